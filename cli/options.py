@@ -1,0 +1,30 @@
+"""Options that several commands have."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+Plugins = Annotated[
+    list[Path] | None,
+    typer.Option("--plugin", metavar="FILE.py", help="A file that registers detectors."),
+]
+Detectors = Annotated[str | None, typer.Option(metavar="A,B", help="The detectors to run.")]
+Repeats = Annotated[int | None, typer.Option(min=1, help="The number of random splits.")]
+Jobs = Annotated[
+    int | None, typer.Option(min=1, help="Worker processes.", show_default="one per core")
+]
+Seed = Annotated[int | None, typer.Option(min=0, help="Decides all that is random.")]
+ResultsFolder = Annotated[Path, typer.Argument(metavar="DIR", help="The folder of a run.")]
+
+
+def names(listed: str | None) -> list[str] | None:
+    """Split a comma-separated option."""
+    return [name.strip() for name in listed.split(",") if name.strip()] if listed else None
+
+
+def load_plugins(plugins: list[Path] | None) -> None:
+    from occbench.detectors import load_plugin
+
+    for plugin in plugins or ():
+        load_plugin(plugin)

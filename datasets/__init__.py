@@ -1,0 +1,16 @@
+"""Built-in data sets, users' own tables and images, and the scenarios cut from them."""
+
+# Each of these registers its data sets and scenarios.
+from occbench.datasets import (  # noqa: F401
+    adbench,
+    digits,
+    fashion_mnist,
+    kddcup99,
+    mnist,
+    wisconsin,
+)
+from occbench.datasets.dataset import Dataset, Scenario
+from occbench.datasets.files import DataUnavailableError
+from occbench.datasets.registry import load_dataset, load_scenario
+
+__all__ = ["DataUnavailableError", "Dataset", "Scenario", "load_dataset", "load_scenario"]

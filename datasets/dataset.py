@@ -1,0 +1,78 @@
+"""Labelled rows, and the one-class problems that are cut from them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+Label = str | int | float | bool
+Classes = Sequence[Label] | Literal["rest"]
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """The normal rows, some of which a detector trains on, and the anomalous ones."""
+
+    normal: NDArray[Any]
+    anomalous: NDArray[Any]
+    categorical: tuple[int, ...] = ()
+    needs_preparing: bool = False
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """A matrix of rows with a class label for each."""
+
+    X: NDArray[Any]
+    labels: NDArray[Any]
+    categorical: tuple[int, ...] = ()
+    """The columns of ``X`` that hold category codes, not quantities."""
+    needs_preparing: bool = False
+    """Whether each trial must impute, encode and scale the columns, from its training rows."""
+    divisor: float = 1
+    """What a scenario's rows are divided by, so that images can stay as bytes until then."""
+
+    def scenario(self, normal: Classes, anomalous: Classes = "rest") -> Scenario:
+        """Choose the classes on each side; one side may be "rest"."""
+        if normal == anomalous == "rest":
+            raise ValueError("only one of normal and anomalous can be 'rest'")
+        is_normal, is_anomalous = self._members(normal), self._members(anomalous)
+        if normal == "rest":
+            is_normal = ~is_anomalous
+        elif anomalous == "rest":
+            is_anomalous = ~is_normal
+        if (both := is_normal & is_anomalous).any():
+            raise ValueError(f"the class {self.labels[both][0]} is both normal and anomalous")
+        if not (is_normal.any() and is_anomalous.any()):
+            raise ValueError(f"there are no {'anomalous' if is_normal.any() else 'normal'} rows")
+        return Scenario(
+            self._rows(is_normal), self._rows(is_anomalous), self.categorical, self.needs_preparing
+        )
+
+    def _rows(self, chosen: NDArray[np.bool_]) -> NDArray[Any]:
+        rows = self.X[chosen]
+        return rows if self.divisor == 1 else np.divide(rows, self.divisor, dtype=np.float32)
+
+    def _members(self, classes: Classes) -> NDArray[np.bool_]:
+        if classes == "rest":
+            return np.zeros(len(self.labels), dtype=bool)
+        present = np.unique(self.labels).tolist()
+        keys = [_label_key(label) for label in present]
+        wanted = [_label_key(label) for label in classes]
+        for label, key in zip(classes, wanted, strict=True):
+            if key not in keys:
+                shown = ", ".join(map(str, present[:30])) + (", …" if len(present) > 30 else "")
+                raise ValueError(f"there is no class {str(label)!r}; the classes are {shown}")
+        chosen = [label for label, key in zip(present, keys, strict=True) if key in wanted]
+        return np.isin(self.labels, chosen)
+
+
+def _label_key(label: Label) -> str | float:
+    """Make 1, 1.0 and "1" the same class, and "OK" and " ok"."""
+    text = str(label).strip().casefold()
+    try:
+        return text if text == "nan" else float(text)
+    except ValueError:
+        return text

@@ -1,0 +1,100 @@
+"""Get the verified content of a data file: from the user's folder, the cache, or a mirror."""
+
+import gzip
+import hashlib
+import os
+import tempfile
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import platformdirs
+
+TIMEOUT_SECONDS = 30
+
+
+class DataUnavailableError(ValueError):
+    """A data set cannot be had. The message says what to put where."""
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("OCCBENCH_CACHE") or platformdirs.user_cache_dir("occbench"))
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """Write a file so that no reader, and no crash, ever sees part of it."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".partial-") as scratch:
+            partial = Path(scratch, path.name)
+            partial.write_bytes(content)
+            partial.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from error
+
+
+@dataclass(frozen=True)
+class DataFile:
+    path: str
+    """Below ``OCCBENCH_DATA``, the cache and ``OCCBENCH_MIRROR``."""
+    sha256: str
+    """Of the content after gunzip, because the same content circulates in several wrappers."""
+    urls: tuple[str, ...]
+
+    def read(self) -> bytes:
+        """Return the content, gunzipped and verified."""
+        if (folder := os.environ.get("OCCBENCH_DATA")) and (
+            own := Path(folder, self.path)
+        ).exists():
+            if (content := self._verified(own.read_bytes())) is None:
+                raise DataUnavailableError(
+                    f"{own} is damaged or is another file (the SHA-256 of its content should be "
+                    f"{self.sha256}); replace it with {self.urls[0]}"
+                )
+            return content
+        cached = cache_folder() / self.path
+        if cached.exists() and (content := self._verified(cached.read_bytes())) is not None:
+            return content
+        return self._download(cached, Path(folder, self.path) if folder else cached)
+
+    def _download(self, cached: Path, wanted_at: Path) -> bytes:
+        import requests
+
+        mirror = os.environ.get("OCCBENCH_MIRROR")
+        urls = (f"{mirror.rstrip('/')}/{self.path}",) if mirror else self.urls
+        problem = "OCCBENCH_OFFLINE is set"
+        for url in () if os.environ.get("OCCBENCH_OFFLINE") else urls:
+            try:
+                received = _fetch(url, self.path)
+            except requests.RequestException as error:
+                problem = f"the download failed with {type(error).__name__}"
+                continue
+            if (content := self._verified(received)) is not None:
+                write_atomically(cached, received)
+                return content
+            problem = "the download had the wrong content"
+        raise DataUnavailableError(f"{problem}; get {self.urls[0]} and save it as {wanted_at}")
+
+    def _verified(self, stored: bytes) -> bytes | None:
+        try:
+            content = gzip.decompress(stored) if self.path.endswith(".gz") else stored
+        except (OSError, EOFError, zlib.error):
+            return None
+        return content if hashlib.sha256(content).hexdigest() == self.sha256 else None
+
+
+def _fetch(url: str, label: str) -> bytes:
+    import requests
+    from rich.console import Console
+    from rich.progress import DownloadColumn, Progress
+
+    columns = *Progress.get_default_columns(), DownloadColumn()
+    with requests.get(url, stream=True, timeout=TIMEOUT_SECONDS) as response:
+        response.raise_for_status()
+        with Progress(*columns, console=Console(stderr=True)) as progress:
+            size = int(response.headers.get("content-length", 0))
+            task, received = progress.add_task(label, total=size or None), bytearray()
+            for chunk in response.iter_content(2**16):
+                received += chunk
+                progress.advance(task, len(chunk))
+    return bytes(received)

@@ -1,0 +1,50 @@
+"""The 10% sample of KDD Cup 1999's network connections, from the UCI KDD archive."""
+
+import io
+
+import numpy as np
+import pyarrow.compute
+import pyarrow.csv
+
+from occbench.datasets.dataset import Dataset
+from occbench.datasets.files import DataFile
+from occbench.datasets.registry import SCENARIOS, ScenarioRecipe, register_dataset
+
+FILE = DataFile(
+    "kddcup99/kddcup.data_10_percent.gz",
+    "f8c8267ebcd9c0ed1fd7d6277fe5bfff8732e9b7db8e61b873542b2a534b6f9a",
+    (
+        "https://ndownloader.figshare.com/files/5976042",
+        "https://archive.ics.uci.edu/ml/machine-learning-databases/kddcup99-mld/"
+        "kddcup.data_10_percent.gz",
+    ),
+)
+
+SCENARIOS["kdd-satan"] = ScenarioRecipe("kddcup99", ["normal"], ["satan"])
+SCENARIOS["kdd-smurf"] = ScenarioRecipe("kddcup99", ["normal"], ["smurf"])
+
+
+@register_dataset("kddcup99")
+def load() -> Dataset:
+    """494,021 connections in 116 columns; normal, and 22 attacks such as satan and smurf."""
+    options = pyarrow.csv.ReadOptions(autogenerate_column_names=True)
+    *features, labels = pyarrow.csv.read_csv(io.BytesIO(FILE.read()), options).columns
+    quantities, codes = [], []
+    for feature in features:
+        if pyarrow.types.is_string(feature.type):
+            codes.append(_encoded(feature)[1])
+        elif (values := feature.to_numpy()).any():  # Two columns are all zero.
+            quantities.append((values / values.max()).astype(np.float32))
+
+    widths = [len(quantities), *(column.max() + 1 for column in codes)]
+    X = np.zeros((len(labels), sum(widths)), dtype=np.float32)
+    X[:, : len(quantities)] = np.array(quantities).T
+    for start, column in zip(np.cumsum(widths), codes, strict=False):
+        X[np.arange(len(X)), start + column] = 1
+    names, classes = _encoded(labels)
+    return Dataset(X, np.array([name.rstrip(".") for name in names])[classes])
+
+
+def _encoded(column: pyarrow.ChunkedArray) -> tuple[list[str], np.ndarray]:
+    names = sorted(column.unique().to_pylist())
+    return names, pyarrow.compute.index_in(column, pyarrow.array(names)).to_numpy()

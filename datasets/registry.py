@@ -1,0 +1,49 @@
+"""Find data sets and the built-in scenarios by name."""
+
+import difflib
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from occbench.datasets.dataset import Classes, Dataset, Scenario
+
+Loader = Callable[[], Dataset]
+
+DATASETS: dict[str, Loader] = {}
+
+
+@dataclass(frozen=True)
+class ScenarioRecipe:
+    dataset: str
+    normal: Classes
+    anomalous: Classes = "rest"
+
+
+SCENARIOS: dict[str, ScenarioRecipe] = {}
+
+
+def register_dataset(name: str) -> Callable[[Loader], Loader]:
+    def add(loader: Loader) -> Loader:
+        DATASETS[name] = loader
+        return loader
+
+    return add
+
+
+def load_dataset(name: str) -> Dataset:
+    """Return a built-in data set, downloading it if need be."""
+    check_name("data set", name, DATASETS)
+    return DATASETS[name]()
+
+
+def load_scenario(name: str) -> Scenario:
+    """Return the normal and anomalous rows of a built-in scenario, such as "mnist-7-1"."""
+    check_name("scenario", name, SCENARIOS)
+    recipe = SCENARIOS[name]
+    return load_dataset(recipe.dataset).scenario(recipe.normal, recipe.anomalous)
+
+
+def check_name(kind: str, name: str, known: Iterable[str]) -> None:
+    if name not in (known := list(known)):
+        nearest = difflib.get_close_matches(name, known, n=1, cutoff=0)
+        hint = f"; the nearest is {nearest[0]!r}" if nearest else ""
+        raise ValueError(f"there is no {kind} {name!r}{hint}")

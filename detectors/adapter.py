@@ -1,0 +1,69 @@
+"""Make a detector of any estimator that has ``fit`` and a way to score rows."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from occbench.detectors.base import Detector
+from occbench.detectors.rows import Array
+from occbench.detectors.thresholds import Threshold
+
+
+def is_pyod(kind: type) -> bool:
+    return any(base.__module__ == "pyod.models.base" for base in kind.__mro__)
+
+
+class Adapter(Detector):
+    """Gives a scikit-learn, PyOD or home-made estimator occbench's sign and thresholds.
+
+    Parameters
+    ----------
+    estimator : estimator
+        It is cloned before fitting. If its own ``random_state`` is None, it is given a seed.
+    threshold, random_state
+        See `Detector`.
+    """
+
+    def __init__(
+        self, estimator: Any, *, threshold: Threshold = 0.05, random_state: Any = None
+    ) -> None:
+        self.estimator = estimator
+        self.threshold = threshold
+        self.random_state = random_state
+
+    def _train(self, X: Array, weights: Array, rng: np.random.Generator) -> Array | None:
+        self.estimator_ = clone(self.estimator, safe=False)
+        params = self.estimator_.get_params() if hasattr(self.estimator_, "get_params") else {}
+        for name, value in params.items():
+            if name.rpartition("__")[2] == "random_state" and value is None:
+                self.estimator_.set_params(**{name: int(rng.integers(2**31))})
+            if name == "novelty":  # Otherwise LocalOutlierFactor cannot score new rows.
+                self.estimator_.set_params(novelty=True)
+        # A copy, because the estimator may change its input in place.
+        self.estimator_.fit(X.copy())
+        # Neighbour methods keep training scores in which no row is its own neighbour.
+        if is_pyod(type(self.estimator_)):
+            return -np.ravel(self.estimator_.decision_scores_)
+        return getattr(self.estimator_, "negative_outlier_factor_", None)
+
+    def _score(self, X: Array) -> Array:
+        if is_pyod(type(self.estimator_)):
+            scores = -np.ravel(self.estimator_.decision_function(X.copy()))
+        else:
+            scores = np.asarray(self.estimator_.score_samples(X.copy()))
+        if scores.shape != (len(X),):
+            raise ValueError(
+                f"{self._name()} must give one score per row, but gave an array of shape "
+                f"{scores.shape} for {len(X)} rows"
+            )
+        return scores
+
+    def _boundary(self) -> float | None:
+        if is_pyod(type(self.estimator_)):
+            return -float(self.estimator_.threshold_)
+        offset = getattr(self.estimator_, "offset_", None)
+        return float(np.ravel(offset)[0]) if np.size(offset) == 1 and offset is not None else None
+
+    def _name(self) -> str:
+        return type(self.estimator).__name__

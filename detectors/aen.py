@@ -1,0 +1,174 @@
+"""An autoencoder with one hidden layer, the RBFDD paper's neural baseline."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from occbench.detectors.base import Detector
+from occbench.detectors.devices import check_device
+from occbench.detectors.registry import register
+from occbench.detectors.rows import Array, map_blocks
+from occbench.detectors.sharing import shared_training
+from occbench.detectors.sizes import resolve_width
+from occbench.detectors.thresholds import Threshold
+
+ACTIVATIONS = ("linear", "relu", "sigmoid")
+
+
+@register("aen")
+class AEN(Detector):
+    """An autoencoder that learns to rebuild normal rows, and fails to rebuild others.
+
+    With hidden activation f and output activation g::
+
+        x̂ = g(V·f(W·x + b) + c)
+
+    Adam minimises the mean of (x − x̂)² from Glorot-uniform weights and zero biases. The score is
+    −‖x − x̂‖².
+
+    Parameters
+    ----------
+    n_hidden : int or float
+        The number of hidden units, or a fraction of the number of columns.
+    epochs : int or None
+        The passes over the rows. None is 20, or as many as make 2,000 steps if that is more.
+    hidden_activation, output_activation : "linear", "relu" or "sigmoid"
+    learning_rate, batch_size
+        Adam's step size, and the rows in each step.
+    rescale : bool
+        Shift the columns and divide them all by one number, to suit the output activation: to
+        zero mean and unit variance for a linear one, and otherwise into [0, 1].
+    device : str
+        "cpu" or "cuda".
+    threshold, random_state
+        See `Detector`.
+
+    Examples
+    --------
+    >>> t = np.random.default_rng(0).normal(size=(500, 1))
+    >>> AEN(random_state=0).fit(np.hstack([t, -t])).predict([[0.5, -0.5], [2, 2]]).tolist()
+    [1, -1]
+    """
+
+    def __init__(
+        self,
+        *,
+        n_hidden: int | float = 0.5,
+        epochs: int | None = None,
+        hidden_activation: str = "sigmoid",
+        output_activation: str = "linear",
+        learning_rate: float = 0.001,
+        batch_size: int = 32,
+        rescale: bool = True,
+        device: str = "cpu",
+        threshold: Threshold = 0.05,
+        random_state: Any = None,
+    ) -> None:
+        self.n_hidden = n_hidden
+        self.epochs = epochs
+        self.hidden_activation = hidden_activation
+        self.output_activation = output_activation
+        self.learning_rate = learning_rate
+        self.batch_size = batch_size
+        self.rescale = rescale
+        self.device = device
+        self.threshold = threshold
+        self.random_state = random_state
+
+    def _train(self, X: Array, weights: Array, rng: np.random.Generator) -> None:
+        self._require_positive("batch_size", whole=True)
+        self._require_positive("learning_rate")
+        self._require_choice("hidden_activation", *ACTIVATIONS)
+        self._require_choice("output_activation", *ACTIVATIONS)
+        if self.epochs is not None:
+            self._require_positive("epochs", whole=True)
+        check_device(self.device)
+        n_hidden = resolve_width("n_hidden", self.n_hidden, X.shape[1])
+        epochs = self.epochs or max(20, math.ceil(2000 / math.ceil(len(X) / self.batch_size)))
+
+        self.origin_, self.unit_ = self._origin_and_unit(X)
+        rows = map_blocks(lambda block: self._rescaled(block).astype(np.float32), X)
+        start = rows, n_hidden, int(rng.integers(2**31))
+        train = self._train_compiled if self.device == "cpu" else self._train_with_autograd
+        self.encoder_, self.decoder_ = train(start, epochs)
+
+    def _train_compiled(self, start: tuple[Array, int, int], epochs: int) -> tuple[Array, Array]:
+        steps = self.hidden_activation, self.output_activation, self.batch_size, self.learning_rate
+        trained = shared_training(
+            _Descent.start,
+            (*start, *steps),
+            lambda descent: descent.run_epoch(start[0], *steps),
+            epochs,
+        )
+        return trained.encoder[0].copy(), trained.decoder[0].copy()
+
+    def _train_with_autograd(
+        self, start: tuple[Array, int, int], epochs: int
+    ) -> tuple[Array, Array]:
+        rows, descent = start[0], _Descent.start(*start)
+        network = self._network(descent.encoder[0], descent.decoder[0])
+        orders = (descent.rng.permutation(len(rows)) for _ in range(epochs))
+        network.learn(rows, orders, self.batch_size, self.learning_rate)
+        return network.encoder.numpy(force=True), network.decoder.numpy(force=True)
+
+    def _score(self, X: Array) -> Array:
+        return -self._squared_errors(X, lambda errors: errors.sum(axis=1))
+
+    def explain(self, X: ArrayLike) -> Array:
+        """Return each column's part in each row's squared reconstruction error."""
+        return self._squared_errors(self._validated(X), lambda errors: errors)
+
+    def _squared_errors(self, X: Array, reduce: Callable[[Array], Array]) -> Array:
+        network = self._network(self.encoder_, self.decoder_).double()
+        errors = map_blocks(lambda block: reduce(network.squared_errors(self._rescaled(block))), X)
+        return errors * self.unit_**2
+
+    def _network(self, encoder: Array, decoder: Array) -> Any:
+        from occbench.detectors.aen_network import Autoencoder
+
+        activations = self.hidden_activation, self.output_activation
+        return Autoencoder(encoder, decoder, *activations).to(self.device)
+
+    def _origin_and_unit(self, X: Array) -> tuple[Array, float]:
+        if not self.rescale:
+            return np.zeros(X.shape[1]), 1.0
+        widest = float(np.ptp(X, axis=0).max())
+        if self.output_activation != "linear" or widest == 0:
+            return X.min(axis=0).astype(np.float64), widest or 1.0
+        return X.mean(axis=0, dtype=np.float64), math.sqrt(X.var(axis=0, dtype=np.float64).mean())
+
+    def _rescaled(self, X: Array) -> Array:
+        return (X - self.origin_) / self.unit_
+
+
+@dataclass
+class _Descent:
+    """Where training has got to. Each layer is stacked on Adam's two moments."""
+
+    encoder: Array
+    decoder: Array
+    rng: np.random.Generator
+    steps_done: int = 0
+
+    @classmethod
+    def start(cls, X: Array, n_hidden: int, seed: int, *_: object) -> "_Descent":
+        rng = np.random.default_rng(seed)
+
+        def glorot_layer(inputs: int, outputs: int) -> Array:
+            layer = np.zeros((3, inputs + 1, outputs), dtype=np.float32)
+            layer[0, :-1] = rng.uniform(-1, 1, (inputs, outputs)) * np.sqrt(6 / (inputs + outputs))
+            return layer
+
+        return cls(glorot_layer(X.shape[1], n_hidden), glorot_layer(n_hidden, X.shape[1]), rng)
+
+    def run_epoch(self, X: Array, hidden: str, output: str, batch_size: int, rate: float) -> None:
+        from occbench.detectors.aen_steps import ACTIVATION_CODES, run_epoch
+
+        order, layers = self.rng.permutation(len(X)), (self.encoder, self.decoder)
+        activations = ACTIVATION_CODES[hidden], ACTIVATION_CODES[output]
+        run_epoch(X, order, *layers, *activations, batch_size, float(rate), self.steps_done)
+        self.steps_done += math.ceil(len(X) / batch_size)

@@ -1,0 +1,75 @@
+"""What the compiled inner loops have in common. Importing this file loads numba."""
+
+import math
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+import numpy as np
+from numba.extending import intrinsic, overload
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_THIS_FILE = zlib.crc32(Path(__file__).read_bytes())
+# These let loops vectorise. The flags that assume away NaN and infinity stay off.
+_FAST_MATH = {"contract", "reassoc", "nsz"}
+f32 = np.float32
+
+
+def compiled(function: Function) -> Function:
+    """Compile on first use and keep the machine code on disk."""
+    # numba's cache watches only the function's own file; the name makes it watch this one too.
+    function.__qualname__ += f"_{_THIS_FILE:08x}"
+    return numba.njit(cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function)
+
+
+def exp(x: Any) -> Any:
+    """e^x for x ≤ 0. Compiled loops that call it in float32 vectorise, unlike with the C one."""
+    return math.exp(x)
+
+
+def expm1(x: Any) -> Any:
+    """e^x − 1 for x ≤ 0, likewise."""
+    return math.expm1(x)
+
+
+@overload(exp, jit_options={"fastmath": {"contract"}})
+def _exp(x: Any) -> Any:
+    def in_float32(x: Any) -> Any:
+        power, remainder = _split_exponential(x)
+        return power * remainder + power
+
+    return in_float32 if x == numba.float32 else lambda x: math.exp(x)
+
+
+@overload(expm1, jit_options={"fastmath": {"contract"}})
+def _expm1(x: Any) -> Any:
+    def in_float32(x: Any) -> Any:
+        power, remainder = _split_exponential(x)
+        return power * remainder + (power - f32(1))
+
+    return in_float32 if x == numba.float32 else lambda x: math.expm1(x)
+
+
+@numba.njit(inline="always")
+def _split_exponential(x: Any) -> tuple[Any, Any]:
+    """Write x as k·ln 2 + r with |r| ≤ ½ ln 2, and return 2^k and e^r − 1."""
+    # Stopping at e^−50 keeps later products clear of denormal numbers, which are slow.
+    is_tiny = x < f32(-50)
+    x = f32(-50) if is_tiny else x
+    k = np.rint(x * f32(1 / math.log(2)))
+    r = x - k * f32(0.693359375) - k * f32(math.log(2) - 0.693359375)  # The first product is exact.
+    series = f32(1 / 120) + r * (f32(1 / 720) + r * f32(1 / 5040))
+    series = f32(1 / 2) + r * (f32(1 / 6) + r * (f32(1 / 24) + r * series))
+    power = _float_from_bits(np.int32((np.int32(k) + 127) << 23))
+    return f32(0) if is_tiny else power, r + r * r * series
+
+
+@intrinsic
+def _float_from_bits(_context: Any, bits: Any) -> Any:
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return builder.bitcast(arguments[0], context.get_value_type(numba.float32))
+
+    return numba.float32(numba.int32), generate

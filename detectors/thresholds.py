@@ -1,0 +1,85 @@
+"""Where to cut a detector's scores. A row that scores below the cut is an alarm."""
+
+import math
+from dataclasses import dataclass
+from numbers import Real
+
+import numpy as np
+
+from occbench.detectors.rows import Array
+
+Threshold = float | str
+NAMED_RULES = ("mean-std", "native")
+HELD_OUT_SHARE = 0.2
+MAX_HELD_OUT = 100_000
+
+
+def is_rate(rule: Threshold) -> bool:
+    """Whether the rule is a false-alarm rate, which needs rows held out of training."""
+    return not isinstance(rule, str)
+
+
+def check_rule(rule: object) -> Threshold:
+    if isinstance(rule, str) and rule in NAMED_RULES:
+        return rule
+    if isinstance(rule, Real) and 0 < float(rule) < 1:
+        return float(rule)
+    raise ValueError(
+        f"threshold must be a false-alarm rate between 0 and 1, 'mean-std' or 'native', "
+        f"not {rule!r}"
+    )
+
+
+def rate_shortfall(rate: float, held_out: int) -> str | None:
+    """Say what rate is in force when too few rows were held out to calibrate ``rate``."""
+    needed = math.ceil(1 / rate - 1e-9) - 1
+    if held_out >= needed:
+        return None
+    return (
+        f"With {held_out} held-out rows the false-alarm rate is 1/{held_out + 1}, not {rate:g}. "
+        f"That rate needs {needed} held-out rows, or {math.ceil(needed / HELD_OUT_SHARE)} "
+        f"normal rows in all."
+    )
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """All that any rule needs to know about one fit, so that a new rule needs no refit."""
+
+    mean: float
+    """Of the training rows' scores, like ``std``."""
+    std: float
+    held_out: Array
+    """The scores of normal rows that training never saw; empty if it saw them all."""
+    boundary: float | None = None
+    """The score on the method's own boundary, if it has one."""
+    remote: float | None = None
+    """The score on which rows tie once they are beyond the reach of every kernel."""
+
+    def cut(self, rule: Threshold) -> float:
+        if rule == "mean-std":
+            return self._below_rounding(self.mean - self.std)
+        if rule == "native":
+            if self.boundary is None:
+                raise ValueError(
+                    "this detector has no boundary of its own; "
+                    "use a false-alarm rate or 'mean-std' as the threshold"
+                )
+            return self._below_rounding(self.boundary)
+        return self._cut_at_rate(float(rule))
+
+    def _cut_at_rate(self, rate: float) -> float:
+        if not len(self.held_out):
+            raise ValueError(
+                f"a false-alarm rate needs a fit that held rows out; run with threshold {rate:g}"
+            )
+        # A fresh normal row falls below the k-th lowest of m scores with probability k / (m + 1).
+        rank = max(1, math.floor(rate * (len(self.held_out) + 1) + 1e-9))
+        cut = self._below_rounding(float(np.partition(self.held_out, rank - 1)[rank - 1]))
+        if self.remote is None:
+            return cut
+        return max(cut, float(np.nextafter(self.remote, np.inf)))
+
+    def _below_rounding(self, cut: float) -> float:
+        """Lower the cut by a hair, so that rounding cannot flag a row that lies exactly on it."""
+        return cut - 1e-9 * min(abs(cut), self.std or math.inf)
