@@ -1,18 +1,18 @@
 """The Radial Basis Function Data Descriptor of Bazargani and Mac Namee (2018)."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from occbench.detectors import rbf
+from occbench.detectors import adaptation, rbf
 from occbench.detectors.base import Detector
 from occbench.detectors.registry import register
 from occbench.detectors.rows import Array, map_blocks, squared_distances
 from occbench.detectors.sharing import shared, shared_training
 from occbench.detectors.sizes import resolve_width
-from occbench.detectors.thresholds import Threshold
+from occbench.detectors.thresholds import Threshold, check_rule
 
 
 @register("rbfdd")
@@ -37,6 +37,10 @@ class RBFDD(Detector):
         The penalties β on the spreads and λ on the weights.
     rescale : bool
         Train in units of the widest column's range, so that η means the same at any scale.
+    memory, update_size : int
+        For `partial_fit`: the rows after which the past counts a tenth, and the rows in an update.
+    max_kernels : int or None
+        The most that `partial_fit` keeps. None is 3H.
     threshold, random_state
         See `Detector`.
 
@@ -44,6 +48,9 @@ class RBFDD(Detector):
     ----------
     centres_, spreads_, weights_ : ndarray
         The kernels, in the units of the data.
+    usage_, pending_, held_out_, n_updates_
+        For `partial_fit`: each kernel's share of recent rows, the rows that await an update, the
+        rows that set the threshold, and the updates since `fit`.
 
     Examples
     --------
@@ -62,6 +69,9 @@ class RBFDD(Detector):
         lam: float = 0.01,
         batch_size: int = 32,
         rescale: bool = True,
+        memory: int = 500,
+        update_size: int = 100,
+        max_kernels: int | None = None,
         threshold: Threshold = 0.05,
         random_state: Any = None,
     ) -> None:
@@ -72,6 +82,9 @@ class RBFDD(Detector):
         self.lam = lam
         self.batch_size = batch_size
         self.rescale = rescale
+        self.memory = memory
+        self.update_size = update_size
+        self.max_kernels = max_kernels
         self.threshold = threshold
         self.random_state = random_state
 
@@ -93,6 +106,58 @@ class RBFDD(Detector):
             lambda descent: descent.run_epoch(rows, *steps),
             self.epochs,
         )
+        self._keep(trained)
+        self.usage_ = np.full(len(centres), 1 / len(centres))
+        self.pending_ = self.held_out_ = np.empty((0, X.shape[1]))
+        self.n_updates_ = 0
+
+    def partial_fit(self, X: ArrayLike, y: None = None) -> Self:
+        """Follow a stream of normal rows: move, add and drop kernels, and reset the threshold.
+
+        An unfitted model is fitted to ``X``. After that there is one update for every
+        ``update_size`` rows, however they are divided among calls.
+        """
+        self._require_positive("memory", "update_size", whole=True)
+        if self.update_size < 2:
+            raise ValueError("update_size must be at least 2: a row to learn and a row to hold out")
+        if self.max_kernels is not None:
+            self._require_positive("max_kernels", whole=True)
+        if not self.__sklearn_is_fitted__():
+            return self.fit(X)
+        rows = self._validated(X)
+        while len(rows) >= (room := max(self.update_size - len(self.pending_), 0)):
+            self._update(np.vstack([self.pending_, rows[:room]]))
+            self.pending_, rows = np.empty((0, rows.shape[1])), rows[room:]
+        self.pending_ = np.vstack([self.pending_, rows])
+        return self
+
+    def _update(self, X: Array) -> None:
+        rule = check_rule(self.threshold)
+        learned, held_out = adaptation.split(X, seed=self.n_updates_)
+        self._adapt(learned, adaptation.fading(len(X), self.memory))
+        # Every update changes the scale of the scores, so it is rows that are kept, not scores.
+        self.held_out_ = adaptation.latest_held_out(self.held_out_, held_out, rule, self.memory)
+        scores = self._finite(self._score(self.held_out_))
+        self.calibration_ = adaptation.recalibrated(self.calibration_, scores, rule)
+        self.offset_ = self.calibration_.cut(rule)
+        self.n_updates_ += 1
+
+    def _adapt(self, X: Array, fade: float) -> None:
+        n_kernels = resolve_width("n_kernels", self.n_kernels, X.shape[1])
+        max_kernels = self.max_kernels or 3 * n_kernels
+        self.origin_ = X.mean(axis=0)
+        if self.rescale and (widest := float(np.ptp(X, axis=0).max())):
+            self.unit_ += fade * (widest - self.unit_)
+        rows, centres = ((values - self.origin_) / self.unit_ for values in (X, self.centres_))
+        kernels = adaptation.Kernels(
+            centres, self.spreads_ / self.unit_, self.weights_, self.usage_
+        )
+        kernels = adaptation.adapted(kernels, rows, fade, min(n_kernels, max_kernels), max_kernels)
+        steps = self.batch_size, self.learning_rate, self.beta, self.lam
+        self._keep(adaptation.descended(kernels, rows, *steps))
+        self.usage_ = kernels.usage
+
+    def _keep(self, trained: "_Descent | adaptation.Kernels") -> None:
         self.centres_ = self.origin_ + self.unit_ * trained.centres.astype(np.float64)
         self.spreads_ = self.unit_ * trained.spreads.astype(np.float64)
         self.weights_ = trained.weights.astype(np.float64)
