@@ -3,12 +3,20 @@
 from occbench.detectors.adapter import Adapter
 from occbench.detectors.aen import AEN
 from occbench.detectors.base import Detector
+from occbench.detectors.dwsvdd import DWSVDD
+from occbench.detectors.knn import KNN
+from occbench.detectors.ocsvm import OCSVM
 from occbench.detectors.rbfdd import RBFDD
 from occbench.detectors.registry import available, create, load_plugin, register
+from occbench.detectors.svdd import SVDD
 
 __all__ = [
     "AEN",
+    "DWSVDD",
+    "KNN",
+    "OCSVM",
     "RBFDD",
+    "SVDD",
     "Adapter",
     "Detector",
     "available",

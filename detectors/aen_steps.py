@@ -35,7 +35,8 @@ def run_epoch(
     """Take one step for each batch of ``X[order]``, changing the layers in place."""
     n_features, n_hidden = X.shape[1], encoder.shape[2]
     batches = np.empty((batch_size, n_features), f32)
-    codes, code_errors = np.empty((2, batch_size, n_hidden), f32)
+    codes = np.empty((batch_size, n_hidden), f32)
+    code_errors = np.empty_like(codes)
     outputs = np.empty((batch_size, n_features), f32)
     tile = np.empty(_TILE_VALUES + max(n_features, n_hidden), f32)
     transposed = np.empty(batch_size * max(n_features, n_hidden), f32)

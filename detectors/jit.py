@@ -41,7 +41,7 @@ def _exp(x: Any) -> Any:
         power, remainder = _split_exponential(x)
         return power * remainder + power
 
-    return in_float32 if x == numba.float32 else lambda x: math.exp(x)
+    return in_float32 if x == numba.float32 else exp
 
 
 @overload(expm1, jit_options={"fastmath": {"contract"}})
@@ -50,7 +50,7 @@ def _expm1(x: Any) -> Any:
         power, remainder = _split_exponential(x)
         return power * remainder + (power - f32(1))
 
-    return in_float32 if x == numba.float32 else lambda x: math.expm1(x)
+    return in_float32 if x == numba.float32 else expm1
 
 
 @numba.njit(inline="always")

@@ -13,6 +13,7 @@ Array = NDArray[Any]
 
 BLOCK_VALUES = 2**18  # About what a core's own cache holds.
 MIN_BLOCK_ROWS = 256  # Matrix products on fewer rows run well below their peak.
+TILE = BLOCK_VALUES // MIN_BLOCK_ROWS
 
 
 def row_hashes(X: Array) -> Array:
@@ -69,6 +70,11 @@ def map_blocks(function: Callable[[Array], Array], X: Array, width: int = 0) -> 
         return np.concatenate([function(block) for block in blocks])
     with _blas().limit(limits=1), ThreadPoolExecutor(threads) as pool:
         return np.concatenate(list(pool.map(function, blocks)))
+
+
+def tiles(count: int, size: int = TILE) -> list[slice]:
+    """Cut a product's columns so that one block of rows by one tile stays in the cache."""
+    return [slice(start, start + size) for start in range(0, count, size)]
 
 
 @cache

@@ -1,0 +1,80 @@
+"""Density-weighted support vector data description, of Cha, Kim and Baek (2014)."""
+
+from typing import Any
+
+import numpy as np
+
+from occbench.detectors.neighbours import neighbour_distances
+from occbench.detectors.registry import register
+from occbench.detectors.rows import Array
+from occbench.detectors.sharing import shared
+from occbench.detectors.svdd import SVDD
+from occbench.detectors.thresholds import Threshold
+
+
+@register("dwsvdd")
+class DWSVDD(SVDD):
+    """SVDD in which leaving out a row costs more where the rows are dense.
+
+    With d_k the distance to the k-th nearest other training row::
+
+        ρ_i = 1 − d_k(x_i) / max_j d_k(x_j)        0 ≤ α_i ≤ ρ_i·C        ν = 1 / (C·Σρ)
+
+    Parameters
+    ----------
+    n_neighbors : int
+        k, or all the other rows if there are fewer. The other parameters are `SVDD`'s.
+
+    Examples
+    --------
+    The lone row at 10 has no weight, so the sphere leaves it out.
+
+    >>> model = DWSVDD(kernel="linear", C=1, n_neighbors=1, threshold="native")
+    >>> model.fit([[0], [1], [2], [10]]).predict([[2], [10]]).tolist()
+    [1, -1]
+    """
+
+    def __init__(
+        self,
+        *,
+        n_neighbors: int = 5,
+        nu: float = 0.1,
+        C: float | None = None,
+        kernel: str = "rbf",
+        gamma: float | str = "scale",
+        degree: int = 3,
+        coef0: float = 1.0,
+        tol: float = 1e-4,
+        max_iter: int = 10_000_000,
+        threshold: Threshold = 0.05,
+        random_state: Any = None,
+    ) -> None:
+        super().__init__(
+            nu=nu,
+            C=C,
+            kernel=kernel,
+            gamma=gamma,
+            degree=degree,
+            coef0=coef0,
+            tol=tol,
+            max_iter=max_iter,
+            threshold=threshold,
+            random_state=random_state,
+        )
+        self.n_neighbors = n_neighbors
+
+    def _slack_weights(self, rows: Array, counts: Array) -> Array:
+        self._require_positive("n_neighbors", whole=True)
+        return shared(density_weights, rows, counts, self.n_neighbors)
+
+
+def density_weights(rows: Array, counts: Array, k: int) -> Array:
+    """Return ρ for distinct rows that each occur ``counts`` times."""
+    if len(rows) == 1:
+        return np.ones(1)
+    copies = np.minimum(counts, k + 1)  # Further copies are nobody's k nearest.
+    k = min(k, int(copies.sum()) - 1)
+    reach = neighbour_distances(np.repeat(rows, copies, axis=0), k)[np.cumsum(copies) - 1, -1]
+    if np.ptp(reach) <= 1e-9 * reach.max():  # No row is denser than another.
+        return np.ones(len(rows))
+    return 1 - reach / reach.max()

@@ -1,0 +1,71 @@
+"""The one-class support vector machine of Schölkopf and others (2001), with a Gaussian kernel."""
+
+from typing import Any
+
+from occbench.detectors.kernels import Gaussian
+from occbench.detectors.registry import register
+from occbench.detectors.rows import Array
+from occbench.detectors.support_vectors import SupportVectorDetector
+from occbench.detectors.thresholds import Threshold
+
+
+@register("ocsvm")
+class OCSVM(SupportVectorDetector):
+    """The plane that best parts the normal rows from the origin in a Gaussian kernel's space.
+
+    With K(x, y) = exp(−γ‖x − y‖²)::
+
+        minimise ΣΣ α_i α_j K(x_i, x_j)    subject to    Σα = 1,  0 ≤ α_i ≤ 1 / νn
+
+    The score is Σ α_i K(x_i, x), which is scikit-learn's divided by νn. Because K(x, x) = 1, this
+    is also SVDD's problem, and the same solver does the work.
+
+    Parameters
+    ----------
+    nu : float
+        The largest share of training rows that the native boundary may leave out.
+    gamma : float or "scale"
+        "scale" is 1 over the summed variance of the columns.
+    tol : float
+        How far from optimal the solver may stop, in standard deviations of the training scores.
+    max_iter : int
+        The most steps that the solver may take. It warns if it needs more.
+    threshold, random_state
+        See `Detector`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> X = np.random.default_rng(0).normal(size=(500, 2))
+    >>> OCSVM(random_state=0).fit(X).predict([[0, 0], [6, 6]]).tolist()
+    [1, -1]
+    """
+
+    def __init__(
+        self,
+        *,
+        nu: float = 0.1,
+        gamma: float | str = "scale",
+        tol: float = 1e-4,
+        max_iter: int = 10_000_000,
+        threshold: Threshold = 0.05,
+        random_state: Any = None,
+    ) -> None:
+        self.nu = nu
+        self.gamma = gamma
+        self.tol = tol
+        self.max_iter = max_iter
+        self.threshold = threshold
+        self.random_state = random_state
+
+    def _kernel(self) -> Gaussian:
+        return Gaussian(self.gamma_)
+
+    def _score(self, X: Array) -> Array:
+        return self._similarities(X)
+
+    def _from_squared_distances(self, distances: Array) -> Array:
+        return (1 + self.centre_norm_ - distances) / 2
+
+    def _remote_score(self) -> float:
+        return 0.0

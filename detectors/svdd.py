@@ -1,0 +1,90 @@
+"""Support vector data description, of Tax and Duin (2004)."""
+
+from typing import Any
+
+from occbench.detectors.kernels import Gaussian, Polynomial
+from occbench.detectors.registry import register
+from occbench.detectors.rows import Array, map_blocks
+from occbench.detectors.support_vectors import SupportVectorDetector
+from occbench.detectors.thresholds import Threshold
+
+
+@register("svdd")
+class SVDD(SupportVectorDetector):
+    """The smallest sphere in a kernel's space that holds most of the normal rows.
+
+    ::
+
+        maximise Σ α_i K(x_i, x_i) − ΣΣ α_i α_j K(x_i, x_j)    subject to    Σα = 1,  0 ≤ α_i ≤ C
+
+    The centre is Σ α_i φ(x_i), and the score is minus the squared distance from it.
+
+    Parameters
+    ----------
+    nu : float
+        Sets C = 1 / νn, which keeps its meaning at any number of rows.
+    C : float or None
+        If given, it is used instead of ``nu``.
+    kernel : "rbf", "linear" or "poly"
+        exp(−γ‖x − y‖²), x·y, or (γ·x·y + coef0)^degree.
+    gamma, tol, max_iter
+        See `OCSVM`.
+    threshold, random_state
+        See `Detector`.
+
+    Examples
+    --------
+    >>> SVDD(kernel="linear", C=1, threshold="native").fit([[0], [1], [10]]).squared_radius_
+    25.0
+    """
+
+    def __init__(
+        self,
+        *,
+        nu: float = 0.1,
+        C: float | None = None,
+        kernel: str = "rbf",
+        gamma: float | str = "scale",
+        degree: int = 3,
+        coef0: float = 1.0,
+        tol: float = 1e-4,
+        max_iter: int = 10_000_000,
+        threshold: Threshold = 0.05,
+        random_state: Any = None,
+    ) -> None:
+        self.nu = nu
+        self.C = C
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.tol = tol
+        self.max_iter = max_iter
+        self.threshold = threshold
+        self.random_state = random_state
+
+    def _kernel(self) -> Gaussian | Polynomial:
+        self._require_choice("kernel", "rbf", "linear", "poly")
+        if self.kernel != "poly":
+            return Gaussian(self.gamma_) if self.kernel == "rbf" else Polynomial()
+        self._require_positive("degree", whole=True)
+        self._require_positive("coef0", or_zero=True)
+        return Polynomial(self.gamma_, self.degree, self.coef0)
+
+    def _upper_bounds(self, weights: Array) -> Array:
+        if self.C is None:
+            return super()._upper_bounds(weights)
+        self._require_positive("C")
+        if self.C * weights.sum() < 1 - 1e-12:
+            raise ValueError(
+                f"C={self.C:g} is infeasible: with these rows and weights it must be at least "
+                f"{1 / weights.sum():.6g}. Giving nu instead is always feasible"
+            )
+        return self.C * weights
+
+    def _score(self, X: Array) -> Array:
+        own = map_blocks(lambda block: self._kernel().diagonal(block - self.origin_), X)
+        return 2 * self._similarities(X) - (own + self.centre_norm_)
+
+    def _remote_score(self) -> float | None:
+        return -(1 + self.centre_norm_) if self.kernel == "rbf" else None
