@@ -19,6 +19,7 @@ class Scenario:
     anomalous: NDArray[Any]
     categorical: tuple[int, ...] = ()
     needs_preparing: bool = False
+    image_shape: tuple[int, ...] | None = None
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,10 @@ class Dataset:
     """Whether each trial must impute, encode and scale the columns, from its training rows."""
     divisor: float = 1
     """What a scenario's rows are divided by, so that images can stay as bytes until then."""
+    image_shape: tuple[int, ...] | None = None
+    """For images, what a row unflattens to: (height, width), or (channels, height, width)."""
+    reading: str = ""
+    """For a user's file, how each column was read and which were left out, as text to print."""
 
     def scenario(self, normal: Classes, anomalous: Classes = "rest") -> Scenario:
         """Choose the classes on each side; one side may be "rest"."""
@@ -48,7 +53,11 @@ class Dataset:
         if not (is_normal.any() and is_anomalous.any()):
             raise ValueError(f"there are no {'anomalous' if is_normal.any() else 'normal'} rows")
         return Scenario(
-            self._rows(is_normal), self._rows(is_anomalous), self.categorical, self.needs_preparing
+            self._rows(is_normal),
+            self._rows(is_anomalous),
+            self.categorical,
+            self.needs_preparing,
+            self.image_shape,
         )
 
     def _rows(self, chosen: NDArray[np.bool_]) -> NDArray[Any]:

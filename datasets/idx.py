@@ -1,11 +1,13 @@
 """The four IDX files in which MNIST and Fashion-MNIST both come."""
 
+import math
+
 import numpy as np
 
 from occbench.datasets.dataset import Dataset
 from occbench.datasets.files import DataFile
 
-_IMAGE_HEADER, _LABEL_HEADER, _PIXELS = 16, 8, 28 * 28
+_IMAGE_HEADER, _LABEL_HEADER, _SHAPE = 16, 8, (28, 28)
 
 
 def load_idx(folder: str, mirrors: tuple[str, ...], checksums: dict[str, str]) -> Dataset:
@@ -19,5 +21,5 @@ def load_idx(folder: str, mirrors: tuple[str, ...], checksums: dict[str, str]) -
             parts.append(np.frombuffer(content, dtype=np.uint8, offset=header))
         return np.concatenate(parts)
 
-    images = joined("images-idx3", _IMAGE_HEADER).reshape(-1, _PIXELS)
-    return Dataset(images, joined("labels-idx1", _LABEL_HEADER), divisor=255)
+    images = joined("images-idx3", _IMAGE_HEADER).reshape(-1, math.prod(_SHAPE))
+    return Dataset(images, joined("labels-idx1", _LABEL_HEADER), divisor=255, image_shape=_SHAPE)

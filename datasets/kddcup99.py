@@ -1,10 +1,9 @@
 """The 10% sample of KDD Cup 1999's network connections, from the UCI KDD archive."""
 
 import io
+from typing import Any
 
 import numpy as np
-import pyarrow.compute
-import pyarrow.csv
 
 from occbench.datasets.dataset import Dataset
 from occbench.datasets.files import DataFile
@@ -27,6 +26,8 @@ SCENARIOS["kdd-smurf"] = ScenarioRecipe("kddcup99", ["normal"], ["smurf"])
 @register_dataset("kddcup99")
 def load() -> Dataset:
     """494,021 connections in 116 columns; normal, and 22 attacks such as satan and smurf."""
+    import pyarrow.csv
+
     options = pyarrow.csv.ReadOptions(autogenerate_column_names=True)
     *features, labels = pyarrow.csv.read_csv(io.BytesIO(FILE.read()), options).columns
     quantities, codes = [], []
@@ -45,6 +46,8 @@ def load() -> Dataset:
     return Dataset(X, np.array([name.rstrip(".") for name in names])[classes])
 
 
-def _encoded(column: pyarrow.ChunkedArray) -> tuple[list[str], np.ndarray]:
+def _encoded(column: Any) -> tuple[list[str], np.ndarray]:
+    import pyarrow.compute
+
     names = sorted(column.unique().to_pylist())
     return names, pyarrow.compute.index_in(column, pyarrow.array(names)).to_numpy()
