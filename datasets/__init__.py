@@ -12,5 +12,13 @@ from occbench.datasets import (  # noqa: F401
 from occbench.datasets.dataset import Dataset, Scenario
 from occbench.datasets.files import DataUnavailableError
 from occbench.datasets.registry import load_dataset, load_scenario
+from occbench.datasets.user_files import load_file
 
-__all__ = ["DataUnavailableError", "Dataset", "Scenario", "load_dataset", "load_scenario"]
+__all__ = [
+    "DataUnavailableError",
+    "Dataset",
+    "Scenario",
+    "load_dataset",
+    "load_file",
+    "load_scenario",
+]

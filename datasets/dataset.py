@@ -7,6 +7,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from occbench.datasets.spelling import canonical
+
 Label = str | int | float | bool
 Classes = Sequence[Label] | Literal["rest"]
 
@@ -43,7 +45,7 @@ class Dataset:
         """Choose the classes on each side; one side may be "rest"."""
         if normal == anomalous == "rest":
             raise ValueError("only one of normal and anomalous can be 'rest'")
-        is_normal, is_anomalous = self._members(normal), self._members(anomalous)
+        is_normal, is_anomalous = self.members(normal), self.members(anomalous)
         if normal == "rest":
             is_normal = ~is_anomalous
         elif anomalous == "rest":
@@ -64,7 +66,8 @@ class Dataset:
         rows = self.X[chosen]
         return rows if self.divisor == 1 else np.divide(rows, self.divisor, dtype=np.float32)
 
-    def _members(self, classes: Classes) -> NDArray[np.bool_]:
+    def members(self, classes: Classes) -> NDArray[np.bool_]:
+        """Say which rows belong to any of the classes."""
         if classes == "rest":
             return np.zeros(len(self.labels), dtype=bool)
         present = np.unique(self.labels).tolist()
@@ -80,7 +83,7 @@ class Dataset:
 
 def _label_key(label: Label) -> str | float:
     """Make 1, 1.0 and "1" the same class, and "OK" and " ok"."""
-    text = str(label).strip().casefold()
+    text = canonical(label)
     try:
         return text if text == "nan" else float(text)
     except ValueError:

@@ -4,6 +4,7 @@ import difflib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
+from occbench.datasets import vision
 from occbench.datasets.dataset import Classes, Dataset, Scenario
 
 Loader = Callable[[], Dataset]
@@ -31,8 +32,8 @@ def register_dataset(name: str) -> Callable[[Loader], Loader]:
 
 def load_dataset(name: str) -> Dataset:
     """Return a built-in data set, downloading it if need be."""
-    check_name("data set", name, DATASETS)
-    return DATASETS[name]()
+    check_dataset_name(name)
+    return DATASETS[name]() if name in DATASETS else vision.load(name.removeprefix(vision.PREFIX))
 
 
 def load_scenario(name: str) -> Scenario:
@@ -40,6 +41,10 @@ def load_scenario(name: str) -> Scenario:
     check_name("scenario", name, SCENARIOS)
     recipe = SCENARIOS[name]
     return load_dataset(recipe.dataset).scenario(recipe.normal, recipe.anomalous)
+
+
+def check_dataset_name(name: str) -> None:
+    check_name("data set", name, [*DATASETS, *(vision.PREFIX + kind for kind in vision.PARTS)])
 
 
 def check_name(kind: str, name: str, known: Iterable[str]) -> None:

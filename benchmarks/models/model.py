@@ -1,0 +1,29 @@
+"""A fitted detector, together with all that turns a table's cells into its rows."""
+
+from dataclasses import dataclass
+
+from occbench.datasets.columns import Column
+from occbench.datasets.preparation import Preparation
+from occbench.detectors import Detector
+from occbench.detectors.rows import Array
+
+# In standard deviations. A wilder value is no more of an alarm, and could overflow a detector.
+FARTHEST = 1e6
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    """The detector's name in the registry, or its dotted path."""
+    detector: Detector
+    columns: tuple[Column, ...]
+    preparation: Preparation
+    probes: Array
+    """A few made-up rows, whose scores show whether a stored model still works as it did."""
+    summary: str = ""
+    """How the table was read and the model trained, as text to print."""
+
+
+def prepared(preparation: Preparation, X: Array) -> Array:
+    rows = preparation.transform(X)
+    return rows.clip(-FARTHEST, FARTHEST, out=rows)
