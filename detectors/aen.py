@@ -16,7 +16,11 @@ from occbench.detectors.sharing import shared_training
 from occbench.detectors.sizes import resolve_width
 from occbench.detectors.thresholds import Threshold
 
-ACTIVATIONS = ("linear", "relu", "sigmoid")
+ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
+    "linear": lambda x: x,
+    "relu": lambda x: np.maximum(x, 0),
+    "sigmoid": lambda x: 0.5 + 0.5 * np.tanh(0.5 * x),  # Unlike exp, it cannot overflow.
+}
 
 
 @register("aen")
@@ -43,7 +47,7 @@ class AEN(Detector):
         Shift the columns and divide them all by one number, to suit the output activation: to
         zero mean and unit variance for a linear one, and otherwise into [0, 1].
     device : str
-        "cpu" or "cuda".
+        Where to train: "cpu" or "cuda". A fitted model scores on the CPU, so it can go anywhere.
     threshold, random_state
         See `Detector`.
 
@@ -109,8 +113,11 @@ class AEN(Detector):
     def _train_with_autograd(
         self, start: tuple[Array, int, int], epochs: int
     ) -> tuple[Array, Array]:
+        from occbench.detectors.aen_network import Autoencoder
+
         rows, descent = start[0], _Descent.start(*start)
-        network = self._network(descent.encoder[0], descent.decoder[0])
+        activations = self.hidden_activation, self.output_activation
+        network = Autoencoder(descent.encoder[0], descent.decoder[0], *activations).to(self.device)
         orders = (descent.rng.permutation(len(rows)) for _ in range(epochs))
         network.learn(rows, orders, self.batch_size, self.learning_rate)
         return network.encoder.numpy(force=True), network.decoder.numpy(force=True)
@@ -123,15 +130,15 @@ class AEN(Detector):
         return self._squared_errors(self._validated(X), lambda errors: errors)
 
     def _squared_errors(self, X: Array, reduce: Callable[[Array], Array]) -> Array:
-        network = self._network(self.encoder_, self.decoder_).double()
-        errors = map_blocks(lambda block: reduce(network.squared_errors(self._rescaled(block))), X)
-        return errors * self.unit_**2
+        encoder, decoder = self.encoder_.astype(np.float64), self.decoder_.astype(np.float64)
 
-    def _network(self, encoder: Array, decoder: Array) -> Any:
-        from occbench.detectors.aen_network import Autoencoder
+        def errors(block: Array) -> Array:
+            rows = self._rescaled(block)
+            code = ACTIVATIONS[self.hidden_activation](rows @ encoder[:-1] + encoder[-1])
+            rebuilt = ACTIVATIONS[self.output_activation](code @ decoder[:-1] + decoder[-1])
+            return reduce((rebuilt - rows) ** 2)
 
-        activations = self.hidden_activation, self.output_activation
-        return Autoencoder(encoder, decoder, *activations).to(self.device)
+        return map_blocks(errors, X, len(decoder)) * self.unit_**2
 
     def _origin_and_unit(self, X: Array) -> tuple[Array, float]:
         if not self.rescale:

@@ -1,4 +1,4 @@
-"""The autoencoder as a PyTorch module. Importing this file loads torch."""
+"""The autoencoder as a PyTorch module, which trains it on a GPU. Importing this file loads torch."""
 
 from collections.abc import Iterable
 
@@ -33,8 +33,3 @@ class Autoencoder(nn.Module):
                 optimiser.zero_grad()
                 nn.functional.mse_loss(self(batch), batch).backward()
                 optimiser.step()
-
-    @torch.no_grad()
-    def squared_errors(self, X: Array) -> Array:
-        rows = torch.from_numpy(X).to(self.encoder.device)
-        return self(rows).sub_(rows).square_().cpu().numpy()

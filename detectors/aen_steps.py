@@ -8,6 +8,7 @@ import math
 import numpy as np
 
 from occbench.detectors.jit import compiled, exp, f32
+from occbench.detectors.products import TILE_ROWS, multiply, transposed
 from occbench.detectors.rows import Array
 
 ACTIVATION_CODES = {"linear": 0, "relu": 1, "sigmoid": 2}
@@ -36,19 +37,14 @@ def run_epoch(
     n_features, n_hidden = X.shape[1], encoder.shape[2]
     batches = np.empty((batch_size, n_features), f32)
     codes = np.empty((batch_size, n_hidden), f32)
-    code_errors = np.empty_like(codes)
+    code_errors = np.empty(codes.size, f32)
     outputs = np.empty((batch_size, n_features), f32)
-    tile = np.empty(_TILE_VALUES + max(n_features, n_hidden), f32)
-    transposed = np.empty(batch_size * max(n_features, n_hidden), f32)
+    tile = np.empty(_TILE_VALUES + TILE_ROWS * max(n_features, n_hidden), f32)
+    scratch = np.empty(batch_size * max(n_features, n_hidden), f32)
 
     for start in range(0, len(order), batch_size):
         size = min(batch_size, len(order) - start)
-        batch, code, code_error, output = (
-            batches[:size],
-            codes[:size],
-            code_errors[:size],
-            outputs[:size],
-        )
+        batch, code, output = batches[:size], codes[:size], outputs[:size]
         for i in range(size):
             row = X[order[start + i]]
             for j in range(n_features):
@@ -60,7 +56,10 @@ def run_epoch(
         scale, errors, targets = f32(2 / output.size), output.reshape(-1), batch.reshape(-1)
         for i in range(len(errors)):
             errors[i] = scale * (errors[i] - targets[i]) * _slope(errors[i], output_activation)
-        np.dot(output, decoder[0, :-1].T, code_error)
+        # Transposing the batch twice is far cheaper than transposing the decoder.
+        by_unit = code_errors[: code.size].reshape(n_hidden, size)
+        multiply(decoder[0, :-1], transposed(output, scratch), by_unit)
+        code_error = transposed(by_unit, scratch)
         errors, values = code_error.reshape(-1), code.reshape(-1)
         for i in range(len(errors)):
             errors[i] *= _slope(values[i], hidden_activation)
@@ -68,13 +67,13 @@ def run_epoch(
         steps_done += 1
         correction = math.sqrt(1 - _BETA2**steps_done)
         step, epsilon = rate * correction / (1 - _BETA1**steps_done), _EPSILON * correction
-        _update(decoder, code, output, f32(step), f32(epsilon), tile, transposed)
-        _update(encoder, batch, code_error, f32(step), f32(epsilon), tile, transposed)
+        _update(decoder, code, output, f32(step), f32(epsilon), tile)
+        _update(encoder, batch, code_error, f32(step), f32(epsilon), tile)
 
 
 @compiled
 def _forward(inputs: Array, layer: Array, activation: int, outputs: Array) -> None:
-    np.dot(inputs, layer[:-1], outputs)
+    multiply(inputs, layer[:-1], outputs)
     bias = layer[-1]
     for i in range(len(outputs)):
         row = outputs[i]
@@ -106,18 +105,13 @@ def _update(
     step: np.float32,
     epsilon: np.float32,
     tile: Array,
-    scratch: Array,
 ) -> None:
     (size, n_inputs), n_outputs = inputs.shape, errors.shape[1]
-    transposed = scratch[: inputs.size].reshape(n_inputs, size)
-    for j in range(n_inputs):
-        for i in range(size):
-            transposed[j, i] = inputs[i, j]
-    tile_rows = max(1, _TILE_VALUES // n_outputs)
+    tile_rows = TILE_ROWS * max(1, _TILE_VALUES // (TILE_ROWS * n_outputs))
     for start in range(0, n_inputs, tile_rows):
         rows = min(tile_rows, n_inputs - start)
         gradient = tile[: rows * n_outputs]
-        np.dot(transposed[start : start + rows], errors, gradient.reshape(rows, n_outputs))
+        multiply(inputs[:, start : start + rows].T, errors, gradient.reshape(rows, n_outputs))
         _adam(layer, start * n_outputs, gradient, step, epsilon)
 
     gradient = tile[:n_outputs]

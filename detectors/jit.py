@@ -12,7 +12,8 @@ from numba.extending import intrinsic, overload
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_THIS_FILE = zlib.crc32(Path(__file__).read_bytes())
+_SHARED_FILES = Path(__file__), Path(__file__).with_name("products.py")
+_SHARED_CODE = zlib.crc32(b"".join(file.read_bytes() for file in _SHARED_FILES))
 # These let loops vectorise. The flags that assume away NaN and infinity stay off.
 _FAST_MATH = {"contract", "reassoc", "nsz"}
 f32 = np.float32
@@ -20,8 +21,8 @@ f32 = np.float32
 
 def compiled(function: Function) -> Function:
     """Compile on first use and keep the machine code on disk."""
-    # numba's cache watches only the function's own file; the name makes it watch this one too.
-    function.__qualname__ += f"_{_THIS_FILE:08x}"
+    # numba's cache watches only the function's own file; the name makes it watch these too.
+    function.__qualname__ += f"_{_SHARED_CODE:08x}"
     return numba.njit(cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function)
 
 

@@ -20,7 +20,7 @@ def neighbour_distances(X: Array, k: int) -> Array:
     if not X.size:
         return np.zeros((len(X), k))
     unit = float(np.ptp(X, axis=0).max())
-    cells = _Cells(X)
+    cells = _Cells(X, unit)
     nearest = np.zeros((len(X), k), dtype=np.int64)
     best = np.full((len(X), k), np.inf, dtype=np.float32)
 
@@ -38,7 +38,9 @@ def neighbour_distances(X: Array, k: int) -> Array:
             own = squared_norms(rows)
             for tile in tiles(len(members)):
                 products = rows @ columns[tile].T
-                keep_nearest(products, own, norms[tile], block, members[tile], best, nearest)
+                keep_nearest(
+                    X, unit, products, own, norms[tile], block, members[tile], best, nearest
+                )
             return block
 
         map_blocks(search_block, queries, TILE)
@@ -46,26 +48,26 @@ def neighbour_distances(X: Array, k: int) -> Array:
     for cell, members in enumerate(cells.members):
         search(cell, members)
     for cell in range(len(cells.members)):
-        within_reach = cells.wall_distances(cell) <= 1.001 * unit * np.sqrt(best[:, -1].clip(0))
+        within_reach = cells.wall_distances(cell) <= 1.001 * np.sqrt(best[:, -1])
         search(cell, np.flatnonzero(within_reach & (cells.home != cell)))
     return np.sort(exact_distances(X, nearest), axis=1)
 
 
 class _Cells:
-    """The rows, grouped by their nearest pivot."""
+    """The rows, grouped by their nearest pivot. Distances are in multiples of ``unit``."""
 
-    def __init__(self, X: Array) -> None:
+    def __init__(self, X: Array, unit: float) -> None:
         count = min(MAX_CELLS, 1 + len(X) // CELL_ROWS)
         chosen = np.random.default_rng(0).choice(len(X), count, replace=False)
         self.pivots = np.unique(X[chosen], axis=0)
         origin = self.pivots.mean(axis=0, dtype=np.float64)
-        self._centred = self.pivots - origin
+        self._centred = (self.pivots - origin) / unit
         halves = squared_norms(self._centred) / 2
 
         def excess(block: Array) -> Array:
             """Half of ‖x − pivot‖², less the same for the nearest pivot."""
-            values = halves - (block - origin) @ self._centred.T
-            return values - values.min(axis=1, keepdims=True)
+            values = halves - (block - origin) @ (self._centred.T / unit)
+            return (values - values.min(axis=1, keepdims=True)).astype(np.float32)
 
         self._excess = map_blocks(excess, X, count)
         self.home = self._excess.argmin(axis=1)

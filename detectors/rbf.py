@@ -23,7 +23,7 @@ def initial_kernels(X: Array, n_kernels: int, seed: int) -> tuple[Array, Array]:
 
     There are fewer than ``n_kernels`` if ``X`` has fewer distinct rows.
     """
-    from sklearn.cluster import KMeans, kmeans_plusplus
+    from sklearn.cluster import KMeans
 
     first, inverse = distinct_rows(X)
     varying = np.ptp(X, axis=0) > 0
@@ -31,10 +31,7 @@ def initial_kernels(X: Array, n_kernels: int, seed: int) -> tuple[Array, Array]:
         return X[:1].copy(), np.ones(1, dtype=X.dtype)
     rows, counts = np.ascontiguousarray(X[first][:, varying]), np.bincount(inverse)
     n_kernels = min(n_kernels, len(rows))
-    # Given float32, scikit-learn's seeding converts every row anew for every centre.
-    seeds, _ = kmeans_plusplus(
-        rows.astype(np.float64), n_kernels, sample_weight=counts, random_state=seed
-    )
+    seeds = rows[spread_out(rows, counts, n_kernels, seed)]
     clusters = KMeans(n_kernels, init=seeds, n_init=1).fit(rows, sample_weight=counts)
 
     labels, means = clusters.labels_, clusters.cluster_centers_
@@ -53,3 +50,31 @@ def initial_kernels(X: Array, n_kernels: int, seed: int) -> tuple[Array, Array]:
     centres = np.repeat(X[:1], n_kernels, axis=0)
     centres[:, varying] = means
     return centres, reach / 2
+
+
+def spread_out(rows: Array, counts: Array, n_chosen: int, seed: int) -> Array:
+    """Return the indices of the distinct rows that greedy k-means++ starts from.
+
+    The draws are those of scikit-learn's ``kmeans_plusplus``, whose float64 distances would take
+    longer than the rest of the fit.
+    """
+    rng, n_candidates = np.random.RandomState(seed), 2 + int(np.log(n_chosen))
+    columns = np.ascontiguousarray((rows - rows.mean(axis=0)).T)
+    columns = (columns / np.abs(columns).max()).astype(np.float32, copy=False)
+    norms, mass = squared_norms(columns.T), counts.astype(np.float64)
+
+    chosen, nearest = [], np.full(len(rows), np.inf, dtype=np.float32)
+    candidates = np.array([rng.choice(len(rows), p=mass / mass.sum())])
+    for _ in range(n_chosen):
+        distances = (-2 * columns[:, candidates].T) @ columns
+        distances += norms
+        distances += norms[candidates, None]
+        # Rounding must not take away the chance of a row that differs from every chosen one.
+        np.maximum(np.minimum(distances, nearest, out=distances), 1e-30, out=distances)
+        best = np.argmin(distances @ mass)
+        chosen.append(candidates[best])
+        nearest = distances[best]
+        nearest[chosen] = 0
+        chances = np.cumsum(mass * nearest)
+        candidates = np.searchsorted(chances, rng.uniform(size=n_candidates) * chances[-1])
+    return np.array(chosen)

@@ -3,10 +3,12 @@
 import numpy as np
 
 from occbench.detectors.jit import compiled, exp, f32
+from occbench.detectors.products import multiply, transposed
 from occbench.detectors.rbf import GAIN, SLOPE
 from occbench.detectors.rows import Array
 
 MIN_SPREAD = 1e-4  # Below this, float32 distances between rows of unit scale are noise.
+_GROUP = 16  # The centres that move together, while their gradient is still in the cache.
 
 
 def run_epoch(
@@ -42,9 +44,10 @@ def _run_epoch(
     n_kernels, n_features = centres.shape
     batch = np.empty((batch_size, n_features), f32)
     row_norms = np.empty(batch_size, f32)
-    products = np.empty((batch_size, n_kernels), f32)
+    by_kernel = np.empty(n_kernels * batch_size, f32)
+    scratch = np.empty(batch_size * max(n_kernels, n_features), f32)
     pulls = np.empty((batch_size, n_kernels), f32)
-    pulled_rows = np.empty_like(centres)
+    pulled_rows = np.empty((_GROUP, n_features), f32)
     centre_norms = (centres * centres).sum(axis=1)
     precisions, activations = np.empty_like(spreads), np.empty_like(spreads)
     weight_gradient, spread_gradient = np.empty_like(spreads), np.empty_like(spreads)
@@ -58,7 +61,9 @@ def _run_epoch(
                 batch[i, j] = row[j]
                 norm += row[j] * row[j]
             row_norms[i] = norm
-        np.dot(batch[:size], centres.T, products[:size])
+        products = by_kernel[: n_kernels * size].reshape(n_kernels, size)
+        multiply(centres, transposed(batch[:size], scratch), products)
+        products = transposed(products, scratch)
         for h in range(n_kernels):
             precisions[h] = f32(1) / (spreads[h] * spreads[h])
             weight_gradient[h] = spread_gradient[h] = total_pull[h] = 0
@@ -80,10 +85,12 @@ def _run_epoch(
                 total_pull[h] += pull[h]
                 spread_gradient[h] += pull[h] * distances[h]
 
-        np.dot(pulls[:size].T, batch[:size], pulled_rows)
         step = rate / f32(size)
         for h in range(n_kernels):
-            centre, pulled, total, norm = centres[h], pulled_rows[h], total_pull[h], f32(0)
+            if h % _GROUP == 0:
+                group = pulls[:size, h : h + _GROUP].T
+                multiply(group, batch[:size], pulled_rows[: len(group)])
+            centre, pulled, total, norm = centres[h], pulled_rows[h % _GROUP], total_pull[h], f32(0)
             for j in range(n_features):
                 moved = centre[j] - step * (pulled[j] - total * centre[j])
                 centre[j] = moved

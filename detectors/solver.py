@@ -73,7 +73,7 @@ def solve(D: Distances, upper: Array, tol: float, max_steps: int) -> Sphere:
 
 def _starting_point(D: Distances, upper: Array, max_steps: int) -> Array:
     """Fill the rows that are farthest from the centre of a twelfth of them."""
-    sample = np.arange(0, len(upper), COARSE_STRIDE)
+    sample = np.flatnonzero(upper)[::COARSE_STRIDE]
     weights = upper[sample] / upper[sample].sum()
     if len(upper) > WORKING_SET:
         weights = solve(D.subset(sample), weights * upper.sum(), 1e-2, max_steps).alpha

@@ -15,24 +15,22 @@ def optimise_pairs(
     Each step moves weight to the row farthest from the centre that has room, from the row for
     which that gains the most (the second-order choice of Fan, Chen and Lin, 2005).
     """
+    merits = np.empty_like(gradient)  # Filled without branches, so that the loops vectorise.
+    least = 1e-6 * tolerance  # Rounding can put two rows at distance 0.
     for step in range(max_steps):
-        taker, highest, lowest = -1, -np.inf, np.inf
         for k in range(len(alpha)):
-            if gradient[k] > highest and alpha[k] < upper[k]:
-                taker, highest = k, gradient[k]
-            if gradient[k] < lowest and alpha[k] > 0:
-                lowest = gradient[k]
-        if highest - lowest <= tolerance:
+            value = gradient[k]
+            merits[k] = value if alpha[k] < upper[k] else -np.inf
+        taker = _argmax(merits)
+        highest, to_taker, violations = merits[taker], D[taker], 0
+        for k in range(len(alpha)):
+            slope = highest - gradient[k]
+            slope = slope if (alpha[k] > 0) & (slope > 0) else 0.0
+            violations += slope > tolerance
+            merits[k] = slope * (slope / max(to_taker[k], least))
+        if not violations:
             return step
-
-        to_taker, least = D[taker], 1e-6 * tolerance  # Rounding can put two rows at distance 0.
-        giver, best = -1, -1.0
-        for k in range(len(alpha)):
-            if alpha[k] > 0 and gradient[k] < highest:
-                slope = highest - gradient[k]
-                gain = slope * (slope / max(to_taker[k], least))
-                if gain > best:
-                    giver, best = k, gain
+        giver = _argmax(merits)
 
         room, to_giver = upper[taker] - alpha[taker], D[giver]
         wanted = (highest - gradient[giver]) / (2 * max(to_taker[giver], least))
@@ -42,6 +40,20 @@ def optimise_pairs(
         for k in range(len(alpha)):
             gradient[k] += moved * (np.float64(to_taker[k]) - np.float64(to_giver[k]))
     return max_steps
+
+
+@compiled
+def _argmax(values: Array) -> int:
+    """The first of the largest. Counting vectorises, and shows that most groups can be skipped."""
+    place, largest = 0, values[0]
+    for start in range(0, len(values), 64):
+        group, larger = values[start : start + 64], 0
+        for k in range(len(group)):
+            larger += group[k] > largest
+        for k in range(len(group) if larger else 0):
+            if group[k] > largest:
+                place, largest = start + k, group[k]
+    return place
 
 
 @compiled
