@@ -5,12 +5,22 @@ import warnings
 
 import typer
 
+from occbench.cli import compare, data, fit, listing, report, run, score, table
+
 app = typer.Typer(
     help="Benchmark one-class anomaly detectors, and take the best one away.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(run.run)
+app.command()(table.table)
+app.command()(report.report)
+app.command("list")(listing.listing)
+app.command()(data.data)
+app.command()(compare.compare)
+app.command()(fit.fit)
+app.command()(score.score)
 
 
 def main() -> None:

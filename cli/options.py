@@ -15,12 +15,32 @@ Jobs = Annotated[
     int | None, typer.Option(min=1, help="Worker processes.", show_default="one per core")
 ]
 Seed = Annotated[int | None, typer.Option(min=0, help="Decides all that is random.")]
+Rule = Annotated[
+    str | None, typer.Option(metavar="RULE", help="A false-alarm rate, mean-std or native.")
+]
+Metric = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="See `occbench list`.", show_default="the suite's"),
+]
 ResultsFolder = Annotated[Path, typer.Argument(metavar="DIR", help="The folder of a run.")]
 
 
 def names(listed: str | None) -> list[str] | None:
     """Split a comma-separated option."""
     return [name.strip() for name in listed.split(",") if name.strip()] if listed else None
+
+
+def rule(text: str | None) -> float | str | None:
+    """Read a threshold rule."""
+    from occbench.detectors.thresholds import check_rule
+
+    if text is None:
+        return None
+    try:
+        rate = float(text)
+    except ValueError:
+        return check_rule(text)
+    return check_rule(rate)
 
 
 def load_plugins(plugins: list[Path] | None) -> None:

@@ -1,0 +1,160 @@
+"""The report's figures."""
+
+import math
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, NullFormatter
+
+from occbench.benchmarks.ranking import Ranking
+from occbench.benchmarks.report.style import (
+    ANOMALOUS,
+    GREY,
+    NORMAL,
+    WIDTH,
+    colours,
+    markers,
+    short,
+)
+from occbench.benchmarks.results import Histogram
+from occbench.benchmarks.significance import Verdict
+
+PANELS_ACROSS = 4
+
+
+def spread(ranking: Ranking) -> Figure:
+    """Every repeat as a dot, with the mean and its confidence interval."""
+    scenarios, detectors = ranking.mean.index, list(ranking.mean)
+    figure, panels = _panels(len(scenarios), 0.6 + 0.24 * len(detectors), share_y=True)
+    runs, colour = ranking.results.runs.groupby(["scenario", "detector"]), colours(detectors)
+    margin = ranking.margin
+    for axes, scenario in zip(panels, scenarios, strict=True):
+        for row, detector in enumerate(detectors):
+            if ranking.failed.at[scenario, detector]:
+                axes.text(0.03, row, "failed", transform=axes.get_yaxis_transform(), va="center")
+                continue
+            values = runs.get_group((scenario, detector))[ranking.metric_name]
+            heights = row + np.linspace(-0.25, 0.25, len(values) + 2)[1:-1]
+            axes.plot(values, heights, "o", color=colour[detector], ms=2.5, alpha=0.6, mew=0)
+            mean, half = ranking.mean.at[scenario, detector], margin.at[scenario, detector]
+            axes.plot([mean - half, mean + half], [row, row], color="black", lw=1)
+            axes.plot(mean, row, "|", color="black", ms=8)
+        axes.set_yticks(range(len(detectors)), [short(name) for name in detectors])
+        axes.set(title=short(scenario), ylim=(len(detectors) - 0.5, -0.5))
+        axes.locator_params(axis="x", nbins=3)
+    figure.supxlabel(ranking.metric.title, fontsize="medium")
+    return figure
+
+
+def against_published(ranking: Ranking, published: pd.DataFrame) -> Figure:
+    """Ours less the published figure, for every cell that has both."""
+    gaps = (ranking.mean - published).reindex_like(ranking.mean).dropna(axis=1, how="all")
+    figure = Figure(figsize=(WIDTH, 1.1 + 0.32 * len(gaps)))
+    axes = figure.subplots()
+    colour, marker = colours(ranking.mean), markers(ranking.mean)
+    axes.axvspan(-0.02, 0.02, color="0.92", label="within 0.02")
+    axes.axvline(0, color=GREY, lw=0.8)
+    for shift, name in zip(np.linspace(-0.3, 0.3, gaps.shape[1] + 2)[1:-1], gaps, strict=True):
+        rows = np.arange(len(gaps)) + shift
+        axes.hlines(rows, 0, gaps[name].fillna(0), color=colour[name], lw=1)
+        axes.plot(gaps[name], rows, marker[name], color=colour[name], ms=5, label=short(name))
+    axes.set_yticks(range(len(gaps)), [short(name) for name in gaps.index])
+    axes.set(ylim=(len(gaps) - 0.5, -0.5), xlabel=f"our {ranking.metric.title} less the published")
+    figure.legend(loc="outside upper center", ncols=5)
+    return figure
+
+
+def critical_difference(verdict: Verdict) -> Figure:
+    """Demšar's diagram, drawn from the same verdict as the sentence above it."""
+    ranks, cliques, count = verdict.mean_ranks, verdict.cliques(), len(verdict.mean_ranks)
+    first_label, on_left = 0.6 + 0.3 * len(cliques), math.ceil(count / 2)
+    depth = first_label + 0.5 * on_left
+    figure = Figure(figsize=(WIDTH, 0.8 + 0.5 * depth))
+    axes = figure.subplots()
+    margin = 0.32 * (count - 1)
+    axes.set(xlim=(1 - margin, count + margin), ylim=(depth, -1.5))
+    axes.set_axis_off()
+    axes.plot([1, count], [0, 0], color="black", lw=1)
+    for tick in range(1, count + 1):
+        axes.plot([tick, tick], [0, -0.15], color="black", lw=1)
+        axes.text(tick, -0.25, str(tick), ha="center")
+    if (critical := verdict.critical_difference) is not None:
+        axes.plot([1, 1 + critical], [-0.9, -0.9], "|-", color=GREY)
+        axes.text(1, -1.1, f"critical difference {critical:.2f}", color=GREY)
+    for place, (name, rank) in enumerate(ranks.items()):
+        is_left = place < on_left
+        height = first_label + 0.5 * (place if is_left else count - 1 - place)
+        end = 1 - margin / 10 if is_left else count + margin / 10
+        axes.plot([rank, rank, end], [0, height, height], color=GREY, lw=1)
+        label = f" {short(str(name))} ({rank:.2f}) "
+        axes.text(end, height, label, ha="right" if is_left else "left", va="center")
+    for place, clique in enumerate(cliques):
+        ends = ranks[[clique[0], clique[-1]]]
+        axes.plot(ends, [0.35 + 0.3 * place] * 2, color=NORMAL, lw=4, solid_capstyle="round")
+    return figure
+
+
+def histograms(ranking: Ranking, scenarios: list[str]) -> Figure:
+    """The first repeat's test scores, with the cut."""
+    cells = [cell for cell in ranking.results.record.cells if cell.scenario in scenarios]
+    figure, panels = _panels(len(cells), 1.25, extra_height=0.3)
+    for axes, cell in zip(panels, cells, strict=True):
+        names = [short(cell.label)] + ([short(cell.scenario)] if len(scenarios) > 1 else [])
+        axes.set(yticks=[])
+        axes.set_title((", " if len("".join(names)) < 30 else "\n").join(names), fontsize=8)
+        axes.spines["left"].set_visible(False)
+        if cell.histogram:
+            _draw_histogram(axes, cell.histogram)
+        else:
+            axes.set(xticks=[])
+            axes.text(0.5, 0.5, "failed", ha="center")
+    drawn = [axes for axes in panels if axes.patches]
+    if drawn:
+        figure.legend(*drawn[0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
+    return figure
+
+
+def time_against_quality(ranking: Ranking) -> Figure:
+    seconds = Ranking.of(ranking.results, "fit_seconds").mean.clip(lower=1e-4)
+    figure = Figure(figsize=(WIDTH, 4))
+    axes = figure.subplots()
+    colour, marker = colours(seconds), markers(seconds)
+    for name in seconds:
+        x, y, look = seconds[name], ranking.mean[name], {"color": colour[name], "mew": 0}
+        axes.plot(x, y, marker[name], ms=5, alpha=0.4, **look)  # type: ignore[arg-type]
+        middle = np.exp(np.log(x).mean(skipna=False)), y.mean(skipna=False)
+        axes.plot(*middle, marker[name], ms=11, label=short(name), **look)  # type: ignore[arg-type]
+    axes.set(xscale="log", xlabel="seconds to fit, on one thread", ylabel=ranking.metric.title)
+    axes.set_xlim(10 ** np.floor(np.log10(seconds.min(axis=None))) * 0.9, None)
+    axes.set_xlim(None, 10 ** np.ceil(np.log10(seconds.max(axis=None))) * 1.1)
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    axes.xaxis.set_minor_formatter(NullFormatter())
+    figure.legend(loc="outside right upper", labelspacing=1)
+    return figure
+
+
+def _draw_histogram(axes: Axes, histogram: Histogram) -> None:
+    edges = np.linspace(histogram.low, histogram.high, len(histogram.normal) + 1)
+    classes = ("normal", histogram.normal, NORMAL), ("anomalous", histogram.anomalous, ANOMALOUS)
+    for name, counts, colour in classes:
+        axes.stairs(
+            np.divide(counts, max(counts)), edges, fill=True, fc=colour, alpha=0.55, label=name
+        )
+    axes.axvline(histogram.cut, color="black", lw=1, ls="--", label="threshold")
+    axes.locator_params(axis="x", nbins=2)
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:.7g}"))
+    axes.tick_params(labelsize=7)
+
+
+def _panels(
+    count: int, height: float, *, share_y: bool = False, extra_height: float = 0.25
+) -> tuple[Figure, list[Axes]]:
+    across = min(count, PANELS_ACROSS)
+    down = math.ceil(count / across)
+    figure = Figure(figsize=(WIDTH, down * height + extra_height))
+    panels = list(figure.subplots(down, across, sharey=share_y, squeeze=False).flat)
+    for unused in panels[count:]:
+        unused.remove()
+    return figure, panels[:count]

@@ -1,0 +1,68 @@
+"""The look that every figure shares, and how one is saved."""
+
+import io
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import cycle
+from pathlib import Path
+
+import matplotlib
+from matplotlib.figure import Figure
+
+from occbench.datasets.files import write_atomically
+
+# Okabe and Ito's colours, which stay apart for colour-blind readers.
+PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#555555", "#9A8700")
+MARKERS = "osD^vP*Xh"
+NORMAL, ANOMALOUS, GREY = "#0072B2", "#D55E00", "#777777"
+WIDTH = 9.0
+_MAX_LABEL = 28
+
+
+@contextmanager
+def house_style() -> Iterator[None]:
+    with warnings.catch_warnings(), matplotlib.rc_context():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # A browser has other fonts.
+        matplotlib.rcdefaults()
+        matplotlib.rcParams.update(
+            {
+                "axes.spines.right": False,
+                "axes.spines.top": False,
+                "axes.titlesize": "medium",
+                "figure.constrained_layout.use": True,
+                "font.size": 9,
+                "legend.frameon": False,
+                "pdf.fonttype": 42,
+                "svg.fonttype": "none",
+                "svg.hashsalt": "occbench",
+                "text.parse_math": False,  # Names are the user's text.
+            }
+        )
+        yield
+
+
+def colours(names: Iterable[str]) -> dict[str, str]:
+    return dict(zip(names, cycle(PALETTE)))
+
+
+def markers(names: Iterable[str]) -> dict[str, str]:
+    return dict(zip(names, cycle(MARKERS)))
+
+
+def short(name: str) -> str:
+    name = " ".join(name.split())
+    return name if len(name) <= _MAX_LABEL else "…" + name[1 - _MAX_LABEL :]
+
+
+def rendered(figure: Figure, form: str) -> bytes:
+    """With no date in it, so that the same figure gives the same file."""
+    metadata = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}.get(form)
+    figure.savefig(buffer := io.BytesIO(), format=form, dpi=130, metadata=metadata)
+    figure.set_layout_engine("none")  # Laying out is the slow part, and once is enough.
+    return buffer.getvalue()
+
+
+def save_figure(figure: Figure, stem: Path) -> None:
+    for form in ("png", "pdf"):
+        write_atomically(stem.with_name(f"{stem.name}.{form}"), rendered(figure, form))

@@ -1,0 +1,97 @@
+"""Choose each cell's parameters and threshold rule: screen cheaply, then run the finalists."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from occbench.benchmarks.cells import Cell
+from occbench.benchmarks.metrics import METRICS, measure
+from occbench.benchmarks.outcome import Failure
+from occbench.benchmarks.runner import Runner
+from occbench.benchmarks.suite import Params, Round, Suite
+from occbench.detectors.thresholds import Threshold
+
+
+@dataclass(frozen=True)
+class Choice:
+    params: Params
+    rule: Threshold
+    figure: float = math.nan
+    """The metric on the rows that did the choosing. NaN if there was no choice, or it failed."""
+
+
+@dataclass
+class Contest:
+    cell: Cell
+    standing: list[Choice]
+    """The candidates still in, best first once they have been judged."""
+    history: list[str]
+
+    @property
+    def winner(self) -> Choice:
+        return self.standing[0]
+
+
+def run_search(suite: Suite, cells: list[Cell], runner: Runner) -> list[Contest]:
+    """Run every cell to the end. One without a grid has a single finalist and no screening."""
+    contests = [
+        Contest(cell, [Choice(params, cell.rules[0]) for params in cell.candidates], [])
+        for cell in cells
+    ]
+    for number, screening in enumerate(() if suite.search.exhaustive else suite.search.rounds, 1):
+        crowded = [contest for contest in contests if len(contest.standing) > screening.keep]
+        _play(suite, crowded, screening, runner, f"Screening {number}")
+    _play(suite, contests, Round(keep=1, repeats=suite.repeats), runner, "Trials")
+    return contests
+
+
+def _play(suite: Suite, contests: list[Contest], stage: Round, runner: Runner, label: str) -> None:
+    repeats = min(stage.repeats, suite.repeats)
+    trials = (
+        trial
+        for contest in contests
+        for choice in contest.standing
+        for trial in contest.cell.trials(choice.params, repeats, stage.max_values)
+    )
+    runner.complete(trials, label)
+    for contest in contests:
+        cell = contest.cell
+        if len(cell.candidates) * len(cell.rules) == 1:
+            continue
+        judged = [
+            _judged(suite, cell, choice.params, repeats, stage.max_values, runner)
+            for choice in contest.standing
+        ]
+        contest.standing = _best_first(judged, suite.metric)[: stage.keep]
+        rows = cell.screening_rows(stage.max_values)
+        failed = sum(math.isnan(choice.figure) for choice in judged)
+        contest.history.append(
+            f"{len(judged)} × {repeats} "
+            + (f"on {rows} rows" if rows else "in full")
+            + (f" ({failed} failed)" if failed else "")
+        )
+
+
+def _judged(
+    suite: Suite, cell: Cell, params: Params, repeats: int, max_values: int | None, runner: Runner
+) -> Choice:
+    """Return a candidate with its best rule. This is the only place where scores choose."""
+    # Weighting the classes as in the full test makes a sample's F1 estimate the test's.
+    mix = cell.split.test_sizes(cell.facts)
+    figures = np.full((repeats, len(cell.rules)), np.nan)
+    for repeat, trial in enumerate(cell.trials(params, repeats, max_values)):
+        if isinstance(outcome := runner.outcome(trial), Failure):
+            break
+        scores = outcome.test if suite.selection == "test" else outcome.validation
+        for place, rule in enumerate(cell.rules):
+            if outcome.serves(rule):
+                figures[repeat, place] = measure(outcome, scores, rule, mix)[suite.metric]
+    means = zip(cell.rules, figures.mean(axis=0).tolist(), strict=True)
+    return _best_first([Choice(params, *mean) for mean in means], suite.metric)[0]
+
+
+def _best_first(choices: list[Choice], metric: str) -> list[Choice]:
+    """Ties keep the order of the grid, and failures come last."""
+    sign = -1 if METRICS[metric].higher_is_better else 1
+    return sorted(choices, key=lambda c: math.inf if math.isnan(c.figure) else sign * c.figure)

@@ -1,0 +1,124 @@
+"""A process that runs one fit at a time, and is replaced if it hangs or dies."""
+
+import os
+import signal
+import sys
+import threading
+import time
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+import psutil
+from joblib.externals import loky
+from joblib.externals.loky.process_executor import BrokenProcessPool
+
+from occbench.benchmarks.fingerprint import fingerprint
+from occbench.benchmarks.fitting import fit_and_score
+from occbench.benchmarks.outcome import Failure, Outcome
+from occbench.benchmarks.plan import Fit
+from occbench.detectors import load_plugin, register
+
+# With one thread each, the numbers cannot depend on how many workers there are.
+_ONE_THREAD = {
+    f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA")
+} | {"VECLIB_MAXIMUM_THREADS": "1"}
+
+Answer = list[Outcome] | Failure
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What a new worker needs, besides its trials."""
+
+    arrays: Path
+    time_limit: float
+    plugins: tuple[Path, ...] = ()
+    classes: dict[str, type] = field(default_factory=dict)
+    """Detectors that the calling program registered itself."""
+
+
+class Worker:
+    def __init__(self, setup: Setup) -> None:
+        self._setup = setup
+        self._executor: loky.ProcessPoolExecutor | None = None
+        self._lock = threading.Lock()
+        self._is_closed = False
+
+    def run(self, fit: Fit) -> Answer:
+        limit = self._setup.time_limit
+        try:
+            return self._started().submit(_attempt, fit, self._setup.arrays).result(limit)
+        except TimeoutError:
+            reason = f"timed out after {limit:g} s"
+        except BrokenProcessPool as error:
+            codes = str(error).partition("exit codes of the workers are {")[2].partition("}")[0]
+            reason = f"its worker process died ({codes})" if codes else "its worker process died"
+        except ValueError as error:
+            reason = f"its worker could not start: {error}"
+        self._stop()
+        return Failure(reason)
+
+    def close(self) -> None:
+        """Kill the process, even in the middle of a fit. Any thread may call this."""
+        self._is_closed = True
+        self._stop()
+
+    def _started(self) -> loky.ProcessPoolExecutor:
+        with self._lock:
+            if self._is_closed:
+                raise RuntimeError("the run has ended")
+            if self._executor is not None:
+                return self._executor
+            executor = self._executor = loky.ProcessPoolExecutor(
+                1, initializer=_tie_to_parent, initargs=(os.getpid(),), env=_ONE_THREAD
+            )
+            ready = executor.submit(_load_detectors, self._setup)
+        ready.result()  # Starting up does not count against a trial's time.
+        return executor
+
+    def _stop(self) -> None:
+        with self._lock:
+            if self._executor is not None:
+                self._executor.shutdown(kill_workers=True)
+            self._executor = None
+
+
+def _tie_to_parent(parent_id: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the driver's to handle.
+    os.dup2(2, 1)  # What a detector prints must not end up among the results.
+
+    def exit_with_parent() -> None:
+        while psutil.Process().ppid() == parent_id:
+            time.sleep(0.2)
+        for child in psutil.Process().children(recursive=True):
+            child.kill()
+        os._exit(1)
+
+    threading.Thread(target=exit_with_parent, daemon=True).start()
+
+
+_sent_as_classes: set[str] = set()
+_fingerprint = cache(fingerprint)
+
+
+def _load_detectors(setup: Setup) -> None:
+    for plugin in setup.plugins:
+        load_plugin(plugin)
+    for name, kind in setup.classes.items():
+        register(name)(kind)
+        _sent_as_classes.add(name)
+
+
+def _attempt(fit: Fit, arrays: Path) -> Answer:
+    detector, code = fit[0].detector, fit[0].code
+    try:
+        if detector not in _sent_as_classes and _fingerprint(detector) != code:
+            return Failure(
+                "the worker has other source code or library versions than the run began with"
+            )
+        return fit_and_score(fit, arrays)
+    except BaseException as error:  # A detector may even call sys.exit.
+        return Failure(" ".join(f"{type(error).__name__}: {error}".split())[:500])
+    finally:
+        sys.stdout.flush()

@@ -1,0 +1,17 @@
+"""How a run ends on the terminal."""
+
+from occbench.benchmarks import Ranking, Results
+from occbench.benchmarks.progress import say
+from occbench.benchmarks.tables import document
+
+
+def show_results(results: Results, *, with_report: bool) -> None:
+    """Print the tables, and only then fail if anything is missing from them."""
+    print(document(Ranking.of(results)), flush=True)
+    say(f"The tables and runs.csv are in {results.folder}")
+    if with_report:
+        from occbench.benchmarks.report import write_report
+
+        print(f"Report: {write_report(results)}", flush=True)
+    if problems := results.problems():
+        raise ValueError("\n  ".join(["the results are incomplete.", *problems]))

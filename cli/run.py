@@ -1,0 +1,56 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from occbench.cli import options
+
+
+def run(
+    suite: Annotated[str, typer.Argument(metavar="SUITE", help="A YAML file or a built-in name.")],
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Where the results go.", show_default="results/SUITE"),
+    ] = None,
+    detectors: options.Detectors = None,
+    scenarios: Annotated[
+        str | None, typer.Option(metavar="X,Y", help="The scenarios to run.")
+    ] = None,
+    repeats: options.Repeats = None,
+    threshold: options.Rule = None,
+    exhaustive: Annotated[
+        bool, typer.Option("--exhaustive", help="Run every candidate of a grid in full.")
+    ] = False,
+    jobs: options.Jobs = None,
+    seed: options.Seed = None,
+    plugin: options.Plugins = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to run on.")
+    ] = None,
+    device: Annotated[str, typer.Option(help="For PyTorch's work: cpu or cuda.")] = "cpu",
+    store: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Share another folder's store.", show_default="--out"),
+    ] = None,
+    report: Annotated[bool, typer.Option("--report", help="Also write report.html.")] = False,
+) -> None:
+    """Run a suite, or what is left of it, and print its tables."""
+    from occbench import benchmarks
+    from occbench.cli.output import show_results
+
+    results = benchmarks.run(
+        suite,
+        out,
+        detectors=options.names(detectors),
+        scenarios=options.names(scenarios),
+        repeats=repeats,
+        seed=seed,
+        threshold=options.rule(threshold),
+        exhaustive=exhaustive,
+        plugins=plugin or (),
+        jobs=jobs,
+        scheduler=scheduler,
+        device=device,
+        store=store,
+    )
+    show_results(results, with_report=report)
