@@ -3,7 +3,9 @@
 from occbench.detectors.adapter import Adapter
 from occbench.detectors.aen import AEN
 from occbench.detectors.base import Detector
+from occbench.detectors.deep_rbfdd import DeepRBFDD
 from occbench.detectors.dwsvdd import DWSVDD
+from occbench.detectors.ebfdd import EBFDD
 from occbench.detectors.knn import KNN
 from occbench.detectors.ocsvm import OCSVM
 from occbench.detectors.rbfdd import RBFDD
@@ -13,11 +15,13 @@ from occbench.detectors.svdd import SVDD
 __all__ = [
     "AEN",
     "DWSVDD",
+    "EBFDD",
     "KNN",
     "OCSVM",
     "RBFDD",
     "SVDD",
     "Adapter",
+    "DeepRBFDD",
     "Detector",
     "available",
     "create",

@@ -1,0 +1,177 @@
+"""RBFDD on a learned code: an encoder and the kernels, trained together."""
+
+import math
+from collections.abc import Callable, Sequence
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from occbench.detectors import rbf
+from occbench.detectors.base import Detector
+from occbench.detectors.devices import check_device
+from occbench.detectors.registry import register
+from occbench.detectors.rows import Array, map_blocks
+from occbench.detectors.thresholds import Threshold
+
+if TYPE_CHECKING:
+    from occbench.detectors.deep_rbfdd_network import Network
+
+FARTHEST = 1e12  # In standard deviations: far beyond every kernel, and far short of overflow.
+
+
+@register("deep-rbfdd")
+class DeepRBFDD(Detector):
+    """RBFDD's kernels on top of an encoder, with a guard against collapse.
+
+    The encoder gives a row x its code c, and the decoder rebuilds x̂ from that. With ⟨·⟩ the mean
+    over a vector's entries::
+
+        r   = ⟨(x − x̂)²⟩                                      what the code leaves out
+        p_h = exp(−(⟨(c − m_h)²⟩ + r) / 2s_h²)
+        y   = 1.7159·tanh(⅔ Σ w_h p_h)
+        E   = mean ½(1 − y)² + (β‖s‖² + λ‖w‖²) / 2B           RBFDD's loss, on B rows
+        G   = κ·mean ½ỹ² + ω‖cov(c) − I‖² / D + ρ·mean r      the guard
+
+    E alone is least when all rows look alike. G asks for an output ỹ of 0 on distorted copies of
+    the rows, for D uncorrelated code entries, and for a code from which the row can be rebuilt.
+    Adam minimises E + G. The score is y.
+
+    Parameters
+    ----------
+    image_shape : (height, width), (channels, height, width) or None
+        How to fold a row for the convolutional encoder. None is a table, with a dense encoder.
+    n_kernels, code_size : int
+        H and D. The code is never longer than a row.
+    steps, learning_rate, batch_size
+        Adam's steps, its peak step size, and B.
+    beta, lam : float
+        The penalties β on the spreads and λ on the weights.
+    contrast, whitening, reconstruction : float
+        The guard's weights κ, ω and ρ.
+    device : str
+        "cpu" or "cuda".
+    threshold, random_state
+        See `Detector`.
+
+    Attributes
+    ----------
+    encoder_, decoder_ : list of ndarray
+        Each layer's weights, then its biases.
+    centres_, spreads_, weights_ : ndarray
+        The kernels, in the units of the code.
+
+    Examples
+    --------
+    >>> t = np.random.default_rng(0).normal(size=(500, 1))
+    >>> DeepRBFDD(random_state=0).fit(np.hstack([t, -t])).predict([[0.5, -0.5], [2, 2]]).tolist()
+    [1, -1]
+    """
+
+    def __init__(
+        self,
+        *,
+        image_shape: Sequence[int] | None = None,
+        n_kernels: int = 10,
+        code_size: int = 64,
+        steps: int = 400,
+        learning_rate: float = 0.003,
+        batch_size: int = 64,
+        beta: float = 0.01,
+        lam: float = 0.01,
+        contrast: float = 1.0,
+        whitening: float = 0.03,
+        reconstruction: float = 0.5,
+        device: str = "cpu",
+        threshold: Threshold = 0.05,
+        random_state: Any = None,
+    ) -> None:
+        self.image_shape = image_shape
+        self.n_kernels = n_kernels
+        self.code_size = code_size
+        self.steps = steps
+        self.learning_rate = learning_rate
+        self.batch_size = batch_size
+        self.beta = beta
+        self.lam = lam
+        self.contrast = contrast
+        self.whitening = whitening
+        self.reconstruction = reconstruction
+        self.device = device
+        self.threshold = threshold
+        self.random_state = random_state
+
+    def _train(self, X: Array, weights: Array, rng: np.random.Generator) -> None:
+        loss_weights = "beta", "lam", "contrast", "whitening", "reconstruction"
+        self._require_positive("n_kernels", "code_size", "steps", "batch_size", whole=True)
+        self._require_positive("learning_rate")
+        self._require_positive(*loss_weights, or_zero=True)
+        if self.batch_size < 2:
+            raise ValueError("batch_size must be at least 2: each batch's codes are standardised")
+        check_device(self.device)
+        self.row_shape_ = np.array(_row_shape(self.image_shape, X.shape[1]))
+        self.origin_, self.unit_ = X.mean(axis=0, dtype=np.float64), self._units(X)
+
+        from occbench.detectors.deep_rbfdd_training import Loss, Training
+
+        training = Training(X, self.origin_, self.unit_, self.row_shape_, self.device, rng)
+        network = training.start(min(self.code_size, X.shape[1]), self.n_kernels)
+        loss = Loss(*(float(getattr(self, name)) for name in loss_weights))
+        training.descend(network, loss, self.steps, self.batch_size, self.learning_rate)
+        self.encoder_, self.decoder_, kernels = training.finish(network)
+        self.centres_, self.spreads_, self.weights_ = kernels
+
+    def _score(self, X: Array) -> Array:
+        return self._map_log_activations(lambda logs: rbf.output(np.exp(logs) @ self.weights_), X)
+
+    def _remote_score(self) -> float:
+        return 0.0
+
+    def nearest_kernel(self, X: ArrayLike) -> Array:
+        """Return the index of the kernel that each row is the fewest spreads away from."""
+        return self._map_log_activations(lambda logs: logs.argmax(axis=1), self._validated(X))
+
+    def explain(self, X: ArrayLike) -> Array:
+        """Return each column's squared standardised gap to the nearest kernel's decoded centre."""
+        rows, network = self._validated(X), self._network()
+        prototypes = network.decode(network.centres).numpy(force=True)
+        return (self._standardised(rows) - prototypes[self.nearest_kernel(X)]) ** 2
+
+    def _map_log_activations(self, function: Callable[[Array], Array], X: Array) -> Array:
+        network = self._network()
+        return map_blocks(lambda block: function(network.assess(self._standardised(block))), X)
+
+    def _network(self) -> "Network":
+        from occbench.detectors.deep_rbfdd_network import Network
+
+        kernels = self.centres_, self.spreads_, self.weights_
+        return Network.of(self.row_shape_, self.encoder_, self.decoder_, kernels, self.device)
+
+    def _units(self, X: Array) -> Array:
+        """Each column's standard deviation. Pixels, and constant columns, get the typical one."""
+        varies = np.ptp(X, axis=0) > 0
+        variances = X.var(axis=0, dtype=np.float64) * varies
+        is_own = (variances > 0) & (self.image_shape is None)
+        return np.sqrt(np.where(is_own, variances, variances.mean() or 1.0))
+
+    def _standardised(self, X: Array) -> Array:
+        reach = FARTHEST * self.unit_
+        return np.clip(X - self.origin_, -reach, reach) / self.unit_
+
+
+def _row_shape(image_shape: Any, n_features: int) -> tuple[int, ...]:
+    """Return (columns,) for a table, and (channels, height, width) for images."""
+    if image_shape is None:
+        return (n_features,)
+    sizes = tuple(image_shape) if isinstance(image_shape, Sequence | np.ndarray) else ()
+    if len(sizes) not in (2, 3) or not all(isinstance(n, Integral) and int(n) > 0 for n in sizes):
+        raise ValueError(
+            "image_shape must be (height, width) or (channels, height, width) in positive whole "
+            f"numbers, not {image_shape!r}"
+        )
+    if (n_values := math.prod(sizes)) != n_features:
+        raise ValueError(
+            f"image_shape {image_shape!r} has {n_values} values, but a row has {n_features}"
+        )
+    return (1, *sizes)[-3:]
