@@ -104,7 +104,8 @@ def _locked(folder: Path) -> Iterator[None]:
 
 def _setup(arrays: Path, detectors: Sequence[str], time_limit: float) -> tuple[Setup, list[Path]]:
     """Say how a worker finds each detector, and which files the plug-ins are made of."""
-    plugins, files, classes = {}, {}, {}
+    plugins, classes = {}, {}
+    files: dict[str, Path] = {}
     for name in detectors:
         kind = detector_class(name)
         if is_from_plugin(kind):

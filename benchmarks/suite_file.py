@@ -146,14 +146,15 @@ class _SuiteFile:
         try:
             loader = _Loader(path.read_bytes())
             self.root = loader.get_single_node()
-            self.content = loader.construct_document(self.root) if self.root else None
+            content = loader.construct_document(self.root) if self.root else None
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
             raise ValueError(f"{path}, line {line}: {error.problem}") from None
         except yaml.YAMLError:
             raise ValueError(f"{path} is not text in UTF-8 or UTF-16") from None
-        if not isinstance(self.content, dict):
+        if not isinstance(content, dict):
             raise ValueError(f"{path} is not a suite: it needs the keys scenarios and detectors")
+        self.content: dict[str, Any] = content
 
     @contextmanager
     def at(self, *place: str) -> Iterator[None]:

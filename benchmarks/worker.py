@@ -5,19 +5,24 @@ import signal
 import sys
 import threading
 import time
+import warnings
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
+import numpy as np
 import psutil
 from joblib.externals import loky
 from joblib.externals.loky.process_executor import BrokenProcessPool
 
+import occbench.detectors
 from occbench.benchmarks.fingerprint import fingerprint
 from occbench.benchmarks.fitting import fit_and_score
 from occbench.benchmarks.outcome import Failure, Outcome
 from occbench.benchmarks.plan import Fit
-from occbench.detectors import load_plugin, register
+from occbench.detectors import create, load_plugin, register
+from occbench.detectors.registry import detector_class, parameter_names
 
 # With one thread each, the numbers cannot depend on how many workers there are.
 _ONE_THREAD = {
@@ -44,11 +49,16 @@ class Worker:
         self._executor: loky.ProcessPoolExecutor | None = None
         self._lock = threading.Lock()
         self._is_closed = False
+        self._warm: set[str] = set()
 
     def run(self, fit: Fit) -> Answer:
         limit = self._setup.time_limit
         try:
-            return self._started().submit(_attempt, fit, self._setup.arrays).result(limit)
+            executor = self._started()
+            if (detector := fit[0].detector) not in self._warm:
+                executor.submit(_warm_up, detector).result()
+                self._warm.add(detector)
+            return executor.submit(_attempt, fit, self._setup.arrays).result(limit)
         except TimeoutError:
             reason = f"timed out after {limit:g} s"
         except BrokenProcessPool as error:
@@ -82,6 +92,7 @@ class Worker:
             if self._executor is not None:
                 self._executor.shutdown(kill_workers=True)
             self._executor = None
+            self._warm.clear()
 
 
 def _tie_to_parent(parent_id: int) -> None:
@@ -108,6 +119,14 @@ def _load_detectors(setup: Setup) -> None:
     for name, kind in setup.classes.items():
         register(name)(kind)
         _sent_as_classes.add(name)
+
+
+def _warm_up(detector: str) -> None:
+    """Load a built-in detector's libraries and compiled loops, so that no trial is timed for it."""
+    with suppress(Exception), warnings.catch_warnings(action="ignore"):
+        if detector_class(detector) in vars(occbench.detectors).values():
+            params = {"epochs": 1} if "epochs" in parameter_names(detector) else {}
+            create(detector, **params).fit(np.random.default_rng(0).random((40, 4), np.float32))
 
 
 def _attempt(fit: Fit, arrays: Path) -> Answer:

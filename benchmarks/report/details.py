@@ -82,7 +82,7 @@ def provenance_tables(results: Results) -> list[Table]:
         if c.params
     ]
     rows = [[key, MISSING if value is None else str(value)] for key, value in facts.items()]
-    others = ["Everything else has its default."]
+    others = ["Everything else has its default." if settings else "All have their defaults."]
     return [
         Table("Provenance", [], rows),
         Table("Data", data_header, data),

@@ -1,0 +1,70 @@
+# Every target uses the active environment if occbench is installed in it, and otherwise makes .venv.
+PYTHON ?= python3
+ifeq ($(shell $(PYTHON) -P -c "import occbench.cli; print('yes')" 2>/dev/null),yes)
+RUN := $(PYTHON) -P
+else
+RUN := .venv/bin/python -P
+CORE := .venv/core-installed
+DEV := .venv/dev-installed
+endif
+OCCBENCH := $(RUN) -m occbench.cli
+
+ifneq ($(wildcard ../shared/data),)
+export OCCBENCH_DATA ?= $(abspath ../shared/data)
+endif
+
+# A run with any of these but JOBS goes to the suite's custom/ folder, and reuses finished trials.
+CHANGES := $(if $(DETECTORS),--detectors $(DETECTORS)) $(if $(SCENARIOS),--scenarios $(SCENARIOS)) \
+	$(if $(REPEATS),--repeats $(REPEATS)) $(if $(SEED),--seed $(SEED)) $(if $(EXHAUSTIVE),--exhaustive)
+OPTIONS := $(strip $(CHANGES) $(if $(PLUGIN),--plugin $(PLUGIN)) $(if $(JOBS),--jobs $(JOBS)))
+CUSTOM := $(if $(strip $(CHANGES)),/custom)
+PACKAGES := detectors datasets benchmarks cli
+
+.PHONY: demo table2 table3 reproduce figure2 tuned audit adbench dwsvdd one-vs-rest drift \
+	bench growth test lint
+
+demo tuned adbench dwsvdd one-vs-rest: $(CORE)
+	$(OCCBENCH) run $@ --report $(OPTIONS)
+
+table2: $(CORE)
+	$(OCCBENCH) run table2 $(OPTIONS)
+
+# The report comes last, so that its path is the last line.
+reproduce: $(CORE)
+	$(RUN) tools/figure2.py --out results/figure2
+	$(OCCBENCH) run table2 --report $(OPTIONS)
+
+# The two searches fit the same models, so they share a store.
+table3: $(CORE)
+	$(OCCBENCH) run table3 --report $(OPTIONS)
+	$(OCCBENCH) run table3-fair --store results/table3 --report $(OPTIONS) > /dev/null
+	$(OCCBENCH) table results/table3-fair$(CUSTOM) --beside results/table3$(CUSTOM)
+
+figure2 drift bench growth: $(CORE)
+	$(RUN) tools/$@.py --out results/$@
+
+audit: $(CORE)
+	$(RUN) tools/audit.py --out results/audit
+
+test: lint
+	$(RUN) -m pytest --numprocesses 2 --dist worksteal
+
+# mypy does not follow pyproject.toml's map of folders to packages, so it is given links.
+lint: $(DEV)
+	$(RUN) -m ruff check .
+	$(RUN) -m ruff format --check .
+	@mkdir -p build/typed/occbench
+	@$(foreach name,$(PACKAGES),ln -sfn ../../../$(name) build/typed/occbench/$(name);)
+	MYPYPATH=build/typed $(RUN) -m mypy -p occbench
+	MYPYPATH=build/typed $(RUN) -m mypy tools
+
+.venv/bin/python:
+	$(PYTHON) -m venv .venv
+
+.venv/core-installed: pyproject.toml constraints.txt | .venv/bin/python
+	.venv/bin/python -m pip install --quiet --constraint constraints.txt --editable .
+	@touch $@
+
+.venv/dev-installed: pyproject.toml constraints.txt | .venv/bin/python
+	.venv/bin/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	@touch $@ .venv/core-installed
