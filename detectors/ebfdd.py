@@ -1,0 +1,208 @@
+"""An Elliptical Basis Function Data Descriptor: RBFDD's network with kernels that fit the data."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import logsumexp
+
+from occbench.detectors import ellipses
+from occbench.detectors.base import Detector
+from occbench.detectors.ellipses import Ellipse
+from occbench.detectors.registry import register
+from occbench.detectors.rows import Array, distinct_rows, map_blocks, tiles
+from occbench.detectors.thresholds import Threshold
+
+ACTIVE_KERNELS = 8
+TAIL = 3
+SPREAD = 1 / 6  # Of a typical patch's radius.
+MIN_REACH = 3  # In standard deviations.
+MIN_RADIUS = 1e-20  # For rows that are all the same.
+FARTHEST = 1e100  # Squares of this are still finite.
+BATCH_VALUES = 2**23  # A kernel is set up once a batch, so batches are large.
+
+
+@register("ebfdd")
+class EBFDD(Detector):
+    """A network with a heavy-tailed elliptical kernel on every distinct training row.
+
+    Each column is measured from its mean, in units of how far the training rows reach on that side.
+    A kernel's patch is its row and that row's nearest neighbours. Its centre m is halfway from the
+    row to the patch's mean, C is the patch's scatter about m, and r² is the trace of C::
+
+        s_h = r_h^a · median(r)^(1 − a) / 6
+        Σ_h = s_h² (I + γ C_h / r_h²)
+        p_h = (1 + (x − m_h)ᵀ Σ_h⁻¹ (x − m_h))⁻³
+        z   = Σ w_h p_h, over the 8 nearest centres
+
+    A weight w is the share of rows that equal the kernel's row. The score is log z.
+
+    Parameters
+    ----------
+    n_neighbors : int
+        The other rows in a patch, or all of them if there are fewer.
+    elongation : float
+        γ. No axis is more than √(1 + γ) times as long as another, and 0 gives spheres.
+    adaptivity : float
+        a, from 0 (one spread for all) to 1 (each in proportion to its patch).
+    max_kernels : int
+        With more distinct rows than this, a random sample of them gets kernels.
+    threshold, random_state
+        See `Detector`.
+
+    Attributes
+    ----------
+    origin_, reach_below_, reach_above_ : ndarray
+        Each column's mean, and its units on either side.
+    centres_, spreads_, weights_ : ndarray
+        The kernels, in those units.
+    rows_, patches_ : ndarray
+        The kernels' rows in those units, and for each kernel the indices of its patch.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(500, 2)) @ [[1, 1], [0, 0.1]]
+    >>> EBFDD(random_state=0).fit(X).predict([[1, 1], [1, -1]]).tolist()
+    [1, -1]
+    """
+
+    def __init__(
+        self,
+        *,
+        n_neighbors: int = 24,
+        elongation: float = 10.0,
+        adaptivity: float = 0.25,
+        max_kernels: int = 10_000,
+        threshold: Threshold = 0.05,
+        random_state: Any = None,
+    ) -> None:
+        self.n_neighbors = n_neighbors
+        self.elongation = elongation
+        self.adaptivity = adaptivity
+        self.max_kernels = max_kernels
+        self.threshold = threshold
+        self.random_state = random_state
+
+    def _train(self, X: Array, weights: Array, rng: np.random.Generator) -> Array | None:
+        self._require_positive("n_neighbors", "max_kernels", whole=True)
+        self._require_positive("elongation", "adaptivity", or_zero=True)
+        if self.adaptivity > 1:
+            raise ValueError(f"adaptivity must be between 0 and 1, not {self.adaptivity!r}")
+
+        first, inverse = distinct_rows(X)
+        counts = np.bincount(inverse)
+        chosen = np.arange(len(first))
+        if len(first) > self.max_kernels:
+            chosen = rng.choice(chosen, self.max_kernels, replace=False, p=counts / len(X))
+
+        self.origin_, self.reach_below_, self.reach_above_ = _column_units(X)
+        self.rows_ = self._in_units(X[first[chosen]])
+        self.patches_ = ellipses.nearest(self.rows_, self.rows_, self.n_neighbors + 1)
+        self.centres_, radii = ellipses.centres_and_radii(self.rows_, self.patches_)
+        radii = np.maximum(radii, MIN_RADIUS)
+        self.spreads_ = SPREAD * radii**self.adaptivity * np.median(radii) ** (1 - self.adaptivity)
+        self.weights_ = counts[chosen] / counts[chosen].sum()
+        self.elongation_ = float(self.elongation)
+        if len(chosen) == 1:
+            return None
+
+        own = np.full(len(first), -1)
+        own[chosen] = np.arange(len(chosen))
+        scores = [
+            self._left_out_scores(X[first[batch]], own[batch], counts[batch])
+            for batch in self._batches(len(first))
+        ]
+        return np.concatenate(scores)[inverse]
+
+    def _left_out_scores(self, X: Array, own: Array, counts: Array) -> Array:
+        """Score training rows as fresh ones, which have no kernel and are in no patch.
+
+        ``own`` is each row's kernel, or −1. A row with copies loses only its part of the weight.
+        """
+        rows = self._in_units(X)
+        absent = np.where(counts == 1, own, -1)
+        kernels = ellipses.nearest(self.centres_, rows, ACTIVE_KERNELS + 1)
+        own_last = np.argsort(kernels == absent[:, None], axis=1, kind="stable")
+        kernels = np.take_along_axis(kernels, own_last[:, :ACTIVE_KERNELS], axis=1)
+        weights = self.weights_[kernels] * (1 - (kernels == own[:, None]) / counts[:, None])
+        return logsumexp(self._log_activations(rows, kernels, absent), b=weights, axis=1)
+
+    def _score(self, X: Array) -> Array:
+        scores = [
+            logsumexp(activations, b=self.weights_[kernels], axis=1)
+            for kernels, activations in self._responses(X)
+        ]
+        return np.concatenate(scores)
+
+    def nearest_kernel(self, X: ArrayLike) -> Array:
+        """Return the index of the active kernel that each row is the fewest spreads away from."""
+        nearest = [
+            kernels[np.arange(len(kernels)), activations.argmax(axis=1)]
+            for kernels, activations in self._responses(self._validated(X))
+        ]
+        return np.concatenate(nearest)
+
+    def explain(self, X: ArrayLike) -> Array:
+        """Return each column's part in each row's squared distance from its nearest kernel.
+
+        The distance is shared out by the squares of its gradient, so a column takes little of the
+        blame for an offset that lies along the kernel.
+        """
+        parts = self._in_units(self._validated(X))
+        for kernel, members in ellipses.by_kernel(self.nearest_kernel(X)):
+            ellipse = self._ellipse(kernel)
+            rows = parts[members]
+            squares = ellipse.residuals(rows - ellipse.centre) ** 2
+            shares = squares / squares.sum(axis=1, keepdims=True).clip(np.finfo(float).tiny)
+            distances = ellipse.squared_distances(rows) / self.spreads_[kernel] ** 2
+            parts[members] = shares * distances[:, None]
+        return parts
+
+    def _responses(self, X: Array) -> Iterator[tuple[Array, Array]]:
+        """Yield each row's active kernels and their log p, a batch at a time."""
+        for batch in self._batches(len(X)):
+            rows = self._in_units(X[batch])
+            kernels = ellipses.nearest(self.centres_, rows, ACTIVE_KERNELS)
+            yield kernels, self._log_activations(rows, kernels)
+
+    def _log_activations(self, rows: Array, kernels: Array, absent: Array | None = None) -> Array:
+        """Return log p, with each row taken out of the patches where it has index ``absent``."""
+        distances = np.empty(kernels.shape)
+        for kernel, places in ellipses.by_kernel(kernels):
+            ellipse, members = self._ellipse(kernel), places // kernels.shape[1]
+            found = ellipse.squared_distances(rows[members])
+            if absent is not None:
+                in_patch = (absent[members, None] == self.patches_[kernel]).any(axis=1)
+                found[in_patch] = ellipse.without_own_axis(found[in_patch])
+            distances.flat[places] = found
+        return -TAIL * np.log1p(distances / self.spreads_[kernels] ** 2)
+
+    def _ellipse(self, kernel: int) -> Ellipse:
+        patch = self.rows_[self.patches_[kernel]]
+        return Ellipse.around(self.centres_[kernel], patch, self.elongation_)
+
+    def _in_units(self, X: Array) -> Array:
+        def convert(block: Array) -> Array:
+            offsets = block - self.origin_
+            offsets /= np.where(offsets < 0, self.reach_below_, self.reach_above_)
+            return offsets.clip(-FARTHEST, FARTHEST, out=offsets)
+
+        return map_blocks(convert, X)
+
+    def _batches(self, n_rows: int) -> list[slice]:
+        return tiles(n_rows, 1 + BATCH_VALUES // (len(self.origin_) + 4 * ACTIVE_KERNELS))
+
+
+def _column_units(X: Array) -> tuple[Array, Array, Array]:
+    """Return each column's mean, and how far the rows reach below and above it."""
+    lowest, highest = X.min(axis=0).astype(np.float64), X.max(axis=0).astype(np.float64)
+    varying = highest > lowest
+    origin = X.mean(axis=0, dtype=np.float64).clip(lowest, highest)
+    span = np.where(varying, highest - lowest, 1)  # Dividing first keeps the squares finite.
+    squares = sum((((X[block] - origin) / span) ** 2).sum(axis=0) for block in tiles(len(X)))
+    deviation = span * np.sqrt(squares / len(X))
+    reach = np.maximum([origin - lowest, highest - origin], MIN_REACH * deviation)
+    # A constant column has no scale of its own, and takes the typical one.
+    reach[:, ~varying] = np.median(reach[:, varying]) if varying.any() else 1
+    return origin, reach[0], reach[1]
