@@ -5,7 +5,7 @@ import warnings
 
 import typer
 
-from occbench.cli import compare, data, fit, listing, report, run, score, table
+from occbench.cli import check, compare, data, fit, listing, report, run, score, table
 
 app = typer.Typer(
     help="Benchmark one-class anomaly detectors, and take the best one away.",
@@ -18,6 +18,7 @@ app.command()(table.table)
 app.command()(report.report)
 app.command("list")(listing.listing)
 app.command()(data.data)
+app.command()(check.check)
 app.command()(compare.compare)
 app.command()(fit.fit)
 app.command()(score.score)

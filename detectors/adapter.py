@@ -49,21 +49,14 @@ class Adapter(Detector):
 
     def _score(self, X: Array) -> Array:
         if is_pyod(type(self.estimator_)):
-            scores = -np.ravel(self.estimator_.decision_function(X.copy()))
-        else:
-            scores = np.asarray(self.estimator_.score_samples(X.copy()))
-        if scores.shape != (len(X),):
-            raise ValueError(
-                f"{self._name()} must give one score per row, but gave an array of shape "
-                f"{scores.shape} for {len(X)} rows"
-            )
-        return scores
+            return -np.ravel(self.estimator_.decision_function(X.copy()))
+        return self.estimator_.score_samples(X.copy())
 
     def _boundary(self) -> float | None:
         if is_pyod(type(self.estimator_)):
             return -float(self.estimator_.threshold_)
         offset = getattr(self.estimator_, "offset_", None)
-        return float(np.ravel(offset)[0]) if np.size(offset) == 1 and offset is not None else None
+        return float(np.ravel(offset)[0]) if offset is not None and np.size(offset) == 1 else None
 
     def _name(self) -> str:
         return type(self.estimator).__name__

@@ -1,4 +1,4 @@
-"""The autoencoder as a PyTorch module, which trains it on a GPU. Importing this file loads torch."""
+"""The autoencoder as a PyTorch module, for training on a GPU. Importing this file loads torch."""
 
 from collections.abc import Iterable
 

@@ -1,5 +1,6 @@
 """The contract that every detector keeps: checked input, checked scores and a threshold."""
 
+import math
 import warnings
 from abc import ABC, abstractmethod
 from numbers import Integral, Real
@@ -80,7 +81,7 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
 
     def _validated(self, X: ArrayLike, *, reset: bool = False) -> Array:
         if reset:
-            vars(self).pop("offset_", None)  # A refit that fails must not leave half a model.
+            self.__dict__.pop("offset_", None)  # A refit that fails must not leave half a model.
         else:
             check_is_fitted(self)
         return validate_data(self, X, reset=reset, dtype=[np.float64, np.float32], order="C")
@@ -117,9 +118,14 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
 
     def _checked_scores(self, X: Array) -> Array:
         first, inverse = distinct_rows(X)
-        if len(first) > 0.95 * len(X):  # Too few copies to pay for gathering the rest.
-            return self._finite(self._score(X))
-        return self._finite(self._score(X[first]))[inverse]
+        rows = X if len(first) > 0.95 * len(X) else X[first]  # A few copies do not pay for this.
+        scores = self._finite(self._score(rows))
+        if scores.shape != (len(rows),):
+            raise ValueError(
+                f"{self._name()} must give one score per row, but gave an array of shape "
+                f"{scores.shape} for {len(rows)} rows"
+            )
+        return scores if rows is X else scores[inverse]
 
     def _finite(self, scores: Array) -> Array:
         scores = np.asarray(scores, dtype=np.float64)
@@ -133,7 +139,7 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
     def _require_positive(self, *names: str, whole: bool = False, or_zero: bool = False) -> None:
         for name in names:
             value = getattr(self, name)
-            is_number = isinstance(value, Integral if whole else Real) and np.isfinite(value)
+            is_number = isinstance(value, Integral if whole else Real) and math.isfinite(value)
             if not is_number or value < 0 or (value == 0 and not or_zero):
                 sign = "non-negative" if or_zero else "positive"
                 kind = "whole number" if whole else "number"

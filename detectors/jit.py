@@ -4,13 +4,11 @@ import math
 import zlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 import numpy as np
 from numba.extending import intrinsic, overload
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 _SHARED_FILES = Path(__file__), Path(__file__).with_name("products.py")
 _SHARED_CODE = zlib.crc32(b"".join(file.read_bytes() for file in _SHARED_FILES))
@@ -19,7 +17,7 @@ _FAST_MATH = {"contract", "reassoc", "nsz"}
 f32 = np.float32
 
 
-def compiled(function: Function) -> Function:
+def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile on first use and keep the machine code on disk."""
     # numba's cache watches only the function's own file; the name makes it watch these too.
     function.__qualname__ += f"_{_SHARED_CODE:08x}"
@@ -64,7 +62,7 @@ def _split_exponential(x: Any) -> tuple[Any, Any]:
     r = x - k * f32(0.693359375) - k * f32(math.log(2) - 0.693359375)  # The first product is exact.
     series = f32(1 / 120) + r * (f32(1 / 720) + r * f32(1 / 5040))
     series = f32(1 / 2) + r * (f32(1 / 6) + r * (f32(1 / 24) + r * series))
-    power = _float_from_bits(np.int32((np.int32(k) + 127) << 23))
+    power: Any = _float_from_bits(np.int32((np.int32(k) + 127) << 23))  # type: ignore[call-arg]
     return f32(0) if is_tiny else power, r + r * r * series
 
 

@@ -36,8 +36,10 @@ class GaussianDistances:
         # Single precision is twice as fast. It is used where its rounding is well below tol.
         rounding = np.finfo(np.float32).eps * max(10, gamma * squared_norms(centred).max())
         dtype = np.float32 if rounding < tol and len(centred) > TILE else np.float64
-        varying = centred.compress(centred.any(axis=0), axis=1)
-        rows = (varying * np.sqrt(2 * gamma)).astype(dtype, order="C")
+        varies, scale = centred.any(axis=0), np.sqrt(2 * gamma)
+        rows = map_blocks(
+            lambda block: (block.compress(varies, axis=1) * scale).astype(dtype, order="C"), centred
+        )
         return cls(rows, squared_norms(rows) / 2)
 
     def subset(self, chosen: Array) -> "GaussianDistances":

@@ -30,7 +30,8 @@ def multiply(A: Array, B: Array, out: Array) -> None:
     for column in range(0, n_columns, TILE_COLUMNS):
         for row in range(0, n_rows, TILE_ROWS):
             # The last tile overlaps the one before, so that every tile is whole.
-            _tile(A, B, out, min(row, n_rows - TILE_ROWS), min(column, n_columns - TILE_COLUMNS))
+            top, left = min(row, n_rows - TILE_ROWS), min(column, n_columns - TILE_COLUMNS)
+            _tile(A, B, out, top, left)  # type: ignore[call-arg]
 
 
 @numba.njit(nogil=True)
@@ -64,7 +65,8 @@ def _generate_tile(context: Any, builder: Any, signature: Any, arguments: Any) -
     first_lane_everywhere = ir.Constant(ir.VectorType(ir.IntType(32), TILE_COLUMNS), None)
 
     def item(matrix: Any, *place: Any) -> Any:
-        return cgutils.get_item_pointer(context, builder, *matrix, place)
+        kind, array = matrix
+        return cgutils.get_item_pointer(context, builder, kind, array, place)
 
     def strip(matrix: Any, row: Any) -> Any:
         return builder.bitcast(item(matrix, row, column), vector.as_pointer())

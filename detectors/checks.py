@@ -1,0 +1,128 @@
+"""Try a detector on easy data, and say in plain words where it breaks the contract."""
+
+import inspect
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from sklearn.metrics import roc_auc_score
+
+from occbench.detectors.base import Detector
+from occbench.detectors.registry import create, detector_class
+from occbench.detectors.rows import Array
+
+CLEAR_AUC = 0.7  # The anomalies are so far out that a working detector comes close to 1.
+
+
+@dataclass(frozen=True)
+class Finding:
+    promise: str
+    problem: str | None
+    """None if the promise is kept."""
+
+
+def check_detector(name: str) -> list[Finding]:
+    """Test each promise, with default parameters. If it cannot fit and score, that is all."""
+    kind = detector_class(name)
+    try:
+        trial = _Trial(name)
+    except Exception as error:
+        return [Finding(_RUNS, _described(error, kind))]
+    findings = [Finding(_RUNS, None)]
+    for promise, test in _PROMISES.items():
+        try:
+            findings.append(Finding(promise, test(trial)))
+        except Exception as error:
+            findings.append(Finding(promise, _described(error, kind)))
+    return findings
+
+
+class _Trial:
+    """One fit to a cloud of rows, and its scores for 100 more of them and 100 far outside it."""
+
+    def __init__(self, name: str) -> None:
+        rng = np.random.default_rng(0)
+        normal = rng.normal(size=(500, 3)) @ rng.normal(size=(3, 8))
+        normal += 0.3 * rng.normal(size=normal.shape)
+        self.name, self.train = name, normal[:400]
+        self.test = np.vstack([normal[400:], rng.normal(0, 8, size=(100, 8))])
+        self.is_normal = np.arange(200) < 100
+        self.model = self.fitted(self.train)
+        self.scores = self.model.score_samples(self.test)
+
+    def fitted(self, X: Array) -> Detector:
+        return create(self.name, random_state=0).fit(X)
+
+    def differs(self, scores: Array, rows: slice = slice(None)) -> bool:
+        """Whether these differ from the first scores by more than float32's rounding."""
+        noise = 1e-4 * self.scores[self.is_normal].std()
+        return not np.allclose(scores, self.scores[rows], rtol=1e-5, atol=noise)
+
+
+def _direction(trial: _Trial) -> str | None:
+    if np.ptp(trial.scores) == 0:
+        return "It gives every new row the same score."
+    auc = roc_auc_score(trial.is_normal, trial.scores)
+    if auc < 1 - CLEAR_AUC:
+        return (
+            f"The sign is reversed: obvious anomalies score higher than normal rows (ROC-AUC "
+            f"{auc:.2f}). Higher must mean more normal, so return minus a distance or an error."
+        )
+    if auc < CLEAR_AUC:
+        return f"It cannot tell obvious anomalies from normal rows (ROC-AUC {auc:.2f})."
+    return None
+
+
+def _repeatability(trial: _Trial) -> str | None:
+    if trial.differs(trial.model.score_samples(trial.test)):
+        return "Scoring the same rows again gives other scores. Draw nothing at random in scoring."
+    if trial.differs(trial.fitted(trial.train).score_samples(trial.test)):
+        return (
+            "Two fits with the same seed give different scores. Take random_state in __init__, "
+            "and draw everything random from it."
+        )
+    return None
+
+
+def _independence(trial: _Trial) -> str | None:
+    if trial.differs(trial.model.score_samples(trial.test)):
+        return "This cannot be tested until scoring is repeatable."
+    for rows in (slice(0, 100), slice(None, None, -1), slice(7, 8), slice(199, 200)):
+        if trial.differs(trial.model.score_samples(trial.test[rows]), rows):
+            return (
+                "A row's score depends on the rows that are scored with it. Compute means, "
+                "scales and the like in fit, never in scoring."
+            )
+    return None
+
+
+def _awkward_rows(trial: _Trial) -> None:
+    """The images and KDD have all three, and the base class refuses any score that they spoil."""
+    train, test = (
+        np.pad(X, ((0, 0), (0, 1))).astype(np.float32) for X in (trial.train, trial.test)
+    )
+    train[-50:] = train[:50]
+    trial.fitted(train).score_samples(test)
+
+
+def _described(error: Exception, kind: type) -> str:
+    """Give the error, and the last line of the detector's own code on the way to it."""
+    files = {
+        value.__code__.co_filename for value in vars(kind).values() if inspect.isfunction(value)
+    }
+    own = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename in files]
+    if own:
+        place = f"{Path(own[-1].filename).name}, line {own[-1].lineno}"
+        return f"It raised {type(error).__name__} at {place}: {error}"
+    return str(error) if type(error) is ValueError else f"It raised {type(error).__name__}: {error}"
+
+
+_RUNS = "It fits, and gives each row one finite score"
+_PROMISES: dict[str, Callable[[_Trial], str | None]] = {
+    "Normal rows score higher than anomalies": _direction,
+    "The seed decides the scores": _repeatability,
+    "A row scores the same alone and among others": _independence,
+    "It copes with float32, repeated rows and a constant column": _awkward_rows,
+}

@@ -1,0 +1,74 @@
+"""`occbench check` passes sound detectors, and names each newcomer's mistake."""
+
+import subprocess
+import sys
+
+import pytest
+
+from occbench.detectors import available, load_plugin, registry
+from occbench.detectors.checks import check_detector
+
+SOUND = """\
+import numpy as np
+from occbench.detectors import register
+
+@register("newcomer")
+class Newcomer:
+    def fit(self, X):
+        self.mean_ = X.mean(axis=0)
+
+    def score_samples(self, X):
+        return -np.abs(X - self.mean_).sum(axis=1)
+"""
+SCORE = "-np.abs(X - self.mean_).sum(axis=1)"
+
+
+@pytest.fixture
+def problems(tmp_path, monkeypatch):
+    monkeypatch.setattr(registry, "_registered", available())
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+
+    def of(source):
+        (tmp_path / "newcomer.py").write_text(source)
+        load_plugin(tmp_path / "newcomer.py")
+        return [finding.problem for finding in check_detector("newcomer") if finding.problem]
+
+    yield of
+    sys.modules.pop("occbench_plugin_newcomer", None)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize(
+    ("right", "wrong", "message"),
+    [
+        ("return -", "return ", "sign is reversed"),
+        (SCORE, "X[:, 0]", "cannot tell obvious anomalies"),
+        ("X.mean(axis=0)", "X[np.random.permutation(len(X))[:9]].mean(axis=0)", "same seed"),
+        (SCORE, SCORE + " + np.random.rand(len(X))", "Scoring the same rows again"),
+        ("X - self.mean_", "X - X.mean(axis=0)", "depends on the rows that are scored with it"),
+        (SCORE, "np.zeros(len(X))", "same score"),
+        (SCORE, "np.log(X[:, 0])", "not finite"),
+        ("X - self.mean_", "(X - self.mean_) / self.mean_", "not finite"),
+        ("axis=1", "axis=1, keepdims=True", "one score per row"),
+        ("X - self.mean_", "X - self.centre_", "AttributeError at newcomer.py, line 10"),
+        ("    def fit", "    def __init__(self, k): ...\n    def fit", "argument: 'k'"),
+    ],
+)
+def test_each_mistake_is_named(problems, right, wrong, message):
+    assert message in problems(SOUND.replace(right, wrong))[0]
+
+
+@pytest.mark.parametrize("name", [*available(), "sklearn.mixture.GaussianMixture"])
+def test_sound_detectors_pass(name):
+    assert [finding.problem for finding in check_detector(name)] == [None] * 5
+
+
+@pytest.mark.parametrize(("sign", "status", "words"), [("-", 0, "ok"), ("", 1, "sign is reversed")])
+def test_the_command(tmp_path, sign, status, words):
+    (tmp_path / "mine.py").write_text(SOUND.replace("return -", f"return {sign}"))
+    command = [sys.executable, "-c", "from occbench.cli import main; main()"]
+    arguments = ["check", "newcomer", "--plugin", "mine.py"]
+    done = subprocess.run(command + arguments, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == status
+    assert words in done.stdout
+    assert done.stderr == ("error: newcomer failed 1 of 5 checks\n" if status else "")
