@@ -1,6 +1,5 @@
 """The 10% sample of KDD Cup 1999's network connections, from the UCI KDD archive."""
 
-import io
 from typing import Any
 
 import numpy as np
@@ -18,6 +17,7 @@ FILE = DataFile(
         "kddcup.data_10_percent.gz",
     ),
 )
+_BLOCK_ROWS = 4096
 
 SCENARIOS["kdd-satan"] = ScenarioRecipe("kddcup99", ["normal"], ["satan"])
 SCENARIOS["kdd-smurf"] = ScenarioRecipe("kddcup99", ["normal"], ["smurf"])
@@ -28,8 +28,8 @@ def load() -> Dataset:
     """494,021 connections in 116 columns; normal, and 22 attacks such as satan and smurf."""
     import pyarrow.csv
 
-    options = pyarrow.csv.ReadOptions(autogenerate_column_names=True)
-    *features, labels = pyarrow.csv.read_csv(io.BytesIO(FILE.read()), options).columns
+    options = pyarrow.csv.ReadOptions(autogenerate_column_names=True, use_threads=False)
+    *features, labels = pyarrow.csv.read_csv(pyarrow.BufferReader(FILE.read()), options).columns
     quantities, codes = [], []
     for feature in features:
         if pyarrow.types.is_string(feature.type):
@@ -39,7 +39,9 @@ def load() -> Dataset:
 
     widths = [len(quantities), *(column.max() + 1 for column in codes)]
     X = np.zeros((len(labels), sum(widths)), dtype=np.float32)
-    X[:, : len(quantities)] = np.array(quantities).T
+    for start in range(0, len(X), _BLOCK_ROWS):  # Transposing is quick only within the cache.
+        block = slice(start, start + _BLOCK_ROWS)
+        X[block, : len(quantities)] = np.array([column[block] for column in quantities]).T
     for start, column in zip(np.cumsum(widths), codes, strict=False):
         X[np.arange(len(X)), start + column] = 1
     names, classes = _encoded(labels)

@@ -63,42 +63,41 @@ def _without_blanks(name: str, rows: Iterable[Row], notes: list[str]) -> Iterato
 
 
 def _find_top(sample: list[Row], width: int) -> tuple[int, bool, bool]:
-    """Return where the table starts, whether with headings, and whether units follow them."""
-    grid = [[str(cell).strip() for cell in (row.cells + [""] * width)[:width]] for row in sample]
-    flat = list(chain.from_iterable(grid))
-    is_number = cells.look_like_numbers(flat).reshape(-1, width)
-    is_filled = np.array([bool(cell) for cell in flat]).reshape(-1, width)
-    is_empty = np.array([cell.lower() in cells.EMPTY_NUMBER for cell in flat]).reshape(-1, width)
+    """Return where the table starts, whether with headings, and whether units follow them.
+
+    The lower half of the sample shows which columns hold numbers. The headings are then the most
+    varied row above the first that has numbers there.
+    """
+    flat = [str(cell).strip() for row in sample for cell in (row.cells + [""] * width)[:width]]
+    grid = np.array(flat, dtype=object).reshape(-1, width)
+    is_number = cells.look_like_numbers(flat).reshape(grid.shape)
+    is_empty = np.array([cell.lower() in cells.EMPTY_NUMBER for cell in flat]).reshape(grid.shape)
     is_word = ~is_number & ~is_empty
+    filled = (grid != "").sum(axis=1)
 
     lower = slice(len(sample) // 2, None)
     numeric = is_number[lower].sum(axis=0) > is_word[lower].sum(axis=0)
-    is_wide = is_filled.sum(axis=1) > np.median(is_filled[lower].sum(axis=1)) / 2
+    is_wide, is_full = filled > np.median(filled[lower]) / 2, filled >= np.median(filled[lower])
+    if not numeric.any():  # Nothing tells headings from data.
+        return int(is_full.argmax()), True, False
     words, numbers = is_word[:, numeric].sum(axis=1), is_number[:, numeric].sum(axis=1)
     is_data = is_wide & (numbers > words)
+    first_words = int((is_full & (words == numeric.sum())).argmax())
+    if not (is_data & is_full)[:first_words].any():
+        is_data[:first_words] = False  # Details of an export, such as "Rows, 120".
 
-    def follows_on(place: int) -> bool:
-        return place + 1 < len(sample) and sample[place + 1].line == sample[place].line + 1
+    start = int(is_data.argmax()) if is_data.any() else len(sample) - 1
+    if not is_wide[:start].any():
+        if words[start] or _count_upwards(list(grid[start, is_number[start]])):
+            return start, True, False
+        return int((numbers > words).argmax()), False, False
 
-    start = int(is_data.argmax()) if is_data.any() else len(sample)
-    candidates = [place for place in range(start) if is_wide[place]]
-    if not numeric.any():  # Nothing tells headings from data, so take the first full row.
-        return (
-            int((is_filled.sum(axis=1) >= np.median(is_filled.sum(axis=1))).argmax()),
-            True,
-            False,
-        )
-    if not candidates:
-        start = min(start, len(sample) - 1)
-        numbered = [
-            cell for cell, number in zip(grid[start], is_number[start], strict=True) if number
-        ]
-        has_headings = bool(words[start]) or _count_upwards(numbered)
-        # A sparse row with a number in it is data, not a title.
-        return start if has_headings else int((numbers > words).argmax()), has_headings, False
-    place = max(candidates, key=lambda at: (len(set(grid[at]) - {""}), follows_on(at)))
-    below = place + 1
-    return place, True, bool(below < start and not numbers[below] and words[below] > 1)
+    def merit(place: int) -> tuple[int, bool]:
+        return len(set(grid[place]) - {""}), sample[place + 1].line == sample[place].line + 1
+
+    below = 1 + max(np.flatnonzero(is_wide[:start]).tolist(), key=merit)
+    has_units = not numbers[below] and (words[below] > 1 or set(grid[below]) <= {"", "-"})
+    return below - 1, True, bool(has_units and filled[below])
 
 
 def _count_upwards(numerals: list[str]) -> bool:

@@ -193,7 +193,10 @@ def _from_workbook(path: Path) -> Table:
     _check_unpacked_size(path, "an xlsx workbook")
     limits.check(path, _declared_cells(path), limits.SHEET_CELLS, "cells, empty ones included,")
     with _reading(path, "an xlsx workbook"), CalamineWorkbook.from_path(path) as workbook:
-        sheets = [workbook.get_sheet_by_name(name) for name in workbook.sheet_names]
+        sheets = [
+            workbook.get_sheet_by_name(name, load_merged_cells=False)
+            for name in workbook.sheet_names
+        ]
         largest = max(sheet.height * sheet.width for sheet in sheets)
         sheet = next(sheet for sheet in sheets if 10 * sheet.height * sheet.width >= largest)
         values = sheet.to_python(skip_empty_area=True)

@@ -57,7 +57,9 @@ def _open(kind: type, name: str) -> list[Any]:
     cached = cache_folder() / "torchvision" / name
     folder = os.environ.get("OCCBENCH_DATA")
     roots = [Path(folder, "torchvision"), cached] if folder else [cached]
-    for root in filter(Path.is_dir, roots):  # Some sets would create a missing root.
+    # These two create their folder as they look for it, and the user's folder is only to be read.
+    needed = name.lower() if name.startswith("Caltech") else ""
+    for root in (root for root in roots if (root / needed).is_dir()):
         with suppress(RuntimeError, OSError):  # That is how torchvision says "not here".
             return parts(root)
 

@@ -18,7 +18,6 @@ from occbench.datasets import limits
 from occbench.datasets.columns import Column
 from occbench.datasets.files import replacing
 from occbench.datasets.preparation import Preparation
-from occbench.detectors.registry import detector_class
 
 FORMAT = 1
 DESCRIPTION, DETECTOR = "model.json", "detector.skops"
@@ -56,7 +55,7 @@ def load(path: str | Path) -> Model:
     """Open a model file. No code in it is run; a plug-in's detector must be registered first."""
     description, detector = _contents(Path(path))
     try:
-        detector_class(description["detector"])
+        trust.trusted_class(description["detector"])
     except ValueError as error:
         raise ValueError(
             f"{path} needs the detector {description['detector']!r}; "

@@ -119,7 +119,7 @@ def _train(detector: Detector, rows: Array, held_out: Array) -> None:
 
 
 def _probes(rows: Array) -> Array:
-    """Averages of a few rows, which lie among the data, and their triples, which lie further out."""
+    """Averages of a few rows, which lie among the data, and their triples, further out."""
     groups = np.array_split(rows[: 5 * N_PROBES], min(N_PROBES, len(rows)))
     averages = np.array([group.mean(axis=0) for group in groups])
     return np.vstack([averages, 3 * averages]).round(3)

@@ -23,8 +23,8 @@ SHEET_ROWS, SHEET_COLUMNS, CELL_CHARACTERS = 1_048_576, 16_384, 32_767
 FORMULA = r"^\s*[=+\-@]"
 # These start like a formula, but hold nothing that could be run.
 HARMLESS = r"(?i)^\s*[+-]+[\d\s.,'’%\p{Sc}]*(e[+-]?\d+|inf|infinity)?\s*$"
-# What a spreadsheet shows again digit for digit: no leading zeros, and no long account numbers.
-PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d+)?", re.ASCII)
+# What a spreadsheet can hold as a number: no leading zeros, and no long account numbers.
+PLAIN_NUMBER = {mark: re.compile(rf"-?(0|[1-9][0-9]{{0,14}})([{mark}][0-9]+)?") for mark in ".,"}
 
 
 def check_destination(out: Path, *inputs: object) -> None:
@@ -49,7 +49,7 @@ def write(
         if suffix == ".parquet":
             _write_parquet(blocks, partial)
         elif suffix == ".xlsx":
-            _write_workbook(blocks, partial)
+            _write_workbook(blocks, partial, decimal if source.delimiter else None)
         else:
             delimiter = source.delimiter or ","
             delimiter = {".tsv": "\t", ".csv": delimiter.replace("\t", ",")}.get(suffix, delimiter)
@@ -98,7 +98,9 @@ def _write_parquet(blocks: Iterator[pa.Table], path: Path) -> None:
             writer.write_table(block)
 
 
-def _write_workbook(blocks: Iterator[pa.Table], path: Path) -> None:
+def _write_workbook(
+    blocks: Iterator[pa.Table], path: Path, decimal: Callable[[], str] | None
+) -> None:
     import xlsxwriter
 
     options = {"constant_memory": True, "remove_timezone": True, "tmpdir": path.parent}
@@ -108,13 +110,13 @@ def _write_workbook(blocks: Iterator[pa.Table], path: Path) -> None:
         patterns = {datetime: "yyyy-mm-dd hh:mm:ss", date: "yyyy-mm-dd", time: "hh:mm:ss"}
         styles = {kind: workbook.add_format({"num_format": p}) for kind, p in patterns.items()}
 
-        def write_cell(place: int, cell: Any) -> None:
+        def write_cell(place: int, cell: Any, mark: str | None) -> None:
             if isinstance(cell, bool):
                 sheet.write_boolean(line, place, cell)
             elif style := next((styles[kind] for kind in styles if isinstance(cell, kind)), None):
                 sheet.write_datetime(line, place, cell, style)
-            elif line and (PLAIN_NUMBER.fullmatch(str(cell)) or _is_finite_float(cell)):
-                sheet.write_number(line, place, float(cell))
+            elif line and (number := _number(cell, mark)) is not None:
+                sheet.write_number(line, place, number)
             elif cell not in (None, ""):
                 limits.check("a cell", len(str(cell)), CELL_CHARACTERS, "characters", advice)
                 sheet.write_string(line, place, str(cell))
@@ -122,12 +124,20 @@ def _write_workbook(blocks: Iterator[pa.Table], path: Path) -> None:
         for block in blocks:
             limits.check("the workbook", block.num_columns, SHEET_COLUMNS, "columns", advice)
             limits.check("the workbook", (line or 1) + len(block), SHEET_ROWS, "rows", advice)
+            mark = decimal() if decimal else None
             rows = zip(*(column.to_pylist() for column in block.columns), strict=True)
             for row in chain([] if line else [block.column_names], rows):
                 for place, cell in enumerate(row):
-                    write_cell(place, cell)
+                    write_cell(place, cell, mark)
                 line += 1
 
 
-def _is_finite_float(cell: Any) -> bool:
-    return isinstance(cell, float) and math.isfinite(cell)
+def _number(cell: Any, mark: str | None) -> float | None:
+    """A text file's numerals are numbers. Elsewhere, text that a number would alter is text."""
+    if isinstance(cell, float):
+        return cell if math.isfinite(cell) else None
+    if not PLAIN_NUMBER[mark or "."].fullmatch(text := str(cell)):
+        return None
+    number = float(text.replace(",", "."))
+    is_kept = mark or not isinstance(cell, str) or repr(number) in (text, f"{text}.0")
+    return number if is_kept else None

@@ -1,0 +1,169 @@
+"""Downloads, mirrors and verification, against a server on this machine."""
+
+import gzip
+import hashlib
+import subprocess
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import numpy as np
+import pytest
+
+from occbench.datasets import DataUnavailableError, load_dataset
+from occbench.datasets.files import DataFile, replacing
+from occbench.datasets.idx import load_idx
+
+CONTENT = np.random.default_rng(0).bytes(200_000)
+PACKED = gzip.compress(CONTENT)
+SHA256 = hashlib.sha256(CONTENT).hexdigest()
+PATH = "set/rows.gz"
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.server.requests.append(self.path)
+        self.server.on_request()
+        kind = self.path.split("/")[1]
+        body = self.server.files.get(kind)
+        if body is None:
+            self.send_error(404)
+            return
+        self.send_response(200)
+        if kind != "cut-unannounced":
+            self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body[: len(body) // 2] if kind.startswith("cut") else body)
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("OCCBENCH_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    for name in ("OCCBENCH_DATA", "OCCBENCH_OFFLINE", "OCCBENCH_MIRROR"):
+        monkeypatch.delenv(name, raising=False)
+    return tmp_path / "cache"
+
+
+@pytest.fixture
+def server(cache):
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.url = f"http://127.0.0.1:{server.server_port}"
+        server.requests, server.on_request = [], lambda: None
+        server.files = dict.fromkeys(["good", "cut", "cut-unannounced"], PACKED) | {
+            "rewrapped": gzip.compress(CONTENT, compresslevel=0, mtime=1),
+            "other": gzip.compress(b"other rows"),
+            "page": b"<html>Sign in</html>",
+        }
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def data_file(server, *kinds):
+    return DataFile(PATH, SHA256, tuple(f"{server.url}/{kind}" for kind in kinds))
+
+
+def files_in(folder):
+    return [path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()]
+
+
+def put(path, content):
+    path.parent.mkdir(parents=True)
+    path.write_bytes(content)
+
+
+def test_a_file_is_downloaded_once_with_progress_on_standard_error(server, cache, capsys):
+    file = data_file(server, "good", "other")
+    assert file.read() == file.read() == CONTENT
+    assert server.requests == ["/good"]
+    assert files_in(cache) == [PATH]
+    printed = capsys.readouterr()
+    assert PATH in printed.err and not printed.out
+
+
+def test_the_content_is_verified_not_its_wrapper(server):
+    assert data_file(server, "rewrapped").read() == CONTENT
+
+
+@pytest.mark.parametrize("fault", ["missing", "cut", "cut-unannounced", "other", "page"])
+def test_a_faulty_mirror_leaves_nothing_behind_and_gives_way_to_the_next(server, cache, fault):
+    with pytest.raises(DataUnavailableError) as refusal:
+        data_file(server, fault).read()
+    assert f"get {server.url}/{fault} and save it as {cache / PATH}" in str(refusal.value)
+    assert not files_in(cache)
+    assert data_file(server, fault, "good").read() == CONTENT
+
+
+def test_a_damaged_cache_is_mended(server, cache):
+    put(cache / PATH, PACKED[:-9])
+    assert data_file(server, "good").read() == CONTENT
+    assert (cache / PATH).read_bytes() == PACKED
+
+
+def test_the_users_folder_comes_first_and_is_never_written_to(server, cache, tmp_path, monkeypatch):
+    monkeypatch.setenv("OCCBENCH_DATA", str(own := tmp_path / "own"))
+    put(own / PATH, PACKED)
+    assert data_file(server, "good").read() == CONTENT
+    (own / PATH).write_bytes(b"damaged")
+    with pytest.raises(DataUnavailableError, match="is damaged or is another file"):
+        data_file(server, "good").read()
+    assert not server.requests
+
+    (own / PATH).unlink()
+    assert data_file(server, "good").read() == CONTENT
+    assert (files_in(own), files_in(cache)) == ([], [PATH])
+
+
+def test_offline_asks_no_server(server, monkeypatch):
+    monkeypatch.setenv("OCCBENCH_OFFLINE", "1")
+    with pytest.raises(DataUnavailableError, match="OCCBENCH_OFFLINE is set; get "):
+        data_file(server, "good").read()
+    assert not server.requests
+
+
+def test_the_users_mirror_replaces_the_usual_ones(server, monkeypatch):
+    monkeypatch.setenv("OCCBENCH_MIRROR", f"{server.url}/good/")
+    assert data_file(server, "other").read() == CONTENT
+    assert server.requests == [f"/good/{PATH}"]
+    with pytest.raises(DataUnavailableError, match="wrong content"):
+        load_dataset("wisconsin")
+
+
+def test_two_processes_share_a_cold_cache(server, cache):
+    server.on_request = threading.Barrier(2, timeout=60).wait  # Both download at the same moment.
+    script = (
+        "import sys; from occbench.datasets.files import DataFile;"
+        f"sys.stdout.buffer.write({data_file(server, 'good')!r}.read())"
+    )
+    command = [sys.executable, "-c", script]
+    processes = [subprocess.Popen(command, stdout=subprocess.PIPE, cwd=cache.parent) for _ in "ab"]
+    assert [process.communicate()[0] for process in processes] == [CONTENT, CONTENT]
+    assert files_in(cache) == [PATH]
+    assert (cache / PATH).read_bytes() == PACKED
+
+
+def test_idx_files_become_images(server):
+    pixels = np.random.default_rng(0).integers(256, size=(3, 784), dtype=np.uint8)
+    contents = {
+        "train-images-idx3-ubyte.gz": bytes(16) + pixels[:2].tobytes(),
+        "t10k-images-idx3-ubyte.gz": bytes(16) + pixels[2:].tobytes(),
+        "train-labels-idx1-ubyte.gz": bytes(8) + bytes([7, 1]),
+        "t10k-labels-idx1-ubyte.gz": bytes(8) + bytes([7]),
+    }
+    server.files = {name: gzip.compress(content) for name, content in contents.items()}
+    checksums = {name: hashlib.sha256(content).hexdigest() for name, content in contents.items()}
+    scenario = load_idx("tiny", (f"{server.url}/",), checksums).scenario([7], [1])
+    np.testing.assert_allclose(scenario.normal, pixels[[0, 2]] / 255, rtol=1e-6)
+    assert scenario.image_shape == (28, 28)
+
+
+def test_a_failed_write_keeps_the_old_file(tmp_path):
+    (path := tmp_path / "kept").write_text("old")
+    with pytest.raises(KeyboardInterrupt), replacing(path) as partial:
+        partial.write_text("half")
+        raise KeyboardInterrupt
+    assert (path.read_text(), list(tmp_path.iterdir())) == ("old", [path])

@@ -1,0 +1,280 @@
+"""Users' tables, as people really save them."""
+
+import csv
+import io
+from datetime import date
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from occbench.datasets import limits, load_file
+
+HEADINGS = ["load", "site", "temp", "status"]
+ROWS = [
+    [1234.5, "Zürich", -1.25, "ok"],
+    [87.0, "São Paulo", 20.5, "ok"],
+    [2500.75, "Zürich", "", "fault"],
+    [903.0, "Oslo, Norway", 3.0, "ok"],
+    [1100.0, "São Paulo", 0.125, "fault"],
+]
+X = [[1234.5, 2, -1.25], [87, 1, 20.5], [2500.75, 2, np.nan], [903, 0, 3], [1100, 1, 0.125]]
+LABELS = ["ok", "ok", "fault", "ok", "fault"]
+nan = np.nan
+
+
+def as_csv(rows=(HEADINGS, *ROWS), number=str, **dialect):
+    csv.writer(text := io.StringIO(), **{"lineterminator": "\n"} | dialect).writerows(
+        [number(cell) if isinstance(cell, float) else cell for cell in row] for row in rows
+    )
+    return text.getvalue()
+
+
+def european(number):
+    return f"{number:,}".translate(str.maketrans(",.", ".,"))
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(content, label="status", name="table.csv", **options):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return load_file(tmp_path / name, label, **options)
+
+    return load
+
+
+@pytest.fixture
+def column(load):
+    """Read one column beside a plain one, and return its values, if it is used, and the reading."""
+
+    def column(cells, heading="a", delimiter=","):
+        rows = [[cell, place % 3, "ok"] for place, cell in enumerate(cells)]
+        dataset = load(as_csv([[heading, "zz", "status"], *rows], delimiter=delimiter))
+        return dataset.X[:, 0] if dataset.X.shape[1] == 2 else None, dataset.reading
+
+    return column
+
+
+def assert_clean(dataset):
+    assert_array_equal(dataset.X, X)
+    assert dataset.labels.tolist() == LABELS
+    assert (dataset.categorical, dataset.needs_preparing) == ((1,), True)
+
+
+SAVED = {
+    "clean": as_csv(),
+    "byte-order mark": as_csv().encode("utf-8-sig"),
+    "utf-16 with tabs": as_csv(delimiter="\t", lineterminator="\r\n").encode("utf-16"),
+    "windows-1252": as_csv().encode("cp1252"),
+    "old mac": as_csv(lineterminator="\r"),
+    "bars": as_csv(delimiter="|"),
+    "all quoted": as_csv(quoting=csv.QUOTE_ALL),
+    "semicolons": as_csv(delimiter=";"),
+    "decimal commas": as_csv(number=european, delimiter=";").encode("cp1252"),
+    "quoted decimal commas": as_csv(number=european),
+    "spaced thousands": as_csv(number=lambda n: european(n).replace(".", "\xa0"), delimiter=";"),
+    "money": as_csv(number=lambda n: f"${n:,}" if n > 0 else f"(${-n})"),
+    "typographic minus": as_csv().replace("-", "−"),
+    "spaces": as_csv(quoting=csv.QUOTE_ALL).replace('","', ' ", "'),
+    "letter case": as_csv().replace("status", "Status ").replace("Zürich", "ZU\u0308RICH", 1),
+    "titles": "Plant report, March\n\n" + as_csv(),
+    "separator line": "sep=;\n" + as_csv(number=european, delimiter=";"),
+    "export details": "Rows,5,12,\nBy,Ops,,\n" + as_csv(),
+    "group headings": as_csv([["Input", "", "", "Output"], HEADINGS, *ROWS]),
+    "units": as_csv([HEADINGS, ["kg", "", "°C", ""], *ROWS]),
+    "dashes for units": as_csv([HEADINGS, ["-", "", "-", ""], *ROWS]),
+    "blank rows": as_csv([HEADINGS, [], *ROWS[:2], [" "], [""] * 4, *ROWS[2:], []]),
+    "totals": as_csv([HEADINGS, *ROWS, ["Total", "", 22.375, ""]]),
+    "two files joined": as_csv([HEADINGS, *ROWS[:3], HEADINGS, *ROWS[3:]]),
+    "trailing separators": as_csv([HEADINGS, *([*row, ""] for row in ROWS)]),
+    "reversed columns": as_csv([row[::-1] for row in [HEADINGS, *ROWS]]),
+    "padded with NUL": as_csv().replace("Zürich", "Zürich\0", 1),
+}
+
+
+@pytest.mark.parametrize("way", SAVED)
+def test_a_text_file_gives_the_clean_result(load, way):
+    assert_clean(load(SAVED[way]))
+
+
+def test_a_workbook_gives_the_clean_result(tmp_path):
+    workbook = openpyxl.Workbook()
+    workbook.active.append(["See the next sheet"])
+    sheet = workbook.create_sheet("data")
+    for row in [[], ["Report"], [*HEADINGS, "when"], *([*row, date(2024, 1, 2)] for row in ROWS)]:
+        sheet.append([None, *row])
+    sheet["B5"], sheet["D6"] = "87", "#DIV/0!"
+    workbook.save(tmp_path / "table.XLSX")
+    assert_clean(dataset := load_file(tmp_path / "table.XLSX", "status"))
+    assert "Read the sheet 'data'" in dataset.reading
+    assert "titles above line 3" in dataset.reading
+
+
+def test_parquet_gives_the_clean_result(tmp_path):
+    frame = pd.read_csv(io.StringIO(as_csv())).astype({"site": "category", "temp": "float32"})
+    frame = frame.assign(when=pd.Timestamp("2024-01-02", tz="UTC")).set_axis([9, 4, 7, 1, 2])
+    frame.to_parquet(tmp_path / "table.parquet")
+    assert_clean(load_file(tmp_path / "table.parquet", "status"))
+
+
+def test_npz_needs_no_label_and_keeps_its_columns_in_order(tmp_path):
+    rows = np.random.default_rng(0).normal(size=(6, 12))
+    np.savez(tmp_path / "table.npz", X=rows, y=np.array([[0.0], [1], [0], [0], [1], [0]]))
+    assert_array_equal(load_file(tmp_path / "table.npz").scenario([0]).anomalous, rows[[1, 4]])
+
+
+@pytest.mark.parametrize(
+    ("arrays", "message"),
+    [
+        ({"X": np.eye(3)}, "no array named y"),
+        ({"data": np.eye(3)}, "no array named X, only data"),
+        ({"X": np.eye(3), "y": [0, 1]}, "3 rows in X but 2 labels"),
+        ({"X": np.eye(3).astype(object), "y": [0, 1, 0]}, "cannot be read"),
+    ],
+)
+def test_a_faulty_npz_is_refused(tmp_path, arrays, message):
+    np.savez(tmp_path / "table.npz", **arrays)
+    with pytest.raises(ValueError, match=message):
+        load_file(tmp_path / "table.npz")
+
+
+def test_a_file_with_no_headings_loses_no_row(load):
+    assert_clean(dataset := load(as_csv(ROWS), label="column 4"))
+    assert "no headings" in dataset.reading
+
+
+def test_numbers_can_be_headings(load):
+    assert_clean(load(as_csv([[0, 1, 2, "status"], *ROWS])))
+
+
+def test_a_first_row_without_numbers_is_still_data(load):
+    assert len(load(as_csv([HEADINGS, ["", "Oslo", "n/a", "ok"], *ROWS])).X) == 6
+
+
+@pytest.mark.parametrize("line", [2, 4, 6])
+@pytest.mark.parametrize("row", [[1, 5, "Oslo", 2, "ok"], [1, 5, "Oslo", 2, ""], [1, 2, "ok"]])
+def test_a_row_with_a_cell_too_many_or_too_few_never_shifts_columns(load, line, row):
+    rows = [HEADINGS, *ROWS]
+    rows.insert(line - 1, row)
+    with pytest.raises(ValueError, match=f"line {line}, has {len(row)} cell.* the table has 4"):
+        load(as_csv(rows))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is empty"),
+        ("\n\n", "is empty"),
+        (as_csv([HEADINGS]), "headings but no rows"),
+        (as_csv([HEADINGS, *([7, *row] for row in ROWS)]), "line 2, has 5 cell"),
+        (as_csv() + '1,"Oslo,2,ok\n3,Oslo,4,ok\n', "line 7, has a quotation mark"),
+        (as_csv().replace("temp", "load"), "2 columns named 'load'"),
+        (as_csv().replace("status", "state"), "named 'status'; the nearest is 'state'"),
+        ("a;status\n1.234;ok\n950;ok\n", r"'1\.234' in the column 'a'.*thousands"),
+        ('a,status\n"1,234",ok\n950,ok\n', "'1,234' in the column 'a'.*thousands"),
+        ("id,status\n1,ok\n2,ok\n", "no column to learn from"),
+        (bytes(range(256)), "save it as UTF-8"),
+    ],
+)
+def test_a_broken_or_ambiguous_file_gets_its_cause(load, content, message):
+    with pytest.raises(ValueError, match=message):
+        load(content)
+
+
+@pytest.mark.parametrize("suffix", ["xlsx", "parquet", "npz"])
+def test_a_file_that_is_not_what_its_name_says_is_refused(load, suffix):
+    with pytest.raises(ValueError, match="cannot be read as"):
+        load(as_csv(), name=f"table.{suffix}")
+
+
+@pytest.mark.parametrize(
+    ("cells", "values", "remark"),
+    [
+        (["1", "NA", "?", "#N/A", "-", "2.5"], [1, nan, nan, nan, nan, 2.5], "4 empty"),
+        (["1", "broken", "3", "2"], [1, nan, 3, 2], "'broken' on line 3"),
+        (["1", "inf", "-Infinity"], [1, np.inf, -np.inf], "2 infinite"),
+        (["5%", "12.5 %", "1E2"], [0.05, 0.125, 100], "numbers"),
+        (["1.234", "950", "２"], [1.234, 950, 2], "numbers"),
+        (["0", "0", "0"], [0, 0, 0], "always 0"),
+        (["1", "2", "4+", "4+", "1.0"], [0, 1, 2, 2, 0], "3 categories"),
+        (["TRUE", "false", "", "True"], [1, 0, nan, 1], "2 categories"),
+        (["x", "", "", "x"], [0, nan, nan, 0], "2 empty"),
+    ],
+)
+def test_cells_are_read_and_the_user_is_told(column, cells, values, remark):
+    read, reading = column(cells)
+    assert_allclose(read, values)
+    assert remark in reading
+
+
+def test_other_columns_settle_a_doubtful_number(load):
+    assert load("a;b;status\n1.234;2,5;ok\n950;3;ok\n").X[0].tolist() == [1234, 2.5]
+    assert load("a;b;status\n1.234;2.5;ok\n950;3;ok\n").X[0].tolist() == [1.234, 2.5]
+
+
+@pytest.mark.parametrize(
+    ("heading", "cells", "why"),
+    [
+        ("", range(12), "a row number"),
+        ("a", np.random.default_rng(0).permutation(12) + 100, "a row number"),
+        ("a", np.arange(25) ** 2, "a row number"),
+        ("customerID", [51, 7, 903, 7], "a row number"),
+        ("a", [f"Note {letter}" for letter in "abcdefgh"], "free text"),
+        ("a", ["2024-01-31T10:00:00Z", "2024-01-31T10:00:00Z"], "dates"),
+        ("a", ["31.01.2024", "1/2/24", "31 Jan 2024"], "dates"),
+        ("a", ["", "NA"], "empty"),
+        ("a", ["fine", "Fine"], "always fine"),
+        ("Is_Anomaly", [0, 1, 0], "it looks like a label"),
+    ],
+)
+def test_columns_that_are_not_features_are_left_out_with_the_reason(column, heading, cells, why):
+    read, reading = column(cells, heading)
+    assert read is None
+    assert f"left out: {why}" in reading
+
+
+def test_an_id_with_few_values_is_a_category(column):
+    assert_array_equal(column([17, 4, 17, 4, 17], "machine_id")[0], [0, 1, 0, 1, 0])
+
+
+def test_ignored_columns_are_matched_in_any_case_and_must_exist(load):
+    assert load(as_csv(), ignore=["SITE"]).categorical == ()
+    with pytest.raises(ValueError, match="nearest is 'site'"):
+        load(as_csv(), ignore=["sight"])
+
+
+def test_rows_with_no_label_are_neither_normal_nor_anomalous(load):
+    dataset = load(as_csv([HEADINGS, *ROWS, [1, "Zürich", 2, ""], [1, "Zürich", 2, "n/a"]]))
+    assert_clean(dataset)
+    assert "Skipped 2 row(s) with no label, the first on line 7" in dataset.reading
+
+
+def test_none_can_be_a_class(load):
+    assert len(load(as_csv().replace("ok", "None")).scenario(["None"]).normal) == 3
+
+
+@pytest.mark.parametrize(
+    ("limit", "value", "unit"),
+    [
+        ("FILE_BYTES", 50, "bytes"),
+        ("LINE_CHARACTERS", 10, "characters on one line"),
+        ("COLUMNS", 3, "columns"),
+        ("CATEGORIES", 2, "categories"),
+        ("VALUES", 19, "cells"),
+        ("VALUES", 24, "values once encoded"),
+    ],
+)
+def test_a_table_past_a_limit_is_refused(load, monkeypatch, limit, value, unit):
+    monkeypatch.setattr(limits, limit, value)
+    with pytest.raises(ValueError, match=f"too large: .* {unit} or more, and the limit is {value}"):
+        load(as_csv())
+
+
+def test_a_stray_cell_in_a_workbooks_far_corner_is_refused_before_it_fills_memory(tmp_path):
+    workbook = openpyxl.Workbook()
+    workbook.active["A1"] = workbook.active["XFD10000"] = "status"
+    workbook.save(tmp_path / "table.xlsx")
+    with pytest.raises(ValueError, match="163,840,000 cells"):
+        load_file(tmp_path / "table.xlsx", "status")

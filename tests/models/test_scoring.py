@@ -1,0 +1,149 @@
+"""Scored files, and the explanations in them."""
+
+import csv
+from datetime import datetime
+from pathlib import Path
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+from occbench.benchmarks import models
+from occbench.datasets import table as tables
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+TEXTS = ["=1+1", "@SUM(A1)", "-2+3", " +cmd|x", "<script>", 'a "b", c\nd', "007", "-1.50", " x "]
+
+
+@pytest.fixture
+def model(readings):
+    return models.fit(readings(300), "knn")
+
+
+def rows_of(path, encoding="utf-8", **dialect):
+    with Path(path).open(encoding=encoding, newline="") as file:
+        return list(csv.reader(file, **dialect))
+
+
+def test_columns_are_matched_by_name(model, readings):
+    table = readings(20, seed=1).set_axis(range(100, 120))
+    moved = table.iloc[:, ::-1].rename(columns=lambda name: f" {name.upper()}").assign(more=1)
+    pd.testing.assert_frame_equal(scores := models.score(model, moved), models.score(model, table))
+    assert scores.index.equals(table.index)
+    with pytest.raises(ValueError, match="named 'temp'; the nearest is 'temp_c'"):
+        models.score(model, table.rename(columns={"temp": "temp_c"}))
+
+
+def test_every_odd_row_is_scored_and_reported(model, folder):
+    rows = ["20,Oslo", "20,Bern", ",", "broken,OSLO", "inf,Oslo", "1e308,Oslo"]
+    Path("new.csv").write_text("load,drift,temp,site\n" + "".join(f"5e6,.005,{r}\n" for r in rows))
+    with pytest.warns(UserWarning) as remarks:
+        scores = models.score(model, "new.csv", explain=True)
+    assert scores.is_anomaly.tolist() == [0, 1, 0, 0, 1, 1]
+    assert [reason.partition(" ")[0] for reason in scores.explanation] == [
+        *["", "site", "", "", "temp", "temp"]
+    ]
+    said = " ".join(str(remark.message) for remark in remarks)
+    assert "'broken' on line 5" in said and "new category, such as 'bern'" in said
+
+
+def test_cells_are_kept_and_formulas_stay_text_in_csv(model, readings, folder):
+    readings(len(TEXTS)).assign(**{"=note": TEXTS}).to_csv("new.csv", index=False)
+    tally = models.score_file(model, "new.csv", "scored.csv")
+    given, scored = rows_of("new.csv"), rows_of("scored.csv")
+    for row in given[:5]:
+        row[-1] = "'" + row[-1]
+    assert [row[:-2] for row in scored] == given
+    assert scored[0][-2:] == ["anomaly_score", "is_anomaly"]
+    expected = models.score(model, "new.csv")
+    assert [[float(row[-2]), int(row[-1])] for row in scored[1:]] == expected.to_numpy().tolist()
+    assert tally == models.Tally(len(TEXTS), expected.is_anomaly.sum())
+
+
+def test_cells_keep_their_types_and_formulas_stay_text_in_a_workbook(model, readings, folder):
+    table = readings(len(TEXTS)).assign(note=TEXTS, when=datetime(2024, 1, 2, 3, 4), on=True)
+    table.to_parquet("new.parquet")
+    models.score_file(model, "new.parquet", "scored.xlsx")
+    models.score_file(model, "scored.xlsx", "again.xlsx")
+    for name in ("scored.xlsx", "again.xlsx"):
+        columns = {top.value: rest for top, *rest in openpyxl.load_workbook(name).active.columns}
+        assert [(c.value, c.data_type) for c in columns["note"]] == [(text, "s") for text in TEXTS]
+        assert (columns["when"][0].value, columns["on"][0].value) == (table.when[0], True)
+        assert_allclose([cell.value for cell in columns["load"]], table.load, rtol=1e-14)
+    assert {"input_is_anomaly", "is_anomaly"} <= set(columns)
+
+
+def test_parquet_keeps_its_types(model, readings, folder):
+    (table := readings(20).astype({"site": "category", "id": "int16"})).to_parquet("new.parquet")
+    models.score_file(model, "new.parquet", "scored.parquet")
+    expected = table.join(models.score(model, table))
+    pd.testing.assert_frame_equal(pd.read_parquet("scored.parquet"), expected)
+
+
+def test_a_european_file_comes_back_european(model, readings, folder):
+    (table := readings(40)).to_csv("new.csv", sep=";", decimal=",", encoding="cp1252", index=False)
+    models.score_file(model, "new.csv", "scored.csv")
+    assert Path("scored.csv").read_bytes().startswith(b"\xef\xbb\xbfid;")
+    scored = pd.read_csv("scored.csv", sep=";", decimal=",")
+    pd.testing.assert_frame_equal(scored, table.join(models.score(model, table)))
+    models.score_file(model, "new.csv", "scored.xlsx")
+    pd.testing.assert_frame_equal(pd.read_excel("scored.xlsx"), scored)
+
+
+def test_training_settles_a_single_rows_decimal_mark(folder):
+    Path("old.csv").write_text("a;b\n" + "".join(f"{n},5;{n % 3}\n" for n in range(9)))
+    Path("new.csv").write_text("a;b\n1,250;1\n")
+    model = models.fit("old.csv", "knn")
+    assert models.score(model, "new.csv").equals(
+        models.score(model, pd.DataFrame({"a": [1.25], "b": [1]}))
+    )
+
+
+def test_blocks_change_nothing(model, readings, folder, monkeypatch):
+    readings(1200, seed=1).to_csv("new.csv", index=False)
+    models.score_file(model, "new.csv", "whole.csv", explain=True)
+    monkeypatch.setattr(tables, "BLOCK_CELLS", 1)
+    monkeypatch.setattr(models.scoring, "BLOCK_VALUES", 1000)
+    models.score_file(model, "new.csv", "blocks.csv", explain=True)
+    pd.testing.assert_frame_equal(pd.read_csv("blocks.csv"), pd.read_csv("whole.csv"))
+
+
+def test_a_late_fault_leaves_the_old_output_and_the_input_is_never_overwritten(
+    model, readings, folder, monkeypatch
+):
+    monkeypatch.setattr(tables, "BLOCK_CELLS", 1)
+    Path("new.csv").write_text(readings(1200).to_csv(index=False) + "1,2\n", encoding="utf-8")
+    Path("scored.csv").write_text("old")
+    with pytest.raises(ValueError, match="line 1202"):
+        models.score_file(model, "new.csv", "scored.csv")
+    with pytest.raises(ValueError, match="would overwrite an input"):
+        models.score_file(model, "new.csv", folder / "new.csv")
+    assert Path("scored.csv").read_text() == "old"
+    assert sorted(path.name for path in folder.iterdir()) == ["new.csv", "scored.csv"]
+
+
+@pytest.mark.parametrize("name", ["rbfdd", "ocsvm", "knn", "lof", "sklearn.svm.OneClassSVM"])
+@pytest.mark.parametrize(("column", "value"), [("temp", 45), ("temp", 1e5), ("site", "Bern")])
+def test_an_explanation_names_the_column_that_was_changed(readings, name, column, value):
+    model = models.fit(readings(500), name)
+    row = pd.DataFrame({"load": 5e6, "drift": 5e-3, "temp": 20, "site": "Oslo", column: value}, [0])
+    scores = models.score(model, row, explain=True)
+    assert scores.explanation[0].startswith(f"{column} (")
+    assert ("nearest_kernel" in scores) == (name == "rbfdd")
+
+
+def test_shares_worked_by_hand():
+    corners = pd.DataFrame([[-1, -1], [-1, 1], [1, -1], [1, 1]] * 2, columns=["a", "b"])
+    model = models.fit(corners, "knn", params={"n_neighbors": 1, "threshold": "mean-std"})
+    scores = models.score(model, pd.DataFrame({"a": [2], "b": [-3]}), explain=True)
+    assert scores.explanation[0] == "b (80%); a (20%)"
+
+
+def test_the_nearest_kernel_is_that_of_the_rows_own_cluster():
+    rows = np.random.default_rng(0).normal([[-9], [9]] * 100)
+    model = models.fit(pd.DataFrame(rows), "rbfdd", params={"n_kernels": 2})
+    kernels = models.score(model, pd.DataFrame([[-20], [20]]), explain=True).nearest_kernel
+    assert_allclose(model.detector.centres_[kernels], [[-1], [1]], atol=0.2)

@@ -1,0 +1,109 @@
+"""Fitting a model, and the false-alarm rate that it promises."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy.stats import betabinom
+
+from occbench.benchmarks import models
+from occbench.benchmarks.models.settings import parse_settings
+from occbench.detectors import available
+
+
+def assert_rate(model, fresh, rate, held_out):
+    """Cut at the k-th lowest of m scores, the count of fresh alarms is beta-binomial."""
+    rank = int(rate * (held_out + 1))
+    low, high = betabinom(len(fresh), rank, held_out + 1 - rank).interval(0.999)
+    assert low <= models.score(model, fresh).is_anomaly.sum() <= high
+
+
+@pytest.mark.parametrize("name", available())
+def test_a_stored_model_flags_5_percent_of_fresh_normal_rows_and_a_far_one(name, readings, folder):
+    models.save(fitted := models.fit(readings(5000), name), "model")
+    model, fresh = models.load("model"), readings(4000, seed=1)
+    assert_rate(model, fresh, 0.05, held_out=1000)
+
+    fresh = fresh[:50].copy()
+    fresh.loc[0, ["load", "temp", "drift"]] = 2e7, -40, -0.02
+    scores = models.score(model, fresh, explain=True)
+    assert scores.is_anomaly[0] == 1 and scores.anomaly_score.idxmax() == 0
+    pd.testing.assert_frame_equal(scores, models.score(fitted, fresh, explain=True))
+
+
+@pytest.mark.filterwarnings("ignore:.*new category")
+def test_the_rate_holds_when_fresh_rows_bring_new_categories(readings):
+    def with_products(count, seed):
+        products = np.random.default_rng(seed).zipf(1.55, count)
+        return readings(count, seed).assign(product=[f"p{product}" for product in products])
+
+    train, fresh = with_products(3000, 0), with_products(4000, 1)
+    assert (~fresh["product"].isin(train["product"])).mean() > 0.03
+    assert_rate(models.fit(train, "knn"), fresh, 0.05, held_out=600)
+
+
+def test_another_rate_can_be_asked_for(readings):
+    model = models.fit(readings(3000), "knn", params={"threshold": 0.2})
+    assert_rate(model, readings(3000, seed=1), 0.2, held_out=600)
+
+
+def test_too_few_rows_for_the_rate_are_reported(readings):
+    with pytest.warns(UserWarning, match="false-alarm rate is 1/7"):
+        models.fit(readings(30), "knn")
+
+
+def test_scores_are_those_of_the_detector_on_standardised_columns():
+    # The mean is 2 and the deviation 2, so 10 is three deviations from its neighbour, 4.
+    params = {"n_neighbors": 1, "threshold": "mean-std"}
+    model = models.fit(pd.DataFrame({"a": [0, 0, 4, 4]}), "knn", params=params)
+    assert_allclose(models.score(model, pd.DataFrame({"a": [10, 1]})).anomaly_score, [3, 0.5])
+
+
+def test_only_normal_rows_of_a_labelled_table_are_learned(readings):
+    table = readings(400).assign(status=["OK", "fault"] * 200)
+    table.loc[1::2, "temp"] = 100
+    model = models.fit(table, "knn", label="Status", normal=["ok"])
+    assert "on 160 normal rows; 40 more" in model.summary
+    assert models.score(model, table.drop(columns="status")).is_anomaly[1::2].all()
+
+
+def test_a_label_left_in_the_table_is_not_a_feature(readings):
+    model = models.fit(readings(200).assign(label=[0, 1] * 100, status="ok"), "knn")
+    assert [column.name for column in model.columns] == ["drift", "load", "site", "temp"]
+    assert "it looks like a label" in model.summary
+
+
+def test_the_seed_decides_the_model(readings):
+    table, params = readings(200), {"n_estimators": 5}
+    first, again, other = (
+        models.score(models.fit(table, "iforest", params=params, seed=seed), table)
+        for seed in (1, 1, 2)
+    )
+    assert first.equals(again) and not first.equals(other)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({}, "name a detector"),
+        ({"detector": "rbfd"}, "did you mean 'rbfdd'"),
+        ({"detector": "knn", "params": {"n_neighbours": 3}}, "did you mean 'n_neighbors'"),
+        ({"detector": "knn", "params": {"threshold": 5}}, "between 0 and 1"),
+        ({"detector": "iforest", "params": {"n_estimators": "many"}}, "iforest failed to train"),
+        ({"detector": "knn", "label": "site"}, "both --label and --normal"),
+        ({"detector": "knn", "label": "site", "normal": ["Bern"]}, "no class 'Bern'"),
+        ({"detector": "knn", "label": "id", "normal": [7]}, "1 normal row"),
+    ],
+)
+def test_bad_options_are_refused(readings, options, message):
+    with pytest.raises(ValueError, match=message):
+        models.fit(readings(100), **options)
+
+
+def test_settings_are_read_as_in_a_suite():
+    typed = ["nu=1e-3", "k = 5", "kernel=rbf", "on=true", "sizes=[8, 4]", "cap=None"]
+    expected = {"nu": 0.001, "k": 5, "kernel": "rbf", "on": True, "sizes": [8, 4], "cap": None}
+    assert parse_settings(typed, "0.01") == expected | {"threshold": 0.01}
+    for settings, message in [(["nu"], "NAME=VALUE"), (["k=1", "k=2"], "twice"), (["k=["], "read")]:
+        with pytest.raises(ValueError, match=message):
+            parse_settings(settings)
