@@ -12,6 +12,7 @@ import numpy as np
 from occbench.detectors.rows import Array, squared_norms
 
 PULL = 0.5  # How far a centre lies along the way from its row to the mean of its patch.
+MAX_TREE_COLUMNS = 6  # Beyond this, matrix products find neighbours sooner than a tree does.
 
 
 @dataclass(frozen=True)
@@ -62,12 +63,13 @@ def nearest(points: Array, queries: Array, count: int) -> Array:
     """Return the indices of each query's nearest points, nearest first; ties go to the earlier."""
     from sklearn.neighbors import NearestNeighbors
 
+    varying = np.ptp(points, axis=0) > 0  # The other columns add the same to every distance.
+    points, queries = points.compress(varying, axis=1), queries.compress(varying, axis=1)
     # Discrete columns make many ties, and rounding would settle them differently from one batch to
     # the next. One more column sets each point back by a little more than rounding can.
     handicaps = np.sqrt(1e-12 * np.median(squared_norms(points)) * np.arange(len(points)))
-    search = NearestNeighbors(
-        n_neighbors=min(count, len(points)), algorithm="brute" if points.shape[1] > 6 else "kd_tree"
-    )
+    algorithm = "kd_tree" if points.shape[1] <= MAX_TREE_COLUMNS else "brute"
+    search = NearestNeighbors(n_neighbors=min(count, len(points)), algorithm=algorithm)
     search.fit(np.column_stack([points, handicaps]))
     return search.kneighbors(np.pad(queries, [(0, 0), (0, 1)]), return_distance=False)
 
