@@ -88,14 +88,13 @@ class Results:
             raise ValueError(
                 f"{folder / 'run.json'} is damaged, or from a newer occbench"
             ) from None
-        runs = pd.read_csv(
-            path,
-            converters=dict.fromkeys(TEXT_COLUMNS, from_spreadsheet_text),
-            float_precision="round_trip",
-        )
+        runs = pd.read_csv(path, dtype=object, keep_default_na=False)  # NA could be a name.
         if missing := [column for column in COLUMNS if column not in runs]:
             raise ValueError(f"{path} has no column {missing[0]}")
-        return cls(folder, record, runs)
+        for name in COLUMNS:
+            is_text = name in TEXT_COLUMNS
+            runs[name] = runs[name].map(from_spreadsheet_text if is_text else _number)
+        return cls(folder, record, runs_frame(runs.to_dict("records")))
 
     def save(self) -> None:
         write_atomically(self.folder / "runs.csv", csv_text(self.runs).encode())
@@ -183,7 +182,9 @@ def run_row(outcome: Outcome | Failure, rule: Threshold) -> dict[str, Any]:
 def runs_frame(rows: list[dict[str, Any]]) -> pd.DataFrame:
     runs = pd.DataFrame(rows, columns=COLUMNS)
     counts = [name for name in COLUMNS if name.startswith("n_") or name.endswith("_duplicates")]
-    return runs.astype(dict.fromkeys(counts, "Int64") | dict.fromkeys(METRICS, float))
+    return runs.astype(
+        dict.fromkeys(counts, "Int64") | dict.fromkeys(METRICS, float) | {"repeat": int}
+    )
 
 
 def histogram(outcome: Outcome | Failure, rule: Threshold) -> Histogram | None:
@@ -203,6 +204,10 @@ def histogram(outcome: Outcome | Failure, rule: Threshold) -> Histogram | None:
     return Histogram(
         low=edges[0], high=edges[-1], cut=cut, normal=normal.tolist(), anomalous=anomalous.tolist()
     )
+
+
+def _number(text: str) -> float:
+    return float(text or "nan")
 
 
 def _one_cell_per_line(record: RunRecord) -> str:

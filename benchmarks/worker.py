@@ -1,5 +1,6 @@
 """A process that runs one fit at a time, and is replaced if it hangs or dies."""
 
+import math
 import os
 import signal
 import sys
@@ -81,7 +82,7 @@ class Worker:
             if self._executor is not None:
                 return self._executor
             executor = self._executor = loky.ProcessPoolExecutor(
-                1, initializer=_tie_to_parent, initargs=(os.getpid(),), env=_ONE_THREAD
+                1, initializer=_become_a_worker, initargs=(os.getpid(),), env=_ONE_THREAD
             )
             ready = executor.submit(_load_detectors, self._setup)
         ready.result()  # Starting up does not count against a trial's time.
@@ -95,8 +96,10 @@ class Worker:
             self._warm.clear()
 
 
-def _tie_to_parent(parent_id: int) -> None:
+def _become_a_worker(parent_id: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the driver's to handle.
+    # loky would take a loaded data set for a leak, and swap this process for one with no plug-ins.
+    loky.process_executor._MAX_MEMORY_LEAK_SIZE = math.inf
     os.dup2(2, 1)  # What a detector prints must not end up among the results.
 
     def exit_with_parent() -> None:

@@ -1,0 +1,144 @@
+import subprocess
+import sys
+import textwrap
+import time
+
+import numpy as np
+import psutil
+import pytest
+import yaml
+
+from occbench.benchmarks import Results, runner
+from occbench.benchmarks.fitting import fit_and_score
+from occbench.benchmarks.metrics import METRICS
+from occbench.benchmarks.outcome import Failure
+from occbench.benchmarks.results import RunRecord, runs_frame
+from occbench.detectors import registry
+
+PLUGIN_HEADER = """
+import os, signal, sys, time
+from pathlib import Path
+import numpy as np
+from sklearn.base import BaseEstimator
+from occbench.detectors import register
+
+class Centroid(BaseEstimator):
+    def __init__(self, power=2):
+        self.power = power
+    def fit(self, X):
+        self.before_fit(X)
+        self.mean_ = X.mean(axis=0)
+        return self
+    def before_fit(self, X):
+        pass
+    def score_samples(self, X):
+        return -(np.abs(X - self.mean_) ** self.power).sum(axis=1)
+"""
+
+
+class Lab:
+    """A folder in which to write suites and plug-ins, and to run the real command."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.out = folder / "out"
+        self.started = []
+
+    def suite(self, name="suite.yaml", **keys):
+        scenarios = {"3-8": {"dataset": "digits", "normal": [3], "anomalous": [8]}}
+        content = {"repeats": 3, "threshold": "mean-std", "scenarios": scenarios} | keys
+        (self.folder / name).write_text(yaml.safe_dump(content, sort_keys=False))
+        return self.folder / name
+
+    def plugin(self, source, name="mine.py"):
+        (self.folder / name).write_text(PLUGIN_HEADER + textwrap.dedent(source))
+        return self.folder / name
+
+    def start(self, *arguments, **options):
+        process = subprocess.Popen(
+            [sys.executable, "-m", "occbench.cli", *map(str, arguments)],
+            cwd=self.folder,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+            **options,
+        )
+        self.started.append(process)
+        return process
+
+    def occbench(self, *arguments, **options):
+        process = self.start(*arguments, **options)
+        output, errors = process.communicate(timeout=240)
+        assert "Traceback" not in errors, errors
+        return subprocess.CompletedProcess(arguments, process.returncode, output, errors)
+
+    @staticmethod
+    def wait_until(condition, seconds=120):
+        deadline = time.monotonic() + seconds
+        while not condition():
+            assert time.monotonic() < deadline, "it never happened"
+            time.sleep(0.02)
+
+    @staticmethod
+    def is_gone(process):
+        try:
+            return process.status() == psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return True
+
+
+@pytest.fixture
+def lab(tmp_path, monkeypatch):
+    registry.available()
+    monkeypatch.setattr(registry, "_registered", dict(registry._registered))
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    yield (lab := Lab(tmp_path))
+    for process in lab.started:
+        process.kill()
+    for name in [name for name in sys.modules if name.startswith("occbench_plugin_")]:
+        del sys.modules[name]
+
+
+@pytest.fixture
+def fits(monkeypatch):
+    """Run fits in this process, which is quicker than starting workers, and list them."""
+    done = []
+
+    class InlinePool:
+        def __init__(self, setup, *_):
+            self.arrays = setup.arrays
+
+        def run(self, batches):
+            for fit in (fit for batch in batches for fit in batch):
+                done.append(fit)
+                try:
+                    yield fit, fit_and_score(fit, self.arrays)
+                except ValueError as error:
+                    yield fit, Failure(str(error))
+
+        def close(self):
+            pass
+
+    monkeypatch.setattr(runner, "_pool", InlinePool)
+    return done
+
+
+@pytest.fixture
+def results_of(tmp_path):
+    """Make results from {detector: figures}, by scenario and then by repeat. NaN is a failure."""
+
+    def make(figures, scenarios=None, **record):
+        rows = [
+            {"scenario": scenarios[place] if scenarios else f"s{place}", "detector": detector}
+            | {"repeat": repeat, "status": "it broke" if np.isnan(value) else "ok"}
+            | dict.fromkeys(METRICS, value)
+            | {"n_flagged": 5, "n_test": 20, "n_test_normal": 10, "n_train": 40}
+            | {"normal_duplicates": 0, "anomalous_duplicates": 0}
+            | {"threshold": "mean-std", "warnings": "", "trial": ""}
+            for detector, by_scenario in figures.items()
+            for place, by_repeat in enumerate(by_scenario)
+            for repeat, value in enumerate(np.atleast_1d(by_repeat))
+        ]
+        return Results(tmp_path, RunRecord(**record), runs_frame(rows))
+
+    return make

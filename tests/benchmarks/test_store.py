@@ -1,0 +1,48 @@
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from occbench.benchmarks.store import Store
+
+# Spelled out, so that this test fails if today's code stops reading format 1.
+FORMAT_1 = """
+CREATE TABLE trials (key TEXT PRIMARY KEY, details TEXT NOT NULL, scores BLOB NOT NULL);
+CREATE TABLE scenarios (key TEXT PRIMARY KEY, facts TEXT NOT NULL);
+INSERT INTO trials VALUES ('k', '{"n_train": 8, "fit_seconds": 0.5, "score_seconds": 0.25,
+ "normal_duplicates": 1, "anomalous_duplicates": 0, "warnings": "", "lengths": [2, 1, 0, 0, 1],
+ "calibration": {"mean": 1.5, "std": 0.5, "boundary": null, "remote": 0.0}}',
+ x'7801636000810ff6608a81c161d64c10d809e5733800005d210647');
+PRAGMA user_version = 1;
+"""
+
+
+def made_by(folder, script):
+    with closing(sqlite3.connect(folder / "store.sqlite")) as database:
+        database.executescript(script)
+
+
+def test_format_1_opens_whole_and_survives_a_round_trip(tmp_path):
+    made_by(tmp_path, FORMAT_1)
+    with Store(tmp_path) as store:
+        store.save("copy", store.load("k"))
+        for outcome in (store.load("k"), store.load("copy")):
+            assert list(outcome.test.normal) == [1, 2]
+            assert list(outcome.test.anomalous) == [0.1]
+            assert list(outcome.calibration.held_out) == [3]
+            assert (outcome.n_train, outcome.calibration.std) == (8, 0.5)
+        assert store.load("other") is None
+
+
+def test_a_newer_format_is_refused_and_left_alone(tmp_path):
+    made_by(tmp_path, FORMAT_1.replace("user_version = 1", "user_version = 2"))
+    before = (tmp_path / "store.sqlite").read_bytes()
+    with pytest.raises(ValueError, match="newer occbench"):
+        Store(tmp_path)
+    assert (tmp_path / "store.sqlite").read_bytes() == before
+
+
+def test_another_kind_of_file_is_named(tmp_path):
+    (tmp_path / "store.sqlite").write_text("my notes " * 100)
+    with pytest.raises(ValueError, match="is not a store"):
+        Store(tmp_path)
