@@ -44,8 +44,10 @@ class DeepRBFDD(Detector):
         How to fold a row for the convolutional encoder. None is a table, with a dense encoder.
     n_kernels, code_size : int
         H and D. The code is never longer than a row.
-    steps, learning_rate, batch_size
-        Adam's steps, its peak step size, and B.
+    steps : int or None
+        Adam's steps. None is as many as make 15 passes over the rows, but from 20 to 400.
+    learning_rate, batch_size
+        Adam's peak step size, and B.
     beta, lam : float
         The penalties β on the spreads and λ on the weights.
     contrast, whitening, reconstruction : float
@@ -75,7 +77,7 @@ class DeepRBFDD(Detector):
         image_shape: Sequence[int] | None = None,
         n_kernels: int = 10,
         code_size: int = 64,
-        steps: int = 400,
+        steps: int | None = None,
         learning_rate: float = 0.003,
         batch_size: int = 64,
         beta: float = 0.01,
@@ -104,12 +106,16 @@ class DeepRBFDD(Detector):
 
     def _train(self, X: Array, weights: Array, rng: np.random.Generator) -> None:
         loss_weights = "beta", "lam", "contrast", "whitening", "reconstruction"
-        self._require_positive("n_kernels", "code_size", "steps", "batch_size", whole=True)
+        self._require_positive("n_kernels", "code_size", "batch_size", whole=True)
         self._require_positive("learning_rate")
         self._require_positive(*loss_weights, or_zero=True)
+        if self.steps is not None:
+            self._require_positive("steps", whole=True)
         if self.batch_size < 2:
             raise ValueError("batch_size must be at least 2: each batch's codes are standardised")
         check_device(self.device)
+        # More passes than this learn a small set of rows by heart.
+        steps = self.steps or min(max(15 * len(X) // self.batch_size, 20), 400)
         self.row_shape_ = np.array(_row_shape(self.image_shape, X.shape[1]))
         self.origin_, self.unit_ = X.mean(axis=0, dtype=np.float64), self._units(X)
 
@@ -118,7 +124,7 @@ class DeepRBFDD(Detector):
         training = Training(X, self.origin_, self.unit_, self.row_shape_, self.device, rng)
         network = training.start(min(self.code_size, X.shape[1]), self.n_kernels)
         loss = Loss(*(float(getattr(self, name)) for name in loss_weights))
-        training.descend(network, loss, self.steps, self.batch_size, self.learning_rate)
+        training.descend(network, loss, steps, self.batch_size, self.learning_rate)
         self.encoder_, self.decoder_, kernels = training.finish(network)
         self.centres_, self.spreads_, self.weights_ = kernels
 
