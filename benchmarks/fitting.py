@@ -44,21 +44,21 @@ def fit_and_score(fit: Fit, folder: Path) -> list[Outcome]:
 
     with warnings.catch_warnings(record=True) as caught, sharing(_shared_work):
         warnings.simplefilter("always", UserWarning)
-        _shared_work.seconds_saved, began = 0.0, time.perf_counter()
+        _shared_work.seconds_saved, began = 0.0, time.process_time()
         detector.fit(prepare(X) if prepare else X)
-        fit_seconds = time.perf_counter() - began + _shared_work.seconds_saved
+        fit_seconds = time.process_time() - began + _shared_work.seconds_saved
 
-        began = time.perf_counter()
+        began = time.process_time()
         normal_scores = score(normal[normal_rows.test])
-        normal_seconds = time.perf_counter() - began
+        normal_seconds = time.process_time() - began
         normal_validation = score(normal[normal_rows.validation])
         outcomes = []
         for trial in fit:
             anomalous, hashes = _mapped(folder, trial.facts.anomalous_id)
             rows = split.anomalous_rows(trial.facts)
-            began = time.perf_counter()
+            began = time.process_time()
             anomalous_scores = score(anomalous[rows.test])
-            score_seconds = normal_seconds + time.perf_counter() - began
+            score_seconds = normal_seconds + time.process_time() - began
             outcome = Outcome(
                 test=Scores(normal_scores, anomalous_scores),
                 validation=Scores(normal_validation, score(anomalous[rows.validation])),

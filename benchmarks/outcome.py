@@ -21,6 +21,7 @@ class Outcome:
     calibration: Calibration
     n_train: int
     fit_seconds: float
+    """Processor time, which other work on the machine barely moves; likewise ``score_seconds``."""
     score_seconds: float
     normal_duplicates: int
     """How many normal test rows equal a training row; likewise ``anomalous_duplicates``."""

@@ -65,7 +65,7 @@ def shared_training(
     kind = f"{start.__module__}.{start.__qualname__}"
     key = tuple(map(_identity, inputs)) if work else None
     earlier = work.latest.get(kind) if work else None
-    began = time.perf_counter()
+    began = time.process_time()
     if work and earlier and earlier.inputs == key and earlier.epochs <= epochs:
         state, done = deepcopy(earlier.state), earlier.epochs
         work.seconds_saved += earlier.seconds
@@ -75,7 +75,7 @@ def shared_training(
     for _ in range(done, epochs):
         run_epoch(state)
     if work:
-        work.latest[kind] = _Work(key, deepcopy(state), epochs, time.perf_counter() - began)
+        work.latest[kind] = _Work(key, deepcopy(state), epochs, time.process_time() - began)
     return state
 
 

@@ -126,7 +126,7 @@ def time_against_quality(ranking: Ranking) -> Figure:
         axes.plot(x, y, marker[name], ms=5, alpha=0.4, **look)  # type: ignore[arg-type]
         middle = np.exp(np.log(x).mean(skipna=False)), y.mean(skipna=False)
         axes.plot(*middle, marker[name], ms=11, label=short(name), **look)  # type: ignore[arg-type]
-    axes.set(xscale="log", xlabel="seconds to fit, on one thread", ylabel=ranking.metric.title)
+    axes.set(xscale="log", xlabel="processor seconds to fit", ylabel=ranking.metric.title)
     axes.set_xlim(10 ** np.floor(np.log10(seconds.min(axis=None))) * 0.9, None)
     axes.set_xlim(None, 10 ** np.ceil(np.log10(seconds.max(axis=None))) * 1.1)
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
