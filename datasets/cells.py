@@ -117,8 +117,8 @@ def look_like_numbers(cells: Sequence[str]) -> NDArray[np.bool_]:
 
 
 def are_dates(cells: Cells) -> bool:
-    if pa.types.is_temporal(cells.type):
-        return True
+    if is_quantity(cells) or pa.types.is_temporal(cells.type):
+        return not is_quantity(cells)
     sample = [cell for cell in _lowered(cells[:SAMPLE]).to_pylist() if cell not in EMPTY]
     return bool(sample) and _matches(pa.array(sample), _DATE).mean() > 0.8
 

@@ -9,4 +9,5 @@ def load() -> Dataset:
     """1,797 digits of 8×8 pixels; classes 0 to 9. Needs no download."""
     from sklearn.datasets import load_digits
 
-    return Dataset(*load_digits(return_X_y=True), divisor=16, image_shape=(8, 8))
+    X, labels = load_digits(return_X_y=True)
+    return Dataset(X, labels, divisor=16, image_shape=(8, 8))

@@ -15,8 +15,10 @@ from occbench.datasets.table import Block, Table
 
 Values = NDArray[np.float64]
 
-ID_HEADING = re.compile(
-    r"(.* )?(id|uuid|guid)|id .*|index|idx|key|row|no|nr|unnamed \d+|index level \d+"
+ID_HEADING = re.compile(r"(.* )?(id|uuid|guid)|id .*")
+# These also name measurements, such as a heat index or nitric oxide, so the values must agree.
+COUNTER_HEADING = re.compile(
+    r"index|idx|key|row|no|nr|unnamed \d+|index level \d+"
     r"|(row|record|serial|sample code) (no|nr|num|number)"
 )
 DATE_HEADING = re.compile(r"(.* )?(date|datetime|timestamp)")
@@ -36,7 +38,7 @@ def read_features(
     table: Table, label: str | None = None, ignore: Sequence[str] = ()
 ) -> tuple[Dataset, tuple[Column, ...]]:
     """Return a table's rows, and the columns that they hold. With no label, every class is ""."""
-    verdicts = {}
+    verdicts: dict[int, _Verdict] = {}
     for name, places in zip(ignore, table.places(ignore), strict=True):
         verdicts |= dict.fromkeys(places or table.find([name]), _left_out("as asked"))
     label_place = None if label is None else table.find([label])[0]
@@ -95,7 +97,9 @@ def _labels(table: Table, block: Block, place: int) -> tuple[NDArray[np.str_], _
 
 def _judge(name: str, numbers: NumberReader, block: Block, place: int) -> _Verdict:
     words = " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).lower()
-    column = block.columns[place]
+    headings, column = numbers.table.headings, block.columns[place]
+    if not headings[place].strip() and any(headings):  # As pandas and R leave their row names.
+        words = "index"
     if cells.are_dates(column):
         return _left_out("dates or times")
     if words == "anomaly score":
@@ -108,12 +112,14 @@ def _judge(name: str, numbers: NumberReader, block: Block, place: int) -> _Verdi
         return _left_out("empty")
     # A grade such as 1, 2, 3, "4+" is a category; a measurement with a few words in it is not.
     is_numeric = len(filled) > strays and (strays <= max(1, len(filled) / 20) or distinct > FEW)
-    if is_numeric and not ID_HEADING.fullmatch(words):
+    if is_numeric and not (ID_HEADING.fullmatch(words) and _are_whole(filled)):
         if why := _why_not_a_measurement(words, filled, distinct):
             return _left_out(why)
         remarks = ["numbers", *_oddities(values, strays)]
         remarks += [numbers.about_strays(place)] if strays else []
         remarks += [f"always {filled[0]:g}, so any other value is unusual"] * (distinct == 1)
+        if distinct > max(FEW, 0.9 * len(filled)) and _are_whole(filled):
+            remarks.append("whole and seldom repeated, so --ignore it if it is an ID")
         return _Verdict("; ".join(remarks), Column(name, decimal=numbers.mark), values)
     return _judge_text(name, words, column)
 
@@ -123,12 +129,16 @@ def _why_not_a_measurement(words: str, filled: Values, distinct: int) -> str | N
         return why
     if DATE_HEADING.fullmatch(words):
         return "dates or times"
-    if distinct < len(filled) or not np.isfinite(filled).all() or (filled % 1).any():
+    if not _are_whole(filled):
         return None
-    is_a_run = distinct >= 10 and np.ptp(filled) == distinct - 1
-    if is_a_run or (distinct >= 20 and (np.diff(filled) > 0).all()):
-        return "a row number, counter or ID"
-    return None
+    is_named = COUNTER_HEADING.fullmatch(words) and distinct > 0.9 * len(filled)
+    is_a_run = distinct >= 10 and distinct == len(filled) == np.ptp(filled) + 1
+    only_rises = distinct >= 20 and (np.diff(filled) > 0).all()
+    return "a row number, counter or ID" if is_named or is_a_run or only_rises else None
+
+
+def _are_whole(values: Values) -> bool:
+    return bool(np.isfinite(values).all() and not (values % 1).any())
 
 
 def _like_a_label(words: str, distinct: int) -> str | None:

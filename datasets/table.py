@@ -1,6 +1,5 @@
 """Open a user's table, in any format, as headings and blocks of cells."""
 
-import csv
 import re
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
@@ -20,13 +19,11 @@ from occbench.datasets.cells import Cells
 from occbench.datasets.layout import Row, find_table
 from occbench.datasets.registry import check_name
 from occbench.datasets.spelling import canonical
+from occbench.datasets.text_file import TextFile
 
 Source = Any  # A path, or a pandas DataFrame.
 
 BLOCK_CELLS = 500_000
-# Among all single-byte encodings, a few accented letters are too little to choose by.
-ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
-DELIMITERS = [",", ";", "\t", "|"]
 
 
 @dataclass(frozen=True)
@@ -164,7 +161,7 @@ def _from_npz(path: Path) -> Table:
     if X.ndim > 2:
         raise ValueError(f"X in {path} must have two dimensions to be a table, not {X.ndim}")
     limits.check(path, X.shape[1], limits.COLUMNS, "columns")
-    named = {f"x{place}": column for place, column in enumerate(X.T)}
+    named = {f"x{place}": column for place, column in enumerate(X.T.astype(np.float64))}
     named |= {} if y is None else {"y": y}
     return _from_columns(str(path), list(named), list(named.values()), len(X))
 
@@ -223,47 +220,11 @@ def _declared_cells(path: Path) -> int:
 
 
 def _from_text(path: Path) -> Table:
-    import charset_normalizer
-    import clevercsv
-
-    match = charset_normalizer.from_path(
-        path, cp_isolation=ENCODINGS, threshold=1, preemptive_behaviour=False
-    ).best()
-    if match is None:
-        raise ValueError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8")
-    encoding = "utf_8_sig" if match.encoding == "utf_8" else match.encoding
-    notes = [] if match.encoding == "utf_8" else [f"Read the text as {match.encoding}."]
-    is_plain_utf8 = match.encoding == "utf_8" and not match.bom
-    del match  # It holds the whole file.
-
-    with path.open(encoding=encoding) as file:
-        sample = "".join(file.read(2**16).splitlines(keepends=True)[:50]).replace("\0", "")
-    dialect = clevercsv.Detector().detect(sample, delimiters=DELIMITERS, method="consistency")
-    delimiter = (dialect and dialect.delimiter) or ","
-    rows = _text_rows(path, encoding, delimiter, spaced_quotes=f'{delimiter} "' in sample)
-    headings, body = find_table(str(path), rows, notes)
+    text = TextFile.of(path)
+    notes = [] if text.encoding.startswith("utf_8") else [f"Read the text as {text.encoding}."]
+    headings, body = find_table(str(path), text.rows(), notes)
     blocks = _blocks(body, _block_rows(len(headings)), lambda column: pa.array(column, pa.string()))
-    return Table(str(path), headings, blocks, notes, delimiter, is_plain_utf8)
-
-
-def _text_rows(path: Path, encoding: str, delimiter: str, spaced_quotes: bool) -> Iterator[Row]:
-    def lines() -> Iterator[str]:
-        with path.open(encoding=encoding, newline="") as file:
-            while text := file.readline(limits.LINE_CHARACTERS + 1):
-                limits.check(path, len(text), limits.LINE_CHARACTERS, "characters on one line")
-                yield text
-
-    reader = csv.reader(lines(), delimiter=delimiter, skipinitialspace=spaced_quotes, strict=True)
-    line = 1
-    try:
-        for row in reader:
-            yield Row(line, row)
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise ValueError(
-            f"{path}, line {line}, has a quotation mark that is not closed properly, "
-            f"or a cell that is too long ({error})"
-        ) from error
+    return Table(str(path), headings, blocks, notes, text.delimiter, text.encoding == "utf_8")
 
 
 def _blocks(rows: Iterator[Row], size: int, convert: Callable[[Any], Cells]) -> Iterator[Block]:

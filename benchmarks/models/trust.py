@@ -24,10 +24,8 @@ TRUSTED = (
 )
 # A model names its detector, so any class that a path can reach would be the file's to choose.
 # Some of PyOD's load networks by name; these only compute.
-TRUSTED_PYOD = tuple(
-    f"pyod.models.{name.lower()}.{name}"
-    for name in "CBLOF COPOD ECOD GMM HBOS IForest INNE KDE KNN LODA LOF MCD OCSVM PCA".split()
-)
+_PYOD_CLASSES = "CBLOF COPOD ECOD GMM HBOS IForest INNE KDE KNN LODA LOF MCD OCSVM PCA"
+TRUSTED_PYOD = tuple(f"pyod.models.{name.lower()}.{name}" for name in _PYOD_CLASSES.split())
 
 
 def trusted_class(name: str) -> type:

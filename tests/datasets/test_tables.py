@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from occbench.datasets import limits, load_file
+from occbench.datasets import limits, load_file, text_file
 
 HEADINGS = ["load", "site", "temp", "status"]
 ROWS = [
@@ -99,6 +99,13 @@ def test_a_text_file_gives_the_clean_result(load, way):
     assert_clean(load(SAVED[way]))
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
+def test_the_encoding_is_found_wherever_the_accents_are(load, monkeypatch, encoding):
+    monkeypatch.setattr(text_file, "SAMPLE_BYTES", 64)
+    for padding in range(64, 128, 3):
+        assert_clean(load(("x" * padding + "\n" + as_csv()).encode(encoding)))
+
+
 def test_a_workbook_gives_the_clean_result(tmp_path):
     workbook = openpyxl.Workbook()
     workbook.active.append(["See the next sheet"])
@@ -175,6 +182,7 @@ def test_a_row_with_a_cell_too_many_or_too_few_never_shifts_columns(load, line, 
         ("a;status\n1.234;ok\n950;ok\n", r"'1\.234' in the column 'a'.*thousands"),
         ('a,status\n"1,234",ok\n950,ok\n', "'1,234' in the column 'a'.*thousands"),
         ("id,status\n1,ok\n2,ok\n", "no column to learn from"),
+        (as_csv().encode("utf-16-le"), "save it as UTF-8"),
         (bytes(range(256)), "save it as UTF-8"),
     ],
 )
@@ -197,6 +205,7 @@ def test_a_file_that_is_not_what_its_name_says_is_refused(load, suffix):
         (["1", "inf", "-Infinity"], [1, np.inf, -np.inf], "2 infinite"),
         (["5%", "12.5 %", "1E2"], [0.05, 0.125, 100], "numbers"),
         (["1.234", "950", "２"], [1.234, 950, 2], "numbers"),
+        (range(90_000, 0, -2_000), range(90_000, 0, -2_000), "--ignore it if it is an ID"),
         (["0", "0", "0"], [0, 0, 0], "always 0"),
         (["1", "2", "4+", "4+", "1.0"], [0, 1, 2, 2, 0], "3 categories"),
         (["TRUE", "false", "", "True"], [1, 0, nan, 1], "2 categories"),
@@ -217,7 +226,7 @@ def test_other_columns_settle_a_doubtful_number(load):
 @pytest.mark.parametrize(
     ("heading", "cells", "why"),
     [
-        ("", range(12), "a row number"),
+        ("", [8, 3, 41], "a row number"),
         ("a", np.random.default_rng(0).permutation(12) + 100, "a row number"),
         ("a", np.arange(25) ** 2, "a row number"),
         ("customerID", [51, 7, 903, 7], "a row number"),
@@ -233,6 +242,11 @@ def test_columns_that_are_not_features_are_left_out_with_the_reason(column, head
     read, reading = column(cells, heading)
     assert read is None
     assert f"left out: {why}" in reading
+
+
+@pytest.mark.parametrize(("heading", "cells"), [("NO", [3, 9, 3, 4]), ("pipe ID", [1.5, 2.5, 9])])
+def test_a_measurement_with_the_name_of_an_id_is_kept(column, heading, cells):
+    assert_array_equal(column(cells, heading)[0], cells)
 
 
 def test_an_id_with_few_values_is_a_category(column):

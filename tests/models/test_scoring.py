@@ -90,7 +90,7 @@ def test_a_european_file_comes_back_european(model, readings, folder):
     scored = pd.read_csv("scored.csv", sep=";", decimal=",")
     pd.testing.assert_frame_equal(scored, table.join(models.score(model, table)))
     models.score_file(model, "new.csv", "scored.xlsx")
-    pd.testing.assert_frame_equal(pd.read_excel("scored.xlsx"), scored)
+    pd.testing.assert_frame_equal(pd.read_excel("scored.xlsx", engine="openpyxl"), scored)
 
 
 def test_training_settles_a_single_rows_decimal_mark(folder):
@@ -136,9 +136,10 @@ def test_an_explanation_names_the_column_that_was_changed(readings, name, column
 
 
 def test_shares_worked_by_hand():
-    corners = pd.DataFrame([[-1, -1], [-1, 1], [1, -1], [1, 1]] * 2, columns=["a", "b"])
-    model = models.fit(corners, "knn", params={"n_neighbors": 1, "threshold": "mean-std"})
-    scores = models.score(model, pd.DataFrame({"a": [2], "b": [-3]}), explain=True)
+    # Both columns have a deviation of 1, and the nearest row is 1 away in a and 2 in b.
+    rows = pd.DataFrame([[-1, -1], [1, 1]] * 2, columns=["a", "b"])
+    model = models.fit(rows, "knn", params={"n_neighbors": 1, "threshold": "mean-std"})
+    scores = models.score(model, pd.DataFrame({"a": [-2], "b": [-3]}), explain=True)
     assert scores.explanation[0] == "b (80%); a (20%)"
 
 
