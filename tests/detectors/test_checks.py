@@ -1,7 +1,9 @@
 """`occbench check` passes sound detectors, and names each newcomer's mistake."""
 
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -72,3 +74,12 @@ def test_the_command(tmp_path, sign, status, words):
     assert done.returncode == status
     assert words in done.stdout
     assert done.stderr == ("error: newcomer failed 1 of 5 checks\n" if status else "")
+
+
+def test_the_manuals_examples_pass(problems):
+    manual = (Path(__file__).parents[2] / "docs" / "adding-a-detector.md").read_text("utf-8")
+    examples = [code for code in re.findall(r"```python\n(.*?)```", manual, re.S) if "@" in code]
+    assert len(examples) == 2
+    for code in examples:
+        registry._registered.pop("newcomer", None)
+        assert not problems(re.sub(r'register\("\w+"\)', 'register("newcomer")', code))
