@@ -40,11 +40,12 @@ table3: $(CORE)
 	$(OCCBENCH) run table3-fair --store results/table3 --report $(OPTIONS) > /dev/null
 	$(OCCBENCH) table results/table3-fair$(CUSTOM) --beside results/table3$(CUSTOM)
 
-figure2 drift bench growth: $(CORE)
+figure2 audit drift bench: $(CORE)
 	$(RUN) tools/$@.py --out results/$@
 
-audit: $(CORE)
-	$(RUN) tools/audit.py --out results/audit
+growth: $(CORE)
+	$(RUN) tools/growth.py --out results/growth
+	$(RUN) tools/store_growth.py --out results/growth
 
 test: lint
 	$(RUN) -m pytest --numprocesses 2 --dist worksteal
