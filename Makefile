@@ -20,7 +20,7 @@ OPTIONS := $(strip $(CHANGES) $(if $(PLUGIN),--plugin $(PLUGIN)) $(if $(JOBS),--
 CUSTOM := $(if $(strip $(CHANGES)),/custom)
 PACKAGES := detectors datasets benchmarks cli
 
-.PHONY: demo table2 table3 reproduce figure2 tuned audit adbench dwsvdd one-vs-rest drift \
+.PHONY: demo table2 table3 reproduce figure2 tuned audit adbench kcm dwsvdd one-vs-rest drift \
 	bench growth test lint
 
 demo tuned adbench dwsvdd one-vs-rest: $(CORE)
@@ -40,11 +40,19 @@ table3: $(CORE)
 	$(OCCBENCH) run table3-fair --store results/table3 --report $(OPTIONS) > /dev/null
 	$(OCCBENCH) table results/table3-fair$(CUSTOM) --beside results/table3$(CUSTOM)
 
-figure2 audit drift bench: $(CORE)
+# KCM is not a dependency: install kar-kcm first.
+kcm: $(CORE)
+	$(OCCBENCH) run adbench --plugin tools/kcm_plugin.py --detectors ebfdd,kcm,knn \
+		--store results/adbench --out results/kcm --report
+
+figure2 audit drift: $(CORE)
 	$(RUN) tools/$@.py --out results/$@
 
+bench: $(CORE)
+	$(RUN) tools/bench.py --out results/bench --jobs $(or $(JOBS),2)
+
 growth: $(CORE)
-	$(RUN) tools/growth.py --out results/growth
+	$(RUN) tools/growth.py --out results/growth --jobs $(or $(JOBS),2)
 	$(RUN) tools/store_growth.py --out results/growth
 
 test: lint

@@ -12,6 +12,7 @@ scenarios: [mnist-0-1, mnist-7-1, fashion-t-b, fashion-t-s, kdd-satan, kdd-smurf
 
 detectors:
   ebfdd:
+    grid: {adaptivity: [0, 0.25]}
   rbfdd:
     grid:
       n_kernels: [5, 10, 40]
