@@ -19,7 +19,7 @@ def fit(
         typer.Option("--from", metavar="DIR", help="Use what won the comparison in this folder."),
     ] = None,
     param: Annotated[
-        list[str] | None, typer.Option(metavar="NAME=VALUE", help="Set a parameter; repeatable.")
+        list[str] | None, typer.Option(metavar="NAME=VALUE", help="May be repeated.")
     ] = None,
     threshold: Annotated[
         str | None,
@@ -32,7 +32,8 @@ def fit(
         str | None, typer.Option(metavar="COLUMN", help="The column that says which are normal.")
     ] = None,
     normal: Annotated[
-        str | None, typer.Option(metavar="VALUE", help="The label, or labels, of normal rows.")
+        list[str] | None,
+        typer.Option(metavar="VALUE", help="The label of normal rows. May be repeated."),
     ] = None,
     seed: Seed = None,
     plugins: Plugins = None,
@@ -50,7 +51,7 @@ def fit(
         comparison=comparison,
         ignore=names(ignore) or (),
         label=label,
-        normal=names(normal) or (),
+        normal=normal or (),
         seed=seed or 0,
     )
     typer.echo(f"{model.summary}\nSaved {out}")
