@@ -2,13 +2,15 @@
 
 import inspect
 import textwrap
+from collections.abc import Iterable
 
 import yaml
 from tabulate import tabulate
 
 from occbench.benchmarks.metrics import METRICS
 from occbench.benchmarks.suite_file import built_in_suites
-from occbench.datasets import adbench, vision
+from occbench.datasets import vision
+from occbench.datasets.adbench import PREFIX
 from occbench.datasets.registry import DATASETS, SCENARIOS
 from occbench.detectors import available
 
@@ -17,21 +19,20 @@ def catalogue() -> str:
     def classes(chosen: object) -> str:
         return ", ".join(map(str, chosen)) if isinstance(chosen, list) else f"the {chosen}"
 
-    def family(prefix: str, about: str) -> dict[str, str]:
-        names = ", ".join(name.removeprefix(prefix) for name in DATASETS if name.startswith(prefix))
-        return {f"{prefix}NAME": textwrap.fill(f"{about}: {names}.", 75)}
+    def family(about: str, names: Iterable[str]) -> str:
+        return textwrap.fill(f"{about}: {', '.join(sorted(names))}.", 75)
 
-    prefixes = adbench.PREFIX, vision.PREFIX
-    single = {name: load for name, load in DATASETS.items() if not name.startswith(prefixes)}
+    tables = [name.removeprefix(PREFIX) for name in DATASETS if name.startswith(PREFIX)]
+    single = {name: load for name, load in DATASETS.items() if not name.startswith(PREFIX)}
     sections = {
         "Detectors": {name: _summary(kind) for name, kind in available().items()},
         "Data sets": {name: _summary(load) for name, load in single.items()}
-        | family(adbench.PREFIX, "Each also a scenario")
-        | family(vision.PREFIX, "With the vision extra"),
+        | {f"{PREFIX}NAME": family("Each also a scenario", tables)}
+        | {f"{vision.PREFIX}NAME": family("With the vision extra", vision.PARTS)},
         "Scenarios": {
             name: f"{recipe.dataset}: {classes(recipe.normal)} against {classes(recipe.anomalous)}"
             for name, recipe in SCENARIOS.items()
-            if not name.startswith(prefixes)
+            if not name.startswith(PREFIX)
         },
         "Suites": {
             name: yaml.safe_load(path.read_bytes()).get("title", "")

@@ -16,7 +16,12 @@ from occbench.detectors.registry import FOREIGN_PACKAGES, detector_class
 
 _DETECTORS = occbench.detectors.__name__
 _PLUGIN_PREFIX = "occbench_plugin_"
-_HARNESS = ("benchmarks.fitting", "benchmarks.splits", "datasets.preparation")
+_HARNESS = (
+    "benchmarks.fitting",
+    "benchmarks.splits",
+    "benchmarks.training",
+    "datasets.preparation",
+)
 _DISTRIBUTIONS = {"sklearn": "scikit-learn"} | {
     name: name for name in ("numba", "numpy", "pyod", "scipy", "threadpoolctl", "torch")
 }

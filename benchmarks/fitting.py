@@ -4,6 +4,7 @@ import random
 import sys
 import time
 import warnings
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
@@ -11,7 +12,7 @@ import numpy as np
 
 from occbench.benchmarks.outcome import Outcome, Scores
 from occbench.benchmarks.plan import Fit
-from occbench.datasets.preparation import Preparation
+from occbench.benchmarks.training import train_prepared
 from occbench.detectors import create
 from occbench.detectors.rows import Array, row_hashes
 from occbench.detectors.sharing import SharedWork, sharing
@@ -31,21 +32,23 @@ def fit_and_score(fit: Fit, folder: Path) -> list[Outcome]:
         mixed_in = split.anomalous_rows(facts).train
         X = np.vstack([X, anomalous[mixed_in]])
         trained_hashes = np.concatenate([trained_hashes, hashes[mixed_in]])
-    prepare = Preparation.fit(X, facts.categorical).transform if facts.needs_preparing else None
 
     _seed_everything(seed := split.detector_seed(facts))
     threshold = _ANY_RATE if first.holds_out else "mean-std"
     detector = create(first.detector, **{"random_state": seed, **first.params}, threshold=threshold)
 
+    prepare: Callable[[Array], Array] = np.asarray
+
     def score(rows: Array) -> Array:
-        if not len(rows):
-            return np.empty(0)
-        return detector.score_samples(prepare(rows) if prepare else rows)
+        return detector.score_samples(prepare(rows)) if len(rows) else np.empty(0)
 
     with warnings.catch_warnings(record=True) as caught, sharing(_shared_work):
         warnings.simplefilter("always", UserWarning)
         _shared_work.seconds_saved, began = 0.0, time.process_time()
-        detector.fit(prepare(X) if prepare else X)
+        if facts.needs_preparing:
+            prepare = train_prepared(detector, X, facts.categorical, seed).transform
+        else:
+            detector.fit(X)
         fit_seconds = time.process_time() - began + _shared_work.seconds_saved
 
         began = time.process_time()

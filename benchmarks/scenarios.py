@@ -12,7 +12,7 @@ from occbench.benchmarks.progress import say
 from occbench.benchmarks.splits import ScenarioFacts
 from occbench.benchmarks.store import Store
 from occbench.benchmarks.suite import ScenarioSpec
-from occbench.datasets import Dataset, load_dataset, load_file, vision
+from occbench.datasets import Dataset, load_dataset, load_file
 from occbench.datasets.registry import DATASETS
 from occbench.detectors.rows import Array
 
@@ -87,4 +87,4 @@ class Staging:
 
 def _is_built_in(loader: object) -> bool:
     module = getattr(getattr(loader, "func", loader), "__module__", "")
-    return module.startswith("occbench.datasets.") and module != vision.__name__
+    return module.startswith("occbench.datasets.")

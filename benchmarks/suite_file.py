@@ -10,7 +10,7 @@ import yaml
 from pydantic import ValidationError
 
 from occbench.benchmarks.suite import Suite, UnknownKeyError
-from occbench.datasets.registry import DATASETS, SCENARIOS, check_name
+from occbench.datasets.registry import SCENARIOS, check_dataset_name
 from occbench.detectors.registry import check_parameters, detector_class, suggestion
 
 BUILT_IN = Path(__file__).with_name("suites")
@@ -93,7 +93,7 @@ def _check_names(suite: Suite, file: "_SuiteFile", scenarios: list[str]) -> None
     for name, scenario in suite.scenarios.items():
         with file.at("scenarios", name):
             if scenario.dataset:
-                check_name("data set", scenario.dataset, DATASETS)
+                check_dataset_name(scenario.dataset)
             elif not scenario.file and name not in SCENARIOS:
                 raise ValueError(f"there is no scenario {name!r}{suggestion(name, SCENARIOS)}")
     for label, spec in suite.detectors.items():

@@ -11,6 +11,7 @@ EMPTY_CODE = -1.0
 # Both are in standard deviations: far enough out to be noticed, and near enough to train on.
 INFINITE = 10.0
 UNSEEN = 4.0
+FARTHEST = 1e6  # A wilder value is no more of an alarm, and could overflow a detector.
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ class Preparation:
             places[~seen] = len(known) - 1
             rows[np.arange(len(X)), start + places] = np.where(seen, 1, UNSEEN)
             start += len(known)
-        return rows
+        return rows.clip(-FARTHEST, FARTHEST, out=rows)
 
 
 def _finite_median(column: NDArray[Any]) -> float:

@@ -93,8 +93,8 @@ def follow(stream: Stream, method: str, seed: int) -> Iterator[dict[str, float]]
         yield {
             "batch": batch,
             "roc_auc": roc_auc_score(is_normal, margins),
-            "false_alarm_rate": np.mean(margins[is_normal] < 0),
-            "detection_rate": np.mean(margins[~is_normal] < 0),
+            "false_alarm_rate": float(np.mean(margins[is_normal] < 0)),
+            "detection_rate": float(np.mean(margins[~is_normal] < 0)),
             "n_kernels": n_kernels,
             "update_seconds": seconds,
         }

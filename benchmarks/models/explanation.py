@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from occbench.benchmarks.models.model import Model, prepared
+from occbench.benchmarks.models.model import Model
 from occbench.detectors.rows import Array
 
 MOST_NAMED = 3
@@ -50,7 +50,7 @@ def _typical_row(model: Model) -> Array:
     """Each number's median and each category's commonest value."""
     row = np.full((1, len(model.columns)), np.nan)
     row[0, list(model.preparation.categorical)] = [c[0] for c in model.preparation.categories]
-    return prepared(model.preparation, row)
+    return model.preparation.transform(row)
 
 
 def _by_column(model: Model, parts: Array) -> Array:

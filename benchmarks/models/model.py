@@ -7,9 +7,6 @@ from occbench.datasets.preparation import Preparation
 from occbench.detectors import Detector
 from occbench.detectors.rows import Array
 
-# In standard deviations. A wilder value is no more of an alarm, and could overflow a detector.
-FARTHEST = 1e6
-
 
 @dataclass(frozen=True)
 class Model:
@@ -22,8 +19,3 @@ class Model:
     """A few made-up rows, whose scores show whether a stored model still works as it did."""
     summary: str = ""
     """How the table was read and the model trained, as text to print."""
-
-
-def prepared(preparation: Preparation, X: Array) -> Array:
-    rows = preparation.transform(X)
-    return rows.clip(-FARTHEST, FARTHEST, out=rows)

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from occbench.benchmarks.models import explanation, storage, writers
-from occbench.benchmarks.models.model import Model, prepared
+from occbench.benchmarks.models.model import Model
 from occbench.datasets.columns import Encoder
 from occbench.datasets.table import Block, Source, Table, open_table
 from occbench.detectors.rows import Array
@@ -79,7 +79,7 @@ def _scored(
 
 
 def _results(model: Model, X: Array, explain: bool) -> pa.Table:
-    rows = prepared(model.preparation, X)
+    rows = model.preparation.transform(X)
     scores = model.detector.score_samples(rows)
     is_alarm = scores < model.detector.offset_
     results = {"anomaly_score": 0 - scores, "is_anomaly": is_alarm.astype(np.int64)}
