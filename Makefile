@@ -1,13 +1,13 @@
 # Every target uses the active environment if occbench is installed in it, and otherwise makes .venv.
 PYTHON ?= python3
 ifeq ($(shell $(PYTHON) -P -c "import occbench.cli; print('yes')" 2>/dev/null),yes)
-RUN := $(PYTHON) -P
+RUN := $(PYTHON)
 else
-RUN := .venv/bin/python -P
+RUN := .venv/bin/python
 CORE := .venv/core-installed
 DEV := .venv/dev-installed
 endif
-OCCBENCH := $(RUN) -m occbench.cli
+OCCBENCH := $(RUN) -P -m occbench.cli
 
 ifneq ($(wildcard ../shared/data),)
 export OCCBENCH_DATA ?= $(abspath ../shared/data)
@@ -56,16 +56,16 @@ growth: $(CORE)
 	$(RUN) tools/store_growth.py --out results/growth
 
 test: lint
-	$(RUN) -m pytest --numprocesses 2 --dist worksteal
+	$(RUN) -P -m pytest --numprocesses 2 --dist worksteal
 
 # mypy does not follow pyproject.toml's map of folders to packages, so it is given links.
 lint: $(DEV)
-	$(RUN) -m ruff check .
-	$(RUN) -m ruff format --check .
+	$(RUN) -P -m ruff check .
+	$(RUN) -P -m ruff format --check .
 	@mkdir -p build/typed/occbench
 	@$(foreach name,$(PACKAGES),ln -sfn ../../../$(name) build/typed/occbench/$(name);)
-	MYPYPATH=build/typed $(RUN) -m mypy -p occbench
-	MYPYPATH=build/typed $(RUN) -m mypy tools
+	MYPYPATH=build/typed $(RUN) -P -m mypy -p occbench
+	MYPYPATH=build/typed $(RUN) -P -m mypy tools
 
 .venv/bin/python:
 	$(PYTHON) -m venv .venv

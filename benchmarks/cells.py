@@ -27,6 +27,7 @@ class Cell:
     """Parameters that come from the run, not the suite: the device and the shape of an image."""
     code: str
     note: str
+    ignored: list[str]
 
     def trials(self, params: Params, repeats: int, max_values: int | None = None) -> list[Trial]:
         split, facts = self.split, self.facts
@@ -74,6 +75,7 @@ def expand(suite: Suite, scenarios: dict[str, ScenarioFacts], device: str) -> li
                     supplied=_supplied(name, facts, device),
                     code=codes[name],
                     note=spec.notes.get(scenario, ""),
+                    ignored=suite.scenarios[scenario].ignore,
                 )
                 cells.append(cell)
     return cells

@@ -135,6 +135,7 @@ def _collected(
                 search_history=contest.history,
                 contamination=cell.split.contamination,
                 note=cell.note,
+                ignored=cell.ignored,
                 histogram=histogram(runner.outcome(trials[0]), winner.rule),
             )
         )

@@ -48,6 +48,8 @@ class CellRecord(BaseModel):
     """The parameters that had more than one value, ``threshold`` among them."""
     search_history: list[str] = []
     contamination: float = 0.0
+    ignored: list[str] = []
+    """The columns of a file that the suite left out."""
     note: str = ""
     histogram: Histogram | None = None
 

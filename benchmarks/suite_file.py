@@ -113,7 +113,7 @@ def _check_names(suite: Suite, file: "_SuiteFile", scenarios: list[str]) -> None
                 raise file.error(("detectors", label, part, key), problem)
 
 
-class _Loader(yaml.SafeLoader):
+class PlainLoader(yaml.SafeLoader):
     """Reads plain values as people mean them: 1e-3 is a number, and `no` and 010 are text."""
 
     yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}  # type: ignore[misc]
@@ -137,14 +137,16 @@ for _tag, _pattern in {
     "float": r"[-+]?(([0-9]+\.[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?|[0-9]+[eE][-+]?[0-9]+)",
     "merge": r"<<",
 }.items():
-    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"({_pattern})$"), None)
+    PlainLoader.add_implicit_resolver(
+        f"tag:yaml.org,2002:{_tag}", re.compile(f"({_pattern})$"), None
+    )
 
 
 class _SuiteFile:
     def __init__(self, path: Path) -> None:
         self.path = path
         try:
-            loader = _Loader(path.read_bytes())
+            loader = PlainLoader(path.read_bytes())
             self.root = loader.get_single_node()
             content = loader.construct_document(self.root) if self.root else None
         except yaml.MarkedYAMLError as error:

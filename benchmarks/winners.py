@@ -1,15 +1,22 @@
 """Find the parameters that won a comparison, so that a model can be fitted with them."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from occbench.benchmarks.ranking import Ranking
 from occbench.benchmarks.results import Results
 from occbench.detectors.registry import suggestion
 
 
-def winner(folder: Path, detector: str | None) -> tuple[str, dict[str, Any]]:
-    """Return a detector's registry name and parameters. None is the one that ranked first."""
+class Winner(NamedTuple):
+    detector: str
+    params: dict[str, Any]
+    ignored: list[str]
+    """The columns that it won without."""
+
+
+def winner(folder: Path, detector: str | None) -> Winner:
+    """Return how a detector was run in a folder. None is the one that ranked first."""
     results = Results.load(folder)
     ranking = Ranking.of(results)
     label = detector or str(ranking.ranks.mean().idxmin())
@@ -26,4 +33,4 @@ def winner(folder: Path, detector: str | None) -> tuple[str, dict[str, Any]]:
         raise ValueError(
             f"{label} had different parameters in the scenarios of {folder}; give them with --param"
         )
-    return cells[0].detector, choices[0]
+    return Winner(cells[0].detector, choices[0], cells[0].ignored)

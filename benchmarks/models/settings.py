@@ -1,10 +1,11 @@
 """Read a detector's parameters as they are typed on a command line."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
 import yaml
+
+from occbench.benchmarks.suite_file import PlainLoader
 
 
 def parse_settings(settings: Sequence[str], threshold: str | None = None) -> dict[str, Any]:
@@ -21,10 +22,7 @@ def parse_settings(settings: Sequence[str], threshold: str | None = None) -> dic
 
 
 def _value(name: str, text: str) -> Any:
-    for number in (int, float):  # YAML would take 1e-3 for text.
-        with suppress(ValueError):
-            return number(text)
     try:
-        return None if text == "None" else yaml.safe_load(text)
+        return None if text == "None" else yaml.load(text, PlainLoader)
     except yaml.YAMLError as error:
         raise ValueError(f"the value of {name}, {text!r}, cannot be read") from error

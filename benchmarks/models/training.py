@@ -1,6 +1,7 @@
 """Fit a model to a table of normal rows."""
 
 from collections.abc import Mapping, Sequence
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from occbench.benchmarks.models.model import Model
 from occbench.benchmarks.models.storage import save
 from occbench.benchmarks.models.writers import check_destination
 from occbench.benchmarks.training import train_prepared
+from occbench.benchmarks.winners import winner
 from occbench.datasets.dataset import Label
 from occbench.datasets.features import read_features
 from occbench.datasets.table import Source, open_table
@@ -39,7 +41,7 @@ def fit(
         A name or dotted path, and its parameters, ``threshold`` among them.
     comparison
         The folder of a comparison. Its winning parameters are used where ``params`` has none,
-        and its best detector if none is named.
+        and its best detector if none is named. Columns that it ignored are left out.
     ignore
         Columns to leave out.
     label, normal
@@ -47,10 +49,9 @@ def fit(
     """
     if (label is None) != (not normal):
         raise ValueError("give both --label and --normal, or neither")
+    ignored_before: list[str] = []
     if comparison is not None:
-        from occbench.benchmarks.winners import winner
-
-        detector, won = winner(Path(comparison), detector)
+        detector, won, ignored_before = winner(Path(comparison), detector)
         params = {**won, **(params or {})}
     if detector is None:
         raise ValueError("name a detector with --detector, or a comparison with --from")
@@ -58,6 +59,7 @@ def fit(
     rule = thresholds.check_rule(estimator.threshold)
 
     opened = open_table(table)
+    ignore = [*ignore, *compress(ignored_before, opened.places(ignored_before))]
     dataset, columns = read_features(opened, label, ignore)
     X = dataset.X[dataset.members(normal)] if normal else dataset.X
     if len(X) < MIN_ROWS:

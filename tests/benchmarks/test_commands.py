@@ -66,6 +66,7 @@ def test_a_messy_csv_becomes_a_comparison_a_model_and_a_scored_file(lab):
             "id": np.arange(400),
             "État": np.where(is_bad, "fault", "OK"),
             "température": (rng.normal(20, 1, 400) + 8 * is_bad).round(2),
+            "repair": 100.0 * is_bad + rng.random(400),
             "site": rng.choice(["Köln", "Oslo"], 400),
             "load": np.where(rng.random(400) < 0.05, np.nan, rng.normal(5, 1, 400).round(2)),
         }
@@ -74,12 +75,23 @@ def test_a_messy_csv_becomes_a_comparison_a_model_and_a_scored_file(lab):
     (lab.folder / "plant.csv").write_text(text, encoding="utf-16")
     classes = "plant.csv", "--label", "état", "--normal", "ok"
 
-    options = "--detectors", "knn,ocsvm", "--repeats", 2, "--tune", "--jobs", 1
+    options = (
+        "--detectors",
+        "knn,ocsvm",
+        "--repeats",
+        2,
+        "--tune",
+        "--jobs",
+        1,
+        "--ignore",
+        "repair",
+    )
     compared = lab.occbench("compare", *classes, "--out", "out", *options)
     assert compared.returncode == 0, compared.stderr
     assert "température" in compared.stderr
     assert compared.stdout.splitlines()[-1] == f"Report: {lab.out / 'report.html'}"
-    assert lab.occbench("fit", *classes, "--from", "out", "--out", "model").returncode == 0
+    fitted = lab.occbench("fit", *classes, "--from", "out", "--out", "model")
+    assert "left out: as asked" in fitted.stdout
     assert lab.occbench("score", "model", "plant.csv", "--out", "scored.parquet").returncode == 0
     flagged = pd.read_parquet(lab.folder / "scored.parquet")["is_anomaly"].to_numpy(dtype=bool)
     assert flagged[is_bad].all()

@@ -153,8 +153,8 @@ def test_the_winner_of_a_comparison_has_its_parameters(lab, fits):
     detectors = {"bad": {"detector": "ocsvm", "params": {"gamma": 5e4}}}
     detectors["good"] = {"detector": "knn", "grid": {"n_neighbors": [120, 2]}}
     run(lab.suite(detectors=detectors, metric="roc_auc"), lab.out)
-    assert winner(lab.out, None) == ("knn", {"n_neighbors": 2})
-    assert winner(lab.out, "bad") == ("ocsvm", {"gamma": 5e4})
+    assert winner(lab.out, None) == ("knn", {"n_neighbors": 2}, [])
+    assert winner(lab.out, "bad") == ("ocsvm", {"gamma": 5e4}, [])
 
 
 def test_a_pyod_detector_ranks_rows_as_its_scikit_learn_twin_does(lab, fits):
