@@ -96,7 +96,7 @@ class Gaussian:
     def distances(self, X: Array, tol: float) -> GaussianDistances:
         return GaussianDistances.of(X, self.gamma, tol)
 
-    def diagonal(self, X: Array) -> Array:
+    def diagonal(self, X: Array, origin: Array | float = 0) -> Array:
         return np.ones(len(X))
 
     def sums(self, X: Array, support: Array, weights: Array, origin: Array | float = 0) -> Array:
@@ -133,8 +133,8 @@ class Polynomial:
     def of_products(self, products: Array) -> Array:
         return (self.gamma * products + self.coef0) ** self.degree
 
-    def diagonal(self, X: Array) -> Array:
-        return self.of_products(squared_norms(X))
+    def diagonal(self, X: Array, origin: Array | float = 0) -> Array:
+        return self.of_products(map_blocks(lambda block: squared_norms(block - origin), X))
 
     def sums(self, X: Array, support: Array, weights: Array, origin: Array | float = 0) -> Array:
         return map_blocks(

@@ -14,13 +14,13 @@ _CANCELLED = 1e-3  # A result below this share of the same has lost too many dig
 def keep_nearest(
     X: Array,
     unit: float,
+    best: Array,
+    nearest: Array,
     products: Array,
     query_norms: Array,
     member_norms: Array,
     queries: Array,
     members: Array,
-    best: Array,
-    nearest: Array,
 ) -> None:
     """Merge the members into each query's sorted squared distances and neighbours, in place."""
     last = best.shape[1] - 1

@@ -1,5 +1,8 @@
 """Each row's distances to its nearest other rows, without comparing every pair."""
 
+import threading
+from functools import partial
+
 import numpy as np
 
 from occbench.detectors.rows import TILE, Array, map_blocks, squared_norms, tiles
@@ -24,11 +27,16 @@ def neighbour_distances(X: Array, k: int) -> Array:
     nearest = np.zeros((len(X), k), dtype=np.int64)
     best = np.full((len(X), k), np.inf, dtype=np.float32)
 
-    def search(cell: int, queries: Array) -> None:
+    keep = partial(keep_nearest, X, unit, best, nearest)
+    members_lock = threading.Lock()
+
+    def search(cell: int, queries: Array, *, both_ways: bool = False) -> None:
         # Measured from a row of the cell, close rows keep their digits in float32.
         def local(rows: Array) -> Array:
             return ((X[rows] - cells.pivots[cell]) / unit).astype(np.float32, copy=False)
 
+        if not len(queries):
+            return
         members = cells.members[cell]
         columns = local(members)
         norms = squared_norms(columns)
@@ -38,18 +46,27 @@ def neighbour_distances(X: Array, k: int) -> Array:
             own = squared_norms(rows)
             for tile in tiles(len(members)):
                 products = rows @ columns[tile].T
-                keep_nearest(
-                    X, unit, products, own, norms[tile], block, members[tile], best, nearest
-                )
+                if both_ways:
+                    with members_lock:
+                        keep(products.T.copy(), norms[tile], own, members[tile], block)
+                keep(products, own, norms[tile], block, members[tile])
             return block
 
         map_blocks(search_block, queries, TILE)
 
-    for cell, members in enumerate(cells.members):
-        search(cell, members)
-    for cell in range(len(cells.members)):
-        within_reach = cells.wall_distances(cell) <= 1.001 * np.sqrt(best[:, -1])
-        search(cell, np.flatnonzero(within_reach & (cells.home != cell)))
+    def within_reach(cell: int) -> Array:
+        return (cells.wall_distances(cell) <= 1.001 * np.sqrt(best[:, -1])) & (cells.home != cell)
+
+    every_cell = range(len(cells.members))
+    for cell in every_cell:
+        search(cell, cells.members[cell])
+    # With many columns, two cells need nearly all of each other, and one product serves both.
+    needs = np.array([cells.shares(within_reach(cell)) for cell in every_cell])
+    are_entangled = needs + needs.T > 1.9
+    for cell in every_cell:
+        entangled = are_entangled[cell][cells.home]
+        search(cell, np.flatnonzero(entangled & (cells.home > cell)), both_ways=True)
+        search(cell, np.flatnonzero(~entangled & within_reach(cell)))
     return np.sort(exact_distances(X, nearest), axis=1)
 
 
@@ -72,6 +89,11 @@ class _Cells:
         self._excess = map_blocks(excess, X, count)
         self.home = self._excess.argmin(axis=1)
         self.members = [np.flatnonzero(self.home == cell) for cell in range(len(self.pivots))]
+
+    def shares(self, chosen: Array) -> Array:
+        """The share of each cell's rows that are chosen."""
+        counts = np.bincount(self.home[chosen], minlength=len(self.members))
+        return counts / [max(len(members), 1) for members in self.members]
 
     def wall_distances(self, cell: int) -> Array:
         """How far each row is from the plane midway between its own pivot and this cell's."""

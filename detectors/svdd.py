@@ -4,7 +4,7 @@ from typing import Any
 
 from occbench.detectors.kernels import Gaussian, Polynomial
 from occbench.detectors.registry import register
-from occbench.detectors.rows import Array, map_blocks
+from occbench.detectors.rows import Array
 from occbench.detectors.support_vectors import SupportVectorDetector
 from occbench.detectors.thresholds import Threshold
 
@@ -83,7 +83,7 @@ class SVDD(SupportVectorDetector):
         return self.C * weights
 
     def _score(self, X: Array) -> Array:
-        own = map_blocks(lambda block: self._kernel().diagonal(block - self.origin_), X)
+        own = self._kernel().diagonal(X, self.origin_)
         return 2 * self._similarities(X) - (own + self.centre_norm_)
 
     def _remote_score(self) -> float | None:
