@@ -14,6 +14,7 @@ class Metric:
     title: str
     higher_is_better: bool = True
     needs_threshold: bool = True
+    largest: float | None = 1
 
 
 METRICS = {
@@ -24,7 +25,9 @@ METRICS = {
     "detection_rate": Metric("detection rate"),
     "balanced_macro_f1": Metric("macro-F1 with the classes weighted equally"),
     "accuracy": Metric("accuracy"),
-    "fit_seconds": Metric("fit time in seconds", higher_is_better=False, needs_threshold=False),
+    "fit_seconds": Metric(
+        "fit time in seconds", higher_is_better=False, needs_threshold=False, largest=None
+    ),
 }
 Mix = tuple[float, float]
 """The weights of the normal and the anomalous class. By default, their numbers of rows."""

@@ -53,9 +53,10 @@ class Ranking:
         return ranked(self.mean, self.metric)
 
     @property
-    def margin(self) -> pd.DataFrame:
-        """Half the width of each mean's 95% confidence interval."""
-        return stats.t.ppf(0.975, self.results.repeats - 1) * self.std * self.error_factor
+    def interval(self) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """The ends of each mean's 95% confidence interval, within the metric's range."""
+        margin = stats.t.ppf(0.975, self.results.repeats - 1) * self.std * self.error_factor
+        return (self.mean - margin).clip(0), (self.mean + margin).clip(0, self.metric.largest)
 
     @property
     def error_factor(self) -> float:

@@ -173,8 +173,8 @@ def _cell_frame(ranking: Ranking, other: Ranking | None) -> pd.DataFrame:
     columns = {
         "mean": mean,
         "std": ranking.std,
-        "ci_low": mean - ranking.margin,
-        "ci_high": mean + ranking.margin,
+        "ci_low": ranking.interval[0],
+        "ci_high": ranking.interval[1],
         "rank": ranking.ranks,
         "mean_rank": ranking.ranks * 0 + ranking.ranks.mean(),
         "failed_repeats": ranking.failed,

@@ -11,9 +11,7 @@ _HASH_SHOWN = 12
 
 
 def interval_table(ranking: Ranking) -> Table:
-    low, high = ranking.mean - ranking.margin, ranking.mean + ranking.margin
-    if ranking.metric_name != "fit_seconds":
-        low, high = low.clip(0, 1), high.clip(0, 1)
+    low, high = ranking.interval
 
     def interval(start: float, end: float) -> str:
         return MISSING if figure_text(start) == MISSING else f"{start:.3f} to {end:.3f}"

@@ -29,7 +29,7 @@ def spread(ranking: Ranking) -> Figure:
     scenarios, detectors = ranking.mean.index, list(ranking.mean)
     figure, panels = _panels(len(scenarios), 0.6 + 0.24 * len(detectors), share_y=True)
     runs, colour = ranking.results.runs.groupby(["scenario", "detector"]), colours(detectors)
-    margin = ranking.margin
+    low, high = ranking.interval
     for axes, scenario in zip(panels, scenarios, strict=True):
         for row, detector in enumerate(detectors):
             if ranking.failed.at[scenario, detector]:
@@ -38,9 +38,9 @@ def spread(ranking: Ranking) -> Figure:
             values = runs.get_group((scenario, detector))[ranking.metric_name]
             heights = row + np.linspace(-0.25, 0.25, len(values) + 2)[1:-1]
             axes.plot(values, heights, "o", color=colour[detector], ms=2.5, alpha=0.6, mew=0)
-            mean, half = ranking.mean.at[scenario, detector], margin.at[scenario, detector]
-            axes.plot([mean - half, mean + half], [row, row], color="black", lw=1)
-            axes.plot(mean, row, "|", color="black", ms=8)
+            cell = scenario, detector
+            axes.plot([low.at[cell], high.at[cell]], [row, row], color="black", lw=1)
+            axes.plot(ranking.mean.at[cell], row, "|", color="black", ms=8)
         axes.set_yticks(range(len(detectors)), [short(name) for name in detectors])
         axes.set(title=short(scenario), ylim=(len(detectors) - 0.5, -0.5))
         axes.locator_params(axis="x", nbins=3)
@@ -51,12 +51,12 @@ def spread(ranking: Ranking) -> Figure:
 def against_published(ranking: Ranking, published: pd.DataFrame) -> Figure:
     """Ours less the published figure, for every cell that has both."""
     gaps = (ranking.mean - published).reindex_like(ranking.mean).dropna(axis=1, how="all")
-    figure = Figure(figsize=(WIDTH, 1.1 + 0.32 * len(gaps)))
+    figure = Figure(figsize=(WIDTH, 1.1 + 0.36 * len(gaps)))
     axes = figure.subplots()
     colour, marker = colours(ranking.mean), markers(ranking.mean)
     axes.axvspan(-0.02, 0.02, color="0.92", label="within 0.02")
     axes.axvline(0, color=GREY, lw=0.8)
-    for shift, name in zip(np.linspace(-0.3, 0.3, gaps.shape[1] + 2)[1:-1], gaps, strict=True):
+    for shift, name in zip(np.linspace(-0.5, 0.5, gaps.shape[1] + 2)[1:-1], gaps, strict=True):
         rows = np.arange(len(gaps)) + shift
         axes.hlines(rows, 0, gaps[name].fillna(0), color=colour[name], lw=1)
         axes.plot(gaps[name], rows, marker[name], color=colour[name], ms=5, label=short(name))
@@ -88,8 +88,8 @@ def critical_difference(verdict: Verdict) -> Figure:
         height = first_label + 0.5 * (place if is_left else count - 1 - place)
         end = 1 - margin / 10 if is_left else count + margin / 10
         axes.plot([rank, rank, end], [0, height, height], color=GREY, lw=1)
-        label = f" {short(str(name))} ({rank:.2f}) "
-        axes.text(end, height, label, ha="right" if is_left else "left", va="center")
+        beyond, side = (end - margin / 40, "right") if is_left else (end + margin / 40, "left")
+        axes.text(beyond, height, f"{short(str(name))} ({rank:.2f})", ha=side, va="center")
     for place, clique in enumerate(cliques):
         ends = ranks[[clique[0], clique[-1]]]
         axes.plot(ends, [0.35 + 0.3 * place] * 2, color=NORMAL, lw=4, solid_capstyle="round")

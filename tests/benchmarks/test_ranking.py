@@ -92,7 +92,9 @@ def test_two_detectors_get_wilcoxons_test(results_of):
 def test_intervals_allow_for_overlapping_splits(results_of):
     ranking = Ranking.of(results_of({"a": [[0.1, 0.2, 0.3, 0.4]]}))
     # t(3) = 3.182, the variance is 1/60, and the correction is 1/4 + 20/80.
-    assert ranking.margin.iloc[0, 0] == pytest.approx(3.182 * (0.5 / 60) ** 0.5, abs=1e-3)
+    assert ranking.interval[1].iloc[0, 0] == pytest.approx(
+        0.25 + 3.182 * (0.5 / 60) ** 0.5, abs=1e-3
+    )
 
 
 def test_on_one_scenario_a_gap_that_a_naive_t_test_would_accept_is_not_significant(results_of):
