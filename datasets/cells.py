@@ -66,6 +66,12 @@ def text(cells: Cells) -> Cells:
         return pa.array(["" if cell is None else str(cell) for cell in cells.to_pylist()])
 
 
+def are_blank(cells: Cells) -> NDArray[np.bool_]:
+    if is_quantity(cells):
+        return np.isnan(_floats(cells))
+    return np.asarray(pc.equal(pc.utf8_trim_whitespace(text(cells)), ""), dtype=bool)
+
+
 def categories(cells: Cells) -> tuple[list[str], NDArray[np.float64]]:
     """Return the sorted canonical spellings, and each cell's place among them; NaN if empty."""
     spelt = pc.unique(cells := text(cells))

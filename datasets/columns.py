@@ -70,7 +70,9 @@ class NumberReader:
             return usual or "."
         mark = "," if "," in doubtful else "."
         # Semicolons are the sign of a country in which 1.234 is a thousand and more.
-        if mark != usual and (mark == "," or self.table.delimiter == ";"):
+        delimiter = self.table.delimiter
+        groups_by_point = delimiter == ";" or (delimiter == "\t" and usual == ",")
+        if mark != usual and (mark == "," or groups_by_point):
             raise ValueError(
                 f"{doubtful!r} in the column {self.table.names[place]!r} of {self.table.name} may "
                 "have decimals or a thousands separator, and no other number shows which; save it "
@@ -87,10 +89,13 @@ class Encoder:
         places = table.find([column.name for column in columns])
         self._columns = list(zip(places, columns, strict=True))
         self._unseen: Counter[tuple[str, str]] = Counter()
+        self._empty_rows = 0
 
     def encode(self, block: Block) -> NDArray[np.float64]:
         self.numbers.survey(block, [at for at, c in self._columns if c.categories is None])
-        return np.column_stack([self._read(block, *entry) for entry in self._columns])
+        X = np.column_stack([self._read(block, *entry) for entry in self._columns])
+        self._empty_rows += int(np.isnan(X).all(axis=1).sum())
+        return X
 
     def remarks(self) -> list[str]:
         """What was odd in the blocks so far."""
@@ -98,6 +103,10 @@ class Encoder:
         remarks = [
             f"In {names[at]!r}, {self.numbers.about_strays(at)}." for at in self.numbers.strays
         ]
+        if self._empty_rows:
+            remarks.append(
+                f"{self._empty_rows:,} row(s) have no values, so their scores say nothing."
+            )
         return remarks + [
             f"In {name!r}, {count:,} cell(s) hold a new category, such as {example!r}."
             for (name, example), count in self._unseen.items()

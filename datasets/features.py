@@ -21,8 +21,12 @@ COUNTER_HEADING = re.compile(
     r"index|idx|key|row|no|nr|unnamed \d+|index level \d+"
     r"|(row|record|serial|sample code) (no|nr|num|number)"
 )
-DATE_HEADING = re.compile(r"(.* )?(date|datetime|timestamp)")
-LABEL_HEADING = re.compile(r"label|class|target|(is )?(anomaly|anomalous|outlier|fraud|attack)")
+DATE_HEADING = re.compile(r"(.* )?((?<!\bto )date|datetime|timestamp)")
+TIME_HEADING = re.compile(r"\b(time|ts|epoch)\b")  # A duration, unless as large as a Unix time.
+LABEL_HEADING = re.compile(
+    r"label|class|target|(input )?(is )?(anomaly|anomalous|outlier|fraud|attack)"
+)
+SCORE_HEADING = re.compile(r"(input )?(anomaly score|nearest kernel)")
 FEW = 30  # As many values as a label or a grade plausibly has.
 SHOWN_COLUMNS = 40
 
@@ -42,7 +46,7 @@ def read_features(
     for name, places in zip(ignore, table.places(ignore), strict=True):
         verdicts |= dict.fromkeys(places or table.find([name]), _left_out("as asked"))
     label_place = None if label is None else table.find([label])[0]
-    block = table.whole()
+    block = _without_empty_rows(table, table.whole())
     labels = np.full(len(block.lines), "")
     if label_place is not None:
         labels, verdicts[label_place] = _labels(table, block, label_place)
@@ -69,10 +73,40 @@ def read_features(
             f"Skipped {unlabelled.sum():,} row(s) with no label, the first on line {line}."
         )
         X, labels = X[~unlabelled], labels[~unlabelled]
+    notes = [*table.notes, *_label_echoes(X, labels, columns)]
     summary = f"{table.name}: {len(X):,} rows; {len(columns):,} of {len(names):,} columns used"
-    reading = "\n".join([summary, _listing(table, ordered), *table.notes])
+    reading = "\n".join([summary, _listing(table, ordered), *notes])
     categorical = tuple(place for place, column in enumerate(columns) if column.categories)
     return Dataset(X, labels, categorical, needs_preparing=True, reading=reading), columns
+
+
+def _without_empty_rows(table: Table, block: Block) -> Block:
+    is_empty = np.ones(len(block.lines), dtype=bool)
+    for column in block.columns:
+        if not (is_empty := is_empty & cells.are_blank(column)).any():
+            return block
+    line = block.lines[is_empty][0]
+    table.notes.append(f"Skipped {is_empty.sum():,} empty row(s), the first on line {line}.")
+    if is_empty.all():
+        raise ValueError(f"{table.name} has headings but no rows")
+    return Block([column.filter(~is_empty) for column in block.columns], block.lines[~is_empty])
+
+
+def _label_echoes(X: Values, labels: NDArray[np.str_], columns: Sequence[Column]) -> list[str]:
+    """Point out a column, such as the kind of fault, that settles the label or is settled by it."""
+    classes, codes = np.unique(labels, return_inverse=True)
+    notes = []
+    for column, values in zip(columns, X.T if len(classes) > 1 else (), strict=False):
+        kinds, places = np.unique(values, return_inverse=True)
+        if not 1 < len(kinds) <= FEW:
+            continue
+        pairs = np.count_nonzero(np.bincount(places * len(classes) + codes))
+        if pairs == max(len(kinds), len(classes)) and 10 * pairs <= len(X):
+            notes.append(
+                f"The column {column.name!r} gives the label away; --ignore it unless it is known "
+                "before the label is."
+            )
+    return notes
 
 
 def _sort_key(name: str) -> str:
@@ -102,7 +136,7 @@ def _judge(name: str, numbers: NumberReader, block: Block, place: int) -> _Verdi
         words = "index"
     if cells.are_dates(column):
         return _left_out("dates or times")
-    if words == "anomaly score":
+    if SCORE_HEADING.fullmatch(words):
         return _left_out("an earlier model's scores")
 
     values = numbers.read(block, place)
@@ -127,14 +161,18 @@ def _judge(name: str, numbers: NumberReader, block: Block, place: int) -> _Verdi
 def _why_not_a_measurement(words: str, filled: Values, distinct: int) -> str | None:
     if why := _like_a_label(words, distinct):
         return why
-    if DATE_HEADING.fullmatch(words):
-        return "dates or times"
+    if DATE_HEADING.fullmatch(words) or (TIME_HEADING.search(words) and filled.min() > 1e9):
+        return "its heading says dates or times; rename it to use it"
     if not _are_whole(filled):
         return None
     is_named = COUNTER_HEADING.fullmatch(words) and distinct > 0.9 * len(filled)
-    is_a_run = distinct >= 10 and distinct == len(filled) == np.ptp(filled) + 1
-    only_rises = distinct >= 20 and (np.diff(filled) > 0).all()
-    return "a row number, counter or ID" if is_named or is_a_run or only_rises else None
+    return "a row number, counter or ID" if is_named or _is_a_count(filled) else None
+
+
+def _is_a_count(values: Values) -> bool:
+    """Whether none repeats and most are consecutive. That they are sorted would prove nothing."""
+    steps = np.diff(np.sort(values))
+    return len(values) >= 10 and bool(steps.all() and (steps == 1).mean() > 0.5)
 
 
 def _are_whole(values: Values) -> bool:

@@ -87,6 +87,7 @@ SAVED = {
     "dashes for units": as_csv([HEADINGS, ["-", "", "-", ""], *ROWS]),
     "blank rows": as_csv([HEADINGS, [], *ROWS[:2], [" "], [""] * 4, *ROWS[2:], []]),
     "totals": as_csv([HEADINGS, *ROWS, ["Total", "", 22.375, ""]]),
+    "totals among blanks": as_csv([HEADINGS, *ROWS, [""] * 4, ["Sum:", "", 22, ""], [""] * 4]),
     "two files joined": as_csv([HEADINGS, *ROWS[:3], HEADINGS, *ROWS[3:]]),
     "trailing separators": as_csv([HEADINGS, *([*row, ""] for row in ROWS)]),
     "reversed columns": as_csv([row[::-1] for row in [HEADINGS, *ROWS]]),
@@ -156,8 +157,33 @@ def test_numbers_can_be_headings(load):
     assert_clean(load(as_csv([[0, 1, 2, "status"], *ROWS])))
 
 
-def test_a_first_row_without_numbers_is_still_data(load):
-    assert len(load(as_csv([HEADINGS, ["", "Oslo", "n/a", "ok"], *ROWS])).X) == 6
+@pytest.mark.parametrize("first", [["", "Oslo", "n/a", "ok"], ["ERR", "Oslo", "ERR", "ok"]])
+def test_a_first_row_without_numbers_is_still_data(load, first):
+    assert len(load(as_csv([HEADINGS, first, *ROWS])).X) == 6
+
+
+def test_a_first_row_with_a_word_among_numbers_is_not_the_headings(load):
+    rows = [["<LOD", "Oslo", "ok"], *([n / 4, "Bern", "ok"] for n in range(9))]
+    text = pd.DataFrame(rows, columns=["lead", "site", "status"]).to_csv()
+    assert len(load(text).X) == 10
+
+
+def test_a_first_row_that_rises_like_the_others_is_not_the_headings(load):
+    rows = [[*row, "ok"] for row in np.random.default_rng(0).random((6, 9)).cumsum(axis=1)]
+    assert len(load(as_csv(rows), label="column 10").X) == 6
+
+
+@pytest.mark.parametrize("last", [["Total", 2, "fault"], ["average", 2, 1]])
+def test_a_last_row_whose_category_sounds_like_totals_is_data(load, last):
+    assert len(load(as_csv([["a", "b", "status"], ["BP", 1, 0], ["Eni", 3, 0], last])).X) == 3
+
+
+def test_a_column_that_gives_the_label_away_is_pointed_out(load):
+    faults = ["none"] * 30 + ["heat", "wear"] * 5
+    rows = [[kind, n % 3, n / 7, kind == "none"] for n, kind in enumerate(faults)]
+    reading = load(as_csv([["kind", "shift", "load", "status"], *rows])).reading
+    assert reading.count("gives the label away") == 1
+    assert "'kind' gives the label away" in reading
 
 
 @pytest.mark.parametrize("line", [2, 4, 6])
@@ -181,6 +207,7 @@ def test_a_row_with_a_cell_too_many_or_too_few_never_shifts_columns(load, line, 
         (as_csv().replace("status", "state"), "named 'status'; the nearest is 'state'"),
         ("a;status\n1.234;ok\n950;ok\n", r"'1\.234' in the column 'a'.*thousands"),
         ('a,status\n"1,234",ok\n950,ok\n', "'1,234' in the column 'a'.*thousands"),
+        ("status\n1,5\n2,25\n3,5\n", "one column with decimal commas"),
         ("id,status\n1,ok\n2,ok\n", "no column to learn from"),
         (as_csv().encode("utf-16-le"), "save it as UTF-8"),
         (bytes(range(256)), "save it as UTF-8"),
@@ -228,7 +255,10 @@ def test_other_columns_settle_a_doubtful_number(load):
     [
         ("", [8, 3, 41], "a row number"),
         ("a", np.random.default_rng(0).permutation(12) + 100, "a row number"),
-        ("a", np.arange(25) ** 2, "a row number"),
+        ("a", [n for n in range(40) if n % 7], "a row number"),
+        ("time", 1_700_000_000 + np.arange(25) ** 2, "its heading says dates or times"),
+        ("input_is_anomaly", [0, 1, 0], "it looks like a label"),
+        ("nearest_kernel", [0, 4, 0], "an earlier model's scores"),
         ("customerID", [51, 7, 903, 7], "a row number"),
         ("a", [f"Note {letter}" for letter in "abcdefgh"], "free text"),
         ("a", ["2024-01-31T10:00:00Z", "2024-01-31T10:00:00Z"], "dates"),
@@ -244,8 +274,17 @@ def test_columns_that_are_not_features_are_left_out_with_the_reason(column, head
     assert f"left out: {why}" in reading
 
 
-@pytest.mark.parametrize(("heading", "cells"), [("NO", [3, 9, 3, 4]), ("pipe ID", [1.5, 2.5, 9])])
-def test_a_measurement_with_the_name_of_an_id_is_kept(column, heading, cells):
+@pytest.mark.parametrize(
+    ("heading", "cells"),
+    [
+        ("NO", [3, 9, 3, 4]),
+        ("pipe ID", [1.5, 2.5, 9]),
+        ("cycle time", [310, 295, 402]),
+        ("sales to date", [1.5, 2.5, 9]),
+        ("price", np.sort(np.random.default_rng(0).choice(10**4, 50, replace=False))),
+    ],
+)
+def test_a_measurement_that_resembles_an_id_or_a_date_is_kept(column, heading, cells):
     assert_array_equal(column(cells, heading)[0], cells)
 
 

@@ -50,6 +50,23 @@ def test_every_odd_row_is_scored_and_reported(model, folder):
     assert "'broken' on line 5" in said and "new category, such as 'bern'" in said
 
 
+@pytest.mark.parametrize("name", ["new.csv", "new.xlsx"])
+def test_a_row_of_empty_cells_has_an_output_row(model, readings, folder, name):
+    table = readings(150, seed=1)[["load", "drift", "temp", "site"]]
+    table.iloc[[0, 7, 120]] = None
+    (table.to_csv if name == "new.csv" else table.to_excel)(name, index=False)
+    with pytest.warns(UserWarning, match=r"3 row\(s\) have no values"):
+        scores = models.score(model, name)
+    pd.testing.assert_frame_equal(scores, models.score(model, table))
+
+
+def test_empty_rows_are_not_trained_on(readings):
+    table = readings(200).assign(state="ok")
+    model = models.fit(table.reindex(range(230)), "knn")
+    assert model.detector.offset_ == models.fit(table, "knn").detector.offset_
+    assert "Skipped 30 empty row(s)" in model.summary
+
+
 def test_cells_are_kept_and_formulas_stay_text_in_csv(model, readings, folder):
     readings(len(TEXTS)).assign(**{"=note": TEXTS}).to_csv("new.csv", index=False)
     tally = models.score_file(model, "new.csv", "scored.csv")
@@ -100,6 +117,9 @@ def test_training_settles_a_single_rows_decimal_mark(folder):
     assert models.score(model, "new.csv").equals(
         models.score(model, pd.DataFrame({"a": [1.25], "b": [1]}))
     )
+    Path("new.tsv").write_text("a\tb\n1.250\t1\n")
+    with pytest.raises(ValueError, match="decimals or a thousands separator"):
+        models.score(model, "new.tsv")
 
 
 def test_blocks_change_nothing(model, readings, folder, monkeypatch):
