@@ -101,6 +101,9 @@ def _shrunk(image: Any) -> Any:
         image = Image.fromarray((np.asarray(image) >> 8).clip(0, 255).astype(np.uint8))
     elif image.mode == "F":
         raise ValueError("images with floating-point pixels have no fixed range; use an .npz file")
-    image = image.convert("L" if image.mode in ("1", "L", "LA") else "RGB")
+    mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
+    if image.has_transparency_data:  # On grey, a drawing in either black or white still shows.
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "grey"), image.convert("RGBA"))
+    image = image.convert(mode)
     shrink = min(1, MAX_SIDE / max(image.size))
     return image.resize([max(1, round(side * shrink)) for side in image.size])

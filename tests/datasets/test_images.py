@@ -127,3 +127,9 @@ def test_a_folder_is_read_as_torchvision_reads_it(torchvision, tmp_path):
     theirs = torchvision.datasets.ImageFolder(tmp_path, torchvision.transforms.ToTensor())
     expected = [image.numpy().ravel() for image, label in theirs if label == 1]
     assert_allclose(load_file(tmp_path).scenario(["a"]).anomalous, expected, rtol=1e-6)
+
+
+def test_a_drawing_on_a_transparent_ground_is_not_lost(tmp_path):
+    (tmp_path / "good").mkdir()
+    Image.fromarray(np.array([[[0, 255], [0, 0]]], np.uint8)).save(tmp_path / "good" / "1.png")
+    assert load_file(tmp_path).X.tolist() == [[0, 128]]
