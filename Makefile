@@ -36,8 +36,9 @@ reproduce: $(CORE)
 
 # The two searches fit the same models, so they share a store.
 table3: $(CORE)
-	$(OCCBENCH) run table3 --report $(OPTIONS)
-	$(OCCBENCH) run table3-fair --store results/table3 --report $(OPTIONS) > /dev/null
+	$(OCCBENCH) run table3 --out results/table3$(CUSTOM) --store results/table3 --report $(OPTIONS)
+	$(OCCBENCH) run table3-fair --out results/table3-fair$(CUSTOM) --store results/table3 \
+		--report $(OPTIONS) > /dev/null
 	$(OCCBENCH) table results/table3-fair$(CUSTOM) --beside results/table3$(CUSTOM)
 
 # KCM is not a dependency: install kar-kcm first.

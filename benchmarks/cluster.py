@@ -3,22 +3,30 @@
 import multiprocessing
 import shutil
 import tempfile
+import time
 import uuid
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from distributed import Client, KilledWorker, WorkerPlugin, as_completed, get_worker
+from distributed import (
+    Client,
+    KilledWorker,
+    SchedulerPlugin,
+    WorkerPlugin,
+    as_completed,
+    get_worker,
+)
 
 from occbench.benchmarks.outcome import Failure
 from occbench.benchmarks.plan import Batch, Fit
 from occbench.benchmarks.progress import say
 from occbench.benchmarks.worker import Answer, Setup, Worker
 
-FITS_PER_TASK = 24  # Enough to share work, and few enough to lose little with a worker.
+FITS_PER_TASK = 24  # Enough to share work, and few enough to keep many workers busy.
+SAVE_SECONDS = 2
 CONNECT_SECONDS = 10
 
 
@@ -31,6 +39,7 @@ class ClusterPool:
         self._setup, self._address = setup, address
         self._run = f"occbench-{uuid.uuid4().hex}"
         self._shipments: list[str] = []
+        self._client.register_plugin(_Janitor(self._run, self._client.id), name=self._run)
         self._ship(self._run, _Site(setup, plugin_files))
         if not self._client.nthreads():
             say(f"Waiting for workers to join {address}.")
@@ -40,32 +49,36 @@ class ClusterPool:
         for array in {name for trial in trials for name in trial.facts.array_names}:
             if (name := f"{self._run}-{array}") not in self._shipments:
                 self._ship(name, _Rows(self._run, self._setup.arrays / f"{array}.npy"))
-        chunks = [
+        chunks = (
             batch[start : start + FITS_PER_TASK]
             for batch in batches
             for start in range(0, len(batch), FITS_PER_TASK)
-        ]
-        tasks = {
-            self._client.submit(_run_fits, self._run, _Chunk(fits), pure=False, priority=-i): fits
-            for i, fits in enumerate(chunks)
-        }
-        for task in as_completed(tasks, loop=self._client.loop):
+        )
+        pending, tasks = as_completed(loop=self._client.loop), {}
+
+        def submit(fits: list[Fit], **options: Any) -> None:
+            task = self._client.submit(_run_fits, self._run, _Chunk(fits), pure=False, **options)
+            tasks[task] = fits
+            pending.add(task)
+
+        for place, chunk in enumerate(chunks):
+            submit(chunk, priority=-place)
+        for task in pending:
             fits = tasks.pop(task)
             try:
-                yield from zip(fits, task.result(), strict=True)
+                address, answers = task.result()
             except KilledWorker:
-                yield from ((fit, Failure("every Dask worker that ran it died")) for fit in fits)
+                answers = [Failure("every Dask worker that ran it died")] * len(fits)
             except CancelledError as error:
                 raise OSError(
                     f"the Dask scheduler at {self._address} was lost. Finished trials are kept: "
                     "run the same command again"
                 ) from error
+            if rest := fits[len(answers) :]:  # Back to where the shared work is.
+                submit(rest, priority=1, workers=[address], allow_other_workers=True)
+            yield from zip(fits, answers, strict=False)
 
     def close(self) -> None:
-        if self._client.status == "running":
-            for name in reversed(self._shipments):
-                with suppress(OSError):
-                    self._client.unregister_worker_plugin(name)
         self._client.close()
 
     def _ship(self, name: str, plugin: WorkerPlugin) -> None:
@@ -122,10 +135,31 @@ class _Rows(WorkerPlugin):
         self.content = b""
 
 
-def _run_fits(run: str, chunk: _Chunk) -> list[Answer]:
+class _Janitor(SchedulerPlugin):
+    """Takes a run's rows and processes off the workers when its driver leaves, or is killed."""
+
+    def __init__(self, run: str, driver: str) -> None:
+        self.name, self.driver = run, driver
+
+    def remove_client(self, scheduler: Any, client: str) -> None:
+        async def clear() -> None:
+            for name in [name for name in scheduler.worker_plugins if name.startswith(self.name)]:
+                await scheduler.unregister_worker_plugin(None, name)
+            scheduler.remove_plugin(self.name)
+
+        if client == self.driver:
+            scheduler.loop.add_callback(clear)
+
+
+def _run_fits(run: str, chunk: _Chunk) -> tuple[str, list[Answer]]:
+    """Return early once there is work worth saving. The driver sends the rest again."""
     site: Any = get_worker().plugins[run]
-    worker = site.idle.pop()
+    worker, began, answers = site.idle.pop(), time.monotonic(), []
     try:
-        return [worker.run(fit) for fit in chunk.fits]
+        for fit in chunk.fits:
+            answers.append(worker.run(fit))
+            if time.monotonic() - began > SAVE_SECONDS:
+                break
     finally:
         site.idle.append(worker)
+    return get_worker().address, answers

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from occbench.benchmarks import provenance
 from occbench.benchmarks.cells import expand
+from occbench.benchmarks.folders import REPORT, claim, would_lose
 from occbench.benchmarks.progress import say
 from occbench.benchmarks.results import (
     CellRecord,
@@ -42,6 +43,7 @@ def run(
     scheduler: str | None = None,
     device: str = "cpu",
     store: str | Path | None = None,
+    report: bool = False,
 ) -> Results:
     """Run what the store lacks of a suite, and write the results to ``out``.
 
@@ -61,28 +63,32 @@ def run(
         threshold=threshold,
         exhaustive=exhaustive,
     )
-    if out is None:
-        home = Path("results", "suite" if isinstance(suite, Suite) else Path(suite).stem)
-        # A variation shares the suite's store, but must not replace its tables.
-        out = home if chosen == whole.with_options() and device == "cpu" else home / "custom"
-        store = store or home
-    out, store = Path(out), Path(store or out)
-    out.mkdir(parents=True, exist_ok=True)
+    home = Path(out or Path("results", "suite" if isinstance(suite, Suite) else Path(suite).stem))
+    store = Path(store or home)
+    claim(home, chosen)
+    is_varied = chosen.model_dump_json() != whole.with_options().model_dump_json()
 
     names = [chosen.detector_name(label) for label in chosen.detectors]
     with open_runner(store, names, chosen.time_limit, jobs, scheduler) as runner:
         available, unavailable = _described(chosen, runner)
+        # A variation or a part of the suite shares its store, but must not replace its tables.
+        if out is None and (is_varied or device != "cpu" or would_lose(home, set(unavailable))):
+            claim(home := home / "custom", chosen)
         contests = run_search(chosen, expand(chosen, available, device), runner)
         record = RunRecord(
             **{key: value for key, value in vars(chosen).items() if key in RunRecord.model_fields},
             validation=chosen.validation_share(),
-            store=Path(os.path.relpath(store.resolve(), out.resolve())).as_posix(),
+            store=Path(os.path.relpath(store.resolve(), home.resolve())).as_posix(),
             unavailable=unavailable,
         )
-        results = _collected(out, record, chosen.repeats, contests, runner)
-        results.save()
+        results = _collected(home, record, chosen.repeats, contests, runner)
+        has_changed = results.save()
         save_tables(results)
         provenance.save(results, available, device, scheduler is not None)
+        if report or (has_changed and (home / REPORT).exists()):
+            from occbench.benchmarks.report import write_report  # matplotlib is slow to import.
+
+            write_report(results)
     return results
 
 
@@ -133,6 +139,7 @@ def _collected(
                 threshold=winner.rule,
                 searched=varied + (["threshold"] if len(cell.rules) > 1 else []),
                 search_history=contest.history,
+                search_failures=list(contest.failures),
                 contamination=cell.split.contamination,
                 note=cell.note,
                 ignored=cell.ignored,

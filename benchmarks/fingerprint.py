@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import occbench.detectors
-from occbench.detectors.registry import FOREIGN_PACKAGES, detector_class
+from occbench.detectors.registry import FOREIGN_PACKAGES, available, detector_class
 
 _DETECTORS = occbench.detectors.__name__
 _PLUGIN_PREFIX = "occbench_plugin_"
@@ -31,7 +31,7 @@ def digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]
 
 
-def fingerprint(detector: str) -> str:
+def fingerprint(detector: str, callers: tuple[str, ...] = ()) -> str:
     """Comments, docstrings and layout do not count, and nor does another detector's code."""
     kind = detector_class(detector)
     files, libraries = sources(kind)
@@ -41,6 +41,11 @@ def fingerprint(detector: str) -> str:
     }
     for module in _HARNESS:
         code[module] = _meaning(_file_of(f"occbench.{module}").read_bytes(), None)
+    # A plug-in can also reach a detector by name, as in create("rbfdd").
+    for module, path in files.items():
+        if not module.startswith("occbench."):
+            for name in (available().keys() - {detector, *callers}) & _constants(path.read_bytes()):
+                code[f"create({name})"] = fingerprint(name, (*callers, detector))
     if kind.__module__ == "__main__" and "__main__" not in files:  # Defined in a notebook.
         from joblib.externals.cloudpickle import dumps
 
@@ -113,6 +118,14 @@ def _imports(source: bytes, package: str) -> list[str]:
 
     modules = [module for node in ast.walk(ast.parse(source)) for module in named(node)]
     return modules + [module.rpartition(".")[0] for module in modules if "." in module]
+
+
+def _constants(source: bytes) -> set[Any]:
+    """A file's constants, apart from the names that it registers."""
+    nodes = list(ast.walk(ast.parse(source)))
+    calls = (node for node in nodes if isinstance(node, ast.Call))
+    own = {name for c in calls if ast.unparse(c.func).endswith("register") for name in c.args}
+    return {node.value for node in nodes if isinstance(node, ast.Constant) and node not in own}
 
 
 @cache

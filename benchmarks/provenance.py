@@ -24,7 +24,7 @@ _LIBRARIES = ("occbench", "numpy", "scipy", "scikit-learn", "numba", "torch", "p
 
 def save(results: Results, data: dict[str, ScenarioFacts], device: str, on_cluster: bool) -> None:
     """Write the record, unless it is of these very fits: printing them again changes nothing."""
-    fits = digest(results.runs[["trial", "fit_seconds"]].to_csv())
+    fits = digest(results.runs[["scenario", "trial", "fit_seconds"]].to_csv())
     if load(results.folder).get("fits") == fits:
         return
     record = {
@@ -51,8 +51,10 @@ def save(results: Results, data: dict[str, ScenarioFacts], device: str, on_clust
 
 
 def load(folder: Path) -> dict[str, Any]:
-    path = folder / FILE_NAME
-    return json.loads(path.read_bytes()) if path.is_file() else {}
+    try:
+        return json.loads((folder / FILE_NAME).read_bytes())
+    except (FileNotFoundError, ValueError):
+        return {}
 
 
 def hardware() -> dict[str, Any]:

@@ -47,6 +47,8 @@ class CellRecord(BaseModel):
     searched: list[str] = []
     """The parameters that had more than one value, ``threshold`` among them."""
     search_history: list[str] = []
+    search_failures: list[str] = []
+    """Why candidates dropped out."""
     contamination: float = 0.0
     ignored: list[str] = []
     """The columns of a file that the suite left out."""
@@ -93,14 +95,25 @@ class Results:
         runs = pd.read_csv(path, dtype=object, keep_default_na=False)  # NA could be a name.
         if missing := [column for column in COLUMNS if column not in runs]:
             raise ValueError(f"{path} has no column {missing[0]}")
+        if not len(runs) or len(runs) != runs[["scenario", "detector", "repeat"]].nunique().prod():
+            raise ValueError(f"{path} does not have one row for each scenario, detector and repeat")
         for name in COLUMNS:
             is_text = name in TEXT_COLUMNS
             runs[name] = runs[name].map(from_spreadsheet_text if is_text else _number)
         return cls(folder, record, runs_frame(runs.to_dict("records")))
 
-    def save(self) -> None:
-        write_atomically(self.folder / "runs.csv", csv_text(self.runs).encode())
-        write_atomically(self.folder / "run.json", _one_cell_per_line(self.record).encode())
+    def save(self) -> bool:
+        """Return whether the folder held anything else before."""
+        contents = {
+            self.folder / "run.json": _one_cell_per_line(self.record).encode(),
+            self.folder / "runs.csv": csv_text(self.runs).encode(),
+        }
+        stale = [
+            p for p, content in contents.items() if not p.exists() or p.read_bytes() != content
+        ]
+        for path in stale:
+            write_atomically(path, contents[path])
+        return bool(stale)
 
     @property
     def failures(self) -> pd.DataFrame:

@@ -31,7 +31,8 @@ class Staging:
         if not _is_built_in(loader):
             return self.stage(spec)
         # Built-in files are pinned by checksums in their loaders, so the source decides the rows.
-        sources = sorted(Path(occbench.datasets.__file__).parent.glob("*.*"))
+        package = Path(occbench.datasets.__file__).parent
+        sources = sorted([*package.glob("[!.]*.py"), *package.glob("[!.]*.csv")])
         key = digest([spec.model_dump(mode="json"), [path.read_text("utf-8") for path in sources]])
         if (facts := self.store.facts(key)) is None:
             self.store.save_facts(key, facts := self.stage(spec))

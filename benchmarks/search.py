@@ -1,7 +1,7 @@
 """Choose each cell's parameters and threshold rule: screen cheaply, then run the finalists."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -26,7 +26,9 @@ class Contest:
     cell: Cell
     standing: list[Choice]
     """The candidates still in, best first once they have been judged."""
-    history: list[str]
+    history: list[str] = field(default_factory=list)
+    failures: dict[str, None] = field(default_factory=dict)
+    """The distinct reasons for which candidates dropped out."""
 
     @property
     def winner(self) -> Choice:
@@ -36,7 +38,7 @@ class Contest:
 def run_search(suite: Suite, cells: list[Cell], runner: Runner) -> list[Contest]:
     """Run every cell to the end. One without a grid has a single finalist and no screening."""
     contests = [
-        Contest(cell, [Choice(params, cell.rules[0]) for params in cell.candidates], [])
+        Contest(cell, [Choice(params, cell.rules[0]) for params in cell.candidates])
         for cell in cells
     ]
     for number, screening in enumerate(() if suite.search.exhaustive else suite.search.rounds, 1):
@@ -60,12 +62,13 @@ def _play(suite: Suite, contests: list[Contest], stage: Round, runner: Runner, l
         if len(cell.candidates) * len(cell.rules) == 1:
             continue
         judged = [
-            _judged(suite, cell, choice.params, repeats, stage.max_values, runner)
+            _judged(suite, contest, choice.params, repeats, stage.max_values, runner)
             for choice in contest.standing
         ]
-        contest.standing = _best_first(judged, suite.metric)[: stage.keep]
-        rows = cell.screening_rows(stage.max_values)
         failed = sum(math.isnan(choice.figure) for choice in judged)
+        n_kept = min(stage.keep, len(judged) - failed) or 1  # One stays to show its failure.
+        contest.standing = _best_first(judged, suite.metric)[:n_kept]
+        rows = cell.screening_rows(stage.max_values)
         contest.history.append(
             f"{len(judged)} × {repeats} "
             + (f"on {rows} rows" if rows else "in full")
@@ -74,14 +77,21 @@ def _play(suite: Suite, contests: list[Contest], stage: Round, runner: Runner, l
 
 
 def _judged(
-    suite: Suite, cell: Cell, params: Params, repeats: int, max_values: int | None, runner: Runner
+    suite: Suite,
+    contest: Contest,
+    params: Params,
+    repeats: int,
+    max_values: int | None,
+    runner: Runner,
 ) -> Choice:
     """Return a candidate with its best rule. This is the only place where scores choose."""
+    cell = contest.cell
     # Weighting the classes as in the full test makes a sample's F1 estimate the test's.
     mix = cell.split.test_sizes(cell.facts)
     figures = np.full((repeats, len(cell.rules)), np.nan)
     for repeat, trial in enumerate(cell.trials(params, repeats, max_values)):
         if isinstance(outcome := runner.outcome(trial), Failure):
+            contest.failures[outcome.reason] = None
             break
         scores = outcome.test if suite.selection == "test" else outcome.validation
         for place, rule in enumerate(cell.rules):

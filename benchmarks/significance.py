@@ -142,7 +142,7 @@ def _across_repeats(ranking: Ranking, scenario: str, order: pd.Series) -> Verdic
     parts = [f"significantly better than {listed(beaten)}"] if beaten else []
     parts += [f"not significantly better than {listed(level_with)}"] if level_with else []
     test = "By paired t-tests, corrected for overlapping splits and for the number of pairs"
-    return Verdict(order, pairs, f"{test}, it is {', but '.join(parts)} on these rows.")
+    return Verdict(order, pairs, f"{test}, {leader} is {', but '.join(parts)} on these rows.")
 
 
 def _wins(pairs: list[tuple[str, str]]) -> str:

@@ -1,6 +1,6 @@
 """A suite: the scenarios, the detectors and the protocol of one experiment."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -28,6 +28,8 @@ def _as_list(value: Any) -> Any:
 def _as_mapping(value: Any) -> Any:
     """Let a list of names, or a name with nothing after it, stand for the defaults."""
     if isinstance(value, list):
+        if any(isinstance(item, dict | list) for item in value):
+            raise ValueError("a list here holds only names; to give settings, remove the dashes")
         if repeated := [name for name in value if value.count(name) > 1]:
             raise ValueError(f"{repeated[0]!r} is listed twice")
         return {str(name): {} for name in value}
@@ -41,7 +43,7 @@ def _as_classes(value: Any) -> Any:
 
 
 Params = dict[str, JsonValue]
-Count = Annotated[int, Field(ge=1, strict=True)]
+Count = Annotated[int, Field(ge=1)]
 Share = Annotated[float, Field(gt=0, lt=1)]
 Rule = Annotated[Threshold, BeforeValidator(check_rule)]
 Classes = Annotated[list[str] | Literal["rest"], BeforeValidator(_as_classes)]
@@ -54,10 +56,12 @@ class Section(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, given: Any) -> Any:
-        for key in given if isinstance(given, dict) else ():
+        if not isinstance(given, dict):
+            return given
+        for key in given:
             if key not in cls.model_fields:
-                raise UnknownKeyError(key, list(cls.model_fields))
-        return given
+                raise UnknownKeyError(str(key), list(cls.model_fields))
+        return {key: value for key, value in given.items() if value is not None}
 
 
 class UnknownKeyError(ValueError):
@@ -117,7 +121,17 @@ class DetectorSpec(Section):
 
     def rules(self, scenario: str, default: list[Threshold]) -> list[Threshold]:
         given = (self.params | self.scenarios.get(scenario, {}) | self.grid).get("threshold")
-        return default if given is None else [check_rule(rule) for rule in _as_list(given)]
+        return default if given is None else [check_rule(r) for r in _as_list(given) or [given]]
+
+    def without(self, names: Collection[str]) -> "DetectorSpec":
+        """Forget some parameters wherever they are set, so that others can take their place."""
+
+        def others(params: dict[str, Any]) -> dict[str, Any]:
+            return {name: value for name, value in params.items() if name not in names}
+
+        scenarios = {name: others(params) for name, params in self.scenarios.items()}
+        changes = {"params": others(self.params), "grid": others(self.grid), "scenarios": scenarios}
+        return self.model_copy(update=changes)
 
 
 class Round(Section):
@@ -155,7 +169,7 @@ class Suite(Section):
     contamination: Annotated[list[Annotated[float, Field(ge=0, lt=0.5)]], *OneOrMore] = [0.0]
     threshold: Annotated[list[Rule], *OneOrMore] = [0.05]
     metric: Annotated[str, AfterValidator(check_metric)] = "macro_f1"
-    time_limit: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 3600
+    time_limit: Annotated[float, Field(gt=0, le=1e9)] = 3600
     selection: Literal["validation", "test"] = "validation"
     search: Search = Search()
     scenarios: Annotated[dict[str, ScenarioSpec], BeforeValidator(_as_mapping), Field(min_length=1)]
@@ -195,16 +209,17 @@ class Suite(Section):
             "repeats": self.repeats if repeats is None else repeats,
             "seed": self.seed if seed is None else seed,
         }
+        specs = self.detectors
         if threshold is not None:
             changes["threshold"] = check_rule(threshold)
+            specs = {name: spec.without(["threshold"]) for name, spec in specs.items()}
         for name in detectors or ():
             if name not in self.detectors:
                 detector_class(name)
         for name in scenarios or ():
             if name not in (known := [*self.scenarios, *SCENARIOS]):
                 raise ValueError(f"there is no scenario {name!r}{suggestion(name, known)}")
-        if detectors:
-            changes["detectors"] = {name: self.detectors.get(name) for name in detectors}
+        changes["detectors"] = {name: specs.get(name) for name in detectors or specs}
         if scenarios:
             changes["scenarios"] = {name: self.scenarios.get(name) for name in scenarios}
         return Suite.model_validate(vars(self) | changes)

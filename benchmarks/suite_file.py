@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 import yaml
 from pydantic import ValidationError
 
-from occbench.benchmarks.suite import Suite, UnknownKeyError
+from occbench.benchmarks.suite import DetectorSpec, Section, Suite, UnknownKeyError
 from occbench.datasets.registry import SCENARIOS, check_dataset_name
 from occbench.detectors.registry import check_parameters, detector_class, suggestion
 
@@ -62,16 +62,21 @@ def _inherited(parent: Suite, given: dict[str, Any]) -> dict[str, Any]:
     """A key replaces the parent's, but what is still named keeps the settings that it had."""
     merged = parent.model_dump() | given
     for section in ("scenarios", "detectors"):
-        known, named = parent.model_dump()[section], given.get(section)
-        if isinstance(named, list):
-            named = dict.fromkeys(map(str, named))
+        named = given.get(section)
+        if isinstance(named, list) and all(isinstance(name, str) for name in named):
+            named = dict.fromkeys(named)
         if isinstance(named, dict):
+            known = getattr(parent, section)
             merged[section] = {name: _over(known.get(name), own) for name, own in named.items()}
     return merged
 
 
 def _over(base: Any, own: Any) -> Any:
-    if isinstance(base, dict) and isinstance(own, dict):
+    if isinstance(base, DetectorSpec) and isinstance(own, dict):
+        params = own.get("params")
+        base = base.without(params if isinstance(params, dict) else ())
+    base = base.model_dump() if isinstance(base, Section) else base
+    if own and isinstance(base, dict) and isinstance(own, dict):
         return base | {key: _over(base.get(key), value) for key, value in own.items()}
     return base if own is None else own
 
@@ -96,6 +101,10 @@ def _check_names(suite: Suite, file: "_SuiteFile", scenarios: list[str]) -> None
                 check_dataset_name(scenario.dataset)
             elif not scenario.file and name not in SCENARIOS:
                 raise ValueError(f"there is no scenario {name!r}{suggestion(name, SCENARIOS)}")
+    by_scenario: dict[tuple[str, ...], dict[str, Any]] = {
+        ("published", "figures", name): figures
+        for name, figures in (suite.published.figures if suite.published else {}).items()
+    }
     for label, spec in suite.detectors.items():
         with file.at("detectors", label):
             detector_class(name := suite.detector_name(label))
@@ -107,10 +116,12 @@ def _check_names(suite: Suite, file: "_SuiteFile", scenarios: list[str]) -> None
             for param in params:
                 with file.at("detectors", label, *section, param):
                     check_parameters(name, [param])
-        for part in ("scenarios", "notes"):
-            for key in getattr(spec, part).keys() - {*scenarios, *SCENARIOS}:
-                problem = f"the suite has no scenario {key!r}{suggestion(key, scenarios)}"
-                raise file.error(("detectors", label, part, key), problem)
+        by_scenario |= {("detectors", label, "scenarios"): spec.scenarios}
+        by_scenario |= {("detectors", label, "notes"): spec.notes}
+    for place, entries in by_scenario.items():
+        for key in entries.keys() - {*scenarios, *SCENARIOS}:
+            problem = f"the suite has no scenario {key!r}{suggestion(key, scenarios)}"
+            raise file.error((*place, key), problem)
 
 
 class PlainLoader(yaml.SafeLoader):
@@ -152,6 +163,8 @@ class _SuiteFile:
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
             raise ValueError(f"{path}, line {line}: {error.problem}") from None
+        except (KeyError, ValueError) as error:
+            raise ValueError(f"{path} has a value that does not fit its tag: {error}") from None
         except yaml.YAMLError:
             raise ValueError(f"{path} is not text in UTF-8 or UTF-16") from None
         if not isinstance(content, dict):

@@ -18,6 +18,7 @@ from occbench.benchmarks.significance import conclusion, listed
 from occbench.datasets.files import write_atomically
 from occbench.detectors.thresholds import is_rate
 
+MAX_REASONS = 5
 Format = Literal["markdown", "latex", "csv"]
 FILE_NAMES: dict[Format, str] = {"markdown": "table.md", "latex": "table.tex", "csv": "table.csv"}
 
@@ -135,7 +136,9 @@ def search_tables(results: Results) -> list[Table]:
             for cell in cells
         ]
         header = ["Scenario", *choices, "Screened (candidates × repeats)"]
-        tables.append(Table(f"Search for {label}: {', '.join(names)}", header, rows))
+        reasons = list(dict.fromkeys(reason for cell in cells for reason in cell.search_failures))
+        notes = [f"A candidate failed: {reason}" for reason in reasons[:MAX_REASONS]]
+        tables.append(Table(f"Search for {label}: {', '.join(names)}", header, rows, notes=notes))
     return tables
 
 
@@ -157,7 +160,8 @@ def _threshold_text(cells: list[CellRecord]) -> str:
         if "threshold" in cell.searched:
             return "searched"
         if is_rate(cell.threshold):
-            return f"{float(cell.threshold) * 100:g}% false alarms, set on held-out rows"
+            rate = f"{float(cell.threshold) * 100:g}%"
+            return f"{rate} false alarms, set on a held-out fifth of the training rows"
         return str(cell.threshold)
 
     labels: dict[str, dict[str, None]] = {}
@@ -170,13 +174,14 @@ def _threshold_text(cells: list[CellRecord]) -> str:
 
 def _cell_frame(ranking: Ranking, other: Ranking | None) -> pd.DataFrame:
     mean, published = ranking.mean, published_figures(ranking).reindex_like(ranking.mean)
+    group_of = {name: group for group, names in ranking.groups().items() for name in names}
     columns = {
         "mean": mean,
         "std": ranking.std,
         "ci_low": ranking.interval[0],
         "ci_high": ranking.interval[1],
         "rank": ranking.ranks,
-        "mean_rank": ranking.ranks * 0 + ranking.ranks.mean(),
+        "mean_rank": ranking.ranks.groupby(group_of).transform("mean"),
         "failed_repeats": ranking.failed,
         "degenerate_repeats": ranking.degenerate,
         "published": published,

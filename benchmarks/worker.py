@@ -1,5 +1,7 @@
 """A process that runs one fit at a time, and is replaced if it hangs or dies."""
 
+import ctypes
+import importlib
 import math
 import os
 import signal
@@ -7,6 +9,7 @@ import sys
 import threading
 import time
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
@@ -18,7 +21,7 @@ from joblib.externals import loky
 from joblib.externals.loky.process_executor import BrokenProcessPool
 
 import occbench.detectors
-from occbench.benchmarks.fingerprint import fingerprint
+from occbench.benchmarks.fingerprint import fingerprint, sources
 from occbench.benchmarks.fitting import fit_and_score
 from occbench.benchmarks.outcome import Failure, Outcome
 from occbench.benchmarks.plan import Fit
@@ -29,6 +32,7 @@ from occbench.detectors.registry import detector_class, parameter_names
 _ONE_THREAD = {
     f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA")
 } | {"VECLIB_MAXIMUM_THREADS": "1"}
+_SET_PARENT_DEATH_SIGNAL = 1
 
 Answer = list[Outcome] | Failure
 
@@ -48,6 +52,8 @@ class Worker:
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
         self._executor: loky.ProcessPoolExecutor | None = None
+        # Linux kills the process when the thread that started it ends, so this one must last.
+        self._starter = ThreadPoolExecutor(1)
         self._lock = threading.Lock()
         self._is_closed = False
         self._warm: set[str] = set()
@@ -74,6 +80,7 @@ class Worker:
         """Kill the process, even in the middle of a fit. Any thread may call this."""
         self._is_closed = True
         self._stop()
+        self._starter.shutdown()
 
     def _started(self) -> loky.ProcessPoolExecutor:
         with self._lock:
@@ -84,7 +91,7 @@ class Worker:
             executor = self._executor = loky.ProcessPoolExecutor(
                 1, initializer=_become_a_worker, initargs=(os.getpid(),), env=_ONE_THREAD
             )
-            ready = executor.submit(_load_detectors, self._setup)
+            ready = self._starter.submit(executor.submit, _load_detectors, self._setup).result()
         ready.result()  # Starting up does not count against a trial's time.
         return executor
 
@@ -101,12 +108,12 @@ def _become_a_worker(parent_id: int) -> None:
     # loky would take a loaded data set for a leak, and swap this process for one with no plug-ins.
     loky.process_executor._MAX_MEMORY_LEAK_SIZE = math.inf
     os.dup2(2, 1)  # What a detector prints must not end up among the results.
+    if sys.platform == "linux":  # This works even while a detector holds the interpreter's lock.
+        ctypes.CDLL(None).prctl(_SET_PARENT_DEATH_SIGNAL, signal.SIGKILL)
 
     def exit_with_parent() -> None:
         while psutil.Process().ppid() == parent_id:
             time.sleep(0.2)
-        for child in psutil.Process().children(recursive=True):
-            child.kill()
         os._exit(1)
 
     threading.Thread(target=exit_with_parent, daemon=True).start()
@@ -127,9 +134,11 @@ def _load_detectors(setup: Setup) -> None:
 def _warm_up(detector: str) -> None:
     """Load a built-in detector's libraries and compiled loops, so that no trial is timed for it."""
     with suppress(Exception), warnings.catch_warnings(action="ignore"):
-        if detector_class(detector) in vars(occbench.detectors).values():
+        if (kind := detector_class(detector)) in vars(occbench.detectors).values():
             params = {"epochs": 1} if "epochs" in parameter_names(detector) else {}
             create(detector, **params).fit(np.random.default_rng(0).random((40, 4), np.float32))
+        elif "torch" in sources(kind)[1]:
+            importlib.import_module("torch")  # It can only be seeded once it is loaded.
 
 
 def _attempt(fit: Fit, arrays: Path) -> Answer:

@@ -49,5 +49,6 @@ def compare(
         threshold=options.rule(threshold),
         plugins=plugin or (),
         jobs=jobs,
+        report=True,
     )
     show_results(results, with_report=True)

@@ -1,6 +1,7 @@
 """How a run ends on the terminal."""
 
 from occbench.benchmarks import Ranking, Results
+from occbench.benchmarks.folders import REPORT
 from occbench.benchmarks.progress import say
 from occbench.benchmarks.tables import document
 
@@ -10,8 +11,6 @@ def show_results(results: Results, *, with_report: bool) -> None:
     print(document(Ranking.of(results)), flush=True)
     say(f"The tables and runs.csv are in {results.folder}")
     if with_report:
-        from occbench.benchmarks.report import write_report
-
-        print(f"Report: {write_report(results)}", flush=True)
+        print(f"Report: {results.folder.absolute() / REPORT}", flush=True)
     if problems := results.problems():
         raise ValueError("\n  ".join(["the results are incomplete.", *problems]))

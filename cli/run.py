@@ -52,5 +52,6 @@ def run(
         scheduler=scheduler,
         device=device,
         store=store,
+        report=report,
     )
     show_results(results, with_report=report)

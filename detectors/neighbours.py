@@ -62,7 +62,7 @@ def neighbour_distances(X: Array, k: int) -> Array:
         search(cell, cells.members[cell])
     # With many columns, two cells need nearly all of each other, and one product serves both.
     needs = np.array([cells.shares(within_reach(cell)) for cell in every_cell])
-    are_entangled = needs + needs.T > 1.9
+    are_entangled = needs + needs.T > 1.2
     for cell in every_cell:
         entangled = are_entangled[cell][cells.home]
         search(cell, np.flatnonzero(entangled & (cells.home > cell)), both_ways=True)

@@ -46,7 +46,11 @@ def verdict_table(published: pd.Series, ours: Change, changes: list[Change]) -> 
     sound = [change for change in changes if not change.lost(ours.matched)]
     rows = []
     for cell, figure in published.items():
-        causes = [f"{c.suite} ({c.figures[cell]:.3f})" for c in sound if cell in c.matched]
+        causes = [
+            f"{c.suite} ({c.figures[cell]:.3f} ± {c.ranking.std.at[cell]:.3f})"
+            for c in sound
+            if cell in c.matched
+        ]
         verdict = "reproduced" if cell in ours.matched else "explained" if causes else Bold("open")
         numbers = f"{figure:.3f}", f"{ours.figures[cell]:.3f}"
         rows.append([*cell[::-1], *numbers, verdict, ", ".join(causes) * (verdict == "explained")])

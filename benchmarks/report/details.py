@@ -61,7 +61,9 @@ def duplicate_table(results: Results) -> Table:
 def provenance_tables(results: Results) -> list[Table]:
     record = provenance.load(results.folder)
     if not record:
-        return [Table("Provenance", [], [], notes=[f"{provenance.FILE_NAME} is missing."])]
+        return [
+            Table("Provenance", [], [], notes=[f"{provenance.FILE_NAME} is missing or damaged."])
+        ]
     facts = {key: record[key] for key in ("finished", "commit", "seed")} | record["hardware"]
     facts["versions"] = ", ".join(f"{name} {v}" for name, v in record["versions"].items())
     data = [

@@ -9,6 +9,7 @@ import jinja2
 from matplotlib.figure import Figure
 
 from occbench.benchmarks.comparisons import published_figures, published_table
+from occbench.benchmarks.folders import REPORT
 from occbench.benchmarks.markup import Bold, Table
 from occbench.benchmarks.ranking import Ranking
 from occbench.benchmarks.report import details, figures
@@ -19,6 +20,7 @@ from occbench.benchmarks.tables import ranked_table, search_tables, warning_tabl
 from occbench.datasets.files import write_atomically
 
 MAX_HISTOGRAMS = 48
+_OPTIONAL_FIGURES = ("published", "critical-difference", "critical-difference-[0-9]")
 LONG_TEXT = 32  # Cells longer than this may wrap.
 
 
@@ -49,6 +51,9 @@ def write_report(results: Results) -> Path:
     environment.tests["picture"] = lambda part: isinstance(part, Picture)
     with house_style():
         parts = [part for part in _parts(ranking) if part]
+        for name in _OPTIONAL_FIGURES:  # An earlier run may have had more of them.
+            for earlier in results.folder.glob(f"figures/{name}.p[dn][fg]"):
+                earlier.unlink()
         for part in parts:
             if isinstance(part, Picture):
                 save_figure(part.figure, results.folder / "figures" / part.name)
@@ -61,7 +66,7 @@ def write_report(results: Results) -> Path:
             parts=parts,
             long_text=LONG_TEXT,
         )
-    write_atomically(path := results.folder / "report.html", page.encode())
+    write_atomically(path := results.folder / REPORT, page.encode())
     return path.absolute()
 
 

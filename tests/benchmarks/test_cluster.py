@@ -86,5 +86,5 @@ def test_a_cluster_gives_the_same_numbers_though_a_worker_is_killed(lab, cluster
         for name in ("local", "remote")
     )
     pd.testing.assert_frame_equal(local, remote, check_exact=True)
-    assert not list(other_folder.rglob("*.npy"))
+    lab.wait_until(lambda: not list(other_folder.rglob("*.npy")), seconds=30)
     lab.wait_until(lambda: all(map(lab.is_gone, children)), seconds=30)

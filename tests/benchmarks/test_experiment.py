@@ -13,7 +13,8 @@ from sklearn.svm import OneClassSVM
 from occbench.benchmarks import Ranking, Results, run
 from occbench.benchmarks.tables import document
 from occbench.benchmarks.winners import winner
-from occbench.datasets import load_scenario
+from occbench.datasets import DataUnavailableError, load_scenario
+from occbench.datasets.registry import DATASETS
 from occbench.detectors import OCSVM
 
 TWO_WITH_THE_SAME_NORMAL_ROWS = {
@@ -125,6 +126,31 @@ def test_a_missing_data_set_does_not_stop_the_others(lab, fits, monkeypatch):
     (problem,) = results.problems()
     assert str(lab.folder / "wisconsin" / "breast-cancer-wisconsin.data") in problem
     assert "unavailable" in (lab.out / "table.md").read_text()
+
+
+def test_a_run_that_lacks_data_does_not_replace_the_suites_whole_tables(lab, fits, monkeypatch):
+    def lose_the_digits():
+        raise DataUnavailableError("gone")
+
+    monkeypatch.chdir(lab.folder)
+    scenarios = TWO_WITH_THE_SAME_NORMAL_ROWS | {"wisconsin-diagnostic": None}
+    whole = run(lab.suite(detectors=["knn"], scenarios=scenarios))
+    monkeypatch.setitem(DATASETS, "digits", lose_the_digits)
+    assert run(lab.folder / "suite.yaml").folder == whole.folder / "custom"
+    assert not Results.load(whole.folder).problems()
+
+
+def test_a_file_of_the_users_is_never_overwritten(lab, fits):
+    (lab.folder / "table.csv").write_text("mine")
+    with pytest.raises(ValueError, match=r"would overwrite .*table\.csv"):
+        run(lab.suite(detectors=["knn"]), lab.folder)
+    assert (lab.folder / "table.csv").read_text() == "mine"
+
+
+def test_a_report_never_outlives_its_results(lab, fits):
+    run(lab.suite(detectors=["knn"]), lab.out, report=True)
+    run(lab.suite(detectors=["lof"]), lab.out)
+    assert "lof ranks first" in (lab.out / "report.html").read_text()
 
 
 def test_rows_shared_by_training_and_test_are_counted(lab, fits):

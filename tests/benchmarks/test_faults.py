@@ -39,7 +39,8 @@ def test_one_job_and_two_give_identical_numbers(lab):
         @register("unseeded")
         class Unseeded(Centroid):
             def before_fit(self, X):
-                self.power = 1 + np.random.rand()
+                import torch
+                self.power = 1 + np.random.rand() + torch.rand(1).item()
     """)
     grid = {"grid": {"n_kernels": [5, 20], "epochs": [2, 4]}}
     scenarios = {"even": {"dataset": "digits", "normal": [0, 2, 4, 6, 8]}}
@@ -107,6 +108,25 @@ def test_an_interrupted_run_resumes_with_nothing_lost_or_doubled_and_no_orphans(
     assert (len(log), len(set(log)), log[3]) == (7, 6, log[4])
     assert list(numbers(lab.out).repeat) == list(range(6))
     assert not list(lab.out.glob("*rows"))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux can do this")
+def test_a_worker_that_holds_the_interpreters_lock_still_dies_with_the_driver(lab):
+    lab.plugin("""
+        import ctypes
+
+        @register("stuck")
+        class Stuck(Centroid):
+            def before_fit(self, X):
+                Path("fits.log").write_text(str(os.getpid()))
+                ctypes.PyDLL(None).sleep(90)
+    """)
+    lab.suite(detectors=["stuck"])
+    driver = lab.start(*RUN, "--jobs", 1)
+    lab.wait_until(lambda: fit_log(lab))
+    worker = psutil.Process(int(fit_log(lab)[0]))
+    driver.kill()
+    lab.wait_until(lambda: lab.is_gone(worker), seconds=30)
 
 
 def test_two_runs_on_one_folder_take_turns(lab):

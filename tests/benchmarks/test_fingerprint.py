@@ -40,6 +40,25 @@ def test_an_edit_to_a_plug_in(lab, fits, file, old, new, recomputed):
     assert {fit[0].detector for fit in fits} == recomputed
 
 
+def test_an_edit_to_a_detector_that_another_creates_by_name(lab, fits):
+    source = """
+        from occbench.detectors import create
+
+        @register("inner")
+        class Inner(Centroid):
+            def before_fit(self, X):
+                self.power = 1
+
+        @register("outer")
+        class Outer(Centroid):
+            def before_fit(self, X):
+                self.power = create("inner").fit(X).estimator_.power
+    """
+    for edited in (source, source.replace("power = 1", "power = 4")):
+        run(lab.suite(detectors=["outer"]), lab.out, plugins=[lab.plugin(edited)])
+    assert len(fits) == 6
+
+
 def test_a_built_in_detector_depends_on_the_code_under_it_and_on_no_other_detector():
     files, libraries = sources(OCSVM)
     names = {path.stem for path in files.values()}

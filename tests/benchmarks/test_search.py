@@ -86,6 +86,7 @@ def test_a_candidate_that_fails_drops_out_and_is_counted(lab, fits):
     results = run(lab.suite(detectors={"ocsvm": {"grid": {"nu": [7, 0.1]}}}), lab.out)
     assert (choice(results)[0], results.problems()) == ({"nu": 0.1}, [])
     assert "(1 failed)" in document(Ranking.of(results))
+    assert "nu must be at most 1" in document(Ranking.of(results))
 
 
 def test_leaving_out_the_detector_with_the_grid_keeps_the_others_splits(lab, fits):

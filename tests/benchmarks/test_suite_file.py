@@ -50,6 +50,10 @@ def test_an_exponent_without_a_point_is_the_same_stored_trial(lab, fits):
         ("normal: [3], ", "", ["line 4", "which classes are normal"]),
         ("{params", "{scenarios: {three-eigth: {}}, params", ["line 6", "'three-eight'"]),
         ("{params", "{grid: {nu: []}, params", ["line 6", "grid.nu", "at least 1"]),
+        ("  ocsvm:", "  - ocsvm:", ["line 5", "remove the dashes"]),
+        ("nu: 0.1", "threshold: []", ["line 6", "threshold must be"]),
+        ("repeats: 2", "published: {source: x, figures: {a: {three: 1}}}", ["'three-eight'"]),
+        ("repeats: 2", "seed: !!bool x", ["does not fit its tag"]),
         ("[8]}", "[8]", ["line 5"]),
         ("repeats: 2", "extends: suite.yaml", ["line 1", "cannot extend itself"]),
         ("repeats: 2", "title: !!python/name:os.system", ["line 1", "constructor"]),
@@ -81,6 +85,16 @@ def test_a_suite_keeps_what_it_extends_for_the_detectors_that_it_names(tmp_path)
     assert (suite.repeats, suite.scenarios) == (3, table2.scenarios)
     (inherited,) = table2.detectors["rbfdd"].candidates("wisconsin")
     assert suite.detectors["rbfdd"].candidates("wisconsin") == [inherited | {"batch_size": 1}]
+
+
+def test_a_parameter_beats_what_a_suite_inherits_and_an_option_beats_both(tmp_path):
+    text = "extends: table3\ndetectors: {ocsvm: {params: {nu: 0.25, threshold: native}}}"
+    suite = load_suite(written(tmp_path, text))
+    assert [params["nu"] for params in suite.detectors["ocsvm"].candidates("wisconsin")] == [
+        0.25
+    ] * 6
+    changed = suite.with_options(threshold=0.1)
+    assert changed.detectors["ocsvm"].rules("wisconsin", changed.threshold) == [0.1]
 
 
 def test_a_file_is_found_beside_its_suite(tmp_path):
