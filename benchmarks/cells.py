@@ -22,6 +22,8 @@ class Cell:
     split: Split
     """The first repeat's, at full size."""
     candidates: list[Params]
+    searched: list[str]
+    """The parameters in which the candidates differ, in the order of the grid."""
     rules: list[Threshold]
     supplied: dict[str, Any]
     """Parameters that come from the run, not the suite: the device and the shape of an image."""
@@ -71,6 +73,7 @@ def expand(suite: Suite, scenarios: dict[str, ScenarioFacts], device: str) -> li
                     facts=facts,
                     split=split,
                     candidates=spec.candidates(scenario),
+                    searched=[n for n, v in spec.grid.items() if v[1:] and n != "threshold"],
                     rules=spec.rules(scenario, suite.threshold),
                     supplied=_supplied(name, facts, device),
                     code=codes[name],

@@ -125,11 +125,6 @@ def _collected(
             | run_row(runner.outcome(trial), winner.rule)
             for repeat, trial in enumerate(trials)
         ]
-        varied = [
-            name
-            for name, value in winner.params.items()
-            if any(candidate[name] != value for candidate in cell.candidates)
-        ]
         cells.append(
             CellRecord(
                 scenario=cell.scenario,
@@ -137,7 +132,7 @@ def _collected(
                 detector=cell.detector,
                 params=winner.params,
                 threshold=winner.rule,
-                searched=varied + (["threshold"] if len(cell.rules) > 1 else []),
+                searched=cell.searched + (["threshold"] if len(cell.rules) > 1 else []),
                 search_history=contest.history,
                 search_failures=list(contest.failures),
                 contamination=cell.split.contamination,

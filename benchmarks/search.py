@@ -1,6 +1,7 @@
 """Choose each cell's parameters and threshold rule: screen cheaply, then run the finalists."""
 
 import math
+from collections import Counter
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -67,7 +68,10 @@ def _play(suite: Suite, contests: list[Contest], stage: Round, runner: Runner, l
         ]
         failed = sum(math.isnan(choice.figure) for choice in judged)
         n_kept = min(stage.keep, len(judged) - failed) or 1  # One stays to show its failure.
-        contest.standing = _best_first(judged, suite.metric)[:n_kept]
+        order = _best_first(judged, suite.metric)
+        if stage.max_values and cell.searched:
+            order = _in_turns(order, cell.searched[0])
+        contest.standing = order[:n_kept]
         rows = cell.screening_rows(stage.max_values)
         contest.history.append(
             f"{len(judged)} × {repeats} "
@@ -99,6 +103,20 @@ def _judged(
                 figures[repeat, place] = measure(outcome, scores, rule, mix)[suite.metric]
     means = zip(cell.rules, figures.mean(axis=0).tolist(), strict=True)
     return _best_first([Choice(params, *mean) for mean in means], suite.metric)[0]
+
+
+def _in_turns(best_first: list[Choice], parameter: str) -> list[Choice]:
+    """Put the best for each value of a parameter first, then the second best for each, and so on.
+
+    On few rows the leaders are near twins, and what suits few rows may not suit them all.
+    """
+    turns: Counter[str] = Counter()
+
+    def turn(choice: Choice) -> float:
+        turns[value := repr(choice.params[parameter])] += 1
+        return math.inf if math.isnan(choice.figure) else turns[value]
+
+    return sorted(best_first, key=turn)
 
 
 def _best_first(choices: list[Choice], metric: str) -> list[Choice]:

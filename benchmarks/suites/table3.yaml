@@ -8,8 +8,9 @@ selection: test
 search:
   validation: 0.1
   rounds:
-    - {max_values: 800000, keep: 6}
-    - {repeats: 2, keep: 2}
+    - {max_values: 800000, keep: 10}
+    - {repeats: 1, keep: 5}
+    - {repeats: 4, keep: 2}
 
 detectors:
   ocsvm:

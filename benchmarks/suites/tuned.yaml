@@ -6,7 +6,7 @@ repeats: 20
 threshold: [0.0005, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, mean-std, native]
 search:
   rounds:
-    - {max_values: 1600000, keep: 4}
+    - {max_values: 1600000, keep: 6}
     - {repeats: 2, keep: 1}
 scenarios: [mnist-0-1, mnist-7-1, fashion-t-b, fashion-t-s, kdd-satan, kdd-smurf, wisconsin]
 

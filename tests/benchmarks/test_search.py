@@ -67,6 +67,13 @@ def test_screening_is_small_the_finalists_are_full_and_the_output_says_so(lab, f
     )
 
 
+def test_a_round_on_few_rows_passes_on_the_best_for_each_value_of_the_first_parameter(lab, fits):
+    grid = {"ocsvm": {"grid": {"gamma": [0.5, 1e-6], "tol": [1e-3, 1e-4, 1e-5]}}}
+    search = {"rounds": [{"max_values": 64 * 200, "keep": 2}]}
+    run(lab.suite(detectors=grid, scenarios=EVEN_AGAINST_ODD, search=search, repeats=1), lab.out)
+    assert sorted(fit[0].params["gamma"] for fit in fits[6:]) == [1e-6, 0.5]
+
+
 def test_an_exhaustive_search_finds_the_best_of_the_separate_runs(lab, fits):
     separate = {str(g): {"detector": "ocsvm", "params": {"gamma": g}} for g in GAMMAS}
     means = Ranking.of(run(lab.suite(detectors=separate), lab.out)).mean.iloc[0]
