@@ -23,12 +23,8 @@ def published_table(ranking: Ranking) -> Table | None:
     published, figures = ranking.results.record.published, published_figures(ranking)
     if published is None or figures.empty:
         return None
-    notes = [
-        "Each cell is ours / published (the difference). The mean ranks are among these "
-        "detectors alone, and the published ones are computed from the published figures. "
-        f"Source: {published.source}."
-    ]
-    return _beside(ranking, figures, "Ours beside the published figures", notes)
+    note = f"Each cell is ours / published (the difference). Source: {published.source}."
+    return _beside(ranking, figures, "Ours beside the published figures", [note])
 
 
 def other_run_table(ranking: Ranking, other: Ranking) -> Table:
@@ -62,4 +58,5 @@ def _beside(ranking: Ranking, theirs: pd.DataFrame, title: str, notes: list[str]
         )
         ranks = zip(own_ranks, their_ranks, strict=True)
         totals.append(["Mean rank", *(f"{figure_text(a)} / {figure_text(b)}" for a, b in ranks)])
+        notes = [*notes, "Each side's mean ranks are computed here, among these detectors alone."]
     return Table(title, ["Scenario", *theirs.columns], rows, totals, notes)

@@ -1,7 +1,8 @@
 title: ADBench's tabular sets, trained on normal rows alone
 description: >-
   The protocol of the KCM paper: half of the normal rows train and set the standardisation, and
-  the rest are tested with every anomaly. Every detector has its default parameters.
+  the rest are tested with every anomaly. Every detector has its default parameters, so our OCSVM
+  (nu 0.1) need not be the published one.
 repeats: 5
 train_fraction: 0.5
 max_train_rows: 10000
