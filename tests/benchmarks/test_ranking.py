@@ -49,6 +49,12 @@ def test_table_text_and_diagram_agree_when_lower_is_better(results_of):
     assert list(judge(ranking, list(ranking.mean.index)).mean_ranks.index) == ["low", "high"]
 
 
+def test_the_conclusion_says_when_the_best_mean_is_not_the_best_rank(results_of):
+    (text,) = conclusion(Ranking.of(results_of({"a": [0.9, 0.9, 0.1], "b": [0.8, 0.8, 0.8]})))
+    assert "a ranks first" in text
+    assert text.endswith("b's 0.800.")
+
+
 def test_a_threshold_that_flagged_nothing_is_marked_where_it_matters(results_of):
     results = results_of({"a": [[0.5, 0.5]], "b": [[0.4, 0.4]]})
     results.runs.loc[0, "n_flagged"] = 0
