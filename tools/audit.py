@@ -25,24 +25,24 @@ class Change:
 
     suite: str
     ranking: Ranking
-    figures: pd.Series
+    figures: dict[Cell, float]
     matched: set[Cell]
 
     def lost(self, reproduced: set[Cell]) -> set[Cell]:
-        return (reproduced & set(self.figures.index)) - self.matched
+        return (reproduced & set(self.figures)) - self.matched
 
 
-def changed(suite: str, store: Path, out: Path, published: pd.Series) -> Change:
+def changed(suite: str, store: Path, out: Path, published: dict[Cell, float]) -> Change:
     results = run(suite, out, store=store)
     if problems := results.problems():
         raise SystemExit("\n".join([f"{suite} is incomplete.", *problems]))
     ranking = Ranking.of(results)
-    figures = ranking.mean.stack().filter(items=published.index)
-    gaps = (figures - published).abs()
-    return Change(suite, ranking, figures, set(gaps.index[gaps <= TOLERANCE]))
+    figures = {cell: mean for cell, mean in ranking.mean.stack().items() if cell in published}
+    matched = {cell for cell, mean in figures.items() if abs(mean - published[cell]) <= TOLERANCE}
+    return Change(suite, ranking, figures, matched)
 
 
-def verdict_table(published: pd.Series, ours: Change, changes: list[Change]) -> Table:
+def verdict_table(published: dict[Cell, float], ours: Change, changes: list[Change]) -> Table:
     sound = [change for change in changes if not change.lost(ours.matched)]
     rows = []
     for cell, figure in published.items():
@@ -105,7 +105,7 @@ def main() -> None:
     out = parser.parse_args().out
     table2, source = out.parent / "table2", load_suite("table2").published
     assert source is not None
-    published = pd.DataFrame(source.figures).stack()
+    published = pd.DataFrame(source.figures).stack().to_dict()
 
     ours = changed("table2", table2, table2, published)
     runs = {
