@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from occbench.benchmarks import provenance
@@ -79,7 +80,7 @@ def run(
             **{key: value for key, value in vars(chosen).items() if key in RunRecord.model_fields},
             validation=chosen.validation_share(),
             store=Path(os.path.relpath(store.resolve(), home.resolve())).as_posix(),
-            unavailable=unavailable,
+            unavailable=list(unavailable),
         )
         results = _collected(home, record, chosen.repeats, contests, runner)
         has_changed = results.save()
@@ -89,7 +90,7 @@ def run(
             from occbench.benchmarks.report import write_report  # matplotlib is slow to import.
 
             write_report(results)
-    return results
+    return replace(results, advice=unavailable)
 
 
 def _described(suite: Suite, runner: Runner) -> tuple[dict[str, ScenarioFacts], dict[str, str]]:

@@ -1,7 +1,7 @@
 """A results folder: runs.csv has a row for each repeat, and run.json says what was run."""
 
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -68,7 +68,7 @@ class RunRecord(BaseModel):
     selection: Literal["validation", "test"] = "validation"
     store: str = "."
     """The store's folder, relative to this one."""
-    unavailable: dict[str, str] = {}
+    unavailable: list[str] = []
     published: Published | None = None
     cells: list[CellRecord] = []
 
@@ -80,6 +80,8 @@ class Results:
     folder: Path
     record: RunRecord
     runs: pd.DataFrame
+    advice: dict[str, str] = field(default_factory=dict)
+    """How to get each unavailable scenario. It names local paths, so it is never saved."""
 
     @classmethod
     def load(cls, folder: str | Path) -> Self:
@@ -124,7 +126,10 @@ class Results:
 
     def problems(self) -> list[str]:
         """Say what is missing from these results, if anything."""
-        lines = [f"{name} is unavailable: {why}" for name, why in self.record.unavailable.items()]
+        lines = [
+            f"{name} is unavailable: {self.advice.get(name, 'its data could not be had')}"
+            for name in self.record.unavailable
+        ]
         return lines + [
             f"{detector} failed on {scenario} in {count} of {self.repeats} repeats: {reason}"
             for scenario, detector, reason, count in self.failures.itertuples(index=False)

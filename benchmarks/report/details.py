@@ -33,7 +33,7 @@ def metric_table(results: Results) -> Table:
 
 def failure_table(results: Results) -> Table:
     rows = [[*map(str, failure)] for failure in results.failures.itertuples(index=False)]
-    rows += [[name, "all", why, "all"] for name, why in results.record.unavailable.items()]
+    rows += [[name, "all", "data unavailable", "all"] for name in results.record.unavailable]
     notes = [] if rows else ["Every trial finished."]
     return Table("Failures", ["Scenario", "Detector", "Reason", "Repeats"], rows, notes=notes)
 

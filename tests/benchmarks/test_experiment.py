@@ -126,6 +126,7 @@ def test_a_missing_data_set_does_not_stop_the_others(lab, fits, monkeypatch):
     (problem,) = results.problems()
     assert str(lab.folder / "wisconsin" / "breast-cancer-wisconsin.data") in problem
     assert "unavailable" in (lab.out / "table.md").read_text()
+    assert str(lab.folder) not in (lab.out / "run.json").read_text()
 
 
 def test_a_run_that_lacks_data_does_not_replace_the_suites_whole_tables(lab, fits, monkeypatch):
