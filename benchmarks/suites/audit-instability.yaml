@@ -1,6 +1,6 @@
 extends: table2
 title: RBFDD on mnist-7-1, an epoch either side of Table 3's
-description: If training had settled, one epoch more or less would barely move a split's figure.
+description: Shows whether the spread comes from the split or from where training stops.
 repeats: 10
 scenarios: [mnist-7-1]
 detectors:

@@ -5,6 +5,7 @@ import resource
 import signal
 import subprocess
 import sys
+from functools import partial
 
 import pandas as pd
 import psutil
@@ -89,7 +90,9 @@ def test_an_interrupted_run_resumes_with_nothing_lost_or_doubled_and_no_orphans(
     lab.plugin(GATED)
     lab.suite(detectors=["gated"], repeats=6)
     (lab.folder / "gate").touch()
-    driver = lab.start(*RUN, "--jobs", 1, start_new_session=True)
+    # A shell's background job ignores Ctrl-C, and would pass that on.
+    heed_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    driver = lab.start(*RUN, "--jobs", 1, start_new_session=True, preexec_fn=heed_ctrl_c)
     lab.wait_until(lambda: len(fit_log(lab)) == 4)
     workers = psutil.Process(driver.pid).children(recursive=True)
     if how == "Ctrl-C":
