@@ -81,7 +81,7 @@ def latex(table: Table) -> str:
     return "\n".join(
         [
             r"\begin{table}[htbp]",
-            r"\centering\scriptsize",
+            r"\centering\scriptsize\setlength{\tabcolsep}{3pt}",
             rf"\caption{{{latex_text(' '.join([table.title + '.', *table.notes]))}}}",
             *tabular,
             r"\end{table}",
