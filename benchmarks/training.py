@@ -23,7 +23,7 @@ def train_prepared(
         detector.fit((preparation := Preparation.fit(X, categorical)).transform(X))
         return preparation
 
-    size = min(max(1, int(thresholds.HELD_OUT_SHARE * len(X))), thresholds.MAX_HELD_OUT)
+    size = thresholds.held_out_size(len(X))
     if shortfall := thresholds.rate_shortfall(float(rule), size):
         warnings.warn(shortfall, stacklevel=3)
     held_out, training = np.split(np.random.default_rng(seed).permutation(X), [size])

@@ -57,7 +57,7 @@ def descended(
 def split(X: Array, seed: int) -> tuple[Array, Array]:
     """Return the rows to learn from, shuffled, and the rows to hold out."""
     rows = np.random.default_rng(seed).permutation(X)
-    n_held_out = max(1, int(thresholds.HELD_OUT_SHARE * len(X)))
+    n_held_out = thresholds.held_out_size(len(X))
     return rows[n_held_out:], rows[:n_held_out]
 
 

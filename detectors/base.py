@@ -162,10 +162,9 @@ def _hold_out(X: Array, weights: Array, rng: np.random.Generator) -> tuple[Array
     total = int(counts.sum())
     if total < 2:
         raise ValueError("1 sample is too few to both train on and calibrate a false-alarm rate")
-    size = min(max(1, int(thresholds.HELD_OUT_SHARE * total)), thresholds.MAX_HELD_OUT)
     # Drawing in order of content gives the same rows however they are ordered or merged.
     order = np.argsort(row_hashes(X), kind="stable")
-    places = rng.choice(total, size, replace=False)
+    places = rng.choice(total, thresholds.held_out_size(total), replace=False)
     drawn = order[np.searchsorted(np.cumsum(counts[order]), places, side="right")]
     left = counts - np.bincount(drawn, minlength=len(X))
     kept = left > 0

@@ -30,6 +30,10 @@ def check_rule(rule: object) -> Threshold:
     )
 
 
+def held_out_size(n_rows: int) -> int:
+    return min(max(1, int(HELD_OUT_SHARE * n_rows)), MAX_HELD_OUT)
+
+
 def rate_shortfall(rate: float, held_out: int) -> str | None:
     """Say what rate is in force when too few rows were held out to calibrate ``rate``."""
     needed = math.ceil(1 / rate - 1e-9) - 1
