@@ -33,9 +33,8 @@ class Picture:
 
     @property
     def address(self) -> str:
-        return (
-            "data:image/svg+xml;base64," + base64.b64encode(rendered(self.figure, "svg")).decode()
-        )
+        unindented = b" ".join(rendered(self.figure, "svg").split())
+        return "data:image/svg+xml;base64," + base64.b64encode(unindented).decode()
 
 
 def write_report(results: Results) -> Path:
