@@ -53,7 +53,7 @@ bench: $(CORE)
 	$(RUN) tools/bench.py --out results/bench --jobs $(or $(JOBS),2)
 
 growth: $(CORE)
-	$(RUN) tools/growth.py --out results/growth --jobs $(or $(JOBS),2)
+	$(RUN) tools/growth.py --out results/growth
 	$(RUN) tools/store_growth.py --out results/growth
 
 test: lint

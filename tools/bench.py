@@ -20,7 +20,7 @@ from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
-from measuring import Measurement, Work, markdown, measure, save
+from measuring import ENOUGH_SECONDS, MAX_RUNS, Measurement, Work, markdown, measure, quickest, save
 from scipy.stats import spearmanr
 from sklearn.metrics import roc_auc_score
 
@@ -34,7 +34,6 @@ SCENARIOS = "kdd-satan,mnist-0-1,mnist-7-1,fashion-t-b,fashion-t-s"
 TARGETS = {"dwsvdd": (40, 8), "ocsvm": (80, 15), "aen": (4, 1.5), "rbfdd": (10, 3)}
 KDD_FIT_TARGET = 30  # For OCSVM's fit alone.
 MAX_AUC_GAP = 0.005
-MAX_RUNS, ENOUGH_SECONDS = 3, 3
 WARM_UP_ROWS = 1500  # Enough for the solver to take its float32 path.
 
 METHOD = f"""\
@@ -109,13 +108,7 @@ def prepare(case: Case, is_rival: bool) -> Work:
         needed = None if is_rival else operations(model, train, test)
         return Run(fitted - began, done - began, scores, roc_auc_score(is_normal, scores), needed)
 
-    def best_run() -> Run:
-        runs = [run()]
-        while len(runs) < MAX_RUNS and sum(run.seconds for run in runs) < ENOUGH_SECONDS:
-            runs.append(run())
-        return min(runs, key=lambda run: run.seconds)
-
-    return best_run
+    return partial(quickest, run, lambda run: run.seconds)
 
 
 def fit_ours(model: Any, X: Array) -> Any:

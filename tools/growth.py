@@ -6,7 +6,6 @@ Run ``python tools/growth.py --out results/growth``. ``--rows 2000`` is a quick 
 import argparse
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -15,7 +14,7 @@ from typing import Any
 import joblib
 import numpy as np
 import pandas as pd
-from measuring import Work, markdown, measure, save
+from measuring import Work, markdown, measure, quickest, save
 
 from occbench.datasets import load_scenario
 from occbench.detectors import available, create
@@ -26,9 +25,10 @@ METHOD = """\
 Each detector fits with its default parameters and the `mean-std` threshold, so on every row, and \
 then scores {scored:,} more. The rows are KDD's normal ones, drawn with replacement, with each \
 value scaled by its own {jitter:.0%} of Gaussian noise so that no two are equal. Each case runs \
-once in a fresh process on one thread, after a small warm-up fit, and is stopped after {limit:g} \
-s. Times are by the clock. Memory is the peak above what the process held with its rows loaded; \
-for a case that was stopped, it is the peak until then."""
+alone in a fresh process on one thread, after a small warm-up fit, and is stopped after {limit:g} \
+s. Times are by the clock, and for a short case the best of a few runs. Memory is the peak above \
+what the process held with its rows loaded; for a case that was stopped, it is the peak until then.\
+"""
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ def prepare(case: Case) -> Work:
         model.fit(train).score_samples(test)
         return time.perf_counter() - began
 
-    return seconds
+    return partial(quickest, seconds)
 
 
 def measured(case: Case, limit: float) -> dict[str, Any]:
@@ -103,21 +103,19 @@ def main() -> None:
     parser.add_argument("--out", type=Path, required=True, help="gets growth.csv and growth.md")
     parser.add_argument("--detectors", help="separated by commas (all)")
     parser.add_argument("--rows", type=int, default=80_000, help="the smaller size (%(default)s)")
-    parser.add_argument("--limit", type=float, default=90, help="seconds a case (%(default)s)")
-    parser.add_argument("--jobs", type=int, default=1, help="processes at a time")
+    parser.add_argument("--limit", type=float, default=300, help="seconds a case (%(default)s)")
     options = parser.parse_args()
     names = options.detectors.split(",") if options.detectors else list(available())
     if unknown := set(names) - set(available()):
         parser.error(f"there is no detector {', '.join(sorted(unknown))}")
     options.out.mkdir(parents=True, exist_ok=True)
 
-    run = partial(measured, limit=options.limit)
-    with ThreadPoolExecutor(options.jobs) as pool:
-        sizes = FACTOR * options.rows, options.rows
-        started = [pool.map(run, [Case(name, rows) for name in names]) for rows in sizes]
-        large, small = map(list, started)
-    # One at a time, so that each has the cores to itself.
-    threaded = [run(Case(name, options.rows, joblib.cpu_count())) for name in names]
+    # One at a time: cases that run side by side slow each other, and so distort the ratios.
+    sizes = (options.rows, 1), (FACTOR * options.rows, 1), (options.rows, joblib.cpu_count())
+    small, large, threaded = (
+        [measured(Case(name, rows, threads), options.limit) for name in names]
+        for rows, threads in sizes
+    )
 
     table = pd.DataFrame(map(summary_row, small, large, threaded))
     method = METHOD.format(scored=SCORED_ROWS, jitter=JITTER, limit=options.limit)

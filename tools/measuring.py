@@ -16,6 +16,7 @@ from threadpoolctl import threadpool_limits
 from occbench.benchmarks.provenance import hardware
 
 POLL_SECONDS = 0.01
+MAX_RUNS, ENOUGH_SECONDS = 3, 3
 Work = Callable[[], Any]
 
 
@@ -55,6 +56,14 @@ def _serve(prepare: Callable[[], Work], threads: int, sender: Connection) -> Non
     with threadpool_limits(threads):  # Again, for the libraries that preparing has loaded.
         sender.send(psutil.Process().memory_info().rss)
         sender.send(work())
+
+
+def quickest(run: Work, seconds: Callable[[Any], float] = float) -> Any:
+    """Repeat a short run, which noise upsets most, and keep the quickest."""
+    runs = [run()]
+    while len(runs) < MAX_RUNS and sum(map(seconds, runs)) < ENOUGH_SECONDS:
+        runs.append(run())
+    return min(runs, key=seconds)
 
 
 def markdown(table: pd.DataFrame) -> str:
