@@ -23,7 +23,7 @@ _HARNESS = (
     "datasets.preparation",
 )
 _DISTRIBUTIONS = {"sklearn": "scikit-learn"} | {
-    name: name for name in ("numba", "numpy", "pyod", "scipy", "threadpoolctl", "torch")
+    name: name for name in ("llvmlite", "numba", "numpy", "pyod", "scipy", "threadpoolctl", "torch")
 }
 
 
