@@ -226,8 +226,9 @@ def main() -> None:
     scenarios.sort(key=lambda name: not name.startswith("kdd"))
     cases = [Case(scenario, name, options.rows) for scenario, name in product(scenarios, TARGETS)]
     with ThreadPoolExecutor(options.jobs) as pool:
-        started = [pool.map(partial(measured, is_rival=side), cases) for side in (True, False)]
-        rivals, ours = map(list, started)
+        # A case's two sides run back to back, so that a change in the machine's load hits both.
+        pairs = pool.map(lambda case: (measured(case, False), measured(case, True)), cases)
+        ours, rivals = zip(*pairs, strict=True)
     rate = max(rate_before, measure(prepare_product_rate).result)
     rows = list(map(partial(compared, rate=rate), cases, ours, rivals))
 
