@@ -72,9 +72,10 @@ def conclusion(ranking: Ranking) -> list[str]:
         opening = f"With {group}, " if group else f"By {ranking.metric.title}, "
         brackets = f" ({', '.join(details)})" if details else ""
         paragraphs.append(f"{opening}{lead}{brackets}. {verdict.sentence}")
-        best_mean = means.idxmax if ranking.metric.higher_is_better else means.idxmin
-        if means.notna().any() and (name := best_mean()) not in leaders:
-            paragraphs[-1] += f" The best mean, though, is {name}'s {means[name]:.3f}."
+        shown = means.dropna().round(3)  # A lead too small to print is not worth a sentence.
+        top = shown[shown == (shown.max() if ranking.metric.higher_is_better else shown.min())]
+        if len(top) and not top.index.isin(leaders).any():
+            paragraphs[-1] += f" The best mean, though, is {top.index[0]}'s {top.iloc[0]:.3f}."
     return paragraphs
 
 

@@ -125,3 +125,12 @@ def test_too_little_to_test_gives_a_sentence_and_no_nan(results_of, figures):
     results = results_of(figures)
     assert not verdict_on(results).different
     assert "nan" not in document(Ranking.of(results))
+
+
+@pytest.mark.parametrize(("last", "is_named"), [(0.9, True), (0.7003, False), (0.6, False)])
+def test_a_better_mean_than_the_leaders_is_named_only_if_it_shows(results_of, last, is_named):
+    results = results_of({"a": [0.5, 0.5, 0.5], "b": [0.4, 0.4, last]})
+    (paragraph,) = conclusion(Ranking.of(results))
+    assert "a ranks first" in paragraph
+    assert paragraph.endswith("The best mean, though, is b's 0.567.") == is_named
+    assert ("best mean" in paragraph) == is_named
