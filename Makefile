@@ -18,7 +18,7 @@ CHANGES := $(if $(DETECTORS),--detectors $(DETECTORS)) $(if $(SCENARIOS),--scena
 	$(if $(REPEATS),--repeats $(REPEATS)) $(if $(SEED),--seed $(SEED)) $(if $(EXHAUSTIVE),--exhaustive)
 OPTIONS := $(strip $(CHANGES) $(if $(PLUGIN),--plugin $(PLUGIN)) $(if $(JOBS),--jobs $(JOBS)))
 CUSTOM := $(if $(strip $(CHANGES)),/custom)
-PACKAGES := detectors datasets benchmarks cli
+PACKAGES := common detectors datasets benchmarks cli
 
 .PHONY: demo table2 table3 reproduce figure2 tuned audit adbench kcm dwsvdd one-vs-rest drift \
 	bench growth test lint

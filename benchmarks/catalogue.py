@@ -8,9 +8,9 @@ import yaml
 from tabulate import tabulate
 
 from occbench.benchmarks.metrics import METRICS
-from occbench.benchmarks.suite_file import built_in_suites
-from occbench.datasets import vision
-from occbench.datasets.adbench import PREFIX
+from occbench.benchmarks.planning.suite_file import built_in_suites
+from occbench.datasets.builtin import vision
+from occbench.datasets.builtin.adbench import PREFIX
 from occbench.datasets.registry import DATASETS, SCENARIOS
 from occbench.detectors import available
 

@@ -5,11 +5,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from occbench.benchmarks import provenance
-from occbench.benchmarks.cells import expand
-from occbench.benchmarks.folders import REPORT, claim, would_lose
-from occbench.benchmarks.progress import say
-from occbench.benchmarks.results import (
+from occbench.benchmarks.planning.cells import expand
+from occbench.benchmarks.planning.splits import ScenarioFacts
+from occbench.benchmarks.planning.suite import Suite
+from occbench.benchmarks.planning.suite_file import load_suite
+from occbench.benchmarks.records import provenance
+from occbench.benchmarks.records.folders import REPORT, claim, would_lose
+from occbench.benchmarks.records.results import (
     CellRecord,
     Results,
     RunRecord,
@@ -17,15 +19,13 @@ from occbench.benchmarks.results import (
     run_row,
     runs_frame,
 )
-from occbench.benchmarks.runner import Runner, open_runner
-from occbench.benchmarks.search import Contest, run_search
-from occbench.benchmarks.splits import ScenarioFacts
-from occbench.benchmarks.suite import Suite
-from occbench.benchmarks.suite_file import load_suite
-from occbench.benchmarks.tables import save_tables
+from occbench.benchmarks.report.tables import save_tables
+from occbench.benchmarks.running.runner import Runner, open_runner
+from occbench.benchmarks.running.search import Contest, run_search
+from occbench.common.progress import say
 from occbench.datasets import DataUnavailableError
 from occbench.detectors import load_plugin
-from occbench.detectors.devices import check_device
+from occbench.detectors._networks.devices import check_device
 from occbench.detectors.thresholds import Threshold
 
 
@@ -87,7 +87,9 @@ def run(
         save_tables(results)
         provenance.save(results, available, device, scheduler is not None)
         if report or (has_changed and (home / REPORT).exists()):
-            from occbench.benchmarks.report import write_report  # matplotlib is slow to import.
+            from occbench.benchmarks.report.page import (
+                write_report,  # matplotlib is slow to import.
+            )
 
             write_report(results)
     return replace(results, advice=unavailable)

@@ -36,7 +36,7 @@ def compare(
 ) -> None:
     """Rank detectors on your own labelled data, and write a report."""
     from occbench import benchmarks
-    from occbench.benchmarks.own_data import DETECTORS, file_suite
+    from occbench.benchmarks.planning.own_data import DETECTORS, file_suite
     from occbench.cli.output import show_results
 
     columns = options.names(ignore) or ()

@@ -1,9 +1,9 @@
 """How a run ends on the terminal."""
 
 from occbench.benchmarks import Ranking, Results
-from occbench.benchmarks.folders import REPORT
-from occbench.benchmarks.progress import say
-from occbench.benchmarks.tables import document
+from occbench.benchmarks.records.folders import REPORT
+from occbench.benchmarks.report.tables import document
+from occbench.common.progress import say
 
 
 def show_results(results: Results, *, with_report: bool) -> None:

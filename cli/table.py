@@ -17,7 +17,7 @@ def table(
 ) -> None:
     """Print a run's tables again, by any metric or threshold, with no refit."""
     from occbench.benchmarks import Ranking, Results
-    from occbench.benchmarks.tables import document
+    from occbench.benchmarks.report.tables import document
 
     def ranking(path: Path, name: str | None) -> Ranking:
         results, rule = Results.load(path), options.rule(threshold)

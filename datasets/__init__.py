@@ -1,7 +1,7 @@
 """Built-in data sets, users' own tables and images, and the scenarios cut from them."""
 
 # Each of these registers its data sets and scenarios.
-from occbench.datasets import (  # noqa: F401
+from occbench.datasets.builtin import (  # noqa: F401
     adbench,
     digits,
     fashion_mnist,

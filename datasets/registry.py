@@ -4,7 +4,7 @@ import difflib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from occbench.datasets import vision
+from occbench.datasets.builtin import vision
 from occbench.datasets.dataset import Classes, Dataset, Scenario
 
 Loader = Callable[[], Dataset]

@@ -12,8 +12,8 @@ def load_file(path: str | Path, label: str | None = None, ignore: Sequence[str] 
 
     ``label`` names a table's column of classes, and ``ignore`` the columns to leave out.
     """
-    from occbench.datasets.features import read_features
-    from occbench.datasets.table import open_table, read_npz
+    from occbench.datasets.tables.features import read_features
+    from occbench.datasets.tables.table import open_table, read_npz
 
     path = Path(path)
     if path.is_dir():

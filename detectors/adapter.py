@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
+from occbench.detectors._numerics.rows import Array
 from occbench.detectors.base import Detector
-from occbench.detectors.rows import Array
 from occbench.detectors.thresholds import Threshold
 
 

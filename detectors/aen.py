@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from occbench.detectors._networks.devices import check_device
+from occbench.detectors._numerics.rows import Array, map_blocks
+from occbench.detectors._numerics.sizes import resolve_width
 from occbench.detectors.base import Detector
-from occbench.detectors.devices import check_device
 from occbench.detectors.registry import register
-from occbench.detectors.rows import Array, map_blocks
 from occbench.detectors.sharing import shared_training
-from occbench.detectors.sizes import resolve_width
 from occbench.detectors.thresholds import Threshold
 
 ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
@@ -113,7 +113,7 @@ class AEN(Detector):
     def _train_with_autograd(
         self, start: tuple[Array, int, int], epochs: int
     ) -> tuple[Array, Array]:
-        from occbench.detectors.aen_network import Autoencoder
+        from occbench.detectors._networks.aen_network import Autoencoder
 
         rows, descent = start[0], _Descent.start(*start)
         activations = self.hidden_activation, self.output_activation
@@ -173,7 +173,7 @@ class _Descent:
         return cls(glorot_layer(X.shape[1], n_hidden), glorot_layer(n_hidden, X.shape[1]), rng)
 
     def run_epoch(self, X: Array, hidden: str, output: str, batch_size: int, rate: float) -> None:
-        from occbench.detectors.aen_steps import ACTIVATION_CODES, run_epoch
+        from occbench.detectors._networks.aen_steps import ACTIVATION_CODES, run_epoch
 
         order, layers = self.rng.permutation(len(X)), (self.encoder, self.decoder)
         activations = ACTIVATION_CODES[hidden], ACTIVATION_CODES[output]

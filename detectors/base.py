@@ -13,7 +13,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from occbench.detectors import thresholds
-from occbench.detectors.rows import Array, distinct_rows, row_hashes
+from occbench.detectors._numerics.rows import Array, distinct_rows, row_hashes
 from occbench.detectors.thresholds import Calibration, Threshold
 
 

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
+from occbench.detectors._numerics.rows import Array
 from occbench.detectors.base import Detector
 from occbench.detectors.registry import create, detector_class
-from occbench.detectors.rows import Array
 
 CLEAR_AUC = 0.7  # The anomalies are so far out that a working detector comes close to 1.
 

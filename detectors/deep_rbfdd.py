@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from occbench.detectors import rbf
+from occbench.detectors._networks.devices import check_device
+from occbench.detectors._numerics.rows import Array, map_blocks
+from occbench.detectors._rbf import rbf
 from occbench.detectors.base import Detector
-from occbench.detectors.devices import check_device
 from occbench.detectors.registry import register
-from occbench.detectors.rows import Array, map_blocks
 from occbench.detectors.thresholds import Threshold
 
 if TYPE_CHECKING:
-    from occbench.detectors.deep_rbfdd_network import Network
+    from occbench.detectors._networks.deep_rbfdd_network import Network
 
 FARTHEST = 1e12  # In standard deviations: far beyond every kernel, and far short of overflow.
 
@@ -119,7 +119,7 @@ class DeepRBFDD(Detector):
         self.row_shape_ = np.array(_row_shape(self.image_shape, X.shape[1]))
         self.origin_, self.unit_ = X.mean(axis=0, dtype=np.float64), self._units(X)
 
-        from occbench.detectors.deep_rbfdd_training import Loss, Training
+        from occbench.detectors._networks.deep_rbfdd_training import Loss, Training
 
         training = Training(X, self.origin_, self.unit_, self.row_shape_, self.device, rng)
         network = training.start(min(self.code_size, X.shape[1]), self.n_kernels)
@@ -149,7 +149,7 @@ class DeepRBFDD(Detector):
         return map_blocks(lambda block: function(network.assess(self._standardised(block))), X)
 
     def _network(self) -> "Network":
-        from occbench.detectors.deep_rbfdd_network import Network
+        from occbench.detectors._networks.deep_rbfdd_network import Network
 
         kernels = self.centres_, self.spreads_, self.weights_
         return Network.of(self.row_shape_, self.encoder_, self.decoder_, kernels, self.device)

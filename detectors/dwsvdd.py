@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from occbench.detectors.neighbours import neighbour_distances
+from occbench.detectors._numerics.neighbours import neighbour_distances
+from occbench.detectors._numerics.rows import Array
 from occbench.detectors.registry import register
-from occbench.detectors.rows import Array
 from occbench.detectors.sharing import shared
 from occbench.detectors.svdd import SVDD
 from occbench.detectors.thresholds import Threshold

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import logsumexp
 
-from occbench.detectors import ellipses
+from occbench.detectors._numerics.rows import Array, distinct_rows, map_blocks, tiles
+from occbench.detectors._rbf import ellipses
+from occbench.detectors._rbf.ellipses import Ellipse
 from occbench.detectors.base import Detector
-from occbench.detectors.ellipses import Ellipse
 from occbench.detectors.registry import register
-from occbench.detectors.rows import Array, distinct_rows, map_blocks, tiles
 from occbench.detectors.thresholds import Threshold
 
 ACTIVE_KERNELS = 8

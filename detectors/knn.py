@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from occbench.detectors._numerics.neighbours import neighbour_distances
+from occbench.detectors._numerics.rows import Array
 from occbench.detectors.base import Detector
-from occbench.detectors.neighbours import neighbour_distances
 from occbench.detectors.registry import register
-from occbench.detectors.rows import Array
 from occbench.detectors.thresholds import Threshold
 
 

@@ -6,12 +6,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from occbench.detectors import adaptation, rbf
+from occbench.detectors._numerics.rows import Array, map_blocks, squared_distances
+from occbench.detectors._numerics.sizes import resolve_width
+from occbench.detectors._rbf import adaptation, rbf
 from occbench.detectors.base import Detector
 from occbench.detectors.registry import register
-from occbench.detectors.rows import Array, map_blocks, squared_distances
 from occbench.detectors.sharing import shared, shared_training
-from occbench.detectors.sizes import resolve_width
 from occbench.detectors.thresholds import Threshold, check_rule
 
 
@@ -209,7 +209,7 @@ class _Descent:
         return cls(centres.copy(), spreads.copy(), weights, rng)
 
     def run_epoch(self, X: Array, batch_size: int, rate: float, beta: float, lam: float) -> None:
-        from occbench.detectors.rbfdd_steps import run_epoch
+        from occbench.detectors._rbf.rbfdd_steps import run_epoch
 
         order = self.rng.permutation(len(X))
         run_epoch(X, order, self.centres, self.spreads, self.weights, batch_size, rate, beta, lam)

@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from occbench.detectors.rows import Array
+from occbench.detectors._numerics.rows import Array
 
 T = TypeVar("T")
 

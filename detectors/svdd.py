@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from occbench.detectors.kernels import Gaussian, Polynomial
+from occbench.detectors._numerics.rows import Array
+from occbench.detectors._svm.kernels import Gaussian, Polynomial
+from occbench.detectors._svm.support_vectors import SupportVectorDetector
 from occbench.detectors.registry import register
-from occbench.detectors.rows import Array
-from occbench.detectors.support_vectors import SupportVectorDetector
 from occbench.detectors.thresholds import Threshold
 
 

@@ -6,7 +6,7 @@ from numbers import Real
 
 import numpy as np
 
-from occbench.detectors.rows import Array
+from occbench.detectors._numerics.rows import Array
 
 Threshold = float | str
 NAMED_RULES = ("mean-std", "native")

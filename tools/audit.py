@@ -8,10 +8,10 @@ import pandas as pd
 from scipy import stats
 
 from occbench.benchmarks import Ranking, load_suite, run
-from occbench.benchmarks.comparisons import published_figures
-from occbench.benchmarks.markup import Bold, Table, markdown
-from occbench.benchmarks.ranking import ranked
-from occbench.benchmarks.suite_file import built_in_suites
+from occbench.benchmarks.analysis.ranking import ranked
+from occbench.benchmarks.planning.suite_file import built_in_suites
+from occbench.benchmarks.report.comparisons import published_figures
+from occbench.benchmarks.report.markup import Bold, Table, markdown
 
 TOLERANCE = 0.02
 # These two show a finding, and are not changes that could explain a cell.

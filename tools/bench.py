@@ -26,8 +26,9 @@ from sklearn.metrics import roc_auc_score
 
 from occbench.benchmarks import load_suite
 from occbench.datasets import load_scenario
-from occbench.detectors import create, rbf
-from occbench.detectors.rows import Array, distinct_rows
+from occbench.detectors import create
+from occbench.detectors._numerics.rows import Array, distinct_rows
+from occbench.detectors._rbf import rbf
 
 SCENARIOS = "kdd-satan,mnist-0-1,mnist-7-1,fashion-t-b,fashion-t-s"
 # On KDD and on images. The slowest rivals come first, and so start first.

@@ -18,7 +18,7 @@ from threadpoolctl import threadpool_limits
 
 from occbench.datasets import Dataset, load_dataset
 from occbench.detectors import RBFDD
-from occbench.detectors.rows import Array
+from occbench.detectors._numerics.rows import Array
 
 NORMAL_CLASSES = {"mnist": (0, 4, 7), "fashion-mnist": (0, 7, 1)}
 BATCH_ROWS, WINDOW_ROWS, ANOMALY_ROWS = 100, 500, 300

@@ -11,11 +11,11 @@ from matplotlib.patches import Circle
 from sklearn.decomposition import PCA
 from threadpoolctl import threadpool_limits
 
-from occbench.benchmarks.progress import say
 from occbench.benchmarks.report.style import ANOMALOUS, NORMAL, WIDTH, house_style, save_figure
+from occbench.common.progress import say
 from occbench.datasets import DataUnavailableError, load_scenario
 from occbench.detectors import RBFDD, create
-from occbench.detectors.rows import Array
+from occbench.detectors._numerics.rows import Array
 
 N_KERNELS = 5
 SURFACES = {"rbfdd": "RBFDD", "ocsvm": "OCSVM", "dwsvdd": "DW-SVDD", "aen": "AEN"}

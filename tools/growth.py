@@ -18,7 +18,7 @@ from measuring import Work, markdown, measure, quickest, save
 
 from occbench.datasets import load_scenario
 from occbench.detectors import available, create
-from occbench.detectors.rows import Array, distinct_rows
+from occbench.detectors._numerics.rows import Array, distinct_rows
 
 FACTOR, JITTER, SCORED_ROWS, WARM_UP_ROWS = 10, 0.01, 10_000, 1100
 METHOD = """\

@@ -13,7 +13,7 @@ import pandas as pd
 import psutil
 from threadpoolctl import threadpool_limits
 
-from occbench.benchmarks.provenance import hardware
+from occbench.benchmarks.records.provenance import hardware
 
 POLL_SECONDS = 0.01
 MAX_RUNS, ENOUGH_SECONDS = 3, 3

@@ -11,9 +11,10 @@ from sklearn.neighbors import NearestNeighbors
 from sklearn.svm import OneClassSVM
 from torch import Tensor, nn
 
-from occbench.detectors import AEN, DWSVDD, OCSVM, RBFDD, rbf
+from occbench.detectors import AEN, DWSVDD, OCSVM, RBFDD
+from occbench.detectors._numerics.rows import Array
+from occbench.detectors._rbf import rbf
 from occbench.detectors.aen import _Descent
-from occbench.detectors.rows import Array
 
 Scorer = Callable[[Array], Array]
 ACTIVATIONS = {"linear": nn.Identity, "relu": nn.ReLU, "sigmoid": nn.Sigmoid}

@@ -11,7 +11,7 @@ from subprocess import DEVNULL, Popen
 import numpy as np
 import yaml
 
-from occbench.benchmarks.markup import Table, markdown
+from occbench.benchmarks.report.markup import Table, markdown
 
 N_SCENARIOS, N_DETECTORS, ROWS_PER_CLASS = 7, 4, 7000
 REPEATS = (20, 200)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from occbench.benchmarks.models.model import Model
-from occbench.detectors.rows import Array
+from occbench.detectors._numerics.rows import Array
 
 MOST_NAMED = 3
 LEAST_SHARE = 0.1

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from occbench.datasets.columns import Column
 from occbench.datasets.preparation import Preparation
+from occbench.datasets.tables.columns import Column
 from occbench.detectors import Detector
-from occbench.detectors.rows import Array
+from occbench.detectors._numerics.rows import Array
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,9 @@ import pyarrow as pa
 
 from occbench.benchmarks.models import explanation, storage, writers
 from occbench.benchmarks.models.model import Model
-from occbench.datasets.columns import Encoder
-from occbench.datasets.table import Block, Source, Table, open_table
-from occbench.detectors.rows import Array
+from occbench.datasets.tables.columns import Encoder
+from occbench.datasets.tables.table import Block, Source, Table, open_table
+from occbench.detectors._numerics.rows import Array
 
 BLOCK_VALUES = 4_000_000  # A block grows when its categories are encoded, so it is cut again.
 

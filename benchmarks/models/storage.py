@@ -15,9 +15,9 @@ import numpy as np
 from occbench.benchmarks.models import trust
 from occbench.benchmarks.models.model import Model
 from occbench.datasets import limits
-from occbench.datasets.columns import Column
 from occbench.datasets.files import replacing
 from occbench.datasets.preparation import Preparation
+from occbench.datasets.tables.columns import Column
 
 FORMAT = 1
 DESCRIPTION, DETECTOR = "model.json", "detector.skops"

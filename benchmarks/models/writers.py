@@ -14,9 +14,10 @@ from typing import Any, BinaryIO
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from occbench.datasets import cells, limits
+from occbench.datasets import limits
 from occbench.datasets.files import replacing
-from occbench.datasets.table import Table
+from occbench.datasets.tables import cells
+from occbench.datasets.tables.table import Table
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet")
 SHEET_ROWS, SHEET_COLUMNS, CELL_CHARACTERS = 1_048_576, 16_384, 32_767

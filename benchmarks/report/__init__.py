@@ -1,5 +1,1 @@
-"""One HTML page about a run, which opens offline, and its figures as PDF and PNG."""
-
-from occbench.benchmarks.report.page import write_report
-
-__all__ = ["write_report"]
+"""Show a run: its tables as Markdown, LaTeX and CSV, and one page with its figures."""

@@ -1,11 +1,11 @@
 """The tables that only the report has."""
 
-from occbench.benchmarks import provenance
-from occbench.benchmarks.comparisons import MISSING, figure_text
-from occbench.benchmarks.markup import Table
+from occbench.benchmarks.analysis.ranking import Ranking
 from occbench.benchmarks.metrics import METRICS
-from occbench.benchmarks.ranking import Ranking
-from occbench.benchmarks.results import OK, Results
+from occbench.benchmarks.records import provenance
+from occbench.benchmarks.records.results import OK, Results
+from occbench.benchmarks.report.comparisons import MISSING, figure_text
+from occbench.benchmarks.report.markup import Table
 
 _HASH_SHOWN = 12
 

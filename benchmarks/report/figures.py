@@ -8,7 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
-from occbench.benchmarks.ranking import Ranking
+from occbench.benchmarks.analysis.ranking import Ranking
+from occbench.benchmarks.analysis.significance import Verdict
+from occbench.benchmarks.records.results import Histogram
 from occbench.benchmarks.report.style import (
     ANOMALOUS,
     GREY,
@@ -18,8 +20,6 @@ from occbench.benchmarks.report.style import (
     markers,
     short,
 )
-from occbench.benchmarks.results import Histogram
-from occbench.benchmarks.significance import Verdict
 
 PANELS_ACROSS = 4
 

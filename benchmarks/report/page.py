@@ -8,15 +8,15 @@ from pathlib import Path
 import jinja2
 from matplotlib.figure import Figure
 
-from occbench.benchmarks.comparisons import published_figures, published_table
-from occbench.benchmarks.folders import REPORT
-from occbench.benchmarks.markup import Bold, Table
-from occbench.benchmarks.ranking import Ranking
+from occbench.benchmarks.analysis.ranking import Ranking
+from occbench.benchmarks.analysis.significance import conclusion, judge
+from occbench.benchmarks.records.folders import REPORT
+from occbench.benchmarks.records.results import Results
 from occbench.benchmarks.report import details, figures
+from occbench.benchmarks.report.comparisons import published_figures, published_table
+from occbench.benchmarks.report.markup import Bold, Table
 from occbench.benchmarks.report.style import house_style, rendered, save_figure
-from occbench.benchmarks.results import Results
-from occbench.benchmarks.significance import conclusion, judge
-from occbench.benchmarks.tables import ranked_table, search_tables, warning_table
+from occbench.benchmarks.report.tables import ranked_table, search_tables, warning_table
 from occbench.datasets.files import write_atomically
 
 MAX_HISTOGRAMS = 48

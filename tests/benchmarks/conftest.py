@@ -8,11 +8,12 @@ import psutil
 import pytest
 import yaml
 
-from occbench.benchmarks import Results, runner
-from occbench.benchmarks.fitting import fit_and_score
+from occbench.benchmarks import Results
 from occbench.benchmarks.metrics import METRICS
-from occbench.benchmarks.outcome import Failure
-from occbench.benchmarks.results import RunRecord, runs_frame
+from occbench.benchmarks.records.outcome import Failure
+from occbench.benchmarks.records.results import RunRecord, runs_frame
+from occbench.benchmarks.running import runner
+from occbench.benchmarks.running.fitting import fit_and_score
 from occbench.detectors import registry
 
 PLUGIN_HEADER = """

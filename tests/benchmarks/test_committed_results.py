@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from occbench.benchmarks import Ranking, Results
-from occbench.benchmarks.tables import document
+from occbench.benchmarks.report.tables import document
 
 RESULTS = Path(__file__).parents[2] / "results"
 SUITES = ["table2", "table3", "table3-fair", "tuned", "adbench", "kcm", "dwsvdd", "one-vs-rest"]

@@ -11,8 +11,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import OneClassSVM
 
 from occbench.benchmarks import Ranking, Results, run
-from occbench.benchmarks.tables import document
-from occbench.benchmarks.winners import winner
+from occbench.benchmarks.analysis.winners import winner
+from occbench.benchmarks.report.tables import document
 from occbench.datasets import DataUnavailableError, load_scenario
 from occbench.datasets.registry import DATASETS
 from occbench.detectors import OCSVM

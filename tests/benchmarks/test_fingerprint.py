@@ -3,7 +3,7 @@
 import pytest
 
 from occbench.benchmarks import run
-from occbench.benchmarks.fingerprint import sources
+from occbench.benchmarks.planning.fingerprint import sources
 from occbench.detectors import AEN, OCSVM
 
 TWO = """

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from sklearn import metrics as sk
 
 from occbench.benchmarks.metrics import at_cut, over_all_cuts
-from occbench.benchmarks.outcome import Scores
+from occbench.benchmarks.records.outcome import Scores
 
 few_values = st.lists(st.integers(0, 12).map(float), min_size=1, max_size=40).map(np.array)
 

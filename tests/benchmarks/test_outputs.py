@@ -9,8 +9,8 @@ import pytest
 from markdown_it import MarkdownIt
 
 from occbench.benchmarks import Ranking, Results, run
-from occbench.benchmarks.report import write_report
-from occbench.benchmarks.tables import document
+from occbench.benchmarks.report.page import write_report
+from occbench.benchmarks.report.tables import document
 
 NAMES = ["<script>alert(1)</script>", "a_b & c", "a|b", "=1+1", "[x]*$y$*\\z~^#%{", "NA", "'q"]
 

@@ -8,8 +8,8 @@ from hypothesis.extra.numpy import arrays
 from scipy import stats
 
 from occbench.benchmarks import Ranking, load_suite
-from occbench.benchmarks.significance import conclusion, judge
-from occbench.benchmarks.tables import document, ranked_table
+from occbench.benchmarks.analysis.significance import conclusion, judge
+from occbench.benchmarks.report.tables import document, ranked_table
 
 NAN = float("nan")
 seeded = settings(

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from occbench.benchmarks import Ranking, run
-from occbench.benchmarks.outcome import Scores
-from occbench.benchmarks.store import Store
-from occbench.benchmarks.tables import document
+from occbench.benchmarks.records.outcome import Scores
+from occbench.benchmarks.records.store import Store
+from occbench.benchmarks.report.tables import document
 
 GAMMAS = [0.01, 0.1, 0.3, 1.0, 3.0, 30.0]
 GRID = {"ocsvm": {"grid": {"gamma": GAMMAS}}}

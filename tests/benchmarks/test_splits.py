@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from occbench.benchmarks.splits import ScenarioFacts, Split
+from occbench.benchmarks.planning.splits import ScenarioFacts, Split
 
 FACTS = ScenarioFacts("a1", "b2", n_normal=444, n_anomalous=239, n_columns=9)
 

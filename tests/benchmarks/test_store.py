@@ -3,7 +3,7 @@ from contextlib import closing
 
 import pytest
 
-from occbench.benchmarks.store import Store
+from occbench.benchmarks.records.store import Store
 
 # Spelled out, so that this test fails if today's code stops reading format 1.
 FORMAT_1 = """

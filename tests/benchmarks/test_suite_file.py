@@ -3,7 +3,7 @@ import os
 import pytest
 
 from occbench.benchmarks import load_suite, run
-from occbench.benchmarks.suite_file import built_in_suites
+from occbench.benchmarks.planning.suite_file import built_in_suites
 
 SMALLEST = """\
 repeats: 2

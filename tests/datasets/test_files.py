@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 from occbench.datasets import DataUnavailableError, load_dataset
+from occbench.datasets.builtin.idx import load_idx
 from occbench.datasets.files import DataFile, replacing
-from occbench.datasets.idx import load_idx
 
 CONTENT = np.random.default_rng(0).bytes(200_000)
 PACKED = gzip.compress(CONTENT)

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
 from occbench.datasets import DataUnavailableError, load_dataset, load_file
-from occbench.datasets.vision import PARTS
+from occbench.datasets.builtin.vision import PARTS
 
 PIXELS = np.random.default_rng(0).integers(256, size=(4, 5, 6, 3), dtype=np.uint8)
 

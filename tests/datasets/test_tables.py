@@ -10,7 +10,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from occbench.datasets import limits, load_file, text_file
+from occbench.datasets import limits, load_file
+from occbench.datasets.tables import text_file
 
 HEADINGS = ["load", "site", "temp", "status"]
 ROWS = [

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from occbench.detectors import AEN
-from occbench.detectors.aen_network import Autoencoder
+from occbench.detectors._networks.aen_network import Autoencoder
 
 
 @pytest.mark.parametrize(

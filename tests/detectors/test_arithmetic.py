@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from threadpoolctl import threadpool_limits
 
-from occbench.detectors import jit, rows
-from occbench.detectors.products import multiply
+from occbench.detectors._numerics import jit, rows
+from occbench.detectors._numerics.products import multiply
 
 
 @pytest.mark.parametrize(

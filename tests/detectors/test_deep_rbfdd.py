@@ -12,9 +12,9 @@ from sklearn.datasets import load_digits
 from sklearn.metrics import roc_auc_score
 
 from occbench.detectors import DeepRBFDD
-from occbench.detectors.deep_rbfdd_distortions import distorted
-from occbench.detectors.deep_rbfdd_network import Network
-from occbench.detectors.deep_rbfdd_training import Loss
+from occbench.detectors._networks.deep_rbfdd_distortions import distorted
+from occbench.detectors._networks.deep_rbfdd_network import Network
+from occbench.detectors._networks.deep_rbfdd_training import Loss
 
 SHAPES = [(7,), (2, 9, 6)]
 DIGITS, LABELS = load_digits(return_X_y=True)

@@ -7,7 +7,7 @@ from sklearn.ensemble import IsolationForest
 from sklearn.neighbors import LocalOutlierFactor
 
 from occbench.detectors import KNN, create
-from occbench.detectors.neighbours import neighbour_distances
+from occbench.detectors._numerics.neighbours import neighbour_distances
 
 rng = np.random.default_rng(0)
 CASES = {

@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from occbench.detectors import RBFDD, adaptation
-from occbench.detectors.adaptation import Kernels
+from occbench.detectors import RBFDD
+from occbench.detectors._rbf import adaptation
+from occbench.detectors._rbf.adaptation import Kernels
 
 
 def cloud(n, centre=0.0, seed=0, columns=2):

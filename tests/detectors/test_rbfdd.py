@@ -5,8 +5,9 @@ import pytest
 import torch
 from sklearn.cluster import kmeans_plusplus
 
-from occbench.detectors import RBFDD, rbf
-from occbench.detectors.rbfdd_steps import run_epoch
+from occbench.detectors import RBFDD
+from occbench.detectors._rbf import rbf
+from occbench.detectors._rbf.rbfdd_steps import run_epoch
 
 
 def outputs(X, centres, spreads, weights):

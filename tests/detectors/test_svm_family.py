@@ -11,8 +11,9 @@ from sklearn.metrics.pairwise import pairwise_kernels
 from sklearn.neighbors import NearestNeighbors
 from sklearn.svm import OneClassSVM
 
-from occbench.detectors import DWSVDD, OCSVM, SVDD, solver
-from occbench.detectors.kernels import Gaussian, Polynomial
+from occbench.detectors import DWSVDD, OCSVM, SVDD
+from occbench.detectors._svm import solver
+from occbench.detectors._svm.kernels import Gaussian, Polynomial
 
 
 def rows(n, columns=5, seed=0):

@@ -1,0 +1,1 @@
+"""From a run's figures to ranks, tests and conclusions."""

@@ -1,0 +1,1 @@
+"""From a suite to its trials: which detector, with which parameters, on which rows."""

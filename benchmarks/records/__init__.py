@@ -1,0 +1,1 @@
+"""What a run keeps: raw scores, the results folder and its provenance."""

@@ -1,0 +1,41 @@
+"""What comes back from a trial."""
+
+from dataclasses import dataclass
+
+from occbench.detectors._numerics.rows import Array
+from occbench.detectors.thresholds import Calibration, Threshold
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Raw scores, in the order of the rows. Higher is more normal."""
+
+    normal: Array
+    anomalous: Array
+
+
+@dataclass(frozen=True)
+class Outcome:
+    test: Scores
+    validation: Scores
+    calibration: Calibration
+    n_train: int
+    fit_seconds: float
+    """Processor time, which other work on the machine barely moves; likewise ``score_seconds``."""
+    score_seconds: float
+    normal_duplicates: int
+    """How many normal test rows equal a training row; likewise ``anomalous_duplicates``."""
+    anomalous_duplicates: int
+    warnings: str = ""
+
+    @property
+    def holds_out(self) -> bool:
+        return len(self.calibration.held_out) > 0
+
+    def serves(self, rule: Threshold) -> bool:
+        return rule != "native" or self.calibration.boundary is not None
+
+
+@dataclass(frozen=True)
+class Failure:
+    reason: str

@@ -1,0 +1,93 @@
+"""Finished trials, in one SQLite file. Only the driver writes it, one transaction per trial."""
+
+import json
+import sqlite3
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from occbench.benchmarks.planning.splits import ScenarioFacts
+from occbench.benchmarks.records.outcome import Outcome, Scores
+from occbench.detectors.thresholds import Calibration
+
+FILE_NAME = "store.sqlite"
+FORMAT = 1
+_SCHEMA = f"""
+BEGIN;
+CREATE TABLE trials (key TEXT PRIMARY KEY, details TEXT NOT NULL, scores BLOB NOT NULL);
+CREATE TABLE scenarios (key TEXT PRIMARY KEY, facts TEXT NOT NULL);
+PRAGMA user_version = {FORMAT};
+COMMIT;
+"""
+
+
+class Store:
+    """``scores`` is five float64 arrays, joined and deflated; ``details`` is JSON for the rest."""
+
+    def __init__(self, folder: Path) -> None:
+        self.path = folder / FILE_NAME
+        with self._explaining():
+            self._database = sqlite3.connect(self.path, timeout=60, isolation_level=None)
+            (found,) = self._database.execute("PRAGMA user_version").fetchone()
+            if found == 0:
+                self._database.executescript(_SCHEMA)
+        if found > FORMAT:
+            raise ValueError(f"{self.path} has format {found}, which needs a newer occbench")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._database.close()
+
+    def __contains__(self, key: str) -> bool:
+        return self._row("SELECT 1 FROM trials WHERE key = ?", key) is not None
+
+    def save(self, key: str, outcome: Outcome) -> None:
+        details = dict(vars(outcome))
+        calibration = dict(vars(details.pop("calibration")))
+        test, validation = details.pop("test"), details.pop("validation")
+        arrays = [*vars(test).values(), *vars(validation).values(), calibration.pop("held_out")]
+        details |= {"calibration": calibration, "lengths": [len(array) for array in arrays]}
+        scores = zlib.compress(np.concatenate(arrays).astype("<f8").tobytes(), level=1)
+        self._row("REPLACE INTO trials VALUES (?, ?, ?)", key, json.dumps(details), scores)
+
+    def load(self, key: str) -> Outcome | None:
+        if (row := self._row("SELECT details, scores FROM trials WHERE key = ?", key)) is None:
+            return None
+        with self._explaining():
+            details, joined = json.loads(row[0]), np.frombuffer(zlib.decompress(row[1]), "<f8")
+        *scores, held_out = np.split(joined, np.cumsum(details.pop("lengths"))[:-1])
+        calibration = Calibration(held_out=held_out, **details.pop("calibration"))
+        return Outcome(Scores(*scores[:2]), Scores(*scores[2:]), calibration, **details)
+
+    def save_facts(self, key: str, facts: ScenarioFacts) -> None:
+        self._row("REPLACE INTO scenarios VALUES (?, ?)", key, json.dumps(vars(facts)))
+
+    def facts(self, key: str) -> ScenarioFacts | None:
+        if (row := self._row("SELECT facts FROM scenarios WHERE key = ?", key)) is None:
+            return None
+        saved = json.loads(row[0]).items()
+        return ScenarioFacts(**{k: tuple(v) if isinstance(v, list) else v for k, v in saved})  # type: ignore[arg-type]
+
+    def _row(self, statement: str, *values: object) -> tuple | None:
+        with self._explaining():
+            return self._database.execute(statement, values).fetchone()
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.OperationalError as error:
+            raise OSError(
+                f"{self.path} cannot be used ({error}). Finished trials are kept: make room or "
+                "fix the permissions, and run the same command again"
+            ) from error
+        except (sqlite3.DatabaseError, zlib.error) as error:
+            raise ValueError(
+                f"{self.path} is damaged or is not a store ({error}); move it away to start afresh"
+            ) from error

@@ -1,0 +1,1 @@
+"""Get trials done, in this process, in workers or on a cluster."""

@@ -1,0 +1,1 @@
+"""What every other package needs: names, whole files and progress."""

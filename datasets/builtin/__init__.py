@@ -1,0 +1,1 @@
+"""One file per built-in data set. Each registers itself and its scenarios."""

@@ -1,0 +1,1 @@
+"""The neural detectors' networks and training loops."""

@@ -1,0 +1,35 @@
+"""The autoencoder as a PyTorch module, for training on a GPU. Importing this file loads torch."""
+
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor, nn
+
+from occbench.detectors._numerics.rows import Array
+
+_ACTIVATIONS = {"linear": nn.Identity, "relu": nn.ReLU, "sigmoid": nn.Sigmoid}
+
+
+class Autoencoder(nn.Module):
+    """Each layer is a matrix of shape (inputs + 1, outputs) whose last row is the bias."""
+
+    def __init__(self, encoder: Array, decoder: Array, hidden: str, output: str) -> None:
+        super().__init__()
+        self.encoder = nn.Parameter(torch.tensor(encoder))
+        self.decoder = nn.Parameter(torch.tensor(decoder))
+        self.hidden, self.output = _ACTIVATIONS[hidden](), _ACTIVATIONS[output]()
+
+    def forward(self, rows: Tensor) -> Tensor:
+        code = self.hidden(torch.addmm(self.encoder[-1], rows, self.encoder[:-1]))
+        return self.output(torch.addmm(self.decoder[-1], code, self.decoder[:-1]))
+
+    def learn(self, X: Array, orders: Iterable[Array], batch_size: int, rate: float) -> None:
+        """Minimise the mean squared error with Adam, for one epoch in each of the orders."""
+        rows = torch.tensor(X, device=self.encoder.device)
+        optimiser = torch.optim.Adam(self.parameters(), lr=rate, fused=True)
+        for order in orders:
+            for indices in torch.tensor(order, device=rows.device).split(batch_size):
+                batch = rows[indices]
+                optimiser.zero_grad()
+                nn.functional.mse_loss(self(batch), batch).backward()
+                optimiser.step()

@@ -1,0 +1,134 @@
+"""The autoencoder's Adam steps on a CPU, compiled. The tests hold them to PyTorch's own.
+
+At 32 rows a step, PyTorch spends most of its time on dispatch, and little on arithmetic.
+"""
+
+import math
+
+import numpy as np
+
+from occbench.detectors._numerics.jit import compiled, exp, f32
+from occbench.detectors._numerics.products import TILE_ROWS, multiply, transposed
+from occbench.detectors._numerics.rows import Array
+
+ACTIVATION_CODES = {"linear": 0, "relu": 1, "sigmoid": 2}
+_RELU, _SIGMOID = ACTIVATION_CODES["relu"], ACTIVATION_CODES["sigmoid"]
+_BETA1, _BETA2, _EPSILON = 0.9, 0.999, 1e-8  # PyTorch's defaults.
+_NEGLIGIBLE = 1e-30  # Moments stop decaying here, short of the slow denormal numbers.
+_TILE_VALUES = 2**14  # A gradient is used in tiles that are still in the cache.
+
+# A layer is an array of (parameters, first moments, second moments), each of shape
+# (inputs + 1, outputs), whose last row is the bias.
+
+
+@compiled
+def run_epoch(
+    X: Array,
+    order: Array,
+    encoder: Array,
+    decoder: Array,
+    hidden_activation: int,
+    output_activation: int,
+    batch_size: int,
+    rate: float,
+    steps_done: int,
+) -> None:
+    """Take one step for each batch of ``X[order]``, changing the layers in place."""
+    n_features, n_hidden = X.shape[1], encoder.shape[2]
+    batches = np.empty((batch_size, n_features), f32)
+    codes = np.empty((batch_size, n_hidden), f32)
+    code_errors = np.empty(codes.size, f32)
+    outputs = np.empty((batch_size, n_features), f32)
+    tile = np.empty(_TILE_VALUES + TILE_ROWS * max(n_features, n_hidden), f32)
+    scratch = np.empty(batch_size * max(n_features, n_hidden), f32)
+
+    for start in range(0, len(order), batch_size):
+        size = min(batch_size, len(order) - start)
+        batch, code, output = batches[:size], codes[:size], outputs[:size]
+        for i in range(size):
+            row = X[order[start + i]]
+            for j in range(n_features):
+                batch[i, j] = row[j]
+        _forward(batch, encoder[0], hidden_activation, code)
+        _forward(code, decoder[0], output_activation, output)
+
+        # The output becomes the gradient of the mean squared error at the output's input.
+        scale, errors, targets = f32(2 / output.size), output.reshape(-1), batch.reshape(-1)
+        for i in range(len(errors)):
+            errors[i] = scale * (errors[i] - targets[i]) * _slope(errors[i], output_activation)
+        # Transposing the batch twice is far cheaper than transposing the decoder.
+        by_unit = code_errors[: code.size].reshape(n_hidden, size)
+        multiply(decoder[0, :-1], transposed(output, scratch), by_unit)
+        code_error = transposed(by_unit, scratch)
+        errors, values = code_error.reshape(-1), code.reshape(-1)
+        for i in range(len(errors)):
+            errors[i] *= _slope(values[i], hidden_activation)
+
+        steps_done += 1
+        correction = math.sqrt(1 - _BETA2**steps_done)
+        step, epsilon = rate * correction / (1 - _BETA1**steps_done), _EPSILON * correction
+        _update(decoder, code, output, f32(step), f32(epsilon), tile)
+        _update(encoder, batch, code_error, f32(step), f32(epsilon), tile)
+
+
+@compiled
+def _forward(inputs: Array, layer: Array, activation: int, outputs: Array) -> None:
+    multiply(inputs, layer[:-1], outputs)
+    bias = layer[-1]
+    for i in range(len(outputs)):
+        row = outputs[i]
+        for j in range(len(row)):
+            row[j] += bias[j]
+    values = outputs.reshape(-1)
+    if activation == _RELU:
+        for i in range(len(values)):
+            values[i] = max(values[i], f32(0))
+    elif activation == _SIGMOID:
+        for i in range(len(values)):
+            small = exp(-abs(values[i]))
+            values[i] = (f32(1) if values[i] > 0 else small) / (f32(1) + small)
+
+
+@compiled
+def _slope(value: np.float32, activation: int) -> np.float32:
+    """The activation's derivative, from its output."""
+    if activation == _SIGMOID:
+        return value * (f32(1) - value)
+    return f32(0) if activation == _RELU and value <= 0 else f32(1)
+
+
+@compiled
+def _update(
+    layer: Array,
+    inputs: Array,
+    errors: Array,
+    step: np.float32,
+    epsilon: np.float32,
+    tile: Array,
+) -> None:
+    (size, n_inputs), n_outputs = inputs.shape, errors.shape[1]
+    tile_rows = TILE_ROWS * max(1, _TILE_VALUES // (TILE_ROWS * n_outputs))
+    for start in range(0, n_inputs, tile_rows):
+        rows = min(tile_rows, n_inputs - start)
+        gradient = tile[: rows * n_outputs]
+        multiply(inputs[:, start : start + rows].T, errors, gradient.reshape(rows, n_outputs))
+        _adam(layer, start * n_outputs, gradient, step, epsilon)
+
+    gradient = tile[:n_outputs]
+    gradient[:] = 0
+    for i in range(size):
+        for j in range(n_outputs):
+            gradient[j] += errors[i, j]
+    _adam(layer, n_inputs * n_outputs, gradient, step, epsilon)
+
+
+@compiled
+def _adam(layer: Array, start: int, gradient: Array, step: np.float32, epsilon: np.float32) -> None:
+    flat, stop = layer.reshape(3, -1), start + len(gradient)
+    parameters, means, squares = flat[0, start:stop], flat[1, start:stop], flat[2, start:stop]
+    for i in range(len(gradient)):
+        mean = f32(_BETA1) * means[i] + f32(1 - _BETA1) * gradient[i]
+        square = f32(_BETA2) * squares[i] + f32(1 - _BETA2) * gradient[i] * gradient[i]
+        means[i] = mean = f32(0) if abs(mean) < f32(_NEGLIGIBLE) else mean
+        squares[i] = square = f32(_NEGLIGIBLE) if square < f32(_NEGLIGIBLE) else square
+        parameters[i] -= step * mean / (np.sqrt(square) + epsilon)

@@ -1,0 +1,140 @@
+"""Deep RBFDD's loss and its descent. Importing this file loads torch."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from occbench.detectors._networks.deep_rbfdd_distortions import distorted
+from occbench.detectors._networks.deep_rbfdd_network import (
+    Network,
+    initial_decoder,
+    initial_encoder,
+)
+from occbench.detectors._numerics.rows import MIN_BLOCK_ROWS, Array
+from occbench.detectors._rbf import rbf
+
+SAMPLE_ROWS = 2000  # Enough to place the kernels, and to measure the code's mean and spread.
+MIN_FIRST_SPREAD = 0.5  # The residual starts at 1, and no gradient reaches a much narrower kernel.
+MIN_LOG_ACTIVATION = -20  # Lower ones give subnormal gradients, which are slow and move nothing.
+VARIANCE_FLOOR = 1e-6
+WARM_UP = 0.1  # The share of the steps over which the step size rises.
+
+
+@dataclass(frozen=True)
+class Loss:
+    """E + G of `DeepRBFDD`, given the weight of each term."""
+
+    beta: float
+    lam: float
+    contrast: float
+    whitening: float
+    reconstruction: float
+
+    def __call__(self, network: Network, rows: Tensor, copies: Tensor) -> Tensor:
+        size = len(rows)
+        codes = network.encode(torch.cat([rows, copies]))
+        mean, std = _moments(codes[:size])
+        codes, copy_codes = ((codes - mean) / std).split(size)
+        residuals = network.residuals(rows, codes)
+
+        # The decoder answers to its own term alone, and a copy must be rejected on its code alone.
+        outputs = _outputs(network, codes, residuals.detach())
+        copy_outputs = _outputs(network, copy_codes, torch.zeros_like(residuals))
+        spreads, weights = network.log_spreads.exp(), network.log_weights.exp()
+        penalty = self.beta * spreads.square().sum() + self.lam * weights.square().sum()
+        identity = torch.eye(codes.shape[1], dtype=codes.dtype, device=codes.device)
+        return (
+            (1 - outputs).square().mean() / 2
+            + penalty / (2 * size)
+            + self.contrast * copy_outputs.square().mean() / 2
+            + self.whitening * (codes.T @ codes / size - identity).square().sum() / len(identity)
+            + self.reconstruction * residuals.mean()
+        )
+
+
+@dataclass(frozen=True)
+class Training:
+    """One fit's rows and randomness. Only the rows in use are ever on the device."""
+
+    X: Array
+    origin: Array
+    unit: Array
+    row_shape: Array
+    device: str
+    rng: np.random.Generator
+
+    def start(self, code_size: int, n_kernels: int) -> Network:
+        """Return random layers, with kernels from k-means on their codes."""
+        encoder = initial_encoder(self.row_shape, code_size, self.rng)
+        decoder = initial_decoder(code_size, self.X.shape[1], self.rng)
+        no_kernels = [np.empty(0)] * 3
+        network = Network.of(self.row_shape, encoder, decoder, no_kernels, self.device)
+
+        codes = self._sample_codes(network)
+        mean, std = _moments(codes)
+        standardised = ((codes - mean) / std).numpy(force=True)
+        seed = int(self.rng.integers(2**31))
+        centres, spreads = rbf.initial_kernels(standardised, n_kernels, seed)
+        spreads = np.maximum(spreads / math.sqrt(code_size), MIN_FIRST_SPREAD)
+        return replace(
+            network,
+            centres=self._tensor(centres),
+            log_spreads=self._tensor(spreads).log(),
+            log_weights=self._tensor(np.full(len(centres), 3 / len(centres))).log(),
+        )
+
+    @torch.enable_grad()
+    def descend(self, network: Network, loss: Loss, steps: int, size: int, rate: float) -> None:
+        """Take Adam's steps on batches of ``size`` rows, changing the network in place."""
+        optimiser = torch.optim.Adam([p.requires_grad_() for p in network.parameters()], fused=True)
+        # Copies are made before centring: it is the image that turns, not its gap to the mean.
+        offset = self._tensor(self.origin / self.unit) if len(self.row_shape) > 1 else 0
+        for step in range(steps):
+            rows = self._rows(self.rng.integers(len(self.X), size=size))
+            copies = distorted((rows + offset).view(size, *network.row_shape), self.rng)
+            optimiser.param_groups[0]["lr"] = rate * _share_of_peak((step + 0.5) / steps)
+            optimiser.zero_grad()
+            loss(network, rows, copies.flatten(1) - offset).backward()
+            optimiser.step()
+
+    @torch.no_grad()
+    def finish(self, network: Network) -> list[list[Array]]:
+        """Return the encoder, the decoder and the kernels, in float64.
+
+        The last layer takes over standardising, so that no row's code depends on other rows.
+        """
+        mean, std = (moment.double() for moment in _moments(self._sample_codes(network)))
+        *hidden, weights, biases = network.encoder
+        encoder = [*hidden, weights / std[:, None], (biases - mean) / std]
+        kernels = [network.centres, network.log_spreads.exp(), network.log_weights.exp()]
+        parts = encoder, network.decoder, kernels
+        return [[tensor.double().numpy(force=True) for tensor in part] for part in parts]
+
+    def _sample_codes(self, network: Network) -> Tensor:
+        sample = self.rng.permutation(len(self.X))[:SAMPLE_ROWS]
+        blocks = np.array_split(sample, math.ceil(len(sample) / MIN_BLOCK_ROWS))
+        return torch.cat([network.encode(self._rows(block)) for block in blocks])
+
+    def _rows(self, indices: Array) -> Tensor:
+        return self._tensor((self.X[indices] - self.origin) / self.unit)
+
+    def _tensor(self, values: Array) -> Tensor:
+        return torch.tensor(values, dtype=torch.float32, device=self.device)
+
+
+def _outputs(network: Network, codes: Tensor, residuals: Tensor) -> Tensor:
+    activations = network.log_activations(codes, residuals).clamp(min=MIN_LOG_ACTIVATION).exp()
+    return rbf.GAIN * torch.tanh(rbf.SLOPE * activations @ network.log_weights.exp())
+
+
+def _moments(codes: Tensor) -> tuple[Tensor, Tensor]:
+    variance, mean = torch.var_mean(codes, dim=0, correction=0)
+    return mean, torch.sqrt(variance + VARIANCE_FLOOR)
+
+
+def _share_of_peak(progress: float) -> float:
+    """A short rise, and then half a cosine down to zero."""
+    return min(progress / WARM_UP, 1) * (1 + math.cos(math.pi * progress)) / 2

@@ -1,0 +1,1 @@
+"""Fast work on rows: hashing, blocks, products and neighbours."""

@@ -1,0 +1,85 @@
+"""Float32 matrix products for small batches, to be called from compiled loops.
+
+BLAS first copies both matrices into its own layout, which at 32 rows takes as long as the
+arithmetic. Here each tile of the result is summed in registers, from the matrices as they lie.
+"""
+
+from typing import Any
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils
+from numba.core.registry import cpu_target
+from numba.extending import intrinsic
+
+from occbench.detectors._numerics.rows import Array
+
+# A tile is two vectors wide, and takes half of the vector registers.
+_FEATURES = cpu_target.target_context.codegen().magic_tuple()[-1]
+TILE_ROWS, TILE_COLUMNS = (8, 32) if "+avx512f" in _FEATURES else (4, 16)
+
+
+@numba.njit(nogil=True)
+def multiply(A: Array, B: Array, out: Array) -> None:
+    """Set ``out`` to ``A @ B``. Only ``A`` may have any strides."""
+    n_rows, n_columns = out.shape
+    if n_rows < TILE_ROWS or n_columns < TILE_COLUMNS:
+        np.dot(np.ascontiguousarray(A), B, out)
+        return
+    for column in range(0, n_columns, TILE_COLUMNS):
+        for row in range(0, n_rows, TILE_ROWS):
+            # The last tile overlaps the one before, so that every tile is whole.
+            top, left = min(row, n_rows - TILE_ROWS), min(column, n_columns - TILE_COLUMNS)
+            _tile(A, B, out, top, left)  # type: ignore[call-arg]
+
+
+@numba.njit(nogil=True)
+def transposed(A: Array, scratch: Array) -> Array:
+    """Return a contiguous ``A.T`` that lives in the flat array ``scratch``."""
+    n_rows, n_columns = A.shape
+    result = scratch[: A.size].reshape(n_columns, n_rows)
+    for j in range(n_columns):
+        for i in range(n_rows):
+            result[j, i] = A[i, j]
+    return result
+
+
+@intrinsic
+def _tile(_context: Any, A: Any, B: Any, out: Any, _row: Any, _column: Any) -> Any:
+    """For each row r of the tile, out[r, columns] = Σ_k A[r, k]·B[k, columns]."""
+    if B.layout != "C" or out.layout != "C" or {A.dtype, B.dtype, out.dtype} != {numba.float32}:
+        return None
+    return numba.void(A, B, out, numba.intp, numba.intp), _generate_tile
+
+
+def _generate_tile(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+    # This is LLVM's own language, because numba has no vector type to keep the sums in.
+    A, B, out = (
+        (kind, context.make_array(kind)(context, builder, value))
+        for kind, value in zip(signature.args[:3], arguments[:3], strict=True)
+    )
+    first_row, column = arguments[3:]
+    vector = ir.VectorType(ir.FloatType(), TILE_COLUMNS)
+    zeros = ir.Constant(vector, None)
+    first_lane_everywhere = ir.Constant(ir.VectorType(ir.IntType(32), TILE_COLUMNS), None)
+
+    def item(matrix: Any, *place: Any) -> Any:
+        kind, array = matrix
+        return cgutils.get_item_pointer(context, builder, kind, array, place)
+
+    def strip(matrix: Any, row: Any) -> Any:
+        return builder.bitcast(item(matrix, row, column), vector.as_pointer())
+
+    rows = [builder.add(first_row, first_row.type(offset)) for offset in range(TILE_ROWS)]
+    sums = [cgutils.alloca_once_value(builder, zeros) for _ in rows]
+    with cgutils.for_range(builder, builder.extract_value(B[1].shape, 0)) as loop:
+        b = builder.load(strip(B, loop.index), align=4)
+        for row, total in zip(rows, sums, strict=True):
+            a = builder.load(item(A, row, loop.index))
+            a = builder.insert_element(zeros, a, ir.IntType(32)(0))
+            a = builder.shuffle_vector(a, a, first_lane_everywhere)
+            product = builder.fmul(a, b, flags=["contract"])
+            builder.store(builder.fadd(builder.load(total), product, flags=["contract"]), total)
+    for row, total in zip(rows, sums, strict=True):
+        builder.store(builder.load(total), strip(out, row), align=4)

@@ -1,0 +1,1 @@
+"""The kernels of RBFDD and EBFDD: how they start, learn and adapt."""

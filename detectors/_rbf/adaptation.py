@@ -1,0 +1,128 @@
+"""Let RBFDD's kernels and threshold follow a stream. docs/drift.md describes the method."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from occbench.detectors import thresholds
+from occbench.detectors._numerics.rows import Array, distinct_rows, squared_distances
+from occbench.detectors._rbf import rbf
+from occbench.detectors.thresholds import Calibration, Threshold
+
+FADED = 0.1  # What is left of the past after `memory` rows, and of a fair share when idle.
+REACH = 2  # In spreads: a kernel starts with its farthest row this far away.
+
+
+@dataclass(frozen=True)
+class Kernels:
+    centres: Array
+    spreads: Array
+    weights: Array
+    usage: Array
+    """Each kernel's share of the recent rows, counting a row for its nearest centre."""
+
+    def __len__(self) -> int:
+        return len(self.centres)
+
+    def __getitem__(self, chosen: Array) -> "Kernels":
+        return Kernels(*(values[chosen] for values in vars(self).values()))
+
+
+def fading(n_rows: int, memory: int) -> float:
+    """The share that ``n_rows`` new rows get in a running mean."""
+    return -math.expm1(math.log(FADED) * n_rows / memory)
+
+
+def adapted(kernels: Kernels, X: Array, fade: float, n_kernels: int, max_kernels: int) -> Kernels:
+    """Add kernels where ``X`` is not covered, move them all towards it, and drop the idle ones."""
+    kernels, shares = _moved(_grown(kernels, X, n_kernels), X, fade)
+    is_busy = (shares > 0) | (kernels.usage > FADED / n_kernels)
+    busiest_first = np.argsort(-kernels.usage, kind="stable")
+    return kernels[np.sort(busiest_first[is_busy[busiest_first]][:max_kernels])]
+
+
+def descended(
+    kernels: Kernels, X: Array, batch_size: int, rate: float, beta: float, lam: float
+) -> Kernels:
+    """Take the steps that training takes, once through ``X``."""
+    from occbench.detectors._rbf.rbfdd_steps import run_epoch
+
+    trained = [v.astype(np.float32) for v in (kernels.centres, kernels.spreads, kernels.weights)]
+    centres, spreads, weights = trained
+    rows, order = X.astype(np.float32), np.arange(len(X))
+    run_epoch(rows, order, centres, spreads, weights, batch_size, rate, beta, lam)
+    return replace(kernels, centres=centres, spreads=spreads, weights=weights)
+
+
+def split(X: Array, seed: int) -> tuple[Array, Array]:
+    """Return the rows to learn from, shuffled, and the rows to hold out."""
+    rows = np.random.default_rng(seed).permutation(X)
+    n_held_out = thresholds.held_out_size(len(X))
+    return rows[n_held_out:], rows[:n_held_out]
+
+
+def latest_held_out(earlier: Array, new: Array, rule: Threshold, memory: int) -> Array:
+    """Keep those of the last ``memory`` rows, or more if the false-alarm rate needs them."""
+    size = max(len(new), int(thresholds.HELD_OUT_SHARE * memory), _rows_needed(rule))
+    return np.vstack([earlier, new])[-size:]
+
+
+def recalibrated(calibration: Calibration, scores: Array, rule: Threshold) -> Calibration:
+    """Calibrate on the held-out rows' latest scores. While those are too few, older ones stay."""
+    older = calibration.held_out[: max(_rows_needed(rule) - len(scores), 0)]
+    deviations = scores - scores[0]  # Equal scores then have a spread of exactly zero.
+    return replace(
+        calibration,
+        mean=float(scores[0] + deviations.mean()),
+        std=float(deviations.std()),
+        held_out=np.concatenate([older, scores]),
+    )
+
+
+def _rows_needed(rule: Threshold) -> int:
+    return math.ceil(1 / float(rule)) if thresholds.is_rate(rule) else 0
+
+
+def _grown(kernels: Kernels, X: Array, n_kernels: int) -> Kernels:
+    """Give the uncovered rows their share of ``n_kernels``, and make up for kernels dropped."""
+    remoteness = (squared_distances(X, kernels.centres) / kernels.spreads**2).min(axis=1)
+    n_uncovered = int(np.count_nonzero(remoteness > REACH**2))
+    n_new = max(n_kernels * n_uncovered // len(X), n_kernels - len(kernels))
+    if n_new == 0:
+        return kernels
+    n_rows = max(n_uncovered, math.ceil(len(X) * n_new / n_kernels))
+    rows = X[np.argsort(-remoteness, kind="stable")[:n_rows]]
+    centres, spreads = rbf.initial_kernels(rows, n_new, seed=0)
+    if (rows == rows[0]).all():  # One point has no spread of its own.
+        spreads[:] = np.median(kernels.spreads)
+    return Kernels(
+        np.vstack([kernels.centres, centres]),
+        np.concatenate([kernels.spreads, spreads]),
+        np.pad(kernels.weights, (0, len(centres))),
+        np.pad(kernels.usage, (0, len(centres))),
+    )
+
+
+def _moved(kernels: Kernels, X: Array, fade: float) -> tuple[Kernels, Array]:
+    """Take a step of k-means that forgets. Also return each kernel's share of ``X``."""
+    distances = squared_distances(X, kernels.centres)
+    wins = distances.argmin(axis=1)[:, None] == np.arange(len(kernels))
+    counts = wins.sum(axis=0)
+    shares = counts / len(X)
+    usage = (1 - fade) * kernels.usage + fade * shares
+    # The new rows' part in all that a kernel remembers.
+    step = np.divide(fade * shares, usage, out=np.zeros(len(kernels)), where=counts > 0)
+
+    means = wins.T @ X / np.maximum(counts, 1)[:, None]
+    spreads = np.sqrt((distances * wins).max(axis=0)) / REACH
+    # Copies of one row would shrink their kernel to nothing.
+    has_extent = (wins[distinct_rows(X)[0]].sum(axis=0) > 1) & (spreads > 0)
+    moved = Kernels(
+        centres=kernels.centres + step[:, None] * (means - kernels.centres),
+        spreads=kernels.spreads + step * has_extent * (spreads - kernels.spreads),
+        # No gradient reaches a kernel that the rows have left, so its weight has to fade.
+        weights=(1 - fade) * kernels.weights + fade * shares * abs(kernels.weights.sum()),
+        usage=usage,
+    )
+    return moved, shares

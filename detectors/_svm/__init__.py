@@ -1,0 +1,1 @@
+"""What the support-vector detectors share: kernels, the solver and its inner loops."""
