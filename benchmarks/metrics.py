@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from occbench.benchmarks.records.outcome import Outcome, Scores
-from occbench.detectors.registry import suggestion
+from occbench.common.names import suggestion
 from occbench.detectors.thresholds import Threshold
 
 

@@ -1,9 +1,9 @@
 """Find data sets and the built-in scenarios by name."""
 
-import difflib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 
+from occbench.common.names import check_name
 from occbench.datasets.builtin import vision
 from occbench.datasets.dataset import Classes, Dataset, Scenario
 
@@ -45,10 +45,3 @@ def load_scenario(name: str) -> Scenario:
 
 def check_dataset_name(name: str) -> None:
     check_name("data set", name, [*DATASETS, *(vision.PREFIX + kind for kind in vision.PARTS)])
-
-
-def check_name(kind: str, name: str, known: Iterable[str]) -> None:
-    if name not in (known := list(known)):
-        nearest = difflib.get_close_matches(name, known, n=1, cutoff=0)
-        hint = f"; the nearest is {nearest[0]!r}" if nearest else ""
-        raise ValueError(f"there is no {kind} {name!r}{hint}")

@@ -1,6 +1,5 @@
 """Find detectors by name: in this folder, in plug-in files, in other packages, or by path."""
 
-import difflib
 import hashlib
 import importlib
 import importlib.util
@@ -16,6 +15,7 @@ from typing import Any, TypeVar
 
 from sklearn.base import BaseEstimator
 
+from occbench.common.names import suggestion
 from occbench.detectors.adapter import Adapter, is_pyod
 from occbench.detectors.base import Detector
 
@@ -115,14 +115,6 @@ def create(name: str, **params: Any) -> Detector:
     if "random_state" in common and "random_state" in _own_parameters(kind):
         params["random_state"] = common["random_state"]
     return Adapter(kind(**params), **common)
-
-
-def suggestion(name: str, known: Iterable[str]) -> str:
-    """Finish a message about an unknown name with the nearest known one, or with them all."""
-    by_lower_case = {choice.lower(): choice for choice in known}
-    if nearest := difflib.get_close_matches(name.lower(), by_lower_case, n=1):
-        return f"; did you mean {by_lower_case[nearest[0]]!r}?"
-    return f"; choose from {', '.join(by_lower_case.values())}"
 
 
 def _own_parameters(kind: type) -> list[str]:

@@ -11,7 +11,7 @@ from occbench.benchmarks import Ranking, load_suite, run
 from occbench.benchmarks.analysis.ranking import ranked
 from occbench.benchmarks.planning.suite_file import built_in_suites
 from occbench.benchmarks.report.comparisons import published_figures
-from occbench.benchmarks.report.markup import Bold, Table, markdown
+from occbench.benchmarks.report.markup import Bold, TextTable, markdown
 
 TOLERANCE = 0.02
 # These two show a finding, and are not changes that could explain a cell.
@@ -42,7 +42,7 @@ def changed(suite: str, store: Path, out: Path, published: dict[Cell, float]) ->
     return Change(suite, ranking, figures, matched)
 
 
-def verdict_table(published: dict[Cell, float], ours: Change, changes: list[Change]) -> Table:
+def verdict_table(published: dict[Cell, float], ours: Change, changes: list[Change]) -> TextTable:
     sound = [change for change in changes if not change.lost(ours.matched)]
     rows = []
     for cell, figure in published.items():
@@ -61,10 +61,10 @@ def verdict_table(published: dict[Cell, float], ours: Change, changes: list[Chan
         f"explains a cell if it brings it within {TOLERANCE} and loses no reproduced cell."
     )
     header = ["Detector", "Scenario", "Published", "Ours", "Verdict", "By"]
-    return Table("Verdicts", header, sorted(rows, key=lambda row: row[0]), notes=[note])
+    return TextTable("Verdicts", header, sorted(rows, key=lambda row: row[0]), notes=[note])
 
 
-def change_table(ours: Change, changes: list[Change]) -> Table:
+def change_table(ours: Change, changes: list[Change]) -> TextTable:
     rows = [
         [
             change.suite,
@@ -77,10 +77,10 @@ def change_table(ours: Change, changes: list[Change]) -> Table:
         for change in changes
     ]
     header = ["Suite", "Change", "Repeats", "Cells", "Gained", "Lost"]
-    return Table("Every change that was tried", header, rows)
+    return TextTable("Every change that was tried", header, rows)
 
 
-def rank_table(ranking: Ranking) -> Table:
+def rank_table(ranking: Ranking) -> TextTable:
     published = published_figures(ranking)
     rows = [
         [
@@ -90,13 +90,13 @@ def rank_table(ranking: Ranking) -> Table:
         ]
         for name, figures in (("The paper's", published), ("Ours", ranking.mean[published.columns]))
     ]
-    return Table("Mean ranks", ["Figures", *published.columns, "Friedman's p"], rows)
+    return TextTable("Mean ranks", ["Figures", *published.columns, "Friedman's p"], rows)
 
 
-def instability_table(ranking: Ranking) -> Table:
+def instability_table(ranking: Ranking) -> TextTable:
     figures = ranking.results.runs.pivot(index="detector", columns="repeat", values="macro_f1")
     rows = [[name, *(f"{value:.2f}" for value in row)] for name, row in figures.iterrows()]
-    return Table(ranking.results.record.title, ["Split", *map(str, figures.columns)], rows)
+    return TextTable(ranking.results.record.title, ["Split", *map(str, figures.columns)], rows)
 
 
 def main() -> None:

@@ -11,7 +11,7 @@ from subprocess import DEVNULL, Popen
 import numpy as np
 import yaml
 
-from occbench.benchmarks.report.markup import Table, markdown
+from occbench.benchmarks.report.markup import TextTable, markdown
 
 N_SCENARIOS, N_DETECTORS, ROWS_PER_CLASS = 7, 4, 7000
 REPEATS = (20, 200)
@@ -84,7 +84,10 @@ def main() -> None:
         "Wall time, and the peak memory of the largest process, with a detector that costs nothing."
     )
     rows = [list(row) for row in zip(names, *columns, strict=True)]
-    text = markdown(Table("The harness at ten times the trials", header, rows, notes=[note])) + "\n"
+    text = (
+        markdown(TextTable("The harness at ten times the trials", header, rows, notes=[note]))
+        + "\n"
+    )
     out.mkdir(parents=True, exist_ok=True)
     (out / "store.md").write_text(text, encoding="utf-8")
     print(text)

@@ -15,7 +15,7 @@ ALPHA = 0.05
 
 
 @dataclass(frozen=True, eq=False)
-class Verdict:
+class Standing:
     mean_ranks: pd.Series
     """Best first."""
     different: list[tuple[str, str]]
@@ -39,14 +39,14 @@ class Verdict:
         return any({name, other} == set(pair) for other in others for pair in self.different)
 
 
-def judge(ranking: Ranking, scenarios: list[str]) -> Verdict:
+def judge(ranking: Ranking, scenarios: list[str]) -> Standing:
     """Test across scenarios, each counted once. A lone scenario is tested across its repeats."""
     ranks = ranking.ranks.loc[scenarios]
     order = ranks.mean().sort_values(kind="stable")
     if len(order) < 2:
-        return Verdict(order, [], "There is no other detector to compare it with.")
+        return Standing(order, [], "There is no other detector to compare it with.")
     if (ranks.nunique(axis=1) == 1).all():
-        return Verdict(order, [], "The detectors tie everywhere, so no difference is significant.")
+        return Standing(order, [], "The detectors tie everywhere, so no difference is significant.")
     if len(scenarios) == 1:
         return _across_repeats(ranking, scenarios[0], order)
     if len(order) == 2:
@@ -58,9 +58,9 @@ def conclusion(ranking: Ranking) -> list[str]:
     """One paragraph for each group of scenarios: who leads, and whether that means anything."""
     paragraphs = []
     for group, scenarios in ranking.groups().items():
-        verdict = judge(ranking, scenarios)
-        best = verdict.mean_ranks.iloc[0]
-        leaders = list(verdict.mean_ranks.index[np.isclose(verdict.mean_ranks, best)])
+        standing = judge(ranking, scenarios)
+        best = standing.mean_ranks.iloc[0]
+        leaders = list(standing.mean_ranks.index[np.isclose(standing.mean_ranks, best)])
         means = ranking.mean.loc[scenarios].mean(skipna=False)
         if ranking.mean.loc[scenarios].isna().all(axis=None):
             paragraphs.append("Every detector failed, so there is nothing to rank.")
@@ -71,7 +71,7 @@ def conclusion(ranking: Ranking) -> list[str]:
             details.append(f"mean {ranking.metric.title} {mean:.3f}")
         opening = f"With {group}, " if group else f"By {ranking.metric.title}, "
         brackets = f" ({', '.join(details)})" if details else ""
-        paragraphs.append(f"{opening}{lead}{brackets}. {verdict.sentence}")
+        paragraphs.append(f"{opening}{lead}{brackets}. {standing.sentence}")
         shown = means.dropna().round(3)  # A lead too small to print is not worth a sentence.
         top = shown[shown == (shown.max() if ranking.metric.higher_is_better else shown.min())]
         if len(top) and not top.index.isin(leaders).any():
@@ -83,7 +83,7 @@ def listed(items: Sequence[str]) -> str:
     return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} and {items[-1]}"
 
 
-def _friedman(ranks: pd.DataFrame, order: pd.Series) -> Verdict:
+def _friedman(ranks: pd.DataFrame, order: pd.Series) -> Standing:
     n, k = ranks.shape
     p = stats.friedmanchisquare(*ranks.to_numpy().T).pvalue
     spread = stats.studentized_range.ppf(1 - ALPHA, k, np.inf)
@@ -91,7 +91,7 @@ def _friedman(ranks: pd.DataFrame, order: pd.Series) -> Verdict:
     test = f"Friedman's test across {n} scenarios"
     if p >= ALPHA:
         sentence = f"{test} finds no significant difference among the detectors ({_p(p)})."
-        return Verdict(order, [], sentence, critical)
+        return Standing(order, [], sentence, critical)
 
     from scikit_posthocs import posthoc_nemenyi_friedman  # Slow to import.
 
@@ -103,10 +103,10 @@ def _friedman(ranks: pd.DataFrame, order: pd.Series) -> Verdict:
     sentence = (
         f"{test} finds that the detectors differ ({_p(p)}). By Nemenyi's test, {_wins(pairs)}"
     )
-    return Verdict(order, pairs, sentence, critical)
+    return Standing(order, pairs, sentence, critical)
 
 
-def _wilcoxon(ranking: Ranking, scenarios: list[str], order: pd.Series) -> Verdict:
+def _wilcoxon(ranking: Ranking, scenarios: list[str], order: pd.Series) -> Standing:
     first, second = order.index
     means = ranking.mean.loc[scenarios]
     gains = (means[first] - means[second]) * (1 if ranking.metric.higher_is_better else -1)
@@ -119,20 +119,20 @@ def _wilcoxon(ranking: Ranking, scenarios: list[str], order: pd.Series) -> Verdi
         f"{(gains < 0).sum()}. Wilcoxon's signed-rank test finds"
     )
     if test.pvalue >= ALPHA:
-        return Verdict(order, [], f"{tally} no significant difference ({_p(test.pvalue)}).")
+        return Standing(order, [], f"{tally} no significant difference ({_p(test.pvalue)}).")
     signed_ranks = np.sign(gains[gains != 0]) * gains[gains != 0].abs().rank()
     pair = (first, second) if signed_ranks.sum() > 0 else (second, first)
-    return Verdict(order, [pair], f"{tally} {pair[0]} significantly better ({_p(test.pvalue)}).")
+    return Standing(order, [pair], f"{tally} {pair[0]} significantly better ({_p(test.pvalue)}).")
 
 
-def _across_repeats(ranking: Ranking, scenario: str, order: pd.Series) -> Verdict:
+def _across_repeats(ranking: Ranking, scenario: str, order: pd.Series) -> Standing:
     runs = ranking.results.runs
     figures = runs[runs["scenario"] == scenario].pivot(
         index="repeat", columns="detector", values=ranking.metric_name
     )
     leader, *others = (name for name in order.index if not ranking.failed.loc[scenario, name])
     if len(figures) < 2 or not others:
-        return Verdict(order, [], "There is too little here to test for a significant difference.")
+        return Standing(order, [], "There is too little here to test for a significant difference.")
     pairs = []
     for other in others:
         gaps = figures[leader] - figures[other]
@@ -146,7 +146,7 @@ def _across_repeats(ranking: Ranking, scenario: str, order: pd.Series) -> Verdic
     parts = [f"significantly better than {listed(beaten)}"] if beaten else []
     parts += [f"not significantly better than {listed(level_with)}"] if level_with else []
     test = "By paired t-tests, corrected for overlapping splits and for the number of pairs"
-    return Verdict(order, pairs, f"{test}, {leader} is {', but '.join(parts)} on these rows.")
+    return Standing(order, pairs, f"{test}, {leader} is {', but '.join(parts)} on these rows.")
 
 
 def _wins(pairs: list[tuple[str, str]]) -> str:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from occbench.benchmarks.analysis.ranking import Ranking
 from occbench.benchmarks.records.results import Results
-from occbench.detectors.registry import suggestion
+from occbench.common.names import suggestion
 
 
 class Winner(NamedTuple):

@@ -14,8 +14,8 @@ import numpy as np
 
 from occbench.benchmarks.models import trust
 from occbench.benchmarks.models.model import Model
+from occbench.common.writing import replacing
 from occbench.datasets import limits
-from occbench.datasets.files import replacing
 from occbench.datasets.preparation import Preparation
 from occbench.datasets.tables.columns import Column
 

@@ -14,9 +14,9 @@ from typing import Any, BinaryIO
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from occbench.common.writing import replacing
 from occbench.datasets import limits
-from occbench.datasets.files import replacing
-from occbench.datasets.tables import cells
+from occbench.datasets.tables import parsing
 from occbench.datasets.tables.table import Table
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet")
@@ -78,9 +78,9 @@ def _write_text(
     file.flush()
 
 
-def _as_text(column: cells.Cells, decimal: str | None) -> list[str]:
-    text = cells.text(column)
-    if cells.is_quantity(column):
+def _as_text(column: parsing.Cells, decimal: str | None) -> list[str]:
+    text = parsing.text(column)
+    if parsing.is_quantity(column):
         return pc.replace_substring(text, ".", decimal).to_pylist()
     if pa.types.is_timestamp(column.type):
         text = pc.replace_substring_regex(text, r"\.0+\b", "")

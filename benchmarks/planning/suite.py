@@ -16,8 +16,9 @@ from pydantic import (
 )
 
 from occbench.benchmarks.metrics import check_metric
+from occbench.common.names import suggestion
 from occbench.datasets.registry import SCENARIOS
-from occbench.detectors.registry import detector_class, suggestion
+from occbench.detectors.registry import detector_class
 from occbench.detectors.thresholds import Threshold, check_rule
 
 

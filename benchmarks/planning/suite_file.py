@@ -10,8 +10,9 @@ import yaml
 from pydantic import ValidationError
 
 from occbench.benchmarks.planning.suite import DetectorSpec, Section, Suite, UnknownKeyError
+from occbench.common.names import suggestion
 from occbench.datasets.registry import SCENARIOS, check_dataset_name
-from occbench.detectors.registry import check_parameters, detector_class, suggestion
+from occbench.detectors.registry import check_parameters, detector_class
 
 BUILT_IN = Path(__file__).parents[1] / "suites"
 Place = Sequence[str | int]

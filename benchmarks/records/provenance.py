@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_info
 from occbench.benchmarks.planning.fingerprint import digest
 from occbench.benchmarks.planning.splits import ScenarioFacts
 from occbench.benchmarks.records.results import Results
-from occbench.datasets.files import write_atomically
+from occbench.common.writing import write_atomically
 
 FILE_NAME = "provenance.json"
 _LIBRARIES = ("occbench", "numpy", "scipy", "scikit-learn", "numba", "torch", "pandas", "joblib")

@@ -14,7 +14,7 @@ from occbench.benchmarks.planning.suite import Params, Published
 from occbench.benchmarks.records.outcome import Failure, Outcome
 from occbench.benchmarks.records.store import FILE_NAME, Store
 from occbench.benchmarks.report.markup import csv_text, from_spreadsheet_text
-from occbench.datasets.files import write_atomically
+from occbench.common.writing import write_atomically
 from occbench.detectors.thresholds import Threshold, is_rate, rate_shortfall
 
 OK = "ok"

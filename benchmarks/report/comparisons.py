@@ -5,7 +5,7 @@ import math
 import pandas as pd
 
 from occbench.benchmarks.analysis.ranking import Ranking, ranked
-from occbench.benchmarks.report.markup import Table
+from occbench.benchmarks.report.markup import TextTable
 
 MISSING = "–"
 
@@ -19,7 +19,7 @@ def published_figures(ranking: Ranking) -> pd.DataFrame:
     return figures.dropna(axis=1, how="all")
 
 
-def published_table(ranking: Ranking) -> Table | None:
+def published_table(ranking: Ranking) -> TextTable | None:
     published, figures = ranking.results.record.published, published_figures(ranking)
     if published is None or figures.empty:
         return None
@@ -27,7 +27,7 @@ def published_table(ranking: Ranking) -> Table | None:
     return _beside(ranking, figures, "Ours beside the published figures", [note])
 
 
-def other_run_table(ranking: Ranking, other: Ranking) -> Table:
+def other_run_table(ranking: Ranking, other: Ranking) -> TextTable:
     figures = other.mean.reindex(ranking.mean.index).filter(items=list(ranking.mean))
     if figures.isna().all(axis=None):
         raise ValueError(f"{other.results.folder} has none of these scenarios and detectors")
@@ -40,7 +40,7 @@ def figure_text(value: float) -> str:
     return MISSING if math.isnan(value) else f"{value:.3f}"
 
 
-def _beside(ranking: Ranking, theirs: pd.DataFrame, title: str, notes: list[str]) -> Table:
+def _beside(ranking: Ranking, theirs: pd.DataFrame, title: str, notes: list[str]) -> TextTable:
     theirs = theirs.dropna(how="all")
     ours = ranking.mean.reindex(index=theirs.index, columns=theirs.columns)
     both = [name for name in theirs if name in ranking.mean]
@@ -59,4 +59,4 @@ def _beside(ranking: Ranking, theirs: pd.DataFrame, title: str, notes: list[str]
         ranks = zip(own_ranks, their_ranks, strict=True)
         totals.append(["Mean rank", *(f"{figure_text(a)} / {figure_text(b)}" for a, b in ranks)])
         notes = [*notes, "Each side's mean ranks are computed here, among these detectors alone."]
-    return Table(title, ["Scenario", *theirs.columns], rows, totals, notes)
+    return TextTable(title, ["Scenario", *theirs.columns], rows, totals, notes)

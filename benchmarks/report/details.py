@@ -5,12 +5,12 @@ from occbench.benchmarks.metrics import METRICS
 from occbench.benchmarks.records import provenance
 from occbench.benchmarks.records.results import OK, Results
 from occbench.benchmarks.report.comparisons import MISSING, figure_text
-from occbench.benchmarks.report.markup import Table
+from occbench.benchmarks.report.markup import TextTable
 
 _HASH_SHOWN = 12
 
 
-def interval_table(ranking: Ranking) -> Table:
+def interval_table(ranking: Ranking) -> TextTable:
     low, high = ranking.interval
 
     def interval(start: float, end: float) -> str:
@@ -21,24 +21,24 @@ def interval_table(ranking: Ranking) -> Table:
         "The splits overlap, so the intervals have Nadeau and Bengio's correction. Every repeat "
         "tests the same anomalies, so they do not allow for a different sample of those."
     )
-    return Table("95% confidence intervals", ["Scenario", *low.columns], rows, notes=[note])
+    return TextTable("95% confidence intervals", ["Scenario", *low.columns], rows, notes=[note])
 
 
-def metric_table(results: Results) -> Table:
+def metric_table(results: Results) -> TextTable:
     means = {name: Ranking.of(results, name).mean.mean(skipna=False) for name in METRICS}
     rows = [[METRICS[name].title, *map(figure_text, mean)] for name, mean in means.items()]
     header = ["Mean over the scenarios", *results.runs["detector"].unique()]
-    return Table("Every metric", header, rows)
+    return TextTable("Every metric", header, rows)
 
 
-def failure_table(results: Results) -> Table:
+def failure_table(results: Results) -> TextTable:
     rows = [[*map(str, failure)] for failure in results.failures.itertuples(index=False)]
     rows += [[name, "all", "data unavailable", "all"] for name in results.record.unavailable]
     notes = [] if rows else ["Every trial finished."]
-    return Table("Failures", ["Scenario", "Detector", "Reason", "Repeats"], rows, notes=notes)
+    return TextTable("Failures", ["Scenario", "Detector", "Reason", "Repeats"], rows, notes=notes)
 
 
-def duplicate_table(results: Results) -> Table:
+def duplicate_table(results: Results) -> TextTable:
     counts = ["normal_duplicates", "anomalous_duplicates", "n_test_normal", "n_test"]
     finished = results.runs[results.runs["status"] == OK]
     sums = finished.groupby("scenario", sort=False)[counts].sum()
@@ -55,14 +55,16 @@ def duplicate_table(results: Results) -> Table:
     note = (
         "The share of test rows that equal a training row. A detector that memorises gains by it."
     )
-    return Table("Rows shared by training and test", header, rows, notes=[note])
+    return TextTable("Rows shared by training and test", header, rows, notes=[note])
 
 
-def provenance_tables(results: Results) -> list[Table]:
+def provenance_tables(results: Results) -> list[TextTable]:
     record = provenance.load(results.folder)
     if not record:
         return [
-            Table("Provenance", [], [], notes=[f"{provenance.FILE_NAME} is missing or damaged."])
+            TextTable(
+                "Provenance", [], [], notes=[f"{provenance.FILE_NAME} is missing or damaged."]
+            )
         ]
     facts = {key: record[key] for key in ("finished", "commit", "seed")} | record["hardware"]
     facts["versions"] = ", ".join(f"{name} {v}" for name, v in record["versions"].items())
@@ -84,7 +86,7 @@ def provenance_tables(results: Results) -> list[Table]:
     rows = [[key, MISSING if value is None else str(value)] for key, value in facts.items()]
     others = ["Everything else has its default." if settings else "All have their defaults."]
     return [
-        Table("Provenance", [], rows),
-        Table("Data", data_header, data),
-        Table("Parameters", ["Scenario", "Detector", "Parameters"], settings, notes=others),
+        TextTable("Provenance", [], rows),
+        TextTable("Data", data_header, data),
+        TextTable("Parameters", ["Scenario", "Detector", "Parameters"], settings, notes=others),
     ]

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from occbench.benchmarks.analysis.ranking import Ranking
-from occbench.benchmarks.analysis.significance import Verdict
+from occbench.benchmarks.analysis.significance import Standing
 from occbench.benchmarks.records.results import Histogram
 from occbench.benchmarks.report.style import (
     ANOMALOUS,
@@ -66,9 +66,9 @@ def against_published(ranking: Ranking, published: pd.DataFrame) -> Figure:
     return figure
 
 
-def critical_difference(verdict: Verdict) -> Figure:
-    """Demšar's diagram, drawn from the same verdict as the sentence above it."""
-    ranks, cliques, count = verdict.mean_ranks, verdict.cliques(), len(verdict.mean_ranks)
+def critical_difference(standing: Standing) -> Figure:
+    """Demšar's diagram, drawn from the same standing as the sentence above it."""
+    ranks, cliques, count = standing.mean_ranks, standing.cliques(), len(standing.mean_ranks)
     first_label, on_left = 0.6 + 0.3 * len(cliques), math.ceil(count / 2)
     depth = first_label + 0.5 * on_left
     figure = Figure(figsize=(WIDTH, 0.8 + 0.5 * depth))
@@ -80,7 +80,7 @@ def critical_difference(verdict: Verdict) -> Figure:
     for tick in range(1, count + 1):
         axes.plot([tick, tick], [0, -0.15], color="black", lw=1)
         axes.text(tick, -0.25, str(tick), ha="center")
-    if (critical := verdict.critical_difference) is not None:
+    if (critical := standing.critical_difference) is not None:
         axes.plot([1, 1 + critical], [-0.9, -0.9], "|-", color=GREY)
         axes.text(1, -1.1, f"critical difference {critical:.2f}", color=GREY)
     for place, (name, rank) in enumerate(ranks.items()):

@@ -12,7 +12,7 @@ class Bold(str):
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     title: str
     header: list[str]
     rows: list[list[str]]
@@ -46,7 +46,7 @@ def markdown_text(text: str) -> str:
     return re.sub(special, lambda match: "\\" + match[0], _one_line(text))
 
 
-def markdown(table: Table) -> str:
+def markdown(table: TextTable) -> str:
     def cell(text: str) -> str:
         return f"**{markdown_text(text)}**" if isinstance(text, Bold) else markdown_text(text)
 
@@ -59,7 +59,7 @@ def latex_text(text: str) -> str:
     return "".join(_LATEX.get(character, character) for character in _one_line(text))
 
 
-def latex(table: Table) -> str:
+def latex(table: TextTable) -> str:
     def lines(rows: list[list[str]]) -> list[str]:
         def cell(text: str) -> str:
             return rf"\textbf{{{latex_text(text)}}}" if isinstance(text, Bold) else latex_text(text)

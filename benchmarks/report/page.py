@@ -14,10 +14,10 @@ from occbench.benchmarks.records.folders import REPORT
 from occbench.benchmarks.records.results import Results
 from occbench.benchmarks.report import details, figures
 from occbench.benchmarks.report.comparisons import published_figures, published_table
-from occbench.benchmarks.report.markup import Bold, Table
+from occbench.benchmarks.report.markup import Bold, TextTable
 from occbench.benchmarks.report.style import house_style, rendered, save_figure
 from occbench.benchmarks.report.tables import ranked_table, search_tables, warning_table
-from occbench.datasets.files import write_atomically
+from occbench.common.writing import write_atomically
 
 MAX_HISTOGRAMS = 48
 _OPTIONAL_FIGURES = ("published", "critical-difference", "critical-difference-[0-9]")
@@ -69,7 +69,7 @@ def write_report(results: Results) -> Path:
     return path.absolute()
 
 
-def _parts(ranking: Ranking) -> Iterator[Table | Picture | None]:
+def _parts(ranking: Ranking) -> Iterator[TextTable | Picture | None]:
     results = ranking.results
     yield ranked_table(ranking)
     yield published_table(ranking)

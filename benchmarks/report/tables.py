@@ -14,8 +14,15 @@ from occbench.benchmarks.report.comparisons import (
     published_figures,
     published_table,
 )
-from occbench.benchmarks.report.markup import Bold, Table, csv_text, latex, markdown, markdown_text
-from occbench.datasets.files import write_atomically
+from occbench.benchmarks.report.markup import (
+    Bold,
+    TextTable,
+    csv_text,
+    latex,
+    markdown,
+    markdown_text,
+)
+from occbench.common.writing import write_atomically
 from occbench.detectors.thresholds import is_rate
 
 MAX_REASONS = 5
@@ -48,7 +55,7 @@ def document(ranking: Ranking, form: Format = "markdown", other: Ranking | None 
     return "\n\n".join(parts) + "\n"
 
 
-def ranked_table(ranking: Ranking) -> Table:
+def ranked_table(ranking: Ranking) -> TextTable:
     results, ranks, metric = ranking.results, ranking.ranks, ranking.metric
     noted = {(cell.scenario, cell.label): cell.note for cell in results.record.cells if cell.note}
     degenerate = ranking.degenerate * metric.needs_threshold
@@ -82,7 +89,7 @@ def ranked_table(ranking: Ranking) -> Table:
         notes.append("A cell with any failed repeat has no figure, and ranks last.")
     title = metric.title[0].upper() + metric.title[1:]
     title += "" if metric.higher_is_better else ", lower is better"
-    return Table(title, ["Scenario", *detectors], rows, totals, notes)
+    return TextTable(title, ["Scenario", *detectors], rows, totals, notes)
 
 
 def protocol(ranking: Ranking) -> str:
@@ -115,7 +122,7 @@ def protocol(ranking: Ranking) -> str:
     return " ".join(sentences)
 
 
-def search_tables(results: Results) -> list[Table]:
+def search_tables(results: Results) -> list[TextTable]:
     """For each detector with a grid: the winners, any published ones, and what was screened."""
     published = results.record.published.params if results.record.published else {}
     by_label: dict[str, list[CellRecord]] = {}
@@ -138,17 +145,19 @@ def search_tables(results: Results) -> list[Table]:
         header = ["Scenario", *choices, "Screened (candidates × repeats)"]
         reasons = list(dict.fromkeys(reason for cell in cells for reason in cell.search_failures))
         notes = [f"A candidate failed: {reason}" for reason in reasons[:MAX_REASONS]]
-        tables.append(Table(f"Search for {label}: {', '.join(names)}", header, rows, notes=notes))
+        tables.append(
+            TextTable(f"Search for {label}: {', '.join(names)}", header, rows, notes=notes)
+        )
     return tables
 
 
-def warning_table(results: Results) -> Table | None:
+def warning_table(results: Results) -> TextTable | None:
     warned = results.runs[results.runs["warnings"] != ""]
     rows = [
         [scenario, listed(list(runs["detector"].unique())), warning]
         for (scenario, warning), runs in warned.groupby(["scenario", "warnings"], sort=False)
     ]
-    return Table("Warnings", ["Scenario", "Detectors", "Warning"], rows) if rows else None
+    return TextTable("Warnings", ["Scenario", "Detectors", "Warning"], rows) if rows else None
 
 
 def _values(params: dict, names: list[str]) -> str:

@@ -32,7 +32,6 @@ class Runner:
         self.staging, self._store, self._pool = staging, staging.store, pool
         self._specs: dict[ScenarioFacts, ScenarioSpec] = {}
         self._failures: dict[str, Failure] = {}  # Never stored, so that a rerun tries again.
-        self.n_computed = 0
 
     def describe(self, spec: ScenarioSpec) -> ScenarioFacts:
         self._specs[facts := self.staging.facts(spec)] = spec
@@ -53,7 +52,6 @@ class Runner:
                         self._failures[trial.key] = answer
                     else:
                         self._store.save(trial.key, answer[place])
-                        self.n_computed += 1
                 advance()
 
     def outcome(self, trial: Trial) -> Outcome | Failure:

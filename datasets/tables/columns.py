@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from occbench.datasets.tables import cells
+from occbench.datasets.tables import parsing
 from occbench.datasets.tables.table import Block, Table
 
 
@@ -35,7 +35,7 @@ class NumberReader:
     def survey(self, block: Block, places: Sequence[int]) -> None:
         """Look for each column's decimal mark, before any of the block is read."""
         for place in set(places) - set(self.marks):
-            mark, doubtful = cells.decimal_evidence(block.columns[place])
+            mark, doubtful = parsing.decimal_evidence(block.columns[place])
             if mark:
                 self.marks[place] = mark
             elif doubtful:
@@ -49,7 +49,7 @@ class NumberReader:
 
     def read(self, block: Block, place: int, usual: str | None = None) -> NDArray[np.float64]:
         column = block.columns[place]
-        values, stray = cells.numbers(column, self._decimal(place, usual))
+        values, stray = parsing.numbers(column, self._decimal(place, usual))
         if stray.any():
             self.strays[place] += int(stray.sum())
             first = int(stray.argmax())
@@ -115,9 +115,9 @@ class Encoder:
     def _read(self, block: Block, place: int, column: Column) -> NDArray[np.float64]:
         if column.categories is None:
             return self.numbers.read(block, place, column.decimal)
-        names, codes = cells.categories(block.columns[place])
+        names, codes = parsing.categories(block.columns[place])
         unknown = len(column.categories)
-        known_codes = cells.recoded(codes, names, column.categories, unknown)
+        known_codes = parsing.recoded(codes, names, column.categories, unknown)
         if (unseen := known_codes == unknown).any():
             first = column.name, names[int(codes[unseen][0])][:40]
             key = next((key for key in self._unseen if key[0] == column.name), first)

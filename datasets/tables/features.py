@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from occbench.datasets import limits
 from occbench.datasets.dataset import Dataset
 from occbench.datasets.spelling import canonical
-from occbench.datasets.tables import cells
+from occbench.datasets.tables import parsing
 from occbench.datasets.tables.columns import Column, NumberReader
 from occbench.datasets.tables.table import Block, Table
 
@@ -33,7 +33,7 @@ SHOWN_COLUMNS = 40
 
 
 @dataclass(frozen=True)
-class _Verdict:
+class _Reading:
     description: str
     column: Column | None = None
     values: Values | None = None
@@ -43,31 +43,31 @@ def read_features(
     table: Table, label: str | None = None, ignore: Sequence[str] = ()
 ) -> tuple[Dataset, tuple[Column, ...]]:
     """Return a table's rows, and the columns that they hold. With no label, every class is ""."""
-    verdicts: dict[int, _Verdict] = {}
+    readings: dict[int, _Reading] = {}
     for name, places in zip(ignore, table.places(ignore), strict=True):
-        verdicts |= dict.fromkeys(places or table.find([name]), _left_out("as asked"))
+        readings |= dict.fromkeys(places or table.find([name]), _left_out("as asked"))
     label_place = None if label is None else table.find([label])[0]
     block = _without_empty_rows(table, table.whole())
     labels = np.full(len(block.lines), "")
     if label_place is not None:
-        labels, verdicts[label_place] = _labels(table, block, label_place)
+        labels, readings[label_place] = _labels(table, block, label_place)
 
     numbers, names = NumberReader(table), table.names
-    candidates = [place for place in range(len(names)) if place not in verdicts]
+    candidates = [place for place in range(len(names)) if place not in readings]
     numbers.survey(block, candidates)
     for place in candidates:
-        verdicts[place] = _judge(names[place], numbers, block, place)
-    ordered = [verdicts[place] for place in range(len(names))]
+        readings[place] = _judge(names[place], numbers, block, place)
+    ordered = [readings[place] for place in range(len(names))]
     # In order of name, so that moving a column changes no result, even of a seeded detector.
-    used = [verdicts[place] for place in sorted(verdicts, key=lambda at: _sort_key(names[at]))]
-    columns = tuple(verdict.column for verdict in used if verdict.column)
+    used = [readings[place] for place in sorted(readings, key=lambda at: _sort_key(names[at]))]
+    columns = tuple(entry.column for entry in used if entry.column)
     if not columns:
         raise ValueError(f"{table.name} has no column to learn from:\n{_listing(table, ordered)}")
     table.find([column.name for column in columns])  # Names must lead back to their columns.
     width = sum(len(column.categories or [0]) for column in columns)
     limits.check(table.name, width * len(labels), limits.VALUES, "values once encoded")
 
-    X = np.column_stack([verdict.values for verdict in used if verdict.values is not None])
+    X = np.column_stack([entry.values for entry in used if entry.values is not None])
     if label_place is not None and (unlabelled := labels == "").any():
         line = block.lines[unlabelled][0]
         table.notes.append(
@@ -84,7 +84,7 @@ def read_features(
 def _without_empty_rows(table: Table, block: Block) -> Block:
     is_empty = np.ones(len(block.lines), dtype=bool)
     for column in block.columns:
-        if not (is_empty := is_empty & cells.are_blank(column)).any():
+        if not (is_empty := is_empty & parsing.are_blank(column)).any():
             return block
     line = block.lines[is_empty][0]
     table.notes.append(f"Skipped {is_empty.sum():,} empty row(s), the first on line {line}.")
@@ -114,12 +114,12 @@ def _sort_key(name: str) -> str:
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), canonical(name))
 
 
-def _left_out(why: str) -> _Verdict:
-    return _Verdict(f"left out: {why}")
+def _left_out(why: str) -> _Reading:
+    return _Reading(f"left out: {why}")
 
 
-def _labels(table: Table, block: Block, place: int) -> tuple[NDArray[np.str_], _Verdict]:
-    classes, codes = cells.categories(block.columns[place])
+def _labels(table: Table, block: Block, place: int) -> tuple[NDArray[np.str_], _Reading]:
+    classes, codes = parsing.categories(block.columns[place])
     subject = f"the label column {table.names[place]!r}"
     if not classes:
         raise ValueError(f"{subject} of {table.name} is empty")
@@ -127,15 +127,15 @@ def _labels(table: Table, block: Block, place: int) -> tuple[NDArray[np.str_], _
     places = np.nan_to_num(codes, nan=len(classes)).astype(np.intp)
     counts = zip(classes, np.bincount(places), strict=False)
     shown = _some([f"{name} ({count:,})" for name, count in counts])
-    return np.array([*classes, ""])[places], _Verdict(f"the label: {shown}")
+    return np.array([*classes, ""])[places], _Reading(f"the label: {shown}")
 
 
-def _judge(name: str, numbers: NumberReader, block: Block, place: int) -> _Verdict:
+def _judge(name: str, numbers: NumberReader, block: Block, place: int) -> _Reading:
     words = " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).lower()
     headings, column = numbers.table.headings, block.columns[place]
     if not headings[place].strip() and any(headings):  # As pandas and R leave their row names.
         words = "index"
-    if cells.are_dates(column):
+    if parsing.are_dates(column):
         return _left_out("dates or times")
     if SCORE_HEADING.fullmatch(words):
         return _left_out("an earlier model's scores")
@@ -155,7 +155,7 @@ def _judge(name: str, numbers: NumberReader, block: Block, place: int) -> _Verdi
         remarks += [f"always {filled[0]:g}, so any other value is unusual"] * (distinct == 1)
         if distinct > max(FEW, 0.9 * len(filled)) and _are_whole(filled):
             remarks.append("whole and seldom repeated, so --ignore it if it is an ID")
-        return _Verdict("; ".join(remarks), Column(name, decimal=numbers.mark), values)
+        return _Reading("; ".join(remarks), Column(name, decimal=numbers.mark), values)
     return _judge_text(name, words, column)
 
 
@@ -186,8 +186,8 @@ def _like_a_label(words: str, distinct: int) -> str | None:
     return None
 
 
-def _judge_text(name: str, words: str, column: cells.Cells) -> _Verdict:
-    names, codes = cells.categories(column)
+def _judge_text(name: str, words: str, column: parsing.Cells) -> _Reading:
+    names, codes = parsing.categories(column)
     filled = int((~np.isnan(codes)).sum())
     if ID_HEADING.fullmatch(words) and len(names) > min(filled / 2, limits.CATEGORIES):
         return _left_out("a row number, counter or ID")
@@ -200,7 +200,7 @@ def _judge_text(name: str, words: str, column: cells.Cells) -> _Verdict:
     advice = "leave it out with --ignore"
     limits.check(f"the column {name!r}", len(names), limits.CATEGORIES, "categories", advice)
     remarks = [f"{len(names):,} categories: {_some(names)}", *_oddities(codes)]
-    return _Verdict("; ".join(remarks), Column(name, tuple(names)), codes)
+    return _Reading("; ".join(remarks), Column(name, tuple(names)), codes)
 
 
 def _oddities(values: Values, strays: int = 0) -> list[str]:
@@ -217,12 +217,12 @@ def _printable(text: str) -> str:
     return shown if shown.isprintable() else repr(shown)
 
 
-def _listing(table: Table, verdicts: list[_Verdict]) -> str:
+def _listing(table: Table, readings: list[_Reading]) -> str:
     """A line for each column, but one for all the plain numbers of a wide table."""
     entries = [
-        (_printable(name), verdict.description)
-        for name, heading, verdict in zip(table.names, table.headings, verdicts, strict=True)
-        if heading.strip() or verdict.description != "left out: empty"
+        (_printable(name), entry.description)
+        for name, heading, entry in zip(table.names, table.headings, readings, strict=True)
+        if heading.strip() or entry.description != "left out: empty"
     ]
     plain = sum(description == "numbers" for _, description in entries)
     if plain > SHOWN_COLUMNS:

@@ -10,7 +10,7 @@ import numpy as np
 
 from occbench.datasets import limits
 from occbench.datasets.spelling import canonical
-from occbench.datasets.tables import cells
+from occbench.datasets.tables import parsing
 
 SAMPLE_ROWS = 100
 TOTAL = re.compile(r"(grand )?(totals?|totale|totaal|sum|summe|gesamt) ?:?")
@@ -39,7 +39,7 @@ def find_table(name: str, rows: Iterable[Row], notes: list[str]) -> tuple[list[s
     if not has_headings:
         _refuse_split_decimals(name, sample[:place], sample[place:])
         notes.append("There are no headings, so the columns are named by position.")
-    elif cells.look_like_numbers(list(map(str, sample[place].cells))).all():
+    elif parsing.look_like_numbers(list(map(str, sample[place].cells))).all():
         notes.append(f"Took the numbers on line {sample[place].line} as headings.")
     headings = [str(cell) for cell in sample[place].cells] if has_headings else [""] * width
     body = sample[place + has_headings + has_units :]
@@ -82,8 +82,8 @@ def _find_top(sample: list[Row], width: int) -> tuple[int, bool, bool]:
     """
     flat = [str(cell).strip() for row in sample for cell in (row.cells + [""] * width)[:width]]
     grid = np.array(flat, dtype=object).reshape(-1, width)
-    is_number = cells.look_like_numbers(flat).reshape(grid.shape)
-    is_empty = np.array([cell.lower() in cells.EMPTY_NUMBER for cell in flat]).reshape(grid.shape)
+    is_number = parsing.look_like_numbers(flat).reshape(grid.shape)
+    is_empty = np.array([cell.lower() in parsing.EMPTY_NUMBER for cell in flat]).reshape(grid.shape)
     is_word = ~is_number & ~is_empty
     filled = (grid != "").sum(axis=1)
 
@@ -122,7 +122,7 @@ def _are_numbered_headings(first: list[str], following: list[list[str]]) -> bool
 
 
 def _count_upwards(numerals: list[str]) -> bool:
-    values, _ = cells.numbers(cells.from_values(numerals), ".")
+    values, _ = parsing.numbers(parsing.from_values(numerals), ".")
     steps = np.diff(values)
     is_regular = len(values) >= 8 or (len(values) >= 3 and np.ptp(steps) == 0)
     return numerals in (["0"], ["0", "1"]) or bool(is_regular and (steps > 0).all())
@@ -141,7 +141,11 @@ def _checked(
                 f"{len(headings)}; correct or delete the line, and put quotes around any cell "
                 "that contains the separator"
             )
-        if row.cells == headings and any(headings) and not cells.look_like_numbers(headings).any():
+        if (
+            row.cells == headings
+            and any(headings)
+            and not parsing.look_like_numbers(headings).any()
+        ):
             repeats += 1
         else:
             yield row
@@ -165,7 +169,7 @@ def _without_totals(rows: Iterator[Row], sample: list[Row], notes: list[str]) ->
 def _is_totals(last: Row, sample: list[Row]) -> bool:
     """Whether its only word is "Total" or the like, which is not one of that column's values."""
     texts = [canonical(cell) for cell in last.cells]
-    is_word = ~cells.look_like_numbers(texts) & ~np.isin(texts, list(cells.EMPTY_NUMBER))
+    is_word = ~parsing.look_like_numbers(texts) & ~np.isin(texts, list(parsing.EMPTY_NUMBER))
     if is_word.sum() != 1 or not TOTAL.fullmatch(texts[place := int(is_word.argmax())]):
         return False
     others = {canonical(row.cells[place]) for row in sample if row is not last}

@@ -14,12 +14,12 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from occbench.common.names import check_name
 from occbench.datasets import limits
-from occbench.datasets.registry import check_name
 from occbench.datasets.spelling import canonical
-from occbench.datasets.tables import cells
-from occbench.datasets.tables.cells import Cells
+from occbench.datasets.tables import parsing
 from occbench.datasets.tables.layout import Row, find_table
+from occbench.datasets.tables.parsing import Cells
 from occbench.datasets.tables.text_file import TextFile
 
 Source = Any  # A path, or a pandas DataFrame.
@@ -151,7 +151,7 @@ def _from_frame(frame: Any) -> Table:
     columns = [
         column.to_numpy()
         if isinstance(column.dtype, np.dtype) and column.dtype != object
-        else cells.from_values(column.astype(object).where(column.notna(), None).tolist())
+        else parsing.from_values(column.astype(object).where(column.notna(), None).tolist())
         for _, column in frame.items()
     ]
     return _from_columns("the table", list(map(str, frame.columns)), columns, len(frame))
@@ -204,7 +204,7 @@ def _from_workbook(path: Path) -> Table:
     rows = (Row(line, row) for line, row in enumerate(whole, first_line))
     headings, body = find_table(str(path), rows, notes)
     # In one block, so that a column has one type throughout.
-    return Table(str(path), headings, _blocks(body, len(values), cells.from_values), notes)
+    return Table(str(path), headings, _blocks(body, len(values), parsing.from_values), notes)
 
 
 def _declared_cells(path: Path) -> int:

@@ -65,7 +65,7 @@ def test_impossible_scenarios_are_refused(normal, anomalous, message):
     ("name", "nearest"), [("minst", "mnist"), ("torchvision:Cifar10", "torchvision:CIFAR10")]
 )
 def test_a_misspelt_name_gets_the_nearest(name, nearest):
-    with pytest.raises(ValueError, match=f"the nearest is '{nearest}'"):
+    with pytest.raises(ValueError, match=f"did you mean '{nearest}'"):
         load_dataset(name)
 
 

@@ -10,9 +10,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import numpy as np
 import pytest
 
+from occbench.common.writing import replacing
 from occbench.datasets import DataUnavailableError, load_dataset
 from occbench.datasets.builtin.idx import load_idx
-from occbench.datasets.files import DataFile, replacing
+from occbench.datasets.files import DataFile
 
 CONTENT = np.random.default_rng(0).bytes(200_000)
 PACKED = gzip.compress(CONTENT)

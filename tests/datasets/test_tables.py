@@ -205,7 +205,7 @@ def test_a_row_with_a_cell_too_many_or_too_few_never_shifts_columns(load, line, 
         (as_csv([HEADINGS, *([7, *row] for row in ROWS)]), "line 2, has 5 cell"),
         (as_csv() + '1,"Oslo,2,ok\n3,Oslo,4,ok\n', "line 7, has a quotation mark"),
         (as_csv().replace("temp", "load"), "2 columns named 'load'"),
-        (as_csv().replace("status", "state"), "named 'status'; the nearest is 'state'"),
+        (as_csv().replace("status", "state"), "named 'status'; did you mean 'state'"),
         ("a;status\n1.234;ok\n950;ok\n", r"'1\.234' in the column 'a'.*thousands"),
         ('a,status\n"1,234",ok\n950,ok\n', "'1,234' in the column 'a'.*thousands"),
         ("status\n1,5\n2,25\n3,5\n", "one column with decimal commas"),
@@ -295,7 +295,7 @@ def test_an_id_with_few_values_is_a_category(column):
 
 def test_ignored_columns_are_matched_in_any_case_and_must_exist(load):
     assert load(as_csv(), ignore=["SITE"]).categorical == ()
-    with pytest.raises(ValueError, match="nearest is 'site'"):
+    with pytest.raises(ValueError, match="did you mean 'site'"):
         load(as_csv(), ignore=["sight"])
 
 

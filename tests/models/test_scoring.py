@@ -33,7 +33,7 @@ def test_columns_are_matched_by_name(model, readings):
     moved = table.iloc[:, ::-1].rename(columns=lambda name: f" {name.upper()}").assign(more=1)
     pd.testing.assert_frame_equal(scores := models.score(model, moved), models.score(model, table))
     assert scores.index.equals(table.index)
-    with pytest.raises(ValueError, match="named 'temp'; the nearest is 'temp_c'"):
+    with pytest.raises(ValueError, match="named 'temp'; did you mean 'temp_c'"):
         models.score(model, table.rename(columns={"temp": "temp_c"}))
 
 
