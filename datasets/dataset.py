@@ -11,6 +11,26 @@ from occbench.datasets.spelling import canonical
 
 Label = str | int | float | bool
 Classes = Sequence[Label] | Literal["rest"]
+Dependence = Literal["random", "ordered", "grouped"]
+"""How rows are tied to each other: not at all, by time, or by belonging to one subject."""
+SplitKind = Literal["random", "official", "ordered", "grouped"]
+Step = str | dict[str, Any]
+"""One step of preparation, as a suite names it: "min-max", or {"pca": 0.95}."""
+
+
+@dataclass(frozen=True)
+class Origins:
+    """Where each row comes from, as far as the data says. A splitter reads nothing else."""
+
+    time: NDArray[np.float64] | None = None
+    """Larger is later. Without it, the rows' own order stands for time."""
+    group: NDArray[np.int64] | None = None
+    """Equal for the rows of one subject."""
+    is_test: NDArray[np.bool_] | None = None
+    """Whether the row is in the official test part, or in a separate test file."""
+
+    def __getitem__(self, chosen: NDArray[Any]) -> "Origins":
+        return Origins(*(None if each is None else each[chosen] for each in vars(self).values()))
 
 
 @dataclass(frozen=True)
@@ -22,6 +42,8 @@ class Scenario:
     categorical: tuple[int, ...] = ()
     needs_preparing: bool = False
     image_shape: tuple[int, ...] | None = None
+    normal_origins: Origins = Origins()
+    anomalous_origins: Origins = Origins()
 
 
 @dataclass(frozen=True)
@@ -40,6 +62,15 @@ class Dataset:
     """For images, what a row unflattens to: (height, width), or (channels, height, width)."""
     reading: str = ""
     """For a user's file, how each column was read and which were left out, as text to print."""
+    origins: Origins = Origins()
+    dependence: Dependence = "random"
+    """Decides how rows are held out, unless a suite or an option says otherwise."""
+    split: SplitKind = "random"
+    """The split that is used unless another is asked for: ``dependence``, or "official"."""
+    prepare: tuple[Step, ...] | None = None
+    """The steps that are used unless others are asked for. None is the default for its kind."""
+    column_names: tuple[str, ...] = ()
+    """For a user's table, the heading of each column of ``X``."""
 
     def scenario(self, normal: Classes, anomalous: Classes = "rest") -> Scenario:
         """Choose the classes on each side; one side may be "rest"."""
@@ -60,6 +91,8 @@ class Dataset:
             self.categorical,
             self.needs_preparing,
             self.image_shape,
+            self.origins[is_normal],
+            self.origins[is_anomalous],
         )
 
     def _rows(self, chosen: NDArray[np.bool_]) -> NDArray[Any]:
