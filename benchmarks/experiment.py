@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from occbench.benchmarks.planning.cells import expand
-from occbench.benchmarks.planning.splits import ScenarioFacts
 from occbench.benchmarks.planning.suite import Suite
 from occbench.benchmarks.planning.suite_file import load_suite
 from occbench.benchmarks.records import provenance
@@ -22,6 +21,7 @@ from occbench.benchmarks.records.results import (
 from occbench.benchmarks.report.tables import save_tables
 from occbench.benchmarks.running.runner import Runner, open_runner
 from occbench.benchmarks.running.search import Contest, run_search
+from occbench.benchmarks.splitting.facts import ScenarioFacts
 from occbench.common.progress import say
 from occbench.datasets import DataUnavailableError
 from occbench.detectors import load_plugin

@@ -5,8 +5,9 @@ from typing import Any
 
 from occbench.benchmarks.planning.fingerprint import fingerprint
 from occbench.benchmarks.planning.plan import Trial
-from occbench.benchmarks.planning.splits import ScenarioFacts, Split
 from occbench.benchmarks.planning.suite import Params, Suite
+from occbench.benchmarks.splitting.facts import ScenarioFacts
+from occbench.benchmarks.splitting.split import Split
 from occbench.detectors.registry import parameter_names
 from occbench.detectors.thresholds import Threshold, is_rate
 

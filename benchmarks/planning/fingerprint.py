@@ -18,7 +18,7 @@ _DETECTORS = occbench.detectors.__name__
 _PLUGIN_PREFIX = "occbench_plugin_"
 _HARNESS = (
     "benchmarks.running.fitting",
-    "benchmarks.planning.splits",
+    "benchmarks.splitting.split",
     "benchmarks.running.training",
     "datasets.preparation",
 )

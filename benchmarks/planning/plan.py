@@ -6,7 +6,8 @@ from functools import cached_property
 from typing import Any
 
 from occbench.benchmarks.planning.fingerprint import digest
-from occbench.benchmarks.planning.splits import ScenarioFacts, Split
+from occbench.benchmarks.splitting.facts import ScenarioFacts
+from occbench.benchmarks.splitting.split import Split
 
 
 @dataclass(frozen=True, eq=False)

@@ -39,3 +39,4 @@ class Outcome:
 @dataclass(frozen=True)
 class Failure:
     reason: str
+    traceback: str = ""

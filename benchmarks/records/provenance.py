@@ -14,8 +14,8 @@ import psutil
 from threadpoolctl import threadpool_info
 
 from occbench.benchmarks.planning.fingerprint import digest
-from occbench.benchmarks.planning.splits import ScenarioFacts
 from occbench.benchmarks.records.results import Results
+from occbench.benchmarks.splitting.facts import ScenarioFacts
 from occbench.common.writing import write_atomically
 
 FILE_NAME = "provenance.json"

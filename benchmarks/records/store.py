@@ -10,8 +10,8 @@ from typing import Self
 
 import numpy as np
 
-from occbench.benchmarks.planning.splits import ScenarioFacts
 from occbench.benchmarks.records.outcome import Outcome, Scores
+from occbench.benchmarks.splitting.facts import ScenarioFacts
 from occbench.detectors.thresholds import Calibration
 
 FILE_NAME = "store.sqlite"

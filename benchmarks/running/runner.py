@@ -10,12 +10,12 @@ from filelock import FileLock, Timeout
 
 from occbench.benchmarks.planning.fingerprint import is_from_plugin, sources
 from occbench.benchmarks.planning.plan import Batch, Fit, Trial, batches
-from occbench.benchmarks.planning.splits import ScenarioFacts
 from occbench.benchmarks.planning.suite import ScenarioSpec
 from occbench.benchmarks.records.outcome import Failure, Outcome
 from occbench.benchmarks.records.store import FILE_NAME, Store
 from occbench.benchmarks.running.scenarios import Staging
 from occbench.benchmarks.running.worker import Answer, Setup
+from occbench.benchmarks.splitting.facts import ScenarioFacts
 from occbench.common.progress import progress_bar, say
 from occbench.datasets import DataUnavailableError
 from occbench.detectors.registry import detector_class

@@ -8,9 +8,9 @@ import numpy as np
 
 import occbench.datasets
 from occbench.benchmarks.planning.fingerprint import digest
-from occbench.benchmarks.planning.splits import ScenarioFacts
 from occbench.benchmarks.planning.suite import ScenarioSpec
 from occbench.benchmarks.records.store import Store
+from occbench.benchmarks.splitting.facts import ScenarioFacts
 from occbench.common.progress import say
 from occbench.datasets import Dataset, load_dataset, load_file
 from occbench.datasets.registry import DATASETS

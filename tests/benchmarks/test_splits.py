@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from occbench.benchmarks.planning.splits import ScenarioFacts, Split
+from occbench.benchmarks.splitting.facts import ScenarioFacts
+from occbench.benchmarks.splitting.split import Split
 
 FACTS = ScenarioFacts("a1", "b2", n_normal=444, n_anomalous=239, n_columns=9)
 

@@ -5,28 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from occbench.benchmarks.splitting.facts import ScenarioFacts
 from occbench.detectors._numerics.rows import Array
 
 MAX_VALIDATION_ROWS = 5000
 _VALIDATION, _REPEAT, _DETECTOR = range(3)  # Independent streams of random numbers.
-
-
-@dataclass(frozen=True)
-class ScenarioFacts:
-    """All that a plan needs to know about a scenario. An id is the SHA-256 of the rows."""
-
-    normal_id: str
-    anomalous_id: str
-    n_normal: int
-    n_anomalous: int
-    n_columns: int
-    categorical: tuple[int, ...] = ()
-    needs_preparing: bool = False
-    image_shape: tuple[int, ...] | None = None
-
-    @property
-    def array_names(self) -> tuple[str, str]:
-        return self.normal_id, self.anomalous_id
 
 
 @dataclass(frozen=True)
