@@ -34,6 +34,16 @@ class Origins:
 
 
 @dataclass(frozen=True)
+class Roles:
+    """What was made of a table's other columns, by heading, so that a later fit can do the same."""
+
+    label: str | None = None
+    time: str | None = None
+    group: str | None = None
+    left_out: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Scenario:
     """The normal rows, some of which a detector trains on, and the anomalous ones."""
 
@@ -71,6 +81,7 @@ class Dataset:
     """The steps that are used unless others are asked for. None is the default for its kind."""
     column_names: tuple[str, ...] = ()
     """For a user's table, the heading of each column of ``X``."""
+    roles: Roles = Roles()
 
     def scenario(self, normal: Classes, anomalous: Classes = "rest") -> Scenario:
         """Choose the classes on each side; one side may be "rest"."""
