@@ -3,6 +3,7 @@
 import math
 import warnings
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -13,7 +14,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from occbench.detectors import thresholds
-from occbench.detectors._numerics.rows import Array, distinct_rows, row_hashes
+from occbench.detectors._numerics.rows import Array, distinct_rows
 from occbench.detectors.thresholds import Calibration, Threshold
 
 
@@ -39,6 +40,8 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
 
     threshold: Threshold
     random_state: Any
+    _merges_copies = True
+    """Whether to score copies of a row once, which is right if no score depends on the batch."""
 
     @abstractmethod
     def _train(self, X: Array, weights: Array, rng: np.random.Generator) -> Array | None:
@@ -64,6 +67,22 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
         rows = self._validated(X, reset=True)
         return self._fit(rows, np.ones(len(rows)))
 
+    def new_generator(self) -> np.random.Generator:
+        """Return the source of all that is random in one fit."""
+        return np.random.default_rng(check_random_state(self.random_state).randint(2**31))
+
+    def fit_uncalibrated(self, X: ArrayLike, rng: np.random.Generator) -> Self:
+        """Learn from every row, for a caller that holds out its own and will call `calibrate`."""
+        rows = self._validated(X, reset=True)
+        self._learn(rows, np.ones(len(rows)), rng).offset_ = -math.inf
+        return self
+
+    def calibrate(self, held_out_scores: Array) -> Self:
+        """Set the threshold. A rate needs the scores of normal rows that training never saw."""
+        self.calibration_: Calibration = replace(self.calibration_, held_out=held_out_scores)
+        self.offset_: float = self.calibration_.cut(thresholds.check_rule(self.threshold))
+        return self
+
     def score_samples(self, X: ArrayLike) -> Array:
         """Return one score per row; higher is more normal."""
         return self._checked_scores(self._validated(X))
@@ -87,18 +106,22 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
         return validate_data(self, X, reset=reset, dtype=[np.float64, np.float32], order="C")
 
     def _fit(self, X: Array, weights: Array) -> Self:
-        rule = thresholds.check_rule(self.threshold)
-        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
-        held_out = X[:0]
-        if thresholds.is_rate(rule):
-            X, weights, held_out = _hold_out(X, weights, rng)
-            if shortfall := thresholds.rate_shortfall(float(rule), len(held_out)):
-                warnings.warn(shortfall, stacklevel=3)
+        rule, rng = thresholds.check_rule(self.threshold), self.new_generator()
+        if not thresholds.is_rate(rule):
+            return self._learn(X, weights, rng).calibrate(np.empty(0))
+        counts = row_counts(weights)
+        held_out = thresholds.draw_held_out(X, counts, rng)
+        if shortfall := thresholds.rate_shortfall(float(rule), len(held_out)):
+            warnings.warn(shortfall, stacklevel=3)
+        left = counts - np.bincount(held_out, minlength=len(X))
+        self._learn(X[left > 0], (weights / counts * left)[left > 0], rng)
+        return self.calibrate(self._checked_scores(X[held_out]))
 
+    def _learn(self, X: Array, weights: Array, rng: np.random.Generator) -> Self:
         scores = self._train(X, weights, rng)
         scores = self._checked_scores(X) if scores is None else self._finite(scores)
-        # Two rows can rightly tie, on opposite sides of a sphere.
-        if np.ptp(scores) == 0 and len(distinct_rows(X)[0]) > 2:
+        # Copies of a row can rightly tie, and so can two rows on opposite sides of a sphere.
+        if np.ptp(scores) == 0 and np.count_nonzero(np.bincount(distinct_rows(X)[1]) == 1) > 2:
             raise ValueError(
                 f"{self._name()} gave every training row the same score, so it learned nothing; "
                 "check its parameters against the scale of the data"
@@ -109,16 +132,17 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
         self.calibration_ = Calibration(
             mean=float(scores[0] + shift),
             std=float(np.sqrt(np.average((deviations - shift) ** 2, weights=weights))),
-            held_out=self._checked_scores(held_out) if len(held_out) else np.empty(0),
+            held_out=np.empty(0),
             boundary=self._boundary(),
             remote=self._remote_score(),
         )
-        self.offset_ = self.calibration_.cut(rule)
         return self
 
     def _checked_scores(self, X: Array) -> Array:
-        first, inverse = distinct_rows(X)
-        rows = X if len(first) > 0.95 * len(X) else X[first]  # A few copies do not pay for this.
+        rows = X
+        if self._merges_copies:
+            first, inverse = distinct_rows(X)
+            rows = X if len(first) > 0.95 * len(X) else X[first]  # A few copies do not pay for it.
         scores = self._finite(self._score(rows))
         if scores.shape != (len(rows),):
             raise ValueError(
@@ -154,18 +178,3 @@ def row_counts(weights: Array) -> Array:
     """How many rows each row stands for: whole-number weights are counts, as in scikit-learn."""
     are_counts = np.array_equal(weights, np.round(weights)) and weights.sum() < 2**53
     return weights.astype(np.int64) if are_counts else np.ones(len(weights), dtype=np.int64)
-
-
-def _hold_out(X: Array, weights: Array, rng: np.random.Generator) -> tuple[Array, Array, Array]:
-    """Return the training rows, their weights, and the rows drawn out for calibration."""
-    counts = row_counts(weights)
-    total = int(counts.sum())
-    if total < 2:
-        raise ValueError("1 sample is too few to both train on and calibrate a false-alarm rate")
-    # Drawing in order of content gives the same rows however they are ordered or merged.
-    order = np.argsort(row_hashes(X), kind="stable")
-    places = rng.choice(total, thresholds.held_out_size(total), replace=False)
-    drawn = order[np.searchsorted(np.cumsum(counts[order]), places, side="right")]
-    left = counts - np.bincount(drawn, minlength=len(X))
-    kept = left > 0
-    return X[kept], (weights / counts * left)[kept], X[drawn]

@@ -6,10 +6,12 @@ from numbers import Real
 
 import numpy as np
 
-from occbench.detectors._numerics.rows import Array
+from occbench.detectors._numerics.rows import Array, row_hashes
 
 Threshold = float | str
 NAMED_RULES = ("mean-std", "native")
+LABELLED_RULES = ("test-share", "best")
+"""These look at the test labels. They serve to reproduce papers, and no detector can have one."""
 HELD_OUT_SHARE = 0.2
 MAX_HELD_OUT = 100_000
 
@@ -19,19 +21,42 @@ def is_rate(rule: Threshold) -> bool:
     return not isinstance(rule, str)
 
 
-def check_rule(rule: object) -> Threshold:
-    if isinstance(rule, str) and rule in NAMED_RULES:
+def check_rule(rule: object, *, has_labels: bool = False) -> Threshold:
+    if isinstance(rule, str) and rule in LABELLED_RULES and not has_labels:
+        raise ValueError(
+            f"the threshold {rule!r} looks at test labels, so no model can have it; "
+            "use a false-alarm rate, 'mean-std' or 'native'"
+        )
+    if isinstance(rule, str) and rule in (*NAMED_RULES, *LABELLED_RULES):
         return rule
     if isinstance(rule, Real) and 0 < float(rule) < 1:
         return float(rule)
+    *others, last = map(repr, NAMED_RULES + LABELLED_RULES * has_labels)
     raise ValueError(
-        f"threshold must be a false-alarm rate between 0 and 1, 'mean-std' or 'native', "
+        f"threshold must be a false-alarm rate between 0 and 1, {', '.join(others)} or {last}, "
         f"not {rule!r}"
     )
 
 
 def held_out_size(n_rows: int) -> int:
     return min(max(1, int(HELD_OUT_SHARE * n_rows)), MAX_HELD_OUT)
+
+
+def with_held_out(n_training_rows: int) -> int:
+    """How many rows it takes for this many to be left for training."""
+    held_out = int(n_training_rows * HELD_OUT_SHARE / (1 - HELD_OUT_SHARE) + 1e-9)
+    return n_training_rows + min(max(1, held_out), MAX_HELD_OUT)
+
+
+def draw_held_out(X: Array, counts: Array, rng: np.random.Generator) -> Array:
+    """Return the indices of the rows that set a rate. A row stands for ``counts`` of its kind."""
+    total = int(counts.sum())
+    if total < 2:
+        raise ValueError("1 sample is too few to both train on and calibrate a false-alarm rate")
+    # Drawing in order of content gives the same rows however they are ordered or merged.
+    order = np.argsort(row_hashes(X), kind="stable")
+    places = rng.choice(total, held_out_size(total), replace=False)
+    return order[np.searchsorted(np.cumsum(counts[order]), places, side="right")]
 
 
 def rate_shortfall(rate: float, held_out: int) -> str | None:
