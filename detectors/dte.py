@@ -1,0 +1,143 @@
+"""Diffusion time estimation, by Livernoche, Jain, Hezaveh and Ravanbakhsh (ICLR 2024)."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from occbench.detectors._networks import inputs
+from occbench.detectors._networks.devices import check_device
+from occbench.detectors._numerics.rows import Array, map_blocks
+from occbench.detectors.base import Detector
+from occbench.detectors.registry import register
+from occbench.detectors.thresholds import Threshold
+
+FIRST_BETA, LAST_BETA = 1e-4, 1e-2
+MAX_HASTE = 20  # Times the paper's step size, this is 0.002: about the most that Adam takes well.
+
+
+@register("dte")
+class DTE(Detector):
+    """Guess how much noise was added to a row: an anomaly looks like a normal row with a lot.
+
+    This is the categorical form. With standardised columns, and β rising evenly over T times::
+
+        σ_t² = 1 − Π_{s ≤ t} (1 − β_s)
+        x_t  = x + σ_t·ε                      for a uniform time t, and ε ~ N(0, I)
+        p    = softmax f(x_t)                 over B bins of time
+        L    = −log softmax(p)[⌊tB / T⌋]
+
+    The second softmax is in the authors' code, not their paper. The score is minus the expected
+    bin, −Σ b·p_b, of the row as it is.
+
+    Parameters
+    ----------
+    hidden_sizes : sequence of int
+        The widths of f's rectified layers. In training, all but the first drop half their units.
+    n_times, n_bins : int
+        T and B.
+    epochs, batch_size, learning_rate, weight_decay
+        For Adam.
+    max_steps : int or None
+        A training that would be longer takes this many larger steps instead: see `step_sizes`.
+        None is the paper's training, which takes minutes on 10,000 rows.
+    device : str
+        Where to train: "cpu" or "cuda". Scoring is on the CPU.
+    threshold, random_state
+        See `Detector`.
+
+    Attributes
+    ----------
+    layers_ : list of ndarray
+        Each layer's weights, then its biases.
+    loss_curve_ : ndarray
+        Each epoch's mean L.
+
+    Examples
+    --------
+    >>> t = np.random.default_rng(0).normal(size=(500, 1))
+    >>> model = DTE(hidden_sizes=[32, 32], random_state=0).fit(np.hstack([t, -t]))
+    >>> model.predict([[0.5, -0.5], [2, 2]]).tolist()
+    [1, -1]
+    """
+
+    def __init__(
+        self,
+        *,
+        hidden_sizes: Sequence[int] = (256, 512, 256),
+        n_times: int = 400,
+        n_bins: int = 7,
+        epochs: int = 400,
+        batch_size: int = 64,
+        learning_rate: float = 1e-4,
+        weight_decay: float = 5e-4,
+        max_steps: int | None = 600,
+        device: str = "cpu",
+        threshold: Threshold = 0.05,
+        random_state: Any = None,
+    ) -> None:
+        self.hidden_sizes = hidden_sizes
+        self.n_times = n_times
+        self.n_bins = n_bins
+        self.epochs = epochs
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.weight_decay = weight_decay
+        self.max_steps = max_steps
+        self.device = device
+        self.threshold = threshold
+        self.random_state = random_state
+
+    def _train(self, X: Array, weights: Array, rng: np.random.Generator) -> None:
+        self._check_parameters()
+        self.origin_, self.unit_ = X.mean(axis=0, dtype=np.float64), inputs.units(X)
+        noise_sizes = np.sqrt(1 - np.cumprod(1 - np.linspace(FIRST_BETA, LAST_BETA, self.n_times)))
+
+        from occbench.detectors._networks import descent, dte_network
+
+        widths = X.shape[1], *self.hidden_sizes, self.n_bins
+        layers = dte_network.first_layers(widths, rng, self.device)
+
+        def loss(batch: Array, _epoch: int) -> Any:
+            rows = inputs.rescaled(X[batch], self.origin_, self.unit_)
+            times = rng.integers(self.n_times, size=len(rows))
+            noisy = rows + noise_sizes[times, None] * rng.standard_normal(rows.shape)
+            return dte_network.loss(layers, noisy, times * self.n_bins // self.n_times, rng)
+
+        steps = self.epochs * math.ceil(len(X) / self.batch_size)
+        sizes = step_sizes(self.learning_rate, steps, self.max_steps or steps)
+        self.loss_curve_ = descent.descend(
+            layers, loss, sizes, len(X), self.batch_size, rng, self.weight_decay
+        )
+        self.layers_ = descent.arrays(layers)
+
+    def _score(self, X: Array) -> Array:
+        from occbench.detectors._networks.dte_network import expected_bins
+
+        def score(block: Array) -> Array:
+            return -expected_bins(self.layers_, inputs.rescaled(block, self.origin_, self.unit_))
+
+        return map_blocks(score, X, max(map(len, self.layers_)))
+
+    def _check_parameters(self) -> None:
+        inputs.check_sizes("hidden_sizes", self.hidden_sizes)
+        self._require_positive("n_times", "n_bins", "epochs", "batch_size", whole=True)
+        self._require_positive("learning_rate")
+        self._require_positive("weight_decay", or_zero=True)
+        if self.max_steps is not None:
+            self._require_positive("max_steps", whole=True)
+        if not 2 <= self.n_bins <= self.n_times:
+            raise ValueError(f"n_bins must be from 2 to n_times, not {self.n_bins}")
+        check_device(self.device)
+
+
+def step_sizes(size: float, steps: int, max_steps: int) -> Array:
+    """Return ``steps`` equal sizes, or ``max_steps`` with the same sum, as far as that is safe.
+
+    Larger steps end on noisier weights, so they fall to zero over their second half.
+    """
+    if steps <= max_steps:
+        return np.full(steps, size)
+    shape = np.minimum(1, np.linspace(2, 0, max_steps, endpoint=False))
+    return size * shape * min(steps / shape.sum(), MAX_HASTE)
