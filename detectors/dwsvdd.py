@@ -4,10 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from occbench.detectors._numerics.neighbours import neighbour_distances
+from occbench.detectors._numerics.neighbours import nearest
 from occbench.detectors._numerics.rows import Array
 from occbench.detectors.registry import register
-from occbench.detectors.sharing import shared
 from occbench.detectors.svdd import SVDD
 from occbench.detectors.thresholds import Threshold
 
@@ -65,7 +64,7 @@ class DWSVDD(SVDD):
 
     def _slack_weights(self, rows: Array, counts: Array) -> Array:
         self._require_positive("n_neighbors", whole=True)
-        return shared(density_weights, rows, counts, self.n_neighbors)
+        return density_weights(rows, counts, self.n_neighbors)
 
 
 def density_weights(rows: Array, counts: Array, k: int) -> Array:
@@ -73,8 +72,8 @@ def density_weights(rows: Array, counts: Array, k: int) -> Array:
     if len(rows) == 1:
         return np.ones(1)
     copies = np.minimum(counts, k + 1)  # Further copies are nobody's k nearest.
-    k = min(k, int(copies.sum()) - 1)
-    reach = neighbour_distances(np.repeat(rows, copies, axis=0), k)[np.cumsum(copies) - 1, -1]
+    found = nearest(np.repeat(rows, copies, axis=0), k, share=True)
+    reach = found.distances[np.cumsum(copies) - 1, -1]
     if np.ptp(reach) <= 1e-9 * reach.max():  # No row is denser than another.
         return np.ones(len(rows))
     return 1 - reach / reach.max()

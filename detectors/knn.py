@@ -1,12 +1,11 @@
 """The nearest-neighbour baseline."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from occbench.detectors._numerics.neighbours import neighbour_distances
+from occbench.detectors._numerics.neighbours import nearest
 from occbench.detectors._numerics.rows import Array
 from occbench.detectors.base import Detector
 from occbench.detectors.registry import register
@@ -39,27 +38,20 @@ class KNN(Detector):
 
     def _train(self, X: Array, weights: Array, rng: np.random.Generator) -> Array | None:
         self._require_positive("n_neighbors", whole=True)
-        self.origin_ = np.median(X, axis=0).astype(np.float64)
-        self.rows_ = X - self.origin_
+        # Some stored models hold their rows as offsets from another origin.
+        self.origin_, self.rows_ = np.zeros(X.shape[1]), X.astype(np.float64)
         self.n_neighbors_ = max(1, min(self.n_neighbors, len(X) - 1))
         if len(X) == 1:
             return None
         # A fresh row is not its own neighbour, so a training row must not be either.
-        return -neighbour_distances(X, self.n_neighbors_).mean(axis=1)
+        return -nearest(self.rows_, self.n_neighbors_, share=True).distances.mean(axis=1)
 
     def _score(self, X: Array) -> Array:
-        total = sum(gaps.sum(axis=1) ** 0.5 for gaps in self._squared_gaps(X))
-        return -np.asarray(total) / self.n_neighbors_
+        found = nearest(self.rows_, self.n_neighbors_, X - self.origin_, share=True)
+        return -found.distances.mean(axis=1)
 
     def explain(self, X: ArrayLike) -> Array:
         """Return each column's mean squared gap to each row's neighbours."""
-        return np.asarray(sum(self._squared_gaps(self._validated(X)))) / self.n_neighbors_
-
-    def _squared_gaps(self, X: Array) -> Iterator[Array]:
-        """Yield (x − neighbour)² for the nearest neighbour, then the next, and so on."""
-        from sklearn.neighbors import NearestNeighbors
-
-        X = X - self.origin_
-        search = NearestNeighbors(n_neighbors=self.n_neighbors_).fit(self.rows_)
-        for neighbours in search.kneighbors(X, return_distance=False).T:
-            yield (X - self.rows_[neighbours]) ** 2
+        rows = self._validated(X) - self.origin_
+        found = nearest(self.rows_, self.n_neighbors_, rows).indices
+        return np.asarray(sum((rows - self.rows_[each]) ** 2 for each in found.T)) / found.shape[1]

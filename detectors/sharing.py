@@ -1,11 +1,14 @@
 """Let consecutive fits on the same rows reuse what they have in common.
 
-A search tries many candidates that start from the same k-means, need the same neighbours, or
-differ only in how long they train. Reuse never changes a result, and is off outside `sharing`.
+Several detectors need the same neighbours, and a search tries many candidates that start from the
+same k-means or differ only in how long they train. Reuse never changes a result, and is off
+outside `sharing`.
 """
 
 import hashlib
+import pickle
 import time
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -13,16 +16,13 @@ from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-import numpy as np
-
-from occbench.detectors._numerics.rows import Array
-
 T = TypeVar("T")
+
+KEPT = 4  # Enough for the neighbours of a split's training, calibration, validation and test rows.
 
 
 @dataclass(frozen=True)
 class _Work:
-    inputs: Hashable
     state: Any
     epochs: int
     seconds: float
@@ -30,11 +30,11 @@ class _Work:
 
 @dataclass
 class SharedWork:
-    """The latest result of each kind of work."""
+    """The latest few results of each function, oldest first."""
 
-    latest: dict[str, _Work] = field(default_factory=dict)
+    latest: dict[Hashable, dict[bytes, _Work]] = field(default_factory=lambda: defaultdict(dict))
     seconds_saved: float = 0.0
-    """What the reused work first cost, so that a fit's reported time can include it."""
+    """What the reused work first cost, so that a reported time can include it."""
 
 
 _active: ContextVar[SharedWork | None] = ContextVar("shared_work", default=None)
@@ -49,8 +49,15 @@ def sharing(work: SharedWork) -> Iterator[None]:
         _active.reset(token)
 
 
+def is_sharing() -> bool:
+    return _active.get() is not None
+
+
 def shared(function: Callable[..., T], *inputs: Any) -> T:
-    """Return ``function(*inputs)``, from the previous fit if that had the same inputs."""
+    """Return ``function(*inputs)``, from a recent fit if that had the same inputs.
+
+    A lambda or a nested function can depend on more than its inputs, so it is always called.
+    """
     return shared_training(function, inputs, run_epoch=lambda _: None, epochs=0)
 
 
@@ -62,11 +69,12 @@ def shared_training(
     ``inputs`` must hold all that decides the training, apart from its length.
     """
     work = _active.get()
-    kind = f"{start.__module__}.{start.__qualname__}"
-    key = tuple(map(_identity, inputs)) if work else None
-    earlier = work.latest.get(kind) if work else None
+    key = _digest((start, inputs)) if work else None
+    # A function that is defined again keeps its name, but not its code.
+    kept = work.latest[_code(start)] if work and key else {}
+    earlier = kept.pop(key, None) if key else None
     began = time.process_time()
-    if work and earlier and earlier.inputs == key and earlier.epochs <= epochs:
+    if work and earlier and earlier.epochs <= epochs:
         state, done = deepcopy(earlier.state), earlier.epochs
         work.seconds_saved += earlier.seconds
         began -= earlier.seconds
@@ -74,12 +82,23 @@ def shared_training(
         state, done = start(*inputs), 0
     for _ in range(done, epochs):
         run_epoch(state)
-    if work:
-        work.latest[kind] = _Work(key, deepcopy(state), epochs, time.process_time() - began)
+    if key:
+        kept[key] = _Work(deepcopy(state), epochs, time.process_time() - began)
+        if len(kept) > KEPT:
+            del kept[next(iter(kept))]
     return state
 
 
-def _identity(value: Array | Hashable) -> Hashable:
-    if isinstance(value, np.ndarray):
-        return value.shape, hashlib.sha256(np.ascontiguousarray(value).data).digest()
-    return value
+def _code(function: Any) -> Hashable:
+    function = getattr(function, "func", function)  # A partial's.
+    return getattr(function, "__code__", None)
+
+
+def _digest(call: object) -> bytes | None:
+    """Sum up a call by all that it holds, such as a partial's arguments, if that can be known."""
+    digest = hashlib.sha256()
+    try:
+        digest.update(pickle.dumps(call, 5, buffer_callback=lambda data: digest.update(data.raw())))
+    except (pickle.PicklingError, AttributeError, TypeError):
+        return None
+    return digest.digest()

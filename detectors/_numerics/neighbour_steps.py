@@ -1,65 +1,190 @@
-"""The neighbour search's inner loops, compiled."""
+"""The neighbour search's inner loops, compiled. A ``tree`` is a `neighbour_tree.Tree`."""
+
+from typing import Any, NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from occbench.detectors._numerics.jit import compiled, f32
+from occbench.detectors._numerics.neighbour_tiles import PANEL, STRIP, close_pairs
 from occbench.detectors._numerics.rows import Array
 
-# ‖x‖² + ‖y‖² − 2x·y is wrong in float32 by less than this share of ‖x‖² + ‖y‖².
-_ROUNDING = 2e-6
-_CANCELLED = 1e-3  # A result below this share of the same has lost too many digits to rank by.
+CACHED_VALUES = 2**16  # Of the queries that pass each panel in turn.
+
+
+class Best(NamedTuple):
+    """The queries, and the squared distances and names of each one's nearest points so far."""
+
+    queries: Array
+    squares: Array
+    names: Array
 
 
 @compiled
-def keep_nearest(
-    X: Array,
-    unit: float,
-    best: Array,
-    nearest: Array,
-    products: Array,
-    query_norms: Array,
-    member_norms: Array,
-    queries: Array,
-    members: Array,
-) -> None:
-    """Merge the members into each query's sorted squared distances and neighbours, in place."""
-    last = best.shape[1] - 1
-    for i, query in enumerate(queries):
-        at_least, distances, neighbours = products[i], best[query], nearest[query]
-        own, limit, hits = query_norms[i], distances[last], 0
-        # This loop vectorises, and usually shows that the next is idle.
-        for j in range(len(at_least)):
-            at_least[j] = f32(1 - _ROUNDING) * (own + member_norms[j]) - f32(2) * at_least[j]
-            hits += at_least[j] < limit
-        for j in range(len(at_least) if hits and limit > 0 else 0):
-            if at_least[j] >= limit or members[j] == query:
-                continue
-            norms = own + member_norms[j]
-            distance = at_least[j] + f32(_ROUNDING) * norms
-            if distance < _CANCELLED * norms:
-                distance = f32(_squared_distance(X[query], X[members[j]]) / unit**2)
-            if distance < limit:
-                place = last
-                while place and distances[place - 1] > distance:
-                    distances[place] = distances[place - 1]
-                    neighbours[place] = neighbours[place - 1]
-                    place -= 1
-                distances[place], neighbours[place] = distance, members[j]
-                limit = distances[last]
+def measure(tree: Any) -> None:
+    """Fill in the tree's boxes, and its leaves' centres, units and panels."""
+    points, boxes, width = tree.points, tree.boxes, tree.points.shape[1]
+    for node in range(len(boxes) - 1, -1, -1):
+        start, stop, right = tree.spans[node, 0], tree.spans[node, 1], tree.right[node]
+        low, high, centre = boxes[node, 0], boxes[node, 1], tree.centres[node]
+        if right:
+            for j in range(width):
+                low[j] = min(boxes[node + 1, 0, j], boxes[right, 0, j])
+                high[j] = max(boxes[node + 1, 1, j], boxes[right, 1, j])
+            continue
+        low[:], high[:], unit = np.inf, -np.inf, 1e-150
+        for i in range(start, stop):
+            for j in range(width):
+                low[j], high[j] = min(low[j], points[i, j]), max(high[j], points[i, j])
+                centre[j] += points[i, j] * (1 / (stop - start))
+        for j in range(width):
+            unit = max(unit, high[j] - low[j])
+        tree.units[node] = unit
+        for i in range(start, stop):
+            length = 0.0
+            for j in range(width):
+                value = (points[i, j] - centre[j]) * (1 / unit)
+                tree.panels[i // PANEL, j, i % PANEL] = value
+                length += value * value
+            tree.halves[i] = _safe_half(length, width)
 
 
 @compiled
-def exact_distances(X: Array, neighbours: Array) -> Array:
-    distances = np.empty(neighbours.shape)
-    for i in range(len(X)):
-        for k in range(neighbours.shape[1]):
-            distances[i, k] = np.sqrt(_squared_distance(X[i], X[neighbours[i, k]]))
-    return distances
+def home_leaves(tree: Any, queries: Array) -> Array:
+    """Return the leaf that each query reaches by always taking the nearer child."""
+    homes = np.zeros(len(queries), dtype=np.int64)
+    for query in range(len(queries)):
+        while tree.right[homes[query]]:
+            homes[query] = _children(tree.boxes, tree.right, homes[query], queries, query)[0]
+    return homes
 
 
 @compiled
-def _squared_distance(row: Array, other: Array) -> float:
-    total = 0.0
-    for j in range(len(row)):
-        total += (np.float64(row[j]) - np.float64(other[j])) ** 2
-    return total
+def walk(tree: Any, best: Best, homes: Array, block: Array) -> int:
+    """Find the neighbours of a block of queries, and return how many pairs that compared."""
+    boxes, queries, squares = tree.boxes, best.queries, best.squares
+    pairs = start = 0
+    for stop in range(1, len(block) + 1):
+        if stop == len(block) or homes[block[stop]] != homes[block[start]]:
+            pairs += scan(tree, best, block[start:stop], homes[block[start]], np.bool_(False))
+            start = stop
+
+    # Row d + 1 lists the queries that are within reach of the latest node at depth d.
+    active = np.empty((tree.depth + 1, len(block)), dtype=np.int64)
+    counts = np.full(tree.depth + 1, len(block))
+    for i in range(len(block)):
+        active[0, i] = block[i]
+    pending = [(0, 0)]
+    while pending:
+        node, depth = pending.pop()
+        count = 0
+        for i in range(counts[depth]):
+            query = active[depth, i]
+            active[depth + 1, count] = query
+            reach = squares[query, -1] * (1 + 1e-9)
+            count += (homes[query] != node) & (_box_distance(boxes, node, queries, query) <= reach)
+        counts[depth + 1] = count
+        if count and tree.right[node]:
+            near, far = _children(boxes, tree.right, node, queries, active[depth + 1, count // 2])
+            pending.append((far, depth + 1))
+            pending.append((near, depth + 1))
+        elif count:
+            pairs += scan(tree, best, active[depth + 1, :count], node, np.bool_(False))
+    return pairs
+
+
+@compiled
+def scan(tree: Any, best: Best, chosen: Array, leaf: int, both_ways: bool) -> int:
+    """Offer a leaf's points to the chosen queries, and with ``both_ways``, the reverse too."""
+    points, names, panels, halves = tree.points, tree.names, tree.panels, tree.halves
+    queries, squares, found = best
+    start, stop, width = tree.spans[leaf, 0], tree.spans[leaf, 1], points.shape[1]
+    centre, scale = tree.centres[leaf], 1 / tree.units[leaf]
+
+    point_limits = np.full(stop - start + PANEL, -np.inf, dtype=np.float32)
+    for point in range(start, stop if both_ways else start):
+        point_limits[point - start] = _limit(squares[point, -1], scale)
+    size = STRIP * (1 + min(len(chosen), CACHED_VALUES // (width + 256)) // STRIP)
+    rows = np.empty((size, width), dtype=np.float32)
+    row_halves, row_limits = np.empty(size, dtype=np.float32), np.empty(size, dtype=np.float32)
+    masks = np.empty(STRIP, dtype=np.int64)
+
+    for first in range(0, len(chosen), size):
+        count = min(size, len(chosen) - first)
+        for i in range(count + -count % STRIP):  # The last query fills up the last strip.
+            query, length = chosen[first + min(i, count - 1)], f32(0)
+            for j in range(width):
+                rows[i, j] = value = f32((queries[query, j] - centre[j]) * scale)
+                length += value * value
+            # A length that overflows bounds nothing, and NaN rules nothing out.
+            row_halves[i] = _safe_half(length, width) if length < 1e37 else np.nan
+            row_limits[i] = _limit(squares[query, -1], scale) if i < count else -np.inf
+        for left in range(start, stop, PANEL):
+            for top in range(0, count, STRIP):
+                if not close_pairs(  # type: ignore[call-arg]
+                    rows, row_halves, row_limits, top,
+                    panels, halves, point_limits, left, left - start, masks,
+                ):  # fmt: skip
+                    continue
+                for i in range(top, min(top + STRIP, count)):
+                    query = chosen[first + i]
+                    mask = masks[i - top] & ((1 << min(PANEL, stop - left)) - 1)
+                    while mask:
+                        point = left + trailing_zeros(mask)
+                        mask &= mask - 1
+                        square = 0.0
+                        for j in range(width):
+                            square += (queries[query, j] - points[point, j]) ** 2
+                        if square <= squares[query, -1]:
+                            _insert(squares, found, query, square, names[point])
+                            row_limits[i] = _limit(squares[query, -1], scale)
+                        if both_ways and square <= squares[point, -1]:
+                            _insert(squares, found, point, square, names[query])
+                            point_limits[point - start] = _limit(squares[point, -1], scale)
+    return len(chosen) * (stop - start)
+
+
+@compiled
+def _insert(squares: Array, names: Array, query: int, square: float, name: int) -> None:
+    """Put a point in its place in a query's list, which is in order of distance and then name."""
+    place = squares.shape[1] - 1
+    if square == squares[query, place] and name > names[query, place]:
+        return
+    while place and (
+        squares[query, place - 1] > square
+        or (squares[query, place - 1] == square and names[query, place - 1] > name)
+    ):
+        squares[query, place] = squares[query, place - 1]
+        names[query, place] = names[query, place - 1]
+        place -= 1
+    squares[query, place], names[query, place] = square, name
+
+
+@compiled
+def _safe_half(length: float, width: int) -> float:
+    """½‖x‖², lowered by more than float32 can add to ½‖x‖² + ½‖y‖² − x·y by rounding."""
+    return 0.5 * length * (1 - (width + 8) * 2.0**-22)
+
+
+@compiled
+def _limit(square: float, scale: float) -> float:
+    """Half of a squared distance in a leaf's units, raised by more than rounding can take off."""
+    return square * scale * scale * 0.500001 + 1e-30
+
+
+@compiled
+def _children(boxes: Array, right: Array, node: int, queries: Array, query: int) -> tuple[int, int]:
+    """Return a node's children, with the one that is nearer to the query first."""
+    one, other = node + 1, right[node]
+    if _box_distance(boxes, one, queries, query) <= _box_distance(boxes, other, queries, query):
+        return one, other
+    return other, one
+
+
+@compiled
+def _box_distance(boxes: Array, node: int, queries: Array, query: int) -> float:
+    square = 0.0
+    for j in range(queries.shape[1]):
+        value = queries[query, j]
+        square += (value - min(max(value, boxes[node, 0, j]), boxes[node, 1, j])) ** 2
+    return square

@@ -1,102 +1,76 @@
-"""Each row's distances to its nearest other rows, without comparing every pair."""
+"""The exact nearest neighbours of rows, for every detector that needs them.
 
-import threading
-from functools import partial
+Single precision only rules pairs out, with a margin for its rounding. Every pair that is left is
+measured in double precision, so a row's answer depends on nothing but that row and the points.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from occbench.detectors._numerics.rows import TILE, Array, map_blocks, squared_norms, tiles
+from occbench.detectors._numerics.rows import Array, distinct_rows, squared_norms
+from occbench.detectors.sharing import is_sharing, shared
 
-CELL_ROWS = 512
-MAX_CELLS = 256
+SHARED_COUNT = 21  # A row and the 20 neighbours that `lof` wants, which is the most of any default.
 
 
-def neighbour_distances(X: Array, k: int) -> Array:
-    """Return the sorted distances to each row's ``k`` nearest other rows, for ``k < len(X)``.
+class Neighbours(NamedTuple):
+    """One row for each query, nearest first."""
 
-    Rows are grouped into the cells of some pivot rows. A row's own cell gives a first answer,
-    and another cell is searched only if its nearest wall is closer than the k-th neighbour so far.
+    distances: Array
+    indices: Array
+    """Into the points. Equal points all go by the index of the first of them."""
+
+
+def nearest(
+    points: Array, count: int, queries: Array | None = None, *, share: bool = False
+) -> Neighbours:
+    """Return each query's ``count`` nearest points; with no queries, each point's nearest others.
+
+    There are fewer if the points run out. Ties are settled by the points' values, not their order.
+    With ``share``, another detector that asks the same during `sharing` reuses the search.
+
+    Examples
+    --------
+    >>> nearest(np.array([[0.0], [1.0], [5.0]]), 1).distances.tolist()
+    [[1.0], [1.0], [4.0]]
     """
-    from occbench.detectors._numerics.neighbour_steps import exact_distances, keep_nearest
+    points = np.ascontiguousarray(points, dtype=np.float64)
+    are_own = queries is None
+    if queries is not None:
+        queries = np.ascontiguousarray(queries, dtype=np.float64)
+    count = min(count, len(points) - are_own)
+    first, inverse = distinct_rows(points)
+    copies, points, wanted = np.bincount(inverse), points[first], count + are_own
+    if share and is_sharing():
+        distances, found = shared(_search, points, max(wanted, SHARED_COUNT), queries)
+    else:
+        distances, found = _search(points, wanted, queries)
+    distances, found = distances[:, :wanted], found[:, :wanted]
 
-    X = np.ascontiguousarray(X.compress(np.ptp(X, axis=0) > 0, axis=1))
-    if not X.size:
-        return np.zeros((len(X), k))
-    unit = float(np.ptp(X, axis=0).max())
-    cells = _Cells(X, unit)
-    nearest = np.zeros((len(X), k), dtype=np.int64)
-    best = np.full((len(X), k), np.inf, dtype=np.float32)
-
-    keep = partial(keep_nearest, X, unit, best, nearest)
-    members_lock = threading.Lock()
-
-    def search(cell: int, queries: Array, *, both_ways: bool = False) -> None:
-        # Measured from a row of the cell, close rows keep their digits in float32.
-        def local(rows: Array) -> Array:
-            return ((X[rows] - cells.pivots[cell]) / unit).astype(np.float32, copy=False)
-
-        if not len(queries):
-            return
-        members = cells.members[cell]
-        columns = local(members)
-        norms = squared_norms(columns)
-
-        def search_block(block: Array) -> Array:
-            rows = local(block)
-            own = squared_norms(rows)
-            for tile in tiles(len(members)):
-                products = rows @ columns[tile].T
-                if both_ways:
-                    with members_lock:
-                        keep(products.T.copy(), norms[tile], own, members[tile], block)
-                keep(products, own, norms[tile], block, members[tile])
-            return block
-
-        map_blocks(search_block, queries, TILE)
-
-    def within_reach(cell: int) -> Array:
-        return (cells.wall_distances(cell) <= 1.001 * np.sqrt(best[:, -1])) & (cells.home != cell)
-
-    every_cell = range(len(cells.members))
-    for cell in every_cell:
-        search(cell, cells.members[cell])
-    # With many columns, two cells need nearly all of each other, and one product serves both.
-    needs = np.array([cells.shares(within_reach(cell)) for cell in every_cell])
-    are_entangled = needs + needs.T > 1.2
-    for cell in every_cell:
-        entangled = are_entangled[cell][cells.home]
-        search(cell, np.flatnonzero(entangled & (cells.home > cell)), both_ways=True)
-        search(cell, np.flatnonzero(~entangled & within_reach(cell)))
-    return np.sort(exact_distances(X, nearest), axis=1)
+    # Each distinct point fills as many places as it has copies, until there are enough.
+    places = copies[found]
+    if are_own:
+        places -= found == np.arange(len(found))[:, None]
+    places = np.diff(places.cumsum(axis=1).clip(max=count), axis=1, prepend=0).ravel()
+    distances, found = (
+        np.repeat(values, places).reshape(len(values), count) for values in (distances, found)
+    )
+    rows = inverse if are_own else slice(None)
+    return Neighbours(distances[rows], first[found[rows]])
 
 
-class _Cells:
-    """The rows, grouped by their nearest pivot. Distances are in multiples of ``unit``."""
+def _search(points: Array, count: int, queries: Array | None) -> tuple[Array, Array]:
+    """Search distinct points. With no queries, each point is one, and finds itself."""
+    from occbench.detectors._numerics.neighbour_tree import Tree
 
-    def __init__(self, X: Array, unit: float) -> None:
-        count = min(MAX_CELLS, 1 + len(X) // CELL_ROWS)
-        chosen = np.random.default_rng(0).choice(len(X), count, replace=False)
-        self.pivots = np.unique(X[chosen], axis=0)
-        origin = self.pivots.mean(axis=0, dtype=np.float64)
-        self._centred = (self.pivots - origin) / unit
-        halves = squared_norms(self._centred) / 2
-
-        def excess(block: Array) -> Array:
-            """Half of ‖x − pivot‖², less the same for the nearest pivot."""
-            values = halves - (block - origin) @ (self._centred.T / unit)
-            return (values - values.min(axis=1, keepdims=True)).astype(np.float32)
-
-        self._excess = map_blocks(excess, X, count)
-        self.home = self._excess.argmin(axis=1)
-        self.members = [np.flatnonzero(self.home == cell) for cell in range(len(self.pivots))]
-
-    def shares(self, chosen: Array) -> Array:
-        """The share of each cell's rows that are chosen."""
-        counts = np.bincount(self.home[chosen], minlength=len(self.members))
-        return counts / [max(len(members), 1) for members in self.members]
-
-    def wall_distances(self, cell: int) -> Array:
-        """How far each row is from the plane midway between its own pivot and this cell's."""
-        gaps = np.sqrt(squared_norms(self._centred - self._centred[cell]))
-        gaps[gaps == 0] = np.inf
-        return self._excess[:, cell] / gaps[self.home]
+    # A column in which the points agree adds the same to each of a query's distances.
+    varies, count = points.max(axis=0) > points.min(axis=0), min(count, len(points))
+    with np.errstate(over="ignore", invalid="ignore"):  # What overflows is infinitely far away.
+        tree = Tree.of(points.compress(varies, axis=1))
+        if queries is None:
+            squares, found = tree.search_itself(count)
+        else:
+            squares, found = tree.search(queries.compress(varies, axis=1), count)
+            squares += squared_norms(queries[:, ~varies] - points[0, ~varies])[:, None]
+    return np.sqrt(squares, out=squares), found

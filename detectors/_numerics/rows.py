@@ -1,15 +1,16 @@
 """Work on the rows of a matrix: find the distinct ones, and take them a block at a time."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
 Array = NDArray[Any]
+T = TypeVar("T")
 
 BLOCK_VALUES = 2**18  # About what a core's own cache holds.
 MIN_BLOCK_ROWS = 256  # Matrix products on fewer rows run well below their peak.
@@ -64,12 +65,16 @@ def map_blocks(function: Callable[[Array], Array], X: Array, width: int = 0) -> 
     size = max(MIN_BLOCK_ROWS, BLOCK_VALUES // max(width, X.shape[-1] if X.ndim > 1 else 1))
     if len(X) <= size:
         return function(X)
-    blocks = (X[start : start + size] for start in range(0, len(X), size))
+    return np.concatenate(in_threads(function, (X[block] for block in tiles(len(X), size))))
+
+
+def in_threads(function: Callable[[Any], T], jobs: Iterable[Any]) -> list[T]:
+    """Apply ``function`` to each job, on as many cores as BLAS may use."""
     threads = min((library["num_threads"] for library in _blas().info()), default=1)
     if threads == 1:
-        return np.concatenate([function(block) for block in blocks])
+        return [function(job) for job in jobs]
     with _blas().limit(limits=1), ThreadPoolExecutor(threads) as pool:
-        return np.concatenate(list(pool.map(function, blocks)))
+        return list(pool.map(function, jobs))
 
 
 def tiles(count: int, size: int = TILE) -> list[slice]:

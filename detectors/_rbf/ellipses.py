@@ -9,10 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from occbench.detectors._numerics import neighbours
 from occbench.detectors._numerics.rows import Array, squared_norms
 
 PULL = 0.5  # How far a centre lies along the way from its row to the mean of its patch.
-MAX_TREE_COLUMNS = 6  # Beyond this, matrix products find neighbours sooner than a tree does.
 
 
 @dataclass(frozen=True)
@@ -61,17 +61,11 @@ def centres_and_radii(rows: Array, patches: Array) -> tuple[Array, Array]:
 
 def nearest(points: Array, queries: Array, count: int) -> Array:
     """Return the indices of each query's nearest points, nearest first; ties go to the earlier."""
-    from sklearn.neighbors import NearestNeighbors
-
-    varying = np.ptp(points, axis=0) > 0  # The other columns add the same to every distance.
-    points, queries = points.compress(varying, axis=1), queries.compress(varying, axis=1)
-    # Discrete columns make many ties, and rounding would settle them differently from one batch to
-    # the next. One more column sets each point back by a little more than rounding can.
-    handicaps = np.sqrt(1e-12 * np.median(squared_norms(points)) * np.arange(len(points)))
-    algorithm = "kd_tree" if points.shape[1] <= MAX_TREE_COLUMNS else "brute"
-    search = NearestNeighbors(n_neighbors=min(count, len(points)), algorithm=algorithm)
-    search.fit(np.column_stack([points, handicaps]))
-    return search.kneighbors(np.pad(queries, [(0, 0), (0, 1)]), return_distance=False)
+    # Discrete columns make many ties, and the rounding of their units would settle them at random.
+    # One more column sets each point back by a little more than rounding can.
+    typical = np.median(squared_norms(points[:, np.ptp(points, axis=0) > 0]))
+    points = np.column_stack([points, np.sqrt(1e-12 * typical * np.arange(len(points)))])
+    return neighbours.nearest(points, count, np.pad(queries, [(0, 0), (0, 1)])).indices
 
 
 def by_kernel(kernels: Array) -> Iterator[tuple[int, Array]]:

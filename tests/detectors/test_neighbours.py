@@ -7,7 +7,7 @@ from sklearn.ensemble import IsolationForest
 from sklearn.neighbors import LocalOutlierFactor
 
 from occbench.detectors import KNN, create
-from occbench.detectors._numerics.neighbours import neighbour_distances
+from occbench.detectors._numerics.neighbours import nearest
 
 rng = np.random.default_rng(0)
 CASES = {
@@ -28,7 +28,7 @@ CASES = {
 def test_neighbour_distances_are_exact(case, k):
     X = CASES[case]
     expected = KDTree(X).query(X, k + 1)[0][:, 1:]
-    np.testing.assert_allclose(neighbour_distances(X, k), expected, rtol=1e-4)
+    np.testing.assert_allclose(nearest(X, k).distances, expected, rtol=1e-12)
 
 
 def test_knn_scores_the_mean_distance_and_no_row_is_its_own_neighbour():

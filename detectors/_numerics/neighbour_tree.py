@@ -1,0 +1,140 @@
+"""A k-d tree with large leaves, and the order in which a search visits them. This loads numba."""
+
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from occbench.detectors._numerics import neighbour_steps as steps
+from occbench.detectors._numerics.neighbour_tiles import PANEL
+from occbench.detectors._numerics.rows import Array, in_threads, tiles
+
+BLOCK = 384  # Queries that walk the tree together.
+GROUP = 4096  # Rows whose neighbours so far stay in the cache while they meet as many others.
+
+
+class Tree(NamedTuple):
+    """Node 0 is the root, and a node's left child comes next after it."""
+
+    points: Array
+    """In an order that keeps each node's points together."""
+    names: Array
+    """The index that each point had."""
+    spans: Array
+    """Each node's first point, and the one after its last."""
+    right: Array
+    """Each node's right child, or 0 for a leaf."""
+    depth: int
+    boxes: Array
+    """Each node's lowest and highest values."""
+    centres: Array
+    units: Array
+    """Measured from their own leaf and in its units, close points keep their digits in float32."""
+    panels: Array
+    """The points, so measured, as (panel, column, point)."""
+    halves: Array
+    """Half of the squared length of each."""
+
+    @classmethod
+    def of(cls, points: Array) -> "Tree":
+        n_points, width = points.shape
+        names, spans, right, depth = _divide(points, leaf_size=np.clip(32 * width, 64, 512))
+        n_nodes, n_panels = len(spans), -(-n_points // PANEL)
+        tree = cls(
+            points[names],
+            names,
+            spans,
+            right,
+            depth,
+            boxes=np.empty((n_nodes, 2, width)),
+            centres=np.zeros((n_nodes, width)),
+            units=np.ones(n_nodes),
+            panels=np.zeros((n_panels, width, PANEL), dtype=np.float32),
+            halves=np.full(n_panels * PANEL, np.inf, dtype=np.float32),
+        )
+        steps.measure(tree)
+        return tree
+
+    def search(self, queries: Array, count: int) -> tuple[Array, Array]:
+        """Return the squared distances and names of each query's nearest points."""
+        homes = steps.home_leaves(self, queries)
+        order = np.argsort(homes, kind="stable")
+        best = self._nothing_yet(queries[order], count)
+        self._walk(best, homes[order], np.arange(len(queries)))
+        return _restored(best, order)
+
+    def search_itself(self, count: int) -> tuple[Array, Array]:
+        """The same, with the points as the queries."""
+        leaves = np.flatnonzero(self.right == 0)
+        homes = np.repeat(leaves, np.diff(self.spans[leaves]).ravel())
+        best = self._nothing_yet(self.points, count)
+        if self._rules_out_little(homes, count):
+            self._meet_once(best, leaves)
+        else:
+            self._walk(best, homes, np.arange(len(homes)))
+        return _restored(best, self.names)
+
+    def _nothing_yet(self, queries: Array, count: int) -> steps.Best:
+        shape = len(queries), count
+        return steps.Best(queries, np.full(shape, np.inf), np.full(shape, len(self.points)))
+
+    def _walk(self, best: steps.Best, homes: Array, queries: Array) -> int:
+        """Search each query's own leaf, then all within its reach. Return the pairs compared."""
+        blocks = tiles(len(queries), BLOCK)
+        return sum(in_threads(lambda block: steps.walk(self, best, homes, queries[block]), blocks))
+
+    def _rules_out_little(self, homes: Array, count: int) -> bool:
+        """Whether a sample of the points each had to be compared with over half of the rest."""
+        sample = np.linspace(0, len(homes) - 1, min(48, 1 + len(homes) // 100)).astype(np.int64)
+        trial = self._nothing_yet(self.points[sample], count)
+        pairs = self._walk(trial, homes[sample], np.arange(len(sample)))
+        return pairs > len(sample) * len(homes) / 2
+
+    def _meet_once(self, best: steps.Best, leaves: Array) -> None:
+        """Compare every two leaves once, for the sake of both."""
+
+        def meet(pairs: list[tuple[int, int]]) -> None:
+            for one, other in pairs:
+                steps.scan(self, best, np.arange(*self.spans[one]), other, one != other)
+
+        groups = np.array_split(leaves, 1 + len(self.points) // GROUP)
+        within = ([*zip(group, group, strict=True), *combinations(group, 2)] for group in groups)
+        in_threads(meet, within)
+        # Near groups meet first, and in each round no group meets two, so threads share nothing.
+        for step in range(1, 1 << (len(groups) - 1).bit_length()):
+            between = (
+                [(one, other) for one in groups[a] for other in groups[a ^ step]]
+                for a in range(len(groups))
+                if a < a ^ step < len(groups)
+            )
+            in_threads(meet, between)
+
+
+def _divide(points: Array, leaf_size: int) -> tuple[Array, Array, Array, int]:
+    """Return the order of the points, and the tree's spans, right children and depth."""
+    order, spans, right = np.arange(len(points)), [], []
+
+    def grow(start: int, stop: int) -> int:
+        node, members = len(spans), order[start:stop]
+        spans.append((start, stop))
+        right.append(0)
+        if len(members) <= leaf_size:
+            return 1
+        sample = points[members[:: 1 + len(members) // 128]]
+        values = points[members, sample.var(axis=0).argmax()]
+        # A cut at the mean sets a long tail apart, but must not leave the tree too deep.
+        share = np.clip(np.mean(values < values.mean()), 1 / 8, 7 / 8)
+        cut = PANEL * max(1, int(share * len(members) / PANEL))
+        members[:] = members[np.argpartition(values, cut)]
+        left_depth = grow(start, start + cut)
+        right[node] = len(spans)
+        return 1 + max(left_depth, grow(start + cut, stop))
+
+    depth = grow(0, len(points))
+    return order, np.array(spans), np.array(right), depth
+
+
+def _restored(best: steps.Best, order: Array) -> tuple[Array, Array]:
+    places = np.empty_like(order)
+    places[order] = np.arange(len(order))
+    return best.squares[places], best.names[places]
