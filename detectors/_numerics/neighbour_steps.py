@@ -147,17 +147,17 @@ def scan(tree: Any, best: Best, chosen: Array, leaf: int, both_ways: bool) -> in
 @compiled
 def _insert(squares: Array, names: Array, query: int, square: float, name: int) -> None:
     """Put a point in its place in a query's list, which is in order of distance and then name."""
-    place = squares.shape[1] - 1
-    if square == squares[query, place] and name > names[query, place]:
+    # Unsigned indices cannot count from the end, which spares a test at every step.
+    row, place, one = np.uint64(query), np.uint64(squares.shape[1] - 1), np.uint64(1)
+    if square == squares[row, place] and name > names[row, place]:
         return
-    while place and (
-        squares[query, place - 1] > square
-        or (squares[query, place - 1] == square and names[query, place - 1] > name)
-    ):
-        squares[query, place] = squares[query, place - 1]
-        names[query, place] = names[query, place - 1]
-        place -= 1
-    squares[query, place], names[query, place] = square, name
+    while place:
+        before, other = squares[row, place - one], names[row, place - one]
+        if before < square or (before == square and other < name):
+            break
+        squares[row, place], names[row, place] = before, other
+        place -= one
+    squares[row, place], names[row, place] = square, name
 
 
 @compiled

@@ -19,7 +19,7 @@ class Tree(NamedTuple):
     points: Array
     """In an order that keeps each node's points together."""
     names: Array
-    """The index that each point had."""
+    """Each point's place among the chosen."""
     spans: Array
     """Each node's first point, and the one after its last."""
     right: Array
@@ -36,12 +36,13 @@ class Tree(NamedTuple):
     """Half of the squared length of each."""
 
     @classmethod
-    def of(cls, points: Array) -> "Tree":
-        n_points, width = points.shape
-        names, spans, right, depth = _divide(points, leaf_size=np.clip(32 * width, 64, 512))
+    def of(cls, points: Array, chosen: Array) -> "Tree":
+        """Return the tree of ``points[chosen]``."""
+        n_points, width = len(chosen), points.shape[1]
+        names, spans, right, depth = _divide(points, chosen, min(max(128, 32 * width), 512))
         n_nodes, n_panels = len(spans), -(-n_points // PANEL)
         tree = cls(
-            points[names],
+            points.take(chosen[names], axis=0),
             names,
             spans,
             right,
@@ -110,9 +111,9 @@ class Tree(NamedTuple):
             in_threads(meet, between)
 
 
-def _divide(points: Array, leaf_size: int) -> tuple[Array, Array, Array, int]:
-    """Return the order of the points, and the tree's spans, right children and depth."""
-    order, spans, right = np.arange(len(points)), [], []
+def _divide(points: Array, chosen: Array, leaf_size: int) -> tuple[Array, Array, Array, int]:
+    """Return the order of the chosen points, and the tree's spans, right children and depth."""
+    order, spans, right = np.arange(len(chosen)), [], []
 
     def grow(start: int, stop: int) -> int:
         node, members = len(spans), order[start:stop]
@@ -120,17 +121,17 @@ def _divide(points: Array, leaf_size: int) -> tuple[Array, Array, Array, int]:
         right.append(0)
         if len(members) <= leaf_size:
             return 1
-        sample = points[members[:: 1 + len(members) // 128]]
-        values = points[members, sample.var(axis=0).argmax()]
+        rows = chosen[members]
+        values = points[rows, points[rows[:: 1 + len(rows) // 128]].var(axis=0).argmax()]
         # A cut at the mean sets a long tail apart, but must not leave the tree too deep.
-        share = np.clip(np.mean(values < values.mean()), 1 / 8, 7 / 8)
+        share = min(max(1 / 8, np.count_nonzero(values < values.mean()) / len(rows)), 7 / 8)
         cut = PANEL * max(1, int(share * len(members) / PANEL))
         members[:] = members[np.argpartition(values, cut)]
         left_depth = grow(start, start + cut)
         right[node] = len(spans)
         return 1 + max(left_depth, grow(start + cut, stop))
 
-    depth = grow(0, len(points))
+    depth = grow(0, len(chosen))
     return order, np.array(spans), np.array(right), depth
 
 

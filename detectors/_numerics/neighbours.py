@@ -41,11 +41,12 @@ def nearest(
         queries = np.ascontiguousarray(queries, dtype=np.float64)
     count = min(count, len(points) - are_own)
     first, inverse = distinct_rows(points)
-    copies, points, wanted = np.bincount(inverse), points[first], count + are_own
+    copies, wanted = np.bincount(inverse), count + are_own
     if share and is_sharing():
-        distances, found = shared(_search, points, max(wanted, SHARED_COUNT), queries)
+        distinct = points[first], np.arange(len(first))  # The same, whatever the order and copies.
+        distances, found = shared(_search, *distinct, max(wanted, SHARED_COUNT), queries)
     else:
-        distances, found = _search(points, wanted, queries)
+        distances, found = _search(points, first, wanted, queries)
     distances, found = distances[:, :wanted], found[:, :wanted]
 
     # Each distinct point fills as many places as it has copies, until there are enough.
@@ -60,17 +61,21 @@ def nearest(
     return Neighbours(distances[rows], first[found[rows]])
 
 
-def _search(points: Array, count: int, queries: Array | None) -> tuple[Array, Array]:
-    """Search distinct points. With no queries, each point is one, and finds itself."""
+def _search(points: Array, chosen: Array, count: int, queries: Array | None) -> tuple[Array, Array]:
+    """Search ``points[chosen]``, which are distinct. With no queries, each of them finds itself."""
     from occbench.detectors._numerics.neighbour_tree import Tree
 
     # A column in which the points agree adds the same to each of a query's distances.
-    varies, count = points.max(axis=0) > points.min(axis=0), min(count, len(points))
+    varies, count = (points != points[0]).any(axis=0), min(count, len(chosen))
+
+    def narrowed(rows: Array) -> Array:
+        return rows if varies.all() else rows.compress(varies, axis=1)
+
     with np.errstate(over="ignore", invalid="ignore"):  # What overflows is infinitely far away.
-        tree = Tree.of(points.compress(varies, axis=1))
+        tree = Tree.of(narrowed(points), chosen)
         if queries is None:
             squares, found = tree.search_itself(count)
         else:
-            squares, found = tree.search(queries.compress(varies, axis=1), count)
+            squares, found = tree.search(narrowed(queries), count)
             squares += squared_norms(queries[:, ~varies] - points[0, ~varies])[:, None]
     return np.sqrt(squares, out=squares), found
