@@ -9,7 +9,7 @@ from scipy.special import logsumexp
 
 from occbench.detectors._numerics.rows import Array, distinct_rows, map_blocks, tiles
 from occbench.detectors._rbf import ellipses
-from occbench.detectors._rbf.ellipses import Ellipse
+from occbench.detectors._rbf.ellipses import Ellipses
 from occbench.detectors.base import Detector
 from occbench.detectors.registry import register
 from occbench.detectors.thresholds import Threshold
@@ -149,15 +149,11 @@ class EBFDD(Detector):
         The distance is shared out by the squares of its gradient, so a column takes little of the
         blame for an offset that lies along the kernel.
         """
-        parts = self._in_units(self._validated(X))
-        for kernel, members in ellipses.by_kernel(self.nearest_kernel(X)):
-            ellipse = self._ellipse(kernel)
-            rows = parts[members]
-            squares = ellipse.residuals(rows - ellipse.centre) ** 2
-            shares = squares / squares.sum(axis=1, keepdims=True).clip(np.finfo(float).tiny)
-            distances = ellipse.squared_distances(rows) / self.spreads_[kernel] ** 2
-            parts[members] = shares * distances[:, None]
-        return parts
+        kernels = self.nearest_kernel(X)
+        distances, parts = self._ellipses().gradients(self._in_units(self._validated(X)), kernels)
+        parts **= 2
+        parts /= parts.sum(axis=1, keepdims=True).clip(np.finfo(float).tiny)
+        return parts * (distances / self.spreads_[kernels] ** 2)[:, None]
 
     def _responses(self, X: Array) -> Iterator[tuple[Array, Array]]:
         """Yield each row's active kernels and their log p, a batch at a time."""
@@ -168,19 +164,11 @@ class EBFDD(Detector):
 
     def _log_activations(self, rows: Array, kernels: Array, absent: Array | None = None) -> Array:
         """Return log p, with each row taken out of the patches where it has index ``absent``."""
-        distances = np.empty(kernels.shape)
-        for kernel, places in ellipses.by_kernel(kernels):
-            ellipse, members = self._ellipse(kernel), places // kernels.shape[1]
-            found = ellipse.squared_distances(rows[members])
-            if absent is not None:
-                in_patch = (absent[members, None] == self.patches_[kernel]).any(axis=1)
-                found[in_patch] = ellipse.without_own_axis(found[in_patch])
-            distances.flat[places] = found
+        distances = self._ellipses().squared_distances(rows, kernels, absent)
         return -TAIL * np.log1p(distances / self.spreads_[kernels] ** 2)
 
-    def _ellipse(self, kernel: int) -> Ellipse:
-        patch = self.rows_[self.patches_[kernel]]
-        return Ellipse.around(self.centres_[kernel], patch, self.elongation_)
+    def _ellipses(self) -> Ellipses:
+        return Ellipses(self.centres_, self.rows_, self.patches_, self.elongation_)
 
     def _in_units(self, X: Array) -> Array:
         def convert(block: Array) -> Array:

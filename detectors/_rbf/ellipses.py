@@ -4,51 +4,54 @@ A kernel's covariance, s²(I + AᵀA), is never formed or stored. The few rows o
 rows, so a kernel costs a few indices to keep and a few dot products to use, at any width.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from occbench.detectors._numerics import neighbours
-from occbench.detectors._numerics.rows import Array, squared_norms
+from occbench.detectors._numerics.rows import Array, map_blocks, squared_norms
 
 PULL = 0.5  # How far a centre lies along the way from its row to the mean of its patch.
 
 
-@dataclass(frozen=True)
-class Ellipse:
-    """One kernel, with s = 1."""
+class Ellipses(NamedTuple):
+    """A network's kernels, with s = 1."""
 
-    centre: Array
-    axes: Array
-    stretch: float
-    """The factor from a patch row's offset to its axis."""
+    centres: Array
+    rows: Array
+    patches: Array
+    """For each kernel, the indices of its rows."""
+    elongation: float
 
-    @classmethod
-    def around(cls, centre: Array, patch: Array, elongation: float) -> "Ellipse":
-        offsets = patch - centre
-        scatter = np.vdot(offsets, offsets)
-        stretch = np.sqrt(elongation / scatter) if scatter else 0.0
-        return cls(centre, stretch * offsets, stretch)
+    def squared_distances(self, rows: Array, kernels: Array, absent: Array | None = None) -> Array:
+        """Return how far each row is from each of its ``kernels``.
 
-    def residuals(self, offsets: Array) -> Array:
-        """Return (I + AᵀA)⁻¹ times each offset, by Woodbury's identity."""
-        inner = self.axes @ self.axes.T
-        inner.flat[:: len(inner) + 1] += 1
-        return offsets - np.linalg.solve(inner, self.axes @ offsets.T).T @ self.axes
-
-    def squared_distances(self, rows: Array) -> Array:
-        offsets = rows - self.centre
-        return np.einsum("ij,ij->i", offsets, self.residuals(offsets))
-
-    def without_own_axis(self, distances: Array) -> Array:
-        """Turn patch rows' squared distances into those of rows that had no part in the kernel.
-
-        Sherman and Morrison's formula takes out the row's axis. The centre would also lie a
-        little farther off, which is allowed for to first order.
+        A row is taken out of the patches in which it has index ``absent``.
         """
-        recoil = 1 + PULL / len(self.axes)
-        return recoil**2 * distances / (1 - self.stretch**2 * distances)
+        from occbench.detectors._rbf.ellipse_steps import squared_distances
+
+        def measure(places: Array) -> Array:
+            named, members = kernels.ravel()[places], places // kernels.shape[1]
+            found, stretches = squared_distances(self, rows, named, members, rows[:0])
+            if absent is not None:
+                # Sherman and Morrison's formula takes out the row's axis. The centre would also
+                # lie a little farther off, which is allowed for to first order.
+                own = (absent[members, None] == self.patches[named]).any(axis=1)
+                recoil = 1 + PULL / self.patches.shape[1]
+                found[own] *= recoil**2 / (1 - stretches[own] * found[own])
+            return found
+
+        by_kernel, distances = np.argsort(kernels, axis=None), np.empty(kernels.shape)
+        distances.flat[by_kernel] = map_blocks(measure, by_kernel, self.patches.shape[1])
+        return distances
+
+    def gradients(self, rows: Array, kernels: Array) -> tuple[Array, Array]:
+        """Return each row's squared distance from its one kernel, and half of its gradient."""
+        from occbench.detectors._rbf.ellipse_steps import squared_distances
+
+        order, distances, halves = np.argsort(kernels), np.empty(len(rows)), np.empty_like(rows)
+        distances[order], _ = squared_distances(self, rows, kernels[order], order, halves)
+        return distances, halves
 
 
 def centres_and_radii(rows: Array, patches: Array) -> tuple[Array, Array]:
@@ -66,10 +69,3 @@ def nearest(points: Array, queries: Array, count: int) -> Array:
     typical = np.median(squared_norms(points[:, np.ptp(points, axis=0) > 0]))
     points = np.column_stack([points, np.sqrt(1e-12 * typical * np.arange(len(points)))])
     return neighbours.nearest(points, count, np.pad(queries, [(0, 0), (0, 1)])).indices
-
-
-def by_kernel(kernels: Array) -> Iterator[tuple[int, Array]]:
-    """Yield each kernel that is named in ``kernels``, and the flat positions that name it."""
-    order = np.argsort(kernels, axis=None, kind="stable")
-    named, starts = np.unique(kernels.ravel()[order], return_index=True)
-    return zip(named, np.split(order, starts[1:]), strict=True)
