@@ -7,11 +7,9 @@ from sklearn.base import clone
 
 from occbench.detectors._numerics.rows import Array
 from occbench.detectors.base import Detector
+from occbench.detectors.foreign import is_pyod
+from occbench.detectors.plugins import enter_for
 from occbench.detectors.thresholds import Threshold
-
-
-def is_pyod(kind: type) -> bool:
-    return any(base.__module__ == "pyod.models.base" for base in kind.__mro__)
 
 
 class Adapter(Detector):
@@ -25,6 +23,8 @@ class Adapter(Detector):
         See `Detector`.
     """
 
+    _merges_copies = False  # The estimator gets the very batch that its caller gave.
+
     def __init__(
         self, estimator: Any, *, threshold: Threshold = 0.05, random_state: Any = None
     ) -> None:
@@ -32,7 +32,15 @@ class Adapter(Detector):
         self.threshold = threshold
         self.random_state = random_state
 
+    @property
+    def loss_curve_(self) -> Any:
+        """The estimator's loss in each epoch. If it keeps none, there is no such attribute."""
+        if is_pyod(type(self.estimator_)) and "loss" in getattr(self.estimator_, "history_", ()):
+            return self.estimator_.history_["loss"]
+        return self.estimator_.loss_curve_
+
     def _train(self, X: Array, weights: Array, rng: np.random.Generator) -> Array | None:
+        enter_for(type(self.estimator))
         self.estimator_ = clone(self.estimator, safe=False)
         params = self.estimator_.get_params() if hasattr(self.estimator_, "get_params") else {}
         for name, value in params.items():
@@ -40,6 +48,8 @@ class Adapter(Detector):
                 self.estimator_.set_params(**{name: int(rng.integers(2**31))})
             if name == "novelty":  # Otherwise LocalOutlierFactor cannot score new rows.
                 self.estimator_.set_params(novelty=True)
+            if name == "n_features" and value is None and is_pyod(type(self.estimator_)):
+                self.estimator_.set_params(n_features=X.shape[1])
         # A copy, because the estimator may change its input in place.
         self.estimator_.fit(X.copy())
         # Neighbour methods keep training scores in which no row is its own neighbour.
@@ -48,6 +58,7 @@ class Adapter(Detector):
         return getattr(self.estimator_, "negative_outlier_factor_", None)
 
     def _score(self, X: Array) -> Array:
+        enter_for(type(self.estimator_))
         if is_pyod(type(self.estimator_)):
             return -np.ravel(self.estimator_.decision_function(X.copy()))
         return self.estimator_.score_samples(X.copy())

@@ -1,32 +1,42 @@
 """Find detectors by name: in this folder, in plug-in files, in other packages, or by path."""
 
-import hashlib
 import importlib
-import importlib.util
 import inspect
-import pkgutil
 import re
 import sys
-from collections.abc import Callable, Iterable
-from functools import cache
-from importlib.metadata import entry_points
+import traceback
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
-from sklearn.base import BaseEstimator
-
-from occbench.common.names import suggestion
-from occbench.detectors.adapter import Adapter, is_pyod
+from occbench.common.names import check_name, suggestion
+from occbench.detectors import plugins
+from occbench.detectors.adapter import Adapter
 from occbench.detectors.base import Detector
+from occbench.detectors.foreign import check_class, foreign_class, is_foreign_path, is_pyod
+from occbench.detectors.plugins import Plugin
 
 Class = TypeVar("Class", bound=type)
 
 ENTRY_POINT_GROUP = "occbench.detectors"
 COMMON_PARAMETERS = ("threshold", "random_state")
-# Importing a module runs it, so a suite can name classes only from packages that are known.
-FOREIGN_PACKAGES = ("sklearn", "pyod")
+# These read no files and remember nothing between fits, so they may share a process and a fit.
+BUILT_IN = frozenset(
+    {"aen", "deep-rbfdd", "deep-svdd", "dte", "dwsvdd", "ebfdd", "ensemble", "goad", "iforest"}
+    | {"kde", "knn", "lof", "ocsvm", "patch-knn", "rbfdd", "svdd"}
+)
 
 _registered: dict[str, type] = {}
+_files: WeakKeyDictionary[type, Path | None] = WeakKeyDictionary()
+_loaders: dict[str, Callable[[], object]] | None = None
+"""How to register each name that is known but not yet loaded. None until the first search."""
+_loading: list[Plugin] = []
+looked_up: set[str] = set()
+"""Every name asked for since this was cleared. It tells a worker what a fit depended on."""
 
 
 def register(name: str) -> Callable[[Class], Class]:
@@ -37,58 +47,130 @@ def register(name: str) -> Callable[[Class], Class]:
             f"not {name!r}"
         )
 
+    def identity(kind: type) -> tuple[str | None, str]:
+        return (file := source_file(kind)) and file.name, kind.__qualname__
+
     def add(kind: Class) -> Class:
-        _check_class(name, kind)
-        known = _registered.get(name, kind)
-        if (known.__module__, known.__qualname__) != (kind.__module__, kind.__qualname__):
+        check_class(name, kind)
+        if identity(kind) != identity(known := _registered.get(name, kind)):
             raise ValueError(f"the detector name {name!r} is taken, by {known.__qualname__}")
         _registered[name] = kind
+        if _loading:
+            _loading[-1].classes[name] = kind
         return kind
 
     return add
 
 
 def load_plugin(path: str | Path) -> None:
-    """Run a Python file, once, for the detectors that it registers."""
-    path = Path(path)
-    if not path.is_file():
+    """Run a Python file, for the detectors that it registers. After an edit, call this again."""
+    if not (path := Path(path)).is_file():
         raise ValueError(f"the plug-in {path} does not exist")
-    source = path.read_bytes()
-    # The name has no folder in it, so that a model file still finds its class after a move.
-    name = "occbench_plugin_" + re.sub(r"\W", "_", path.stem)
-    digest = hashlib.sha256(source).digest()
-    if getattr(sys.modules.get(name), "__source_digest__", None) == digest:
-        return
-    spec = importlib.util.spec_from_file_location(name, path.resolve())
-    if spec is None:
+    if path.suffix != ".py":
         raise ValueError(f"the plug-in {path} is not a .py file")
-    _load_installed()
-    module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    sys.path.append(str(path.resolve().parent))  # For the modules beside it.
+    _search()
+    plugin = Plugin(path.resolve())
+    _forget(plugins.loaded.pop(plugin.path, None))
+    _loading.append(plugin)
     try:
-        # Cached bytecode would miss an edit made within the same second.
-        exec(compile(source, path.resolve(), "exec"), vars(module))
-    except Exception as error:
-        del sys.modules[name]
+        plugin.run()
+    except (Exception, SystemExit) as error:
+        _forget(plugin)
+        frames = traceback.extract_tb(error.__traceback__)
+        lines = [f" at line {f.lineno}" for f in frames if f.filename == str(plugin.path)]
         raise ValueError(
-            f"the plug-in {path} failed to load: {type(error).__name__}: {error}"
+            f"the plug-in {path} failed to load{''.join(lines[-1:])}: "
+            f"{type(error).__name__}: {error}"
         ) from error
-    vars(module)["__source_digest__"] = digest
+    finally:
+        _loading.pop()
+    plugins.loaded[plugin.path] = plugin
+
+
+def load_plugins(paths: Iterable[str | Path], *, keep_going: bool = False) -> None:
+    """Load one command's plug-ins. With ``keep_going``, a broken one's detectors fail alone."""
+    givers: dict[str, Path] = {}
+    for path in map(Path, paths):
+        try:
+            load_plugin(path)
+        except ValueError as error:
+            if not (keep_going and error.__cause__ and _stand_in_for(path.resolve())):
+                raise
+            warnings.warn(str(error), stacklevel=2)
+        for name, kind in plugins.loaded[path.resolve()].classes.items():
+            if givers.setdefault(name, file := source_file(kind) or path) != file:
+                raise ValueError(f"{givers[name]} and {file} both register the name {name!r}")
+
+
+def load_on_demand(loaders: dict[str, Callable[[], object]]) -> None:
+    """Look for detectors nowhere but here. A worker then runs only the code that it needs."""
+    global _loaders
+    _loaders = loaders
+
+
+def names() -> list[str]:
+    return sorted(_search().keys() | _registered.keys())
 
 
 def available() -> dict[str, type]:
     """Return every registered class by name."""
-    _load_installed()
+    for name in names():
+        try:
+            _load(name)
+        except ValueError as error:
+            warnings.warn(str(error), stacklevel=2)
     return dict(sorted(_registered.items()))
 
 
 def detector_class(name: str) -> type:
     """Return the class registered as ``name``, or the scikit-learn or PyOD class at that path."""
+    looked_up.add(name)
     if "." in name:
-        return _foreign_class(name)
-    if name not in (known := available()):
-        raise ValueError(f"there is no detector {name!r}{suggestion(name, known)}")
-    return known[name]
+        return foreign_class(name)
+    check_name("detector", name, names())
+    _load(name)
+    if name not in _registered:
+        raise ValueError(f"the plug-in that registered {name!r} no longer does")
+    plugins.enter_for(_registered[name])
+    return _registered[name]
+
+
+def plugin_of(name: str) -> Plugin | None:
+    kind = _registered.get(name)
+    return next((p for p in plugins.loaded.values() if kind and p.classes.get(name) is kind), None)
+
+
+def source_file(kind: type) -> Path | None:
+    """Where a class is defined. It is remembered, since two plug-ins' modules may share a name."""
+    if kind not in _files:
+        file = getattr(sys.modules.get(kind.__module__), "__file__", None)
+        _files[kind] = Path(file).resolve() if file else None
+    return _files[kind]
+
+
+def texts_in(value: Any) -> Iterator[str]:
+    """Yield the text in parameters, at any depth. Any of it may name a detector."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list | tuple):
+        for part in value.items() if isinstance(value, dict) else value:
+            yield from texts_in(part)
+
+
+def detectors_in(name: str, params: dict[str, Any], known: Iterable[str]) -> list[str]:
+    """Return ``name``, and the detectors that its parameters name."""
+    texts, known = texts_in(list(params.values())), set(known)
+    return list(dict.fromkeys([name, *(t for t in texts if t in known or is_foreign_path(t))]))
+
+
+def is_built_in(name: str, params: dict[str, Any]) -> bool:
+    return BUILT_IN.issuperset(detectors_in(name, params, names()))
+
+
+def has_own_threshold(name: str) -> bool:
+    """Whether `create` gives ``threshold`` to the estimator. The rule is then set afterwards."""
+    kind = detector_class(name)
+    return not issubclass(kind, Detector) and "threshold" in _own_parameters(kind)
 
 
 def parameter_names(name: str) -> list[str]:
@@ -105,15 +187,19 @@ def check_parameters(name: str, params: Iterable[str]) -> None:
             raise ValueError(f"{name} has no parameter {param!r}{suggestion(param, known)}")
 
 
-def create(name: str, **params: Any) -> Detector:
+def create(name: str, /, **params: Any) -> Detector:
     """Return an unfitted detector. Any other kind of estimator comes wrapped in an `Adapter`."""
     check_parameters(name, params)
     kind = detector_class(name)
     if issubclass(kind, Detector):
         return kind(**params)
+    own = _own_parameters(kind)
     common = {key: params.pop(key) for key in COMMON_PARAMETERS if key in params}
-    if "random_state" in common and "random_state" in _own_parameters(kind):
-        params["random_state"] = common["random_state"]
+    params |= {key: value for key, value in common.items() if key in own}
+    if "threshold" in own:
+        common.pop("threshold", None)
+    if is_pyod(kind) and "n_features" in own:
+        params.setdefault("n_features", None)  # The adapter fills it in from the rows.
     return Adapter(kind(**params), **common)
 
 
@@ -122,49 +208,52 @@ def _own_parameters(kind: type) -> list[str]:
     return [a.name for a in arguments if a.kind not in (a.VAR_KEYWORD, a.VAR_POSITIONAL)]
 
 
-def _check_class(name: str, kind: object) -> None:
-    if not isinstance(kind, type):
-        raise ValueError(f"{name} is not a class, so it cannot be a detector")
-    for method in ("fit", "decision_function" if is_pyod(kind) else "score_samples"):
-        if not hasattr(kind, method):
-            raise ValueError(f"{name} cannot be a detector: it has no method {method}(X)")
+def _forget(plugin: Plugin | None) -> None:
+    plugins.enter(None)
+    for name, kind in plugin.classes.items() if plugin else ():
+        if _registered.get(name) is kind:
+            del _registered[name]
 
 
-def _foreign_class(path: str) -> type:
-    package, (module, _, name) = path.partition(".")[0], path.rpartition(".")
-    if package not in FOREIGN_PACKAGES or "._" in path:
-        raise ValueError(
-            f"{path} is not a public scikit-learn or PyOD detector class; "
-            "register any other detector in a plug-in"
-        )
+def _stand_in_for(path: Path) -> bool:
+    """Give the names in a broken plug-in to a class that fails as it does, if there are any."""
+    found = re.findall(r"""register\(\s*["'](\w[\w+-]*)["']""", path.read_text(errors="replace"))
+    if not found or _registered.keys() & found:
+        return False
+
+    class Broken:
+        def __init__(self, **_: Any) -> None:
+            load_plugin(path)
+
+        fit = score_samples = None
+
+    _files[Broken] = path
+    plugins.loaded[path] = Plugin(path, dict.fromkeys(found, Broken))
+    _registered.update(plugins.loaded[path].classes)
+    return True
+
+
+def _load(name: str) -> None:
+    if name not in _registered:
+        _search()[name]()
+
+
+def _search() -> dict[str, Callable[[], object]]:
+    global _loaders
+    if _loaders is None:
+        entries = entry_points(group=ENTRY_POINT_GROUP)
+        _loaders = {entry.name: partial(_load_entry_point, entry) for entry in entries}
+        for file in sorted(Path(__file__).parent.glob("[!._]*.py")):
+            importlib.import_module(f"occbench.detectors.{file.stem}")
+    return _loaders
+
+
+def _load_entry_point(entry: EntryPoint) -> None:
     try:
-        members = vars(importlib.import_module(module))
-    except ImportError as error:
-        raise ValueError(f"{path} cannot be imported: {error}") from error
-    if name not in members:
-        classes = [key for key, value in members.items() if isinstance(value, type)]
-        raise ValueError(f"{module} has no class {name!r}{suggestion(name, classes)}")
-    kind = members[name]
-    _check_class(path, kind)
-    if not (issubclass(kind, BaseEstimator) or is_pyod(kind)):
-        raise ValueError(f"{path} is not a scikit-learn or PyOD estimator")
-    return kind
-
-
-@cache
-def _load_installed() -> None:
-    folder = Path(__file__).parent
-    for module in pkgutil.iter_modules([str(folder)]):
-        source = folder / f"{module.name}.py"
-        # The inner loops beside the detectors would load numba and torch.
-        if module.ispkg or b"register(" in source.read_bytes():
-            importlib.import_module(f"occbench.detectors.{module.name}")
-    for entry in entry_points(group=ENTRY_POINT_GROUP):
-        try:
-            loaded = entry.load()
-        except Exception as error:
-            raise ValueError(
-                f"the installed detector {entry.name} ({entry.value}) failed to load: {error}"
-            ) from error
-        if isinstance(loaded, type):
-            register(entry.name)(loaded)
+        loaded = entry.load()
+    except Exception as error:
+        raise ValueError(
+            f"the installed detector {entry.name} ({entry.value}) failed to load: {error}"
+        ) from error
+    if isinstance(loaded, type):
+        register(entry.name)(loaded)

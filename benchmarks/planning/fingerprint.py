@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import Any
 
 import occbench.detectors
-from occbench.detectors.registry import FOREIGN_PACKAGES, available, detector_class
+from occbench.detectors.foreign import PACKAGES
+from occbench.detectors.registry import available, detector_class
 
 _DETECTORS = occbench.detectors.__name__
 _PLUGIN_PREFIX = "occbench_plugin_"
@@ -81,7 +82,7 @@ def _own_file(module: str, kind: type) -> Path | None:
         return _within(Path(occbench.detectors.__file__).parent, module.split(".")[2:])
     package = kind.__module__.partition(".")[0]
     origin = getattr(sys.modules.get(package), "__file__", None)
-    if origin is None or package in (*FOREIGN_PACKAGES, "occbench"):
+    if origin is None or package in (*PACKAGES, "occbench"):
         return None
     path, (top, *rest) = Path(origin), module.split(".")
     if module == package:

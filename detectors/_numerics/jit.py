@@ -3,6 +3,7 @@
 import math
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,18 +11,21 @@ import numba
 import numpy as np
 from numba.extending import intrinsic, overload
 
-_SHARED_FILES = Path(__file__), Path(__file__).with_name("products.py")
-_SHARED_CODE = zlib.crc32(b"".join(file.read_bytes() for file in _SHARED_FILES))
+_SHARED_FILES = "jit.py", "products.py", "neighbour_tiles.py"
+_SHARED_CODE = zlib.crc32(b"".join(Path(__file__).with_name(n).read_bytes() for n in _SHARED_FILES))
 # These let loops vectorise. The flags that assume away NaN and infinity stay off.
 _FAST_MATH = {"contract", "reassoc", "nsz"}
 f32 = np.float32
 
 
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile on first use and keep the machine code on disk."""
+    """Compile on first use and keep the machine code on disk, if there is anywhere to keep it."""
     # numba's cache watches only the function's own file; the name makes it watch these too.
     function.__qualname__ += f"_{_SHARED_CODE:08x}"
-    return numba.njit(cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function)
+    loop = numba.njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function)
+    with suppress(RuntimeError):  # The install and the home folder are both read-only.
+        loop.enable_caching()
+    return loop
 
 
 def exp(x: Any) -> Any:
