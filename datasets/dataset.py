@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from occbench.datasets.spelling import canonical
+from occbench.datasets.spelling import canonical, some
 
 Label = str | int | float | bool
 Classes = Sequence[Label] | Literal["rest"]
@@ -112,23 +112,26 @@ class Dataset:
 
     def members(self, classes: Classes) -> NDArray[np.bool_]:
         """Say which rows belong to any of the classes."""
-        if classes == "rest":
-            return np.zeros(len(self.labels), dtype=bool)
-        present = np.unique(self.labels).tolist()
-        keys = [_label_key(label) for label in present]
-        wanted = [_label_key(label) for label in classes]
-        for label, key in zip(classes, wanted, strict=True):
-            if key not in keys:
-                shown = ", ".join(map(str, present[:30])) + (", …" if len(present) > 30 else "")
-                raise ValueError(f"there is no class {str(label)!r}; the classes are {shown}")
-        chosen = [label for label, key in zip(present, keys, strict=True) if key in wanted]
-        return np.isin(self.labels, chosen)
+        return members(self.labels, classes)
 
 
-def _label_key(label: Label) -> str | float:
-    """Make 1, 1.0 and "1" the same class, and "OK" and " ok"."""
-    text = canonical(label)
+def members(labels: NDArray[Any], classes: Classes, must_exist: bool = True) -> NDArray[np.bool_]:
+    """Match classes by spelling, so that 1.1 and 1.10 differ, and failing that by value."""
+    present = np.unique(labels).tolist()
+    chosen = []
+    for label in () if classes == "rest" else classes:
+        found = [each for each in present if canonical(each) == canonical(label)]
+        found = found or [each for each in present if _value(each) == _value(label)]
+        if must_exist and not found:
+            raise ValueError(
+                f"there is no class {str(label)!r}; the classes are {some(present, 30)}"
+            )
+        chosen += found
+    return np.isin(labels, chosen)
+
+
+def _value(label: Label) -> float:
     try:
-        return text if text == "nan" else float(text)
+        return float(canonical(label))
     except ValueError:
-        return text
+        return np.nan

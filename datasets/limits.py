@@ -1,18 +1,36 @@
 """How large a user's data may be. Past these, a clear refusal beats an exhausted machine."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 FILE_BYTES = 4_000_000_000
 LINE_CHARACTERS = 10_000_000
 COLUMNS = 20_000
 CATEGORIES = 1_000
 VALUES = 500_000_000
 """Rows × columns to learn from, counting a column for each category."""
-SHEET_CELLS = 100_000_000
-"""A workbook is read whole, empty cells included."""
+# Encoded categories, and a sheet's empty cells, take memory that the file gives no hint of.
+# Past these sizes, they may be only GROWTH times the cells that hold something.
+ENCODED_VALUES, SHEET_CELLS, GROWTH = 50_000_000, 2_000_000, 10
+
+
+class TooLargeError(ValueError):
+    pass
 
 
 def check(subject: object, amount: int, limit: int, unit: str, advice: str = "") -> None:
     if amount > limit:
-        raise ValueError(
+        raise TooLargeError(
             f"{subject} is too large: it has {amount:,} {unit} or more, and the limit is {limit:,}"
             + (f"; {advice}" if advice else "")
         )
+
+
+@contextmanager
+def reading(path: object, kind: str) -> Iterator[None]:
+    try:
+        yield
+    except TooLargeError:
+        raise
+    except Exception as error:  # Each library has errors of its own for a damaged file.
+        raise ValueError(f"{path} cannot be read as {kind}: {error}") from error

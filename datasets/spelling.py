@@ -2,9 +2,32 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
+
+FLAGS = {"false": "0", "true": "1"}
 
 
 def canonical(value: object) -> str:
-    """Ignore letter case, spacing, Unicode form, a final full stop, and the zero in "1.0"."""
+    """Ignore case, spacing, Unicode form, a final full stop and the zero in "1.0". True is 1."""
     words = unicodedata.normalize("NFKC", str(value)).replace("\0", "").casefold().split()
-    return re.sub(r"^([+-]?\d+)[.,]0+$", r"\1", " ".join(words).removesuffix("."))
+    text = re.sub(r"^([+-]?\d+)[.,]0+$", r"\1", " ".join(words).removesuffix("."))
+    return FLAGS.get(text, text)
+
+
+def words(heading: str) -> str:
+    """Turn "patientID" and "Patient_id" alike into "patient id"."""
+    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading))).lower()
+
+
+def natural_order(name: object) -> str:
+    """A key that sorts "x2" before "x10"."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), canonical(name))
+
+
+def printable(text: str) -> str:
+    shown = text if len(text) <= 60 else text[:59] + "…"
+    return shown if shown.isprintable() else repr(shown)
+
+
+def some(names: Sequence[object], most: int = 5) -> str:
+    return ", ".join(printable(str(name)) for name in names[:most]) + ", …" * (len(names) > most)

@@ -1,32 +1,51 @@
 """Load a user's own labelled data."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from occbench.datasets import images
-from occbench.datasets.dataset import Dataset
+from occbench.datasets.dataset import Classes, Dataset, SplitKind
+from occbench.datasets.spelling import some
+
+Paths = str | Path | Sequence[str | Path]
 
 
-def load_file(path: str | Path, label: str | None = None, ignore: Sequence[str] = ()) -> Dataset:
-    """Return a table, an .npz file with X and y, or a folder of images by class.
+def load_file(
+    path: Paths,
+    label: str | None = None,
+    ignore: Sequence[str] = (),
+    *,
+    test: Paths | None = None,
+    time: str | None = None,
+    group: str | None = None,
+    keep: Sequence[str] = (),
+    split: SplitKind | None = None,
+    normal: Classes | None = None,
+    anomalous: Classes = "rest",
+) -> Dataset:
+    """Read files or folders of tables, as ``read_features`` does; or images; or a ready split."""
+    from occbench.datasets.tables import arrays, features, table
 
-    ``label`` names a table's column of classes, and ``ignore`` the columns to leave out.
-    """
-    from occbench.datasets.tables.features import read_features
-    from occbench.datasets.tables.table import open_table, read_npz
+    paths = [Path(each) for each in ([path] if isinstance(path, str | Path) else path)]
+    only, ready = paths[0] if len(paths) == 1 else None, None
+    if only and only.is_dir():
+        n_images = sum(each.suffix.lower() in images.SUFFIXES for each in only.rglob("*"))
+        ready = images.load_folder(only) if n_images > len(table.files_in(only)) else None
+    elif only and only.is_file() and only.suffix.lower() == ".npz":
+        ready = arrays.ready_dataset(only)
+    if ready:
+        if test or time or group or ignore:
+            raise ValueError(f"{only} is not a table, so test, time, group and ignore do not apply")
+        if split is None or split == "official":
+            return ready
+        return replace(ready, split=split, dependence=split)
 
-    path = Path(path)
-    if path.is_dir():
-        return images.load_folder(path)
-    if path.suffix.lower() == ".npz" and path.is_file():
-        X, y = read_npz(path)
-        if y is None:
-            raise ValueError(f"{path} has no array named y to hold the labels")
-        if X.ndim > 2:
-            return images.from_array(str(path), X, y)
-        label = "y"
-    table = open_table(path)
-    if label is None:
-        shown = ", ".join(map(repr, table.names[:30])) + (", …" if len(table.names) > 30 else "")
-        raise ValueError(f"name the label column of {path}; its columns are {shown}")
-    return read_features(table, label, ignore)[0]
+    opened = table.open_table(paths)
+    if not (label := label or opened.label):
+        shown = some([repr(name) for name in opened.names], 30)
+        raise ValueError(f"name the label column of {opened.name}; its columns are {shown}")
+    options: dict[str, Any] = {"test": test, "time": time, "group": group, "keep": keep}
+    options |= {"split": split, "normal": normal, "anomalous": anomalous}
+    return features.read_features(opened, label, ignore, **options)[0]

@@ -1,13 +1,15 @@
 """Turn the chosen columns of a table into a matrix of numbers and category codes."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
+from occbench.datasets.spelling import FLAGS
 from occbench.datasets.tables import parsing
+from occbench.datasets.tables.parsing import Cells
 from occbench.datasets.tables.table import Block, Table
 
 
@@ -22,61 +24,41 @@ class Column:
     """The decimal mark that its numbers were written with, if any."""
 
 
-class NumberReader:
-    """Reads a table's numbers a block at a time, remembering decimal marks and stray cells."""
+class DecimalMarks:
+    """What a table's numbers have shown so far about whether 1,234 has decimals."""
 
     def __init__(self, table: Table) -> None:
-        self.table = table
-        self.marks: dict[int, str] = {}
-        self.strays: Counter[int] = Counter()
-        self._first_stray: dict[int, str] = {}
-        self._doubtful: dict[int, str] = {}
+        self._table = table
+        self._proven: dict[str, str] = {}
+        self._doubtful: dict[str, str] = {}
 
-    def survey(self, block: Block, places: Sequence[int]) -> None:
-        """Look for each column's decimal mark, before any of the block is read."""
-        for place in set(places) - set(self.marks):
-            mark, doubtful = parsing.decimal_evidence(block.columns[place])
+    def survey(self, columns: Mapping[str, Cells]) -> None:
+        for name in columns.keys() - self._proven.keys():
+            mark, doubtful = parsing.decimal_evidence(columns[name])
             if mark:
-                self.marks[place] = mark
+                self._proven[name] = mark
             elif doubtful:
-                self._doubtful[place] = doubtful
+                self._doubtful[name] = doubtful
 
     @property
     def mark(self) -> str | None:
         """The table's decimal mark, if the columns that show one agree."""
-        marks = set(self.marks.values())
+        marks = set(self._proven.values())
         return marks.pop() if len(marks) == 1 else None
 
-    def read(self, block: Block, place: int, usual: str | None = None) -> NDArray[np.float64]:
-        column = block.columns[place]
-        values, stray = parsing.numbers(column, self._decimal(place, usual))
-        if stray.any():
-            self.strays[place] += int(stray.sum())
-            first = int(stray.argmax())
-            shown = f"{str(column[first].as_py())[:40]!r} on line {block.lines[first]}"
-            self._first_stray.setdefault(place, shown)
-        return values
-
-    def about_strays(self, place: int) -> str:
-        return (
-            f"{self.strays[place]:,} cell(s) that are not numbers, such as "
-            f"{self._first_stray[place]}, count as empty"
-        )
-
-    def _decimal(self, place: int, usual: str | None) -> str:
-        if mark := self.marks.get(place) or self.mark:
-            return mark
-        if not (doubtful := self._doubtful.get(place)):
-            return usual or "."
+    def of(self, name: str, usual: str | None = None) -> str:
+        proven, doubtful = self._proven.get(name) or self.mark, self._doubtful.get(name)
+        if proven or not doubtful:
+            return proven or usual or "."
         mark = "," if "," in doubtful else "."
         # Semicolons are the sign of a country in which 1.234 is a thousand and more.
-        delimiter = self.table.delimiter
+        delimiter = self._table.delimiter
         groups_by_point = delimiter == ";" or (delimiter == "\t" and usual == ",")
         if mark != usual and (mark == "," or groups_by_point):
             raise ValueError(
-                f"{doubtful!r} in the column {self.table.names[place]!r} of {self.table.name} may "
-                "have decimals or a thousands separator, and no other number shows which; save it "
-                "without thousands separators, or with a fourth decimal"
+                f"{doubtful!r} in the column {name!r} of {self._table.name} may have decimals or "
+                "a thousands separator, and no other number shows which; save it without "
+                "thousands separators, or with a fourth decimal"
             )
         return mark
 
@@ -85,41 +67,46 @@ class Encoder:
     """Reads a new table's blocks into the columns that were chosen from an earlier one."""
 
     def __init__(self, table: Table, columns: Sequence[Column]) -> None:
-        self.numbers = NumberReader(table)
-        places = table.find([column.name for column in columns])
-        self._columns = list(zip(places, columns, strict=True))
-        self._unseen: Counter[tuple[str, str]] = Counter()
-        self._empty_rows = 0
+        self.numbers = DecimalMarks(table)
+        self._table, self._columns = table, columns
+        names = [column.name for column in columns] if table.headings else []
+        self._places = dict(zip(names, table.find(names), strict=True))
+        self._counts: Counter[Column] = Counter()
+        self._examples: dict[Column, str] = {}
 
     def encode(self, block: Block) -> NDArray[np.float64]:
-        self.numbers.survey(block, [at for at, c in self._columns if c.categories is None])
-        X = np.column_stack([self._read(block, *entry) for entry in self._columns])
-        self._empty_rows += int(np.isnan(X).all(axis=1).sum())
-        return X
+        if not len(block.lines):
+            return np.empty((0, len(self._columns)))
+        cells = {name: self._table.cells(block, at) for name, at in self._places.items()}
+        self.numbers.survey({c.name: cells[c.name] for c in self._columns if not c.categories})
+        return np.column_stack([self._read(c, cells[c.name], block) for c in self._columns])
 
     def remarks(self) -> list[str]:
         """What was odd in the blocks so far."""
-        names = self.numbers.table.names
-        remarks = [
-            f"In {names[at]!r}, {self.numbers.about_strays(at)}." for at in self.numbers.strays
-        ]
-        if self._empty_rows:
-            remarks.append(
-                f"{self._empty_rows:,} row(s) have no values, so their scores say nothing."
-            )
-        return remarks + [
-            f"In {name!r}, {count:,} cell(s) hold a new category, such as {example!r}."
-            for (name, example), count in self._unseen.items()
+        return [
+            f"In {column.name!r}, {about_odd_cells(column, count, self._examples[column])}."
+            for column, count in self._counts.items()
         ]
 
-    def _read(self, block: Block, place: int, column: Column) -> NDArray[np.float64]:
-        if column.categories is None:
-            return self.numbers.read(block, place, column.decimal)
-        names, codes = parsing.categories(block.columns[place])
-        unknown = len(column.categories)
-        known_codes = parsing.recoded(codes, names, column.categories, unknown)
-        if (unseen := known_codes == unknown).any():
-            first = column.name, names[int(codes[unseen][0])][:40]
-            key = next((key for key in self._unseen if key[0] == column.name), first)
-            self._unseen[key] += int(unseen.sum())
-        return known_codes
+    def _read(self, column: Column, cells: Cells, block: Block) -> NDArray[np.float64]:
+        if column.categories:
+            known = [FLAGS.get(name, name) for name in column.categories]  # Format 1 has "true".
+            values = np.minimum(parsing.categories(cells, known)[1], len(known))
+            is_odd = values == len(known)
+        else:
+            values, is_odd = parsing.numbers(cells, self.numbers.of(column.name, column.decimal))
+        if is_odd.any():
+            self._counts[column] += int(is_odd.sum())
+            self._examples.setdefault(column, first_of(cells, is_odd, block))
+        return values
+
+
+def first_of(cells: Cells, chosen: NDArray[np.bool_], block: Block) -> str:
+    first = int(chosen.argmax())
+    return f"{str(cells[first].as_py())[:40]!r} on line {block.lines[first]}"
+
+
+def about_odd_cells(column: Column, count: int, example: str) -> str:
+    if column.categories:
+        return f"{count:,} cell(s) hold a new category, such as {example}"
+    return f"{count:,} cell(s) that are not numbers, such as {example}, count as empty"

@@ -1,232 +1,199 @@
-"""Decide what each column of a table is, and whether a detector should see it."""
+"""Make a data set of a user's table: its features, its labels and where its rows come from."""
 
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from occbench.datasets import limits
-from occbench.datasets.dataset import Dataset
-from occbench.datasets.spelling import canonical
-from occbench.datasets.tables import parsing
-from occbench.datasets.tables.columns import Column, NumberReader
-from occbench.datasets.tables.table import Block, Table
+from occbench.datasets.dataset import Classes, Dataset, Roles, SplitKind, members
+from occbench.datasets.spelling import canonical, natural_order, printable, some
+from occbench.datasets.tables import kinds, leaks, parsing, structure
+from occbench.datasets.tables.columns import Column, DecimalMarks, Encoder
+from occbench.datasets.tables.kinds import Reading
+from occbench.datasets.tables.table import Block, Source, Table, open_table
 
-Values = NDArray[np.float64]
-
-ID_HEADING = re.compile(r"(.* )?(id|uuid|guid)|id .*")
-# These also name measurements, such as a heat index or nitric oxide, so the values must agree.
-COUNTER_HEADING = re.compile(
-    r"index|idx|key|row|no|nr|unnamed \d+|index level \d+"
-    r"|(row|record|serial|sample code) (no|nr|num|number)"
-)
-DATE_HEADING = re.compile(r"(.* )?((?<!\bto )date|datetime|timestamp)")
-TIME_HEADING = re.compile(r"\b(time|ts|epoch)\b")  # A duration, unless as large as a Unix time.
-LABEL_HEADING = re.compile(
-    r"label|class|target|(input )?(is )?(anomaly|anomalous|outlier|fraud|attack)"
-)
-SCORE_HEADING = re.compile(r"(input )?(anomaly score|nearest kernel)")
-FEW = 30  # As many values as a label or a grade plausibly has.
 SHOWN_COLUMNS = 40
 
 
-@dataclass(frozen=True)
-class _Reading:
-    description: str
-    column: Column | None = None
-    values: Values | None = None
-
-
 def read_features(
-    table: Table, label: str | None = None, ignore: Sequence[str] = ()
+    source: Source,
+    label: str | None = None,
+    ignore: Sequence[str] = (),
+    *,
+    test: Source = None,
+    time: str | None = None,
+    group: str | None = None,
+    keep: Sequence[str] = (),
+    split: SplitKind | None = None,
+    normal: Classes | None = None,
+    anomalous: Classes = "rest",
 ) -> tuple[Dataset, tuple[Column, ...]]:
-    """Return a table's rows, and the columns that they hold. With no label, every class is ""."""
-    readings: dict[int, _Reading] = {}
-    for name, places in zip(ignore, table.places(ignore), strict=True):
-        readings |= dict.fromkeys(places or table.find([name]), _left_out("as asked"))
-    label_place = None if label is None else table.find([label])[0]
-    block = _without_empty_rows(table, table.whole())
-    labels = np.full(len(block.lines), "")
-    if label_place is not None:
-        labels, readings[label_place] = _labels(table, block, label_place)
+    """Return the rows of files, folders or a DataFrame, and the columns that they hold.
 
-    numbers, names = NumberReader(table), table.names
-    candidates = [place for place in range(len(names)) if place not in readings]
-    numbers.survey(block, candidates)
-    for place in candidates:
-        readings[place] = _judge(names[place], numbers, block, place)
-    ordered = [readings[place] for place in range(len(names))]
-    # In order of name, so that moving a column changes no result, even of a seeded detector.
-    used = [readings[place] for place in sorted(readings, key=lambda at: _sort_key(names[at]))]
-    columns = tuple(entry.column for entry in used if entry.column)
-    if not columns:
-        raise ValueError(f"{table.name} has no column to learn from:\n{_listing(table, ordered)}")
-    table.find([column.name for column in columns])  # Names must lead back to their columns.
-    width = sum(len(column.categories or [0]) for column in columns)
-    limits.check(table.name, width * len(labels), limits.VALUES, "values once encoded")
-
-    X = np.column_stack([entry.values for entry in used if entry.values is not None])
-    if label_place is not None and (unlabelled := labels == "").any():
-        line = block.lines[unlabelled][0]
-        table.notes.append(
-            f"Skipped {unlabelled.sum():,} row(s) with no label, the first on line {line}."
+    Parameters
+    ----------
+    label, normal, anomalous
+        The column of classes, and those on each side. The commonest is normal by default. With
+        no label, every row is normal.
+    ignore, keep
+        Columns to leave out, and to use although they would be left out.
+    test
+        Rows to test on. They decide nothing, and they alone need have the label.
+    time, group, split
+        The columns that order the rows and name their subjects, and how rows are held out.
+        Each is detected unless it is given.
+    """
+    table, later = open_table(source), None if test is None else open_table(test)
+    label = label or (table.label if normal else None)
+    own_label = None if later and label and not table.places([label])[0] else label
+    block, labels = _labelled_rows(table, own_label)
+    own_label, time, group = (
+        name and _names(table, [name])[0] for name in (own_label, time, group)
+    )
+    if later and not own_label:
+        labels = np.full(
+            len(labels), canonical(normal[0]) if normal and normal != "rest" else "normal"
         )
-        X, labels = X[~unlabelled], labels[~unlabelled]
-    notes = [*table.notes, *_label_echoes(X, labels, columns)]
-    summary = f"{table.name}: {len(X):,} rows; {len(columns):,} of {len(names):,} columns used"
-    reading = "\n".join([summary, _listing(table, ordered), *notes])
-    categorical = tuple(place for place, column in enumerate(columns) if column.categories)
-    return Dataset(X, labels, categorical, needs_preparing=True, reading=reading), columns
+    is_normal, is_anomalous = _sides(labels, normal if own_label else None, anomalous)
+
+    kept = _names(table, keep)
+    readings = _readings(table, block, {own_label, table.label}, _names(table, ignore), kept)
+    if time:
+        readings[time] = structure.as_time(table, block, time)
+    found = structure.find(readings, labels, is_normal, kept, time, group, split)
+    readings |= found.readings
+    readings |= leaks.find(readings, own_label, is_normal, is_anomalous, kept)
+
+    counts = [
+        f"{name} ({n:,})" for name, n in zip(*np.unique(labels, return_counts=True), strict=True)
+    ]
+    listing = _listing(table, readings, {own_label: f"the label: {some(counts)}"})
+    # In order of name, so that moving a column changes no result, even of a seeded detector.
+    used = [readings[n] for n in sorted(readings, key=natural_order) if not readings[n].left_out]
+    if not (columns := tuple(entry.column for entry in used)):
+        raise ValueError(f"{table.name} has no column to learn from:\n{listing}")
+    X = np.column_stack([entry.values for entry in used])
+    summary = (
+        f"{table.name}: {len(X):,} rows; {len(columns):,} of {len(table.names):,} columns used"
+    )
+    lines = [summary, listing, *table.notes, *found.explanation]
+    origins = found.origins
+    if later:
+        block, later_labels = _labelled_rows(later, label)
+        encoder = Encoder(later, columns)
+        origins = structure.with_test_rows(found, len(X), later, block)
+        X, labels = np.vstack([X, encoder.encode(block)]), np.concatenate([labels, later_labels])
+        lines += [f"{later.name}: {len(later_labels):,} rows to test on", *later.notes]
+        lines += encoder.remarks()
+    elif split == "official":
+        raise ValueError(f"{table.name} has no official split; name a test file")
+    _check_size(table.name, len(X), columns)
+
+    left_out = [n for n in readings if readings[n].left_out and n not in (found.time, found.group)]
+    return Dataset(
+        X,
+        labels,
+        categorical=tuple(place for place, column in enumerate(columns) if column.categories),
+        needs_preparing=True,
+        reading="\n".join(lines),
+        origins=origins,
+        dependence=found.dependence,
+        split="official" if later else found.dependence,
+        column_names=tuple(column.name for column in columns),
+        roles=Roles(own_label, found.time, found.group, tuple(left_out)),
+    ), columns
 
 
-def _without_empty_rows(table: Table, block: Block) -> Block:
+def _names(table: Table, wanted: Sequence[str]) -> list[str]:
+    return [table.names[place] for places in table.find(list(wanted)) for place in places]
+
+
+def _labelled_rows(table: Table, label: str | None) -> tuple[Block, NDArray[np.str_]]:
+    """Return the rows that hold anything and have a class, which with no label is ""."""
+
+    def skip(block: Block, is_skipped: NDArray[np.bool_], what: str) -> Block:
+        if not is_skipped.any():
+            return block
+        line = block.lines[is_skipped][0]
+        table.notes.append(f"Skipped {is_skipped.sum():,} {what}, the first on line {line}.")
+        return block.filter(~is_skipped)
+
+    places = table.find([label])[0] if label else None
+    block = table.whole()
     is_empty = np.ones(len(block.lines), dtype=bool)
     for column in block.columns:
-        if not (is_empty := is_empty & parsing.are_blank(column)).any():
-            return block
-    line = block.lines[is_empty][0]
-    table.notes.append(f"Skipped {is_empty.sum():,} empty row(s), the first on line {line}.")
+        is_empty = is_empty & parsing.are_blank(column) if is_empty.any() else is_empty
     if is_empty.all():
         raise ValueError(f"{table.name} has headings but no rows")
-    return Block([column.filter(~is_empty) for column in block.columns], block.lines[~is_empty])
-
-
-def _label_echoes(X: Values, labels: NDArray[np.str_], columns: Sequence[Column]) -> list[str]:
-    """Point out a column, such as the kind of fault, that settles the label or is settled by it."""
-    classes, codes = np.unique(labels, return_inverse=True)
-    notes = []
-    for column, values in zip(columns, X.T if len(classes) > 1 else (), strict=False):
-        kinds, places = np.unique(values, return_inverse=True)
-        if not 1 < len(kinds) <= FEW:
-            continue
-        pairs = np.count_nonzero(np.bincount(places * len(classes) + codes))
-        if pairs == max(len(kinds), len(classes)) and 10 * pairs <= len(X):
-            notes.append(
-                f"The column {column.name!r} gives the label away; --ignore it unless it is known "
-                "before the label is."
-            )
-    return notes
-
-
-def _sort_key(name: str) -> str:
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), canonical(name))
-
-
-def _left_out(why: str) -> _Reading:
-    return _Reading(f"left out: {why}")
-
-
-def _labels(table: Table, block: Block, place: int) -> tuple[NDArray[np.str_], _Reading]:
-    classes, codes = parsing.categories(block.columns[place])
-    subject = f"the label column {table.names[place]!r}"
+    block = skip(block, is_empty, "empty row(s)")
+    if places is None:
+        return block, np.full(len(block.lines), "")
+    classes, codes = parsing.categories(table.cells(block, places))
     if not classes:
-        raise ValueError(f"{subject} of {table.name} is empty")
-    limits.check(subject, len(classes), limits.CATEGORIES, "classes")
-    places = np.nan_to_num(codes, nan=len(classes)).astype(np.intp)
-    counts = zip(classes, np.bincount(places), strict=False)
-    shown = _some([f"{name} ({count:,})" for name, count in counts])
-    return np.array([*classes, ""])[places], _Reading(f"the label: {shown}")
+        raise ValueError(f"the label column {label!r} of {table.name} is empty")
+    limits.check(f"the label column {label!r}", len(classes), limits.CATEGORIES, "classes")
+    labels = np.array(classes)[codes[~np.isnan(codes)].astype(np.intp)]
+    return skip(block, np.isnan(codes), "row(s) with no label"), labels
 
 
-def _judge(name: str, numbers: NumberReader, block: Block, place: int) -> _Reading:
-    words = " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).lower()
-    headings, column = numbers.table.headings, block.columns[place]
-    if not headings[place].strip() and any(headings):  # As pandas and R leave their row names.
-        words = "index"
-    if parsing.are_dates(column):
-        return _left_out("dates or times")
-    if SCORE_HEADING.fullmatch(words):
-        return _left_out("an earlier model's scores")
-
-    values = numbers.read(block, place)
-    filled, strays = values[~np.isnan(values)], numbers.strays[place]
-    distinct = len(np.unique(filled))
-    if not len(filled) and not strays:
-        return _left_out("empty")
-    # A grade such as 1, 2, 3, "4+" is a category; a measurement with a few words in it is not.
-    is_numeric = len(filled) > strays and (strays <= max(1, len(filled) / 20) or distinct > FEW)
-    if is_numeric and not (ID_HEADING.fullmatch(words) and _are_whole(filled)):
-        if why := _why_not_a_measurement(words, filled, distinct):
-            return _left_out(why)
-        remarks = ["numbers", *_oddities(values, strays)]
-        remarks += [numbers.about_strays(place)] if strays else []
-        remarks += [f"always {filled[0]:g}, so any other value is unusual"] * (distinct == 1)
-        if distinct > max(FEW, 0.9 * len(filled)) and _are_whole(filled):
-            remarks.append("whole and seldom repeated, so --ignore it if it is an ID")
-        return _Reading("; ".join(remarks), Column(name, decimal=numbers.mark), values)
-    return _judge_text(name, words, column)
+def _sides(
+    labels: NDArray[np.str_], normal: Classes | None, anomalous: Classes
+) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    """A class that these rows lack may be in the test file, so it is not yet an error."""
+    is_anomalous = members(labels, anomalous, must_exist=False)
+    if not normal:
+        classes, counts = np.unique(labels, return_counts=True)
+        normal = [classes[counts.argmax()]] if anomalous == "rest" else "rest"
+    is_normal = ~is_anomalous if normal == "rest" else members(labels, normal, must_exist=False)
+    return is_normal, ~is_normal if anomalous == "rest" else is_anomalous
 
 
-def _why_not_a_measurement(words: str, filled: Values, distinct: int) -> str | None:
-    if why := _like_a_label(words, distinct):
-        return why
-    if DATE_HEADING.fullmatch(words) or (TIME_HEADING.search(words) and filled.min() > 1e9):
-        return "its heading says dates or times; rename it to use it"
-    if not _are_whole(filled):
-        return None
-    is_named = COUNTER_HEADING.fullmatch(words) and distinct > 0.9 * len(filled)
-    return "a row number, counter or ID" if is_named or _is_a_count(filled) else None
+def _readings(
+    table: Table, block: Block, labels: set[str | None], ignored: list[str], kept: list[str]
+) -> dict[str, Reading]:
+    names = [name for name in dict.fromkeys(table.names) if name not in labels]
+    places, marks = dict(zip(names, table.find(names), strict=True)), DecimalMarks(table)
+    marks.survey({name: block.columns[places[name][0]] for name in names if name not in ignored})
+    readings = {}
+    for name, (first, *_) in places.items():
+        heading = table.headings[first] if any(table.headings) else name
+        reading = kinds.judge(name, heading, block.columns[first], block, marks)
+        if name in ignored:
+            reading = replace(reading, left_out=reading.left_out or kinds.ASKED)
+        elif name in kept and reading.description == kinds.DATES:
+            raise ValueError(f"{name!r} holds dates; add a column for the hour or the weekday")
+        elif name in kept and reading.column.categories != ():
+            reading = replace(reading, left_out=None)
+        if not reading.left_out:
+            table.cells(block, places[name])  # A repeated heading must repeat its cells.
+        readings[name] = reading
+    return readings
 
 
-def _is_a_count(values: Values) -> bool:
-    """Whether none repeats and most are consecutive. That they are sorted would prove nothing."""
-    steps = np.diff(np.sort(values))
-    return len(values) >= 10 and bool(steps.all() and (steps == 1).mean() > 0.5)
+def _check_size(name: str, rows: int, columns: Sequence[Column]) -> None:
+    widths = {column.name: len(column.categories or [0]) for column in columns}
+    widest = max(widths, key=widths.__getitem__)
+    advice = f"leave {widest!r} out with --ignore"
+    limits.check(f"the column {widest!r}", widths[widest], limits.CATEGORIES, "categories", advice)
+    most = min(limits.VALUES, max(limits.ENCODED_VALUES, limits.GROWTH * rows * len(columns)))
+    limits.check(name, rows * sum(widths.values()), most, "values once encoded", advice)
 
 
-def _are_whole(values: Values) -> bool:
-    return bool(np.isfinite(values).all() and not (values % 1).any())
-
-
-def _like_a_label(words: str, distinct: int) -> str | None:
-    if (LABEL_HEADING.fullmatch(words) and distinct <= FEW) or (words == "y" and distinct <= 2):
-        return "it looks like a label; name it with --label, or rename it to use it"
-    return None
-
-
-def _judge_text(name: str, words: str, column: parsing.Cells) -> _Reading:
-    names, codes = parsing.categories(column)
-    filled = int((~np.isnan(codes)).sum())
-    if ID_HEADING.fullmatch(words) and len(names) > min(filled / 2, limits.CATEGORIES):
-        return _left_out("a row number, counter or ID")
-    if len(names) > max(5, filled / 2):
-        return _left_out(f"free text or IDs, with {len(names):,} different values")
-    if why := _like_a_label(words, len(names)):
-        return _left_out(why)
-    if len(names) <= 1 and filled in (0, len(codes)):
-        return _left_out(f"always {_some(names)}" if names else "empty")
-    advice = "leave it out with --ignore"
-    limits.check(f"the column {name!r}", len(names), limits.CATEGORIES, "categories", advice)
-    remarks = [f"{len(names):,} categories: {_some(names)}", *_oddities(codes)]
-    return _Reading("; ".join(remarks), Column(name, tuple(names)), codes)
-
-
-def _oddities(values: Values, strays: int = 0) -> list[str]:
-    counts = {"empty": np.isnan(values).sum() - strays, "infinite": np.isinf(values).sum()}
-    return [f"{count:,} {kind}" for kind, count in counts.items() if count]
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(map(_printable, names[:5])) + (", …" if len(names) > 5 else "")
-
-
-def _printable(text: str) -> str:
-    shown = text if len(text) <= 40 else text[:39] + "…"
-    return shown if shown.isprintable() else repr(shown)
-
-
-def _listing(table: Table, readings: list[_Reading]) -> str:
+def _listing(table: Table, readings: dict[str, Reading], label: dict[str | None, str]) -> str:
     """A line for each column, but one for all the plain numbers of a wide table."""
+    about = {table.label: "left out: the labels"} | label
+    about |= {
+        n: f"left out: {r.left_out}" if r.left_out else r.description for n, r in readings.items()
+    }
     entries = [
-        (_printable(name), entry.description)
-        for name, heading, entry in zip(table.names, table.headings, readings, strict=True)
-        if heading.strip() or entry.description != "left out: empty"
+        (printable(name), about[name])
+        for name, heading in dict(zip(table.names, table.headings, strict=True)).items()
+        if heading.strip() or about[name] != "left out: empty"
     ]
-    plain = sum(description == "numbers" for _, description in entries)
-    if plain > SHOWN_COLUMNS:
+    if (plain := sum(text == "numbers" for _, text in entries)) > SHOWN_COLUMNS:
         entries = [entry for entry in entries if entry[1] != "numbers"]
         entries.append((f"{plain:,} {'others' if entries else 'columns'}", "numbers"))
     width = max((len(name) for name, _ in entries), default=0)
-    return "\n".join(f"  {name:<{width}}  {description}" for name, description in entries)
+    return "\n".join(f"  {name:<{width}}  {text}" for name, text in entries)

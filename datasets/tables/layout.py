@@ -13,6 +13,7 @@ from occbench.datasets.spelling import canonical
 from occbench.datasets.tables import parsing
 
 SAMPLE_ROWS = 100
+FRACTION = re.compile(r"-?\d*[.,]\d+")
 TOTAL = re.compile(r"(grand )?(totals?|totale|totaal|sum|summe|gesamt) ?:?")
 
 
@@ -44,6 +45,8 @@ def find_table(name: str, rows: Iterable[Row], notes: list[str]) -> tuple[list[s
     headings = [str(cell) for cell in sample[place].cells] if has_headings else [""] * width
     body = sample[place + has_headings + has_units :]
 
+    if has_headings and _has_row_names(headings, body):
+        headings.insert(0, "")
     # A separator at the end of the heading alone, or of every row but it, shifts nothing.
     if not "".join(headings[width:]).strip() and not any(
         _filled(row.cells[len(headings) :]) for row in body
@@ -56,6 +59,13 @@ def find_table(name: str, rows: Iterable[Row], notes: list[str]) -> tuple[list[s
 
 def _filled(row: list[Any]) -> bool:
     return any(str(cell).strip() for cell in row)
+
+
+def _has_row_names(headings: list[str], body: list[Row]) -> bool:
+    """R starts each row with a name of its own, and writes no heading above those."""
+    names = {str(row.cells[0]) for row in body if len(row.cells) == len(headings) + 1}
+    are_names = len(names) == len(body) and not any(map(FRACTION.fullmatch, names))
+    return are_names and any(_filled(row.cells[-1:]) for row in body)
 
 
 def _within_limit(name: str, rows: Iterable[Row]) -> Iterator[Row]:

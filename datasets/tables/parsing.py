@@ -1,5 +1,6 @@
 """Read a column of cells as numbers or as categories."""
 
+import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
@@ -9,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from occbench.datasets.spelling import canonical
+from occbench.datasets.spelling import FLAGS, canonical
 
 Cells = Any  # An Arrow array, chunked or not.
 
@@ -36,12 +37,16 @@ _RESPELLINGS = (
     (" %$", "%"),
     (r"^\((.+)\)$", r"-\1"),  # Accountants' negatives.
     (r"^(.*\d)-$", r"-\1"),
+    *((f"^{flag}$", digit) for flag, digit in FLAGS.items()),
 )
+_UNIT = "ms|s|secs?|seconds?|min|minutes?|h|hr|hours?|days?"
+_DURATION = rf"^-?(([\d.]+ ?({_UNIT}),? ?)*(\+?\d+:\d\d:[\d.]+|[\d.]+ ?({_UNIT}))|p(\d+d)?t\d.*)$"
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_DATE = (
-    r"^([a-z]{3,9},? )?(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d){1,2}"
-    rf"|\d\d?[ -]{_MONTH}[ -]\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}}|\d\d?:\d\d)($|[ t:,])"
+DATE = (
+    r"^([a-z]{3,9},? )?(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d){1,2}|\d{8}t\d+z?"
+    rf"|\d\d?[ /-]?{_MONTH}[ /-]?\d{{2,4}}|{_MONTH} +\d\d?,? [\d:]{{4,8}})($|[ t:,_])"
 )
+TIME_OF_DAY = r"^([01]?\d|2[0-3]):\d\d($|[ :])"
 
 
 def from_values(values: Sequence[Any]) -> Cells:
@@ -54,53 +59,58 @@ def from_values(values: Sequence[Any]) -> Cells:
     return pa.array([None if value is None else str(value) for value in values], pa.string())
 
 
+def joined(parts: Sequence[Cells]) -> Cells:
+    """Likewise for the parts of a column, which may come from several files."""
+    if len({part.type for part in parts}) == 1:
+        return pa.chunked_array(parts)
+    return pa.chunked_array(map(text, parts), pa.string())
+
+
 def is_quantity(cells: Cells) -> bool:
     kind = cells.type
     return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
 
 
 def text(cells: Cells) -> Cells:
-    try:
-        return pc.fill_null(cells.cast(pa.string()), "")
-    except pa.ArrowException:  # Lists, records and bytes.
-        return pa.array(["" if cell is None else str(cell) for cell in cells.to_pylist()])
+    if not pa.types.is_duration(cells.type):  # Arrow would drop the unit.
+        with suppress(pa.ArrowException):  # It cannot spell lists, records and bytes.
+            return pc.fill_null(cells.cast(pa.string()), "")
+    return pa.array(["" if cell is None else str(cell) for cell in cells.to_pylist()], pa.string())
 
 
 def are_blank(cells: Cells) -> NDArray[np.bool_]:
-    if is_quantity(cells):
-        return np.isnan(_floats(cells))
-    return np.asarray(pc.equal(pc.utf8_trim_whitespace(text(cells)), ""), dtype=bool)
+    return np.isnan(_floats(cells)) if is_quantity(cells) else _matches(text(cells), r"^[\s\pZ]*$")
 
 
-def categories(cells: Cells) -> tuple[list[str], NDArray[np.float64]]:
-    """Return the sorted canonical spellings, and each cell's place among them; NaN if empty."""
+def categories(cells: Cells, known: Sequence[str] = ()) -> tuple[list[str], NDArray[np.float64]]:
+    """Return canonical spellings, sorted after the known, and each cell's place; NaN if empty."""
     spelt = pc.unique(cells := text(cells))
     spellings = [canonical(spelling) for spelling in spelt.to_pylist()]
-    names = sorted(set(spellings) - EMPTY)
-    return names, recoded(np.asarray(pc.index_in(cells, spelt)), spellings, names, np.nan)
-
-
-def recoded(
-    codes: NDArray[Any], old: Sequence[str], new: Sequence[str], unknown: float
-) -> NDArray[np.float64]:
-    """Turn places in one list of names into places in another."""
-    places = {name: place for place, name in enumerate(new)}
-    lookup = np.array([*(places.get(name, unknown) for name in old), np.nan])
-    return lookup[np.nan_to_num(codes, nan=len(old)).astype(np.intp)]
+    names = [*known, *sorted(set(spellings) - EMPTY - set(known))]
+    places = {name: place for place, name in enumerate(names)}
+    lookup = np.array([places.get(spelling, np.nan) for spelling in spellings], dtype=np.float64)
+    return names, lookup[np.asarray(pc.index_in(cells, spelt))]
 
 
 def numbers(cells: Cells, decimal: str) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
-    """Return the numbers, NaN where there is none, and which cells hold something else."""
+    """Return the numbers, NaN where there is none, and which cells hold something else.
+
+    True is 1, and a duration is its seconds.
+    """
     if is_quantity(cells) or (decimal == "." and pa.types.is_string(cells.type)):
         with suppress(pa.ArrowInvalid):
             return _floats(cells), np.zeros(len(cells), dtype=bool)
     numerals = _numerals(cells)
-    valid = _matches(numerals, _NUMBER[decimal])
-    stray = ~valid & ~np.asarray(pc.is_in(numerals, pa.array(sorted(EMPTY_NUMBER))))
     digits = pc.replace_substring_regex(numerals, f"[{_GROUP_MARK[decimal]} '’]", "")
-    digits = pc.replace_substring(digits, decimal, ".")
-    values = _floats(pc.if_else(valid, pc.utf8_rtrim(digits, "%"), None))
-    return values / np.where(np.asarray(pc.ends_with(digits, "%")), 100, 1), stray
+    digits = pc.utf8_rtrim(pc.replace_substring(digits, decimal, "."), "%")
+    values = _floats(pc.if_else(_matches(numerals, _NUMBER[decimal]), digits, None))
+    values = values / np.where(_matches(numerals, "%$"), 100, 1)
+    if (is_duration := _matches(numerals, _DURATION)).any():
+        import pandas as pd
+
+        spelt = text(cells).filter(is_duration).to_pylist()
+        values[is_duration] = pd.to_timedelta(spelt, errors="coerce").total_seconds()
+    return values, np.isnan(values) & ~np.asarray(pc.is_in(numerals, pa.array(EMPTY_NUMBER)))
 
 
 def decimal_evidence(cells: Cells) -> tuple[str | None, str | None]:
@@ -122,11 +132,27 @@ def look_like_numbers(cells: Sequence[str]) -> NDArray[np.bool_]:
     return _matches(_numerals(pa.array(cells, pa.string())), "|".join(_NUMBER.values()))
 
 
-def are_dates(cells: Cells) -> bool:
-    if is_quantity(cells) or pa.types.is_temporal(cells.type):
-        return not is_quantity(cells)
+def dates(cells: Cells) -> NDArray[np.float64]:
+    """Return seconds since 1970. Days come before months if that reads more, or more in order."""
+    import pandas as pd
+
+    spelt = text(cells).to_pandas().str.strip()
+    with warnings.catch_warnings(action="ignore"):  # That pandas has had to guess.
+        for style in ("ISO8601", None, "mixed"):
+            tries = (
+                pd.to_datetime(spelt, format=style, dayfirst=first, errors="coerce", utc=True)
+                for first in ([False] if style == "ISO8601" else [False, True])
+            )
+            seconds = [(each - pd.Timestamp(0, tz="UTC")).dt.total_seconds() for each in tries]
+            best = min(seconds, key=lambda each: (each.isna().sum(), each.diff().abs().sum()))
+            if best.count() >= 0.99 * (~spelt.str.lower().isin(EMPTY_NUMBER)).sum():
+                break
+    return best.to_numpy()
+
+
+def mostly_match(cells: Cells, pattern: str) -> bool:
     sample = [cell for cell in _lowered(cells[:SAMPLE]).to_pylist() if cell not in EMPTY]
-    return bool(sample) and _matches(pa.array(sample), _DATE).mean() > 0.8
+    return bool(sample) and _matches(pa.array(sample), pattern).mean() > 0.8
 
 
 def _lowered(cells: Cells) -> Cells:

@@ -1,10 +1,10 @@
 """Open a user's table, in any format, as headings and blocks of cells."""
 
+import io
 import re
-import zipfile
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import islice
 from os import PathLike
 from pathlib import Path
@@ -16,22 +16,26 @@ from numpy.typing import NDArray
 
 from occbench.common.names import check_name
 from occbench.datasets import limits
-from occbench.datasets.spelling import canonical
-from occbench.datasets.tables import parsing
+from occbench.datasets.spelling import canonical, natural_order
+from occbench.datasets.tables import arrays, parsing, workbook
 from occbench.datasets.tables.layout import Row, find_table
 from occbench.datasets.tables.parsing import Cells
 from occbench.datasets.tables.text_file import TextFile
 
-Source = Any  # A path, or a pandas DataFrame.
+Source = Any  # A file, a folder or a list of them; a DataFrame, or a record; or a Table.
 
 BLOCK_CELLS = 500_000
+NOT_DATA = re.compile(r"(^|/)(\.|__|~\$|readme|licen[cs]e)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Block:
     columns: list[Cells]
-    lines: NDArray[np.intp]
-    """Where each row is in the file, counting from 1."""
+    lines: NDArray[Any]
+    """Where each row is, counting from 1: 7, or among several files "7 of b.csv"."""
+
+    def filter(self, chosen: NDArray[np.bool_]) -> "Block":
+        return Block([column.filter(chosen) for column in self.columns], self.lines[chosen])
 
 
 @dataclass(frozen=True)
@@ -45,8 +49,14 @@ class Table:
     """What the user should know about the reading. It grows as the blocks are read."""
     delimiter: str | None = None
     is_plain_utf8: bool = True
+    label: str | None = None
+    """The column that the format itself sets aside for labels."""
+    declared_rows: int = 0
 
-    @property
+    def __post_init__(self) -> None:
+        limits.check(self.name, len(self.headings), limits.COLUMNS, "columns")
+
+    @cached_property
     def names(self) -> list[str]:
         return [heading.strip() or f"column {at}" for at, heading in enumerate(self.headings, 1)]
 
@@ -59,184 +69,175 @@ class Table:
             loose.setdefault(canonical(name), []).append(place)
         return [exact.get(name) or loose.get(canonical(name), []) for name in wanted]
 
-    def find(self, wanted: list[str]) -> list[int]:
-        """Return the one column that has each name."""
-        found = self.places(wanted)
-        for name, places in zip(wanted, found, strict=True):
+    def find(self, wanted: list[str]) -> list[list[int]]:
+        """As ``places``, for names that must be there."""
+        for name, places in zip(wanted, found := self.places(wanted), strict=True):
             if not places:
                 others = [other for other in self.names if other not in wanted]
                 check_name(f"column in {self.name} named", name, others)
-            if len(places) > 1:
-                raise ValueError(
-                    f"{self.name} has {len(places)} columns named {name!r}; "
-                    "give each its own heading"
-                )
-        return [places[0] for places in found]
+        return found
+
+    def cells(self, block: Block, places: list[int]) -> Cells:
+        """The one column that a heading stands for. If it is repeated, so must its cells be."""
+        first, *others = (block.columns[place] for place in places)
+        if not all(parsing.text(other).equals(parsing.text(first)) for other in others):
+            raise ValueError(
+                f"{self.name} has {len(places)} columns named {self.names[places[0]]!r}, which "
+                "differ; give each its own heading"
+            )
+        return first
 
     def whole(self) -> Block:
-        blocks, rows = [], 0
+        blocks, rows, width = [], 0, len(self.headings)
         for block in self.blocks:
             blocks.append(block)
             rows += len(block.lines)
-            limits.check(self.name, rows * len(self.headings), limits.VALUES, "cells")
-        if not rows:
-            raise ValueError(f"{self.name} has headings but no rows")
-        columns = zip(*(block.columns for block in blocks), strict=True)
-        lines = np.concatenate([block.lines for block in blocks])
-        return Block([pa.chunked_array(parts) for parts in columns], lines)
+            limits.check(self.name, max(rows, self.declared_rows) * width, limits.VALUES, "cells")
+        columns = [parsing.joined([block.columns[at] for block in blocks]) for at in range(width)]
+        return Block(columns, np.concatenate([block.lines for block in blocks] or [[]]))
 
 
 def open_table(source: Source) -> Table:
-    if not isinstance(source, str | PathLike):
+    if isinstance(source, Table):
+        return source
+    given = source if isinstance(source, list | tuple) and source else [source]
+    if not all(isinstance(each, str | PathLike) for each in given):
         return _from_frame(source)
-    path = Path(source)
-    if path.is_dir():
-        raise ValueError(f"{path} is a folder, not a table")
+    first, *others = (file for path in map(Path, given) for file in files_in(path) or [path])
+    name = str(given[0]) + f" and {len(given) - 1} more" * (len(given) > 1)
+    return _joined(name, _open_file(first), others) if others else _open_file(first)
+
+
+def files_in(folder: Path) -> list[Path]:
+    """The tables in and below a folder, in the order of their names."""
+    found = (path for path in folder.rglob("*") if path.suffix.lower() in _READERS)
+    data = (path for path in found if not NOT_DATA.search(path.relative_to(folder).as_posix()))
+    return sorted(filter(Path.is_file, data), key=natural_order)
+
+
+def _open_file(path: Path) -> Table:
     if not path.is_file():
-        raise ValueError(f"there is no file {path}")
+        raise ValueError(f"{path} holds no tables" if path.is_dir() else f"there is no file {path}")
     if not (size := path.stat().st_size):
         raise ValueError(f"{path} is empty")
     limits.check(path, size, limits.FILE_BYTES, "bytes")
-    if (suffix := path.suffix.lower()) not in _READERS:
+    suffix = Path(path.name.lower().replace(".arff.gz", ".arff")).suffix
+    if suffix not in _READERS:
         raise ValueError(f"{path} is not a known kind of table; those end in {', '.join(_READERS)}")
     return _READERS[suffix](path)
 
 
-def read_npz(path: Path) -> tuple[NDArray[Any], NDArray[Any] | None]:
-    """Return X, and y if there is one."""
-    _check_unpacked_size(path, "a NumPy .npz file")
-    with _reading(path, "a NumPy .npz file"), np.load(path, allow_pickle=False) as arrays:
-        names, X, y = list(arrays), arrays.get("X"), arrays.get("y")
-    if X is None:
-        raise ValueError(f"{path} has no array named X, only {', '.join(names)}")
-    if X.ndim < 2 or X.dtype.kind not in "biuf":
-        raise ValueError(
-            f"X in {path} must be a matrix of numbers, not {X.dtype} of shape {X.shape}"
-        )
-    if y is not None and y.size != len(X):
-        raise ValueError(f"{path} has {len(X):,} rows in X but {y.size:,} labels in y")
-    return X, None if y is None else y.ravel()
+def _joined(name: str, first: Table, others: list[Path]) -> Table:
+    """One file's rows after another's, with their columns in the first one's order."""
+    notes = [f"Joined {1 + len(others):,} files, from {first.name} to {others[-1]}."]
 
+    def blocks() -> Iterator[Block]:
+        for table in (_open_file(path) if path else first for path in [None, *others]):
+            first.find(table.names)
+            found, is_alike = table.find(first.names), table.names == first.names
+            for block in table.blocks:
+                columns = block.columns if is_alike else [table.cells(block, at) for at in found]
+                yield Block(columns, block.lines.astype(str).astype(object) + f" of {table.name}")
+            notes.extend(f"In {table.name}: {note}" for note in table.notes)
 
-@contextmanager
-def _reading(path: Path, kind: str) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:  # Each library has errors of its own for a damaged file.
-        raise ValueError(f"{path} cannot be read as {kind}: {error}") from error
-
-
-def _check_unpacked_size(path: Path, kind: str) -> None:
-    with _reading(path, kind), zipfile.ZipFile(path) as archive:
-        size = sum(member.file_size for member in archive.infolist())
-    limits.check(path, size, limits.FILE_BYTES, "bytes when unpacked")
+    return replace(first, name=name, blocks=blocks(), notes=notes)
 
 
 def _block_rows(width: int) -> int:
     return max(BLOCK_CELLS // max(width, 1), 500)
 
 
-def _from_columns(name: str, headings: list[str], columns: list[Any], count: int) -> Table:
-    limits.check(name, len(headings), limits.COLUMNS, "columns")
-    lines, size = np.arange(1, count + 1), _block_rows(len(headings))
-    parts = (slice(start, start + size) for start in range(0, count, size))
+def _from_columns(name: str, headings: Iterable[Any], columns: list[Any], **facts: Any) -> Table:
+    lines, size = np.arange(len(columns[0]) if columns else 0) + 1, _block_rows(len(columns))
+    parts = (slice(start, start + size) for start in range(0, len(lines), size))
     blocks = (Block([pa.array(column[part]) for column in columns], lines[part]) for part in parts)
-    return Table(name, headings, blocks)
+    return Table(name, list(map(str, headings)), blocks, **facts)
 
 
-def _from_frame(frame: Any) -> Table:
+def _from_rows(path: Path, rows: Iterable[Row], size: int | None, **facts: Any) -> Table:
+    """Text comes in blocks. Typed cells come in one, so that a column has one type throughout."""
+    headings, body = find_table(str(path), rows, facts["notes"])
+    convert = parsing.from_values if size else lambda cells: pa.array(cells, pa.string())
+
+    def blocks() -> Iterator[Block]:
+        while batch := list(islice(body, size or _block_rows(len(headings)))):
+            columns = zip(*(row.cells for row in batch), strict=True)
+            yield Block(list(map(convert, columns)), np.array([row.line for row in batch]))
+
+    return Table(str(path), headings, blocks(), **facts)
+
+
+def _from_frame(data: Any) -> Table:
     import pandas as pd
 
-    frame = pd.DataFrame(frame)
+    is_mapping = isinstance(data, Mapping)
+    is_record = all(map(pd.api.types.is_scalar, data.values())) if is_mapping else False
+    frame = pd.DataFrame([data] if is_record or isinstance(data, pd.Series) else data)
     columns = [
         column.to_numpy()
         if isinstance(column.dtype, np.dtype) and column.dtype != object
         else parsing.from_values(column.astype(object).where(column.notna(), None).tolist())
         for _, column in frame.items()
     ]
-    return _from_columns("the table", list(map(str, frame.columns)), columns, len(frame))
+    return _from_columns("the table", frame.columns, columns)
 
 
-def _from_npz(path: Path) -> Table:
-    X, y = read_npz(path)
+def _from_arrays(path: Path) -> Table:
+    X, y = arrays.rows_and_labels(path)
     if X.ndim > 2:
         raise ValueError(f"X in {path} must have two dimensions to be a table, not {X.ndim}")
     limits.check(path, X.shape[1], limits.COLUMNS, "columns")
     named = {f"x{place}": column for place, column in enumerate(X.T.astype(np.float64))}
     named |= {} if y is None else {"y": y}
-    return _from_columns(str(path), list(named), list(named.values()), len(X))
+    return _from_columns(str(path), named, list(named.values()), label=None if y is None else "y")
+
+
+def _from_arff(path: Path) -> Table:
+    from scipy.io.arff import loadarff
+
+    with limits.reading(path, "ARFF"):
+        rows, about = loadarff(io.StringIO("".join(TextFile(path).lines), newline=None))
+    columns = [
+        pa.array(rows[name].astype(str)).dictionary_encode() if kind == "nominal" else rows[name]
+        for name, kind in zip(about.names(), about.types(), strict=True)
+    ]
+    return _from_columns(str(path), [name.strip("'\"") for name in about], columns)
 
 
 def _from_parquet(path: Path) -> Table:
     import pyarrow.parquet
 
-    with _reading(path, "Parquet"):
+    with limits.reading(path, "Parquet"):
         file = pyarrow.parquet.ParquetFile(path, pre_buffer=False)
     headings = file.schema_arrow.names
-    limits.check(path, len(headings), limits.COLUMNS, "columns")
 
     def blocks() -> Iterator[Block]:
         done = 0
-        with _reading(path, "Parquet"), file:
+        with limits.reading(path, "Parquet"), file:
             for batch in file.iter_batches(_block_rows(len(headings))):
                 yield Block(batch.columns, done + np.arange(1, len(batch) + 1))
                 done += len(batch)
 
-    return Table(str(path), headings, blocks())
+    return Table(str(path), headings, blocks(), declared_rows=file.metadata.num_rows)
 
 
 def _from_workbook(path: Path) -> Table:
-    from python_calamine import CalamineWorkbook
-
-    _check_unpacked_size(path, "an xlsx workbook")
-    limits.check(path, _declared_cells(path), limits.SHEET_CELLS, "cells, empty ones included,")
-    with _reading(path, "an xlsx workbook"), CalamineWorkbook.from_path(path) as workbook:
-        sheets = [
-            workbook.get_sheet_by_name(name, load_merged_cells=False)
-            for name in workbook.sheet_names
-        ]
-        largest = max(sheet.height * sheet.width for sheet in sheets)
-        sheet = next(sheet for sheet in sheets if 10 * sheet.height * sheet.width >= largest)
-        values = sheet.to_python(skip_empty_area=True)
-    notes = [f"Read the sheet {sheet.name!r}, one of {len(sheets)}."] if len(sheets) > 1 else []
-    first_line = 1 + (sheet.start[0] if sheet.start else 0)
-    whole = ([int(c) if type(c) is float and c.is_integer() else c for c in row] for row in values)
-    rows = (Row(line, row) for line, row in enumerate(whole, first_line))
-    headings, body = find_table(str(path), rows, notes)
-    # In one block, so that a column has one type throughout.
-    return Table(str(path), headings, _blocks(body, len(values), parsing.from_values), notes)
-
-
-def _declared_cells(path: Path) -> int:
-    """The area of a workbook's sheets, which one stray cell in a far corner can make vast."""
-    area = 0
-    with _reading(path, "an xlsx workbook"), zipfile.ZipFile(path) as archive:
-        for name in filter(re.compile(r"xl/worksheets/[^/]+$").match, archive.namelist()):
-            with archive.open(name) as sheet:
-                corner = re.search(rb'dimension ref="\w+:([A-Z]+)(\d+)"', sheet.read(4096))
-            if corner:
-                letters = enumerate(reversed(corner[1]))
-                area += int(corner[2]) * sum((letter - 64) * 26**at for at, letter in letters)
-    return area
+    rows, notes = workbook.read_sheet(path)
+    return _from_rows(path, rows, len(rows), notes=notes)
 
 
 def _from_text(path: Path) -> Table:
-    text = TextFile.of(path)
-    notes = [] if text.encoding.startswith("utf_8") else [f"Read the text as {text.encoding}."]
-    headings, body = find_table(str(path), text.rows(), notes)
-    blocks = _blocks(body, _block_rows(len(headings)), lambda column: pa.array(column, pa.string()))
-    return Table(str(path), headings, blocks, notes, text.delimiter, text.encoding == "utf_8")
-
-
-def _blocks(rows: Iterator[Row], size: int, convert: Callable[[Any], Cells]) -> Iterator[Block]:
-    while batch := list(islice(rows, size)):
-        columns = zip(*(row.cells for row in batch), strict=True)
-        yield Block(list(map(convert, columns)), np.array([row.line for row in batch]))
+    text = TextFile(path)
+    notes = [] if text.encoding.startswith("utf-8") else [f"Read the text as {text.encoding}."]
+    delimiter = text.delimiter.replace(" ", "\t")  # For writing: spaces cannot show an empty cell.
+    facts = {"notes": notes, "delimiter": delimiter, "is_plain_utf8": text.is_plain_utf8}
+    return _from_rows(path, text.rows(), None, **facts)
 
 
 _READERS: dict[str, Callable[[Path], Table]] = {
-    **dict.fromkeys([".csv", ".tsv", ".txt", ".data"], _from_text),
+    **dict.fromkeys([".csv", ".tsv", ".txt", ".data", ".dat", ".gz"], _from_text),
     **dict.fromkeys([".xlsx", ".xlsm"], _from_workbook),
     **dict.fromkeys([".parquet", ".pq"], _from_parquet),
-    ".npz": _from_npz,
+    **dict.fromkeys([".npz", ".mat"], _from_arrays),
+    ".arff": _from_arff,
 }

@@ -103,7 +103,7 @@ def test_a_text_file_gives_the_clean_result(load, way):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
 def test_the_encoding_is_found_wherever_the_accents_are(load, monkeypatch, encoding):
-    monkeypatch.setattr(text_file, "SAMPLE_BYTES", 64)
+    monkeypatch.setattr(text_file, "PART_BYTES", 64)
     for padding in range(64, 128, 3):
         assert_clean(load(("x" * padding + "\n" + as_csv()).encode(encoding)))
 
@@ -137,7 +137,7 @@ def test_npz_needs_no_label_and_keeps_its_columns_in_order(tmp_path):
 @pytest.mark.parametrize(
     ("arrays", "message"),
     [
-        ({"X": np.eye(3)}, "no array named y"),
+        ({"X": np.eye(3)}, "name the label column"),
         ({"data": np.eye(3)}, "no array named X, only data"),
         ({"X": np.eye(3), "y": [0, 1]}, "3 rows in X but 2 labels"),
         ({"X": np.eye(3).astype(object), "y": [0, 1, 0]}, "cannot be read"),
@@ -179,12 +179,12 @@ def test_a_last_row_whose_category_sounds_like_totals_is_data(load, last):
     assert len(load(as_csv([["a", "b", "status"], ["BP", 1, 0], ["Eni", 3, 0], last])).X) == 3
 
 
-def test_a_column_that_gives_the_label_away_is_pointed_out(load):
+def test_a_column_that_gives_the_label_away_is_left_out(load):
     faults = ["none"] * 30 + ["heat", "wear"] * 5
     rows = [[kind, n % 3, n / 7, kind == "none"] for n, kind in enumerate(faults)]
     reading = load(as_csv([["kind", "shift", "load", "status"], *rows])).reading
     assert reading.count("gives the label away") == 1
-    assert "'kind' gives the label away" in reading
+    assert "kind    left out: it gives the label away" in reading
 
 
 @pytest.mark.parametrize("line", [2, 4, 6])
@@ -236,7 +236,8 @@ def test_a_file_that_is_not_what_its_name_says_is_refused(load, suffix):
         (range(90_000, 0, -2_000), range(90_000, 0, -2_000), "--ignore it if it is an ID"),
         (["0", "0", "0"], [0, 0, 0], "always 0"),
         (["1", "2", "4+", "4+", "1.0"], [0, 1, 2, 2, 0], "3 categories"),
-        (["TRUE", "false", "", "True"], [1, 0, nan, 1], "2 categories"),
+        (["TRUE", "false", "", "True"], [1, 0, nan, 1], "numbers; 1 empty"),
+        (["fine", "Fine"], [0, 0], "always fine"),
         (["x", "", "", "x"], [0, nan, nan, 0], "2 empty"),
     ],
 )
@@ -257,7 +258,7 @@ def test_other_columns_settle_a_doubtful_number(load):
         ("", [8, 3, 41], "a row number"),
         ("a", np.random.default_rng(0).permutation(12) + 100, "a row number"),
         ("a", [n for n in range(40) if n % 7], "a row number"),
-        ("time", 1_700_000_000 + np.arange(25) ** 2, "its heading says dates or times"),
+        ("time", 1_700_000_000 + np.arange(25) ** 2, "dates or times"),
         ("input_is_anomaly", [0, 1, 0], "it looks like a label"),
         ("nearest_kernel", [0, 4, 0], "an earlier model's scores"),
         ("customerID", [51, 7, 903, 7], "a row number"),
@@ -265,7 +266,6 @@ def test_other_columns_settle_a_doubtful_number(load):
         ("a", ["2024-01-31T10:00:00Z", "2024-01-31T10:00:00Z"], "dates"),
         ("a", ["31.01.2024", "1/2/24", "31 Jan 2024"], "dates"),
         ("a", ["", "NA"], "empty"),
-        ("a", ["fine", "Fine"], "always fine"),
         ("Is_Anomaly", [0, 1, 0], "it looks like a label"),
     ],
 )

@@ -1,0 +1,109 @@
+"""Find a column that says whose each row is: a patient's, an animal's, a batch's."""
+
+import re
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from occbench.datasets.spelling import words
+from occbench.datasets.tables import kinds, likeness
+from occbench.datasets.tables.kinds import Reading
+
+_ID = r" ?(id|no|nr|num|number|code|name|key|ref)?"
+# Tomorrow's patients and batches are always new ones. Tomorrow's machines may be the same few.
+PASSING = re.compile(
+    r"(patient|subj|subject|participant|proband|volunteer|person|individual|donor|animal|mouse|rat"
+    rf"|specimen|batch|lot|wafer|run|trial|session|recording|serial|sn|pid){_ID}"
+)
+LASTING = re.compile(
+    r"(user|customer|client|account|household|student|employee|speaker|writer|driver|player|cow"
+    rf"|machine|device|unit|engine|turbine|pump|vehicle|asset|sample|case|experiment){_ID}"
+    r"|(.* )?(id|uuid|guid|serial( no| number)?)|id .*"
+)
+FEWEST_PASSING, FEWEST_LASTING = 5, 10
+CATEGORY = re.compile(
+    r"\b(post ?(al )?code|postal|zip ?(code)?|city|town|county|country|state|region|district|area"
+    r"|type|kind|category|class|status|service|protocol|port|error|event|product|sku|model|brand"
+    r"|department|diagnosis|reason|currency|language|age|year|month|day|hour)\b"
+)
+CODE = re.compile(r".*\d.*")
+DISTINCT_SUBJECTS = 0.15  # The likeness that an ID needs if its heading does not vouch for it.
+
+
+def codes(values: NDArray[np.float64]) -> NDArray[np.int64]:
+    """Number the subjects. A row with no ID is a subject of its own."""
+    found = pd.factorize(values)[0]
+    return np.where(found < 0, len(values) + np.arange(len(values)), found).astype(np.int64)
+
+
+def find(
+    candidates: Mapping[str, Reading],
+    features: list[str],
+    readings: Mapping[str, Reading],
+    rows: NDArray[np.intp],
+) -> list[str]:
+    """Return the IDs that repeat over many subjects among these rows, the one to hold out first."""
+    likenesses, sizes = {}, {}
+    for name, reading in candidates.items():
+        values = reading.values[rows]
+        if not _may_be_an_id(reading, values := values[~np.isnan(values)], len(rows)):
+            continue
+        heading, counts = words(name), np.unique(values, return_counts=True)[1]
+        is_passing = bool(PASSING.fullmatch(heading))
+        if (
+            not (FEWEST_PASSING if is_passing else FEWEST_LASTING)
+            <= len(counts)
+            <= 0.75 * len(values)
+        ):
+            continue
+        is_named = is_passing or LASTING.fullmatch(heading)
+        if not is_named and not _is_recorded_by_subject(reading, values, counts):
+            continue
+        subjects = codes(reading.values[rows])
+        chosen = likeness.sample(np.argsort(subjects, kind="stable"), len(features))
+        numbers = matrix(readings, [other for other in features if other != name], rows[chosen])
+        alike = likeness.of_subjects(numbers, subjects[chosen])
+        if is_named or _has_distinct_subjects(alike, numbers, reading.values[rows[chosen]]):
+            likenesses[name], sizes[name] = alike.mean, len(counts)
+    if not likenesses:
+        return []
+    # Holding out visits would leave their patients in training, so the widest circle comes first.
+    best = max(likenesses.values())
+    strong = [name for name in likenesses if likenesses[name] >= min(best / 2, best)]
+    first = min(strong, key=lambda name: (sizes[name], name))
+    return [first, *(name for name in sizes if name != first and sizes[name] >= sizes[first])]
+
+
+def matrix(
+    readings: Mapping[str, Reading], names: list[str], rows: NDArray[np.intp]
+) -> NDArray[np.float64]:
+    return np.array([readings[name].values[rows] for name in names]).reshape(-1, len(rows)).T
+
+
+def _may_be_an_id(reading: Reading, filled: NDArray[np.float64], n_rows: int) -> bool:
+    if reading.left_out in (kinds.DATES, kinds.TIMES) or CATEGORY.search(
+        words(reading.column.name)
+    ):
+        return False
+    return len(filled) > n_rows / 2 and kinds.are_whole(filled)
+
+
+def _is_recorded_by_subject(
+    reading: Reading, values: NDArray[np.float64], counts: NDArray[np.intp]
+) -> bool:
+    """Whether it holds codes, not words, whose rows are together or as many as each other's."""
+    are_codes = all(map(CODE.fullmatch, reading.column.categories or ()))
+    is_planned = counts.var() < counts.mean() / 4  # By chance, the variance would be the mean.
+    return are_codes and np.median(counts) > 1 and (is_planned or likeness.is_in_runs(values))
+
+
+def _has_distinct_subjects(
+    alike: likeness.Likeness, numbers: NDArray[np.float64], values: NDArray[np.float64]
+) -> bool:
+    """Rows of equal dose are alike too, but so are those of the next dose, unlike the next ID."""
+    if not alike or alike.mean < DISTINCT_SUBJECTS:
+        return False
+    order = np.argsort(values, kind="stable")
+    return likeness.across_subjects(numbers[order], values[order]).mean < alike.mean / 2
