@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import yaml
 from tabulate import tabulate
 
-from occbench.benchmarks.metrics import METRICS
+from occbench.benchmarks.metrics import all_metrics
 from occbench.benchmarks.planning.suite_file import built_in_suites
 from occbench.datasets.builtin import vision
 from occbench.datasets.builtin.adbench import PREFIX
@@ -38,7 +38,7 @@ def catalogue() -> str:
             name: yaml.safe_load(path.read_bytes()).get("title", "")
             for name, path in built_in_suites().items()
         },
-        "Metrics": {name: metric.title for name, metric in METRICS.items()},
+        "Metrics": {name: metric.title for name, metric in all_metrics().items()},
     }
     return "\n\n".join(
         f"{title}\n{textwrap.indent(tabulate(entries.items(), tablefmt='plain'), '  ')}"

@@ -1,36 +1,29 @@
 """Run a suite from start to finish, and write its folder."""
 
-import os
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
-from occbench.benchmarks.planning.cells import expand
+from occbench.benchmarks.planning.cells import Cell, expand
 from occbench.benchmarks.planning.suite import Suite
 from occbench.benchmarks.planning.suite_file import load_suite
 from occbench.benchmarks.records import provenance
 from occbench.benchmarks.records.folders import REPORT, claim, would_lose
-from occbench.benchmarks.records.results import (
-    CellRecord,
-    Results,
-    RunRecord,
-    histogram,
-    run_row,
-    runs_frame,
-)
+from occbench.benchmarks.records.results import Results
 from occbench.benchmarks.report.tables import save_tables
+from occbench.benchmarks.running.collecting import collected
 from occbench.benchmarks.running.runner import Runner, open_runner
-from occbench.benchmarks.running.search import Contest, run_search
+from occbench.benchmarks.running.search import run_search
 from occbench.benchmarks.splitting.facts import ScenarioFacts
 from occbench.common.progress import say
 from occbench.datasets import DataUnavailableError
-from occbench.detectors import load_plugin
 from occbench.detectors._networks.devices import check_device
+from occbench.detectors.registry import load_plugins
 from occbench.detectors.thresholds import Threshold
 
 
 def run(
-    suite: str | Path | Suite,
+    suite: str | Path | Suite | Mapping[str, Any],
     out: str | Path | None = None,
     *,
     detectors: Sequence[str] | None = None,
@@ -39,6 +32,7 @@ def run(
     seed: int | None = None,
     threshold: Threshold | None = None,
     exhaustive: bool = False,
+    reference: str | None = None,
     plugins: Iterable[str | Path] = (),
     jobs: int | None = None,
     scheduler: str | None = None,
@@ -48,13 +42,13 @@ def run(
 ) -> Results:
     """Run what the store lacks of a suite, and write the results to ``out``.
 
-    The arguments are those of ``occbench run``. A failed trial or a missing data set does not
-    raise: see `Results.problems`.
+    The suite is a built-in name, a YAML file, or a dict with such a file's keys. The other
+    arguments are those of ``occbench run``. A failed trial or a missing data set does not raise:
+    see `Results.problems`.
     """
     if scheduler is None:  # A cluster's GPUs need not be on this machine.
         check_device(device)
-    for plugin in plugins:
-        load_plugin(plugin)
+    load_plugins(plugins, keep_going=True)
     whole = suite if isinstance(suite, Suite) else load_suite(suite)
     chosen = whole.with_options(
         detectors=detectors,
@@ -63,10 +57,11 @@ def run(
         seed=seed,
         threshold=threshold,
         exhaustive=exhaustive,
+        reference=reference,
     )
-    home = Path(out or Path("results", "suite" if isinstance(suite, Suite) else Path(suite).stem))
+    home = Path(out or Path("results", whole.name or "suite"))
     store = Path(store or home)
-    claim(home, chosen)
+    claim(home, whole)
     is_varied = chosen.model_dump_json() != whole.with_options().model_dump_json()
 
     names = [chosen.detector_name(label) for label in chosen.detectors]
@@ -74,32 +69,28 @@ def run(
         available, unavailable = _described(chosen, runner)
         # A variation or a part of the suite shares its store, but must not replace its tables.
         if out is None and (is_varied or device != "cpu" or would_lose(home, set(unavailable))):
-            claim(home := home / "custom", chosen)
-        contests = run_search(chosen, expand(chosen, available, device), runner)
-        record = RunRecord(
-            **{key: value for key, value in vars(chosen).items() if key in RunRecord.model_fields},
-            validation=chosen.validation_share(),
-            store=Path(os.path.relpath(store.resolve(), home.resolve())).as_posix(),
-            unavailable=list(unavailable),
+            claim(home := home / "custom", whole)
+        cells = expand(chosen, available, device)
+        _check_splits(cells, runner)
+        contests, repeats = run_search(chosen, cells, runner)
+        results = collected(
+            chosen, contests, repeats, runner, out=home, store=store, unavailable=unavailable
         )
-        results = _collected(home, record, chosen.repeats, contests, runner)
         has_changed = results.save()
         save_tables(results)
         provenance.save(results, available, device, scheduler is not None)
         if report or (has_changed and (home / REPORT).exists()):
-            from occbench.benchmarks.report.page import (
-                write_report,  # matplotlib is slow to import.
-            )
+            from occbench.benchmarks.report.page import write_report  # matplotlib is slow to load.
 
             write_report(results)
-    return replace(results, advice=unavailable)
+    return results
 
 
 def _described(suite: Suite, runner: Runner) -> tuple[dict[str, ScenarioFacts], dict[str, str]]:
     available, unavailable = {}, {}
-    for name, spec in suite.scenarios.items():
+    for name in suite.scenarios:
         try:
-            available[name] = runner.describe(spec.resolved(name))
+            available[name] = runner.describe(suite.scenario(name))
         except DataUnavailableError as error:
             unavailable[name] = str(error)
         except ValueError as error:
@@ -111,37 +102,9 @@ def _described(suite: Suite, runner: Runner) -> tuple[dict[str, ScenarioFacts], 
     return available, unavailable
 
 
-def _collected(
-    out: Path, record: RunRecord, repeats: int, contests: list[Contest], runner: Runner
-) -> Results:
-    rows, cells = [], []
-    for contest in contests:
-        cell, winner = contest.cell, contest.winner
-        trials = cell.trials(winner.params, repeats)
-        rows += [
-            {
-                "scenario": cell.scenario,
-                "detector": cell.label,
-                "repeat": repeat,
-                "trial": trial.key,
-            }
-            | run_row(runner.outcome(trial), winner.rule)
-            for repeat, trial in enumerate(trials)
-        ]
-        cells.append(
-            CellRecord(
-                scenario=cell.scenario,
-                label=cell.label,
-                detector=cell.detector,
-                params=winner.params,
-                threshold=winner.rule,
-                searched=cell.searched + (["threshold"] if len(cell.rules) > 1 else []),
-                search_history=contest.history,
-                search_failures=list(contest.failures),
-                contamination=cell.split.contamination,
-                note=cell.note,
-                ignored=cell.ignored,
-                histogram=histogram(runner.outcome(trials[0]), winner.rule),
-            )
-        )
-    return Results(out, record.model_copy(update={"cells": cells}), runs_frame(rows))
+def _check_splits(cells: list[Cell], runner: Runner) -> None:
+    for cell in {cell.scenario: cell for cell in cells}.values():
+        try:
+            runner.staging.check(cell.facts, cell.split)
+        except ValueError as error:
+            raise ValueError(f"{cell.scenario}: {error}") from None

@@ -1,11 +1,16 @@
 """Measures of quality, as pure functions of stored scores. An alarm is a score below the cut."""
 
+import math
+import re
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from typing import Any, TypeVar
 
 import numpy as np
 
 from occbench.benchmarks.records.outcome import Outcome, Scores
 from occbench.common.names import suggestion
+from occbench.detectors._numerics.rows import Array
 from occbench.detectors.thresholds import Threshold
 
 
@@ -15,6 +20,11 @@ class Metric:
     higher_is_better: bool = True
     needs_threshold: bool = True
     largest: float | None = 1
+    smallest: float | None = 0
+
+
+def _seconds(title: str) -> Metric:
+    return Metric(title, higher_is_better=False, needs_threshold=False, largest=None)
 
 
 METRICS = {
@@ -23,43 +33,117 @@ METRICS = {
     "average_precision": Metric("average precision", needs_threshold=False),
     "false_alarm_rate": Metric("false-alarm rate", higher_is_better=False),
     "detection_rate": Metric("detection rate"),
+    "precision": Metric("precision"),
+    "f1": Metric("the anomalies' F1"),
     "balanced_macro_f1": Metric("macro-F1 with the classes weighted equally"),
     "accuracy": Metric("accuracy"),
-    "fit_seconds": Metric(
-        "fit time in seconds", higher_is_better=False, needs_threshold=False, largest=None
-    ),
+    "fit_seconds": _seconds("fit time in seconds"),
+    "score_seconds": _seconds("scoring time in seconds"),
 }
+OPTIMISABLE = ("macro_f1", "f1", "balanced_macro_f1", "accuracy")
+"""The metrics for which some cut is best without being trivial."""
+CEILINGS = {"macro_f1": "best_macro_f1", "f1": "best_f1"}
+"""The columns that hold what a metric would be at the cut that suits the test labels best."""
 Mix = tuple[float, float]
 """The weights of the normal and the anomalous class. By default, their numbers of rows."""
 
+Function = TypeVar("Function", bound=Callable[[Array, Array], float])
+_registered: dict[str, tuple[Metric, Callable[[Array, Array], float]]] = {}
 
-def check_metric(name: str) -> str:
-    if (spelled := name.lower().replace("-", "_")) not in METRICS:
-        raise ValueError(f"there is no metric {name!r}{suggestion(name, METRICS)}")
+
+def register_metric(
+    name: str,
+    *,
+    title: str | None = None,
+    higher_is_better: bool = True,
+    needs_threshold: bool = False,
+) -> Callable[[Function], Function]:
+    """Add a column to every run, from a function like those of ``sklearn.metrics``.
+
+    It is given ``(is_anomalous, anomaly_score)`` or, if it ``needs_threshold``,
+    ``(is_anomalous, is_flagged)``. A higher anomaly score is more anomalous.
+    """
+    if not isinstance(name, str) or not re.fullmatch(r"[a-z][a-z0-9_]*", name):
+        raise ValueError(f"a metric's name has lower-case letters, digits and _, unlike {name!r}")
+    if name in METRICS:
+        raise ValueError(f"the metric {name!r} is built in; give yours another name")
+
+    def add(function: Function) -> Function:
+        metric = Metric(title or name, higher_is_better, needs_threshold, None, None)
+        _registered[name] = metric, function
+        return function
+
+    return add
+
+
+def registered_metrics() -> dict[str, Metric]:
+    return {name: metric for name, (metric, _) in _registered.items()}
+
+
+def all_metrics() -> dict[str, Metric]:
+    return METRICS | registered_metrics()
+
+
+def check_metric(name: str, known: Collection[str] | None = None) -> str:
+    known = all_metrics() if known is None else known
+    if (spelled := name.lower().replace("-", "_")) not in known:
+        raise ValueError(f"there is no metric {name!r}{suggestion(name, known)}")
     return spelled
 
 
+def cut_for(
+    outcome: Outcome, scores: Scores, rule: Threshold, metric: str, mix: Mix | None = None
+) -> float:
+    """Where a rule cuts. ``best`` suits ``metric`` if a cut can, and otherwise macro-F1."""
+    if rule not in ("test-share", "best"):
+        return outcome.calibration.cut(rule)
+    cuts = _every_cut(scores)
+    if rule == "best":
+        figures = _at_cuts(scores, cuts, mix)[metric if metric in OPTIMISABLE else "macro_f1"]
+        return float(cuts[figures.argmax()])
+    # Rows that tie are flagged together, so the count is the nearest that ties allow.
+    flagged = _below(scores.normal, cuts) + _below(scores.anomalous, cuts)
+    return float(cuts[np.abs(flagged - len(scores.anomalous)).argmin()])
+
+
 def measure(
-    outcome: Outcome, scores: Scores, rule: Threshold, mix: Mix | None = None
+    outcome: Outcome, scores: Scores, cut: float, mix: Mix | None = None
 ) -> dict[str, float]:
     """Return every metric, for the outcome's test scores or its validation scores."""
-    cut = outcome.calibration.cut(rule)
-    return (
-        at_cut(scores, cut, mix) | over_all_cuts(scores, mix) | {"fit_seconds": outcome.fit_seconds}
-    )
+    times = {"fit_seconds": outcome.fit_seconds, "score_seconds": outcome.score_seconds}
+    return at_cut(scores, cut, mix) | over_all_cuts(scores, mix) | times | _own(scores, cut)
+
+
+def ceilings(scores: Scores, mix: Mix | None = None) -> dict[str, float]:
+    # Raising the cut pays only where it catches another anomaly.
+    figures = _at_cuts(scores, np.nextafter(np.unique(scores.anomalous), np.inf), mix)
+    nothing_flagged = at_cut(scores, -np.inf, mix)
+    return {
+        column: max(float(figures[name].max()), nothing_flagged[name])
+        for name, column in CEILINGS.items()
+    }
 
 
 def at_cut(scores: Scores, cut: float, mix: Mix | None = None) -> dict[str, float]:
-    n_normal, n_anomalous = mix or (len(scores.normal), len(scores.anomalous))
-    false_alarms = np.count_nonzero(scores.normal < cut) / len(scores.normal)
-    detections = np.count_nonzero(scores.anomalous < cut) / len(scores.anomalous)
-    right = n_normal * (1 - false_alarms) + n_anomalous * detections
+    rates = (np.count_nonzero(each < cut) / len(each) for each in (scores.normal, scores.anomalous))
+    figures = from_rates(*rates, *(mix or (len(scores.normal), len(scores.anomalous))))
+    return {name: float(figure) for name, figure in figures.items()}
+
+
+def from_rates(
+    false_alarms: Any, detections: Any, n_normal: Any, n_anomalous: Any
+) -> dict[str, Any]:
+    """The metrics that need a threshold, for one pair of rates or for arrays of them."""
+    caught, wrongly_flagged = n_anomalous * detections, n_normal * false_alarms
+    normal_f1, f1 = _f1s(false_alarms, detections, n_normal, n_anomalous)
     return {
-        "macro_f1": _macro_f1(false_alarms, detections, n_normal, n_anomalous),
+        "macro_f1": (normal_f1 + f1) / 2,
         "false_alarm_rate": false_alarms,
         "detection_rate": detections,
-        "balanced_macro_f1": _macro_f1(false_alarms, detections, 1, 1),
-        "accuracy": right / (n_normal + n_anomalous),
+        "precision": caught / np.maximum(caught + wrongly_flagged, np.finfo(float).tiny),
+        "f1": f1,
+        "balanced_macro_f1": sum(_f1s(false_alarms, detections, 1, 1)) / 2,
+        "accuracy": (n_normal * (1 - false_alarms) + caught) / (n_normal + n_anomalous),
     }
 
 
@@ -77,7 +161,37 @@ def over_all_cuts(scores: Scores, mix: Mix | None = None) -> dict[str, float]:
     }
 
 
-def _macro_f1(false_alarms: float, detections: float, n_normal: float, n_anomalous: float) -> float:
+def _f1s(false_alarms: Any, detections: Any, n_normal: Any, n_anomalous: Any) -> list[Any]:
     errors = n_normal * false_alarms + n_anomalous * (1 - detections)
     hits = n_normal * (1 - false_alarms), n_anomalous * detections
-    return sum(2 * right / (2 * right + errors) for right in hits) / 2
+    return [2 * right / (2 * right + errors) for right in hits]
+
+
+def _every_cut(scores: Scores) -> Array:
+    levels = np.unique(np.concatenate([scores.normal, scores.anomalous]))
+    return np.append(levels, np.nextafter(levels[-1], np.inf))
+
+
+def _below(scores: Array, cuts: Array) -> Array:
+    return np.searchsorted(np.sort(scores), cuts)
+
+
+def _at_cuts(scores: Scores, cuts: Array, mix: Mix | None) -> dict[str, Array]:
+    rates = (_below(each, cuts) / len(each) for each in (scores.normal, scores.anomalous))
+    return from_rates(*rates, *(mix or (len(scores.normal), len(scores.anomalous))))
+
+
+def _own(scores: Scores, cut: float) -> dict[str, float]:
+    figures = {}
+    for name, (metric, function) in _registered.items():
+        # Shuffled, or a metric that breaks ties by position would break them by class.
+        order = np.random.default_rng(0).permutation(len(scores.normal) + len(scores.anomalous))
+        joined = np.concatenate([scores.normal, scores.anomalous])[order]
+        given = joined < cut if metric.needs_threshold else -joined
+        try:
+            figures[name] = float(function(order >= len(scores.normal), given))
+        except Exception as error:
+            raise ValueError(f"the metric {name} failed: {error!r}") from error
+        if not math.isfinite(figures[name]):
+            raise ValueError(f"the metric {name} gave {figures[name]}, not a finite number")
+    return figures

@@ -1,11 +1,12 @@
 """The occbench command. Each command imports what it needs when it runs, so --help is quick."""
 
+import io
 import sys
 import warnings
 
 import typer
 
-from occbench.cli import check, compare, data, fit, listing, report, run, score, table
+from occbench.cli import check, compare, data, fit, listing, report, run, score, scores, table
 
 app = typer.Typer(
     help="Benchmark one-class anomaly detectors, and take the best one away.",
@@ -16,6 +17,7 @@ app = typer.Typer(
 app.command()(run.run)
 app.command()(table.table)
 app.command()(report.report)
+app.command()(scores.scores)
 app.command("list")(listing.listing)
 app.command()(data.data)
 app.command()(check.check)
@@ -27,8 +29,13 @@ app.command()(score.score)
 def main() -> None:
     """Run a command. Bad input is a ValueError or an OSError, and ends as one message."""
     warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # A redirected table is UTF-8, like the files.
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    if "--debug" in sys.argv:  # Then the traceback is what is wanted.
+        return app()
     try:
-        app()
+        return app()
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         sys.exit(f"error: {place}{error.strerror or error}")

@@ -7,16 +7,20 @@ import typer
 
 Plugins = Annotated[
     list[Path] | None,
-    typer.Option("--plugin", metavar="FILE.py", help="A file that registers detectors."),
+    typer.Option("--plugin", metavar="FILE.py", help="A file that registers detectors or metrics."),
 ]
 Detectors = Annotated[str | None, typer.Option(metavar="A,B", help="The detectors to run.")]
-Repeats = Annotated[int | None, typer.Option(min=1, help="The number of random splits.")]
+Repeats = Annotated[int | None, typer.Option(min=1, help="The number of repeats.")]
 Jobs = Annotated[
     int | None, typer.Option(min=1, help="Worker processes.", show_default="one per core")
 ]
 Seed = Annotated[int | None, typer.Option(min=0, help="Decides all that is random.")]
 Rule = Annotated[
-    str | None, typer.Option(metavar="RULE", help="A false-alarm rate, mean-std or native.")
+    str | None,
+    typer.Option(
+        metavar="RULE",
+        help="A false-alarm rate, mean-std or native. Or, by the test labels, test-share or best.",
+    ),
 ]
 Metric = Annotated[
     str | None,
@@ -39,12 +43,11 @@ def rule(text: str | None) -> float | str | None:
     try:
         rate = float(text)
     except ValueError:
-        return check_rule(text)
-    return check_rule(rate)
+        return check_rule(text, has_labels=True)
+    return check_rule(rate, has_labels=True)
 
 
 def load_plugins(plugins: list[Path] | None) -> None:
-    from occbench.detectors import load_plugin
+    from occbench.detectors import registry
 
-    for plugin in plugins or ():
-        load_plugin(plugin)
+    registry.load_plugins(plugins or ())

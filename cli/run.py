@@ -14,13 +14,16 @@ def run(
     ] = None,
     detectors: options.Detectors = None,
     scenarios: Annotated[
-        str | None, typer.Option(metavar="X,Y", help="The scenarios to run.")
+        str | None, typer.Option(metavar="X,Y", help="The scenarios to run. * matches anything.")
     ] = None,
     repeats: options.Repeats = None,
     threshold: options.Rule = None,
     exhaustive: Annotated[
         bool, typer.Option("--exhaustive", help="Run every candidate of a grid in full.")
     ] = False,
+    reference: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Test this detector against each other one.")
+    ] = None,
     jobs: options.Jobs = None,
     seed: options.Seed = None,
     plugin: options.Plugins = None,
@@ -47,6 +50,7 @@ def run(
         seed=seed,
         threshold=options.rule(threshold),
         exhaustive=exhaustive,
+        reference=reference,
         plugins=plugin or (),
         jobs=jobs,
         scheduler=scheduler,

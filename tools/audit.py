@@ -103,8 +103,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, required=True, help="the folder to write")
     out = parser.parse_args().out
-    table2, source = out.parent / "table2", load_suite("table2").published
-    assert source is not None
+    table2, source = out.parent / "table2", load_suite("table2").published[0]
     published = pd.DataFrame(source.figures).stack().to_dict()
 
     ours = changed("table2", table2, table2, published)

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from occbench.benchmarks.metrics import METRICS, Metric, check_metric
-from occbench.benchmarks.records.results import OK, Results
+from occbench.benchmarks.metrics import Metric, check_metric
+from occbench.benchmarks.records.results import Results
+from occbench.benchmarks.records.runs import OK
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +28,7 @@ class Ranking:
 
     @classmethod
     def of(cls, results: Results, metric: str | None = None) -> Self:
-        name, runs = check_metric(metric or results.record.metric), results.runs
+        name, runs = check_metric(metric or results.record.metric, results.metrics), results.runs
 
         def per_cell(values: pd.Series, how: str) -> pd.DataFrame:
             cells = values.groupby([runs["scenario"], runs["detector"]]).agg(how).unstack()
@@ -46,7 +47,7 @@ class Ranking:
 
     @property
     def metric(self) -> Metric:
-        return METRICS[self.metric_name]
+        return self.results.metrics[self.metric_name]
 
     @property
     def ranks(self) -> pd.DataFrame:
@@ -61,14 +62,14 @@ class Ranking:
     @property
     def error_factor(self) -> float:
         """Turns a spread over overlapping splits into a standard error (Nadeau and Bengio)."""
-        share = self.results.record.train_fraction
+        share = next(iter(self.results.record.scenarios.values())).train_fraction
         return float(np.sqrt(1 / self.results.repeats + (1 - share) / share))
 
     def groups(self) -> dict[str, list[str]]:
         """The scenarios by contamination. A data set counts once in each test across them."""
         levels: dict[float, dict[str, None]] = {}
         for cell in self.results.record.cells:
-            levels.setdefault(cell.contamination, {})[cell.scenario] = None
+            levels.setdefault(0, {})[cell.scenario] = None
         if len(levels) < 2:
             return {"": list(self.mean.index)}
         return {

@@ -33,4 +33,8 @@ def winner(folder: Path, detector: str | None) -> Winner:
         raise ValueError(
             f"{label} had different parameters in the scenarios of {folder}; give them with --param"
         )
-    return Winner(cells[0].detector, choices[0], cells[0].ignored)
+    return Winner(
+        cells[0].detector,
+        choices[0],
+        list(results.record.scenarios[cells[0].scenario].roles.left_out),
+    )

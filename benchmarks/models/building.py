@@ -1,5 +1,6 @@
 """Fit a model to a table of normal rows."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from itertools import compress
 from pathlib import Path
@@ -11,8 +12,10 @@ from occbench.benchmarks.analysis.winners import winner
 from occbench.benchmarks.models.model import Model
 from occbench.benchmarks.models.storage import save
 from occbench.benchmarks.models.writers import check_destination
-from occbench.benchmarks.running.training import train_prepared
-from occbench.datasets.dataset import Label
+from occbench.benchmarks.running.training import train
+from occbench.datasets.dataset import Label, Origins
+from occbench.datasets.preparation import Recipe
+from occbench.datasets.preparation.coding import Coding
 from occbench.datasets.tables.features import read_features
 from occbench.datasets.tables.table import Source, open_table
 from occbench.detectors import create, thresholds
@@ -65,12 +68,16 @@ def fit(
     if len(X) < MIN_ROWS:
         raise ValueError(f"{opened.name} has {len(X)} normal row(s), too few to learn from")
     try:
-        preparation = train_prepared(estimator, X, dataset.categorical, seed)
+        recipe = Recipe(is_table=True, categorical=dataset.categorical)
+        (preparation,) = train(estimator, X, recipe, Origins(), "random").preparation.stages
+        assert isinstance(preparation, Coding)
     except Exception as error:  # A plug-in can raise anything.
         raise ValueError(f"{detector} failed to train: {type(error).__name__}: {error}") from error
 
     settings = ", ".join(f"{name}={value}" for name, value in (params or {}).items())
     n_held_out = len(estimator.calibration_.held_out)
+    if thresholds.is_rate(rule) and (short := thresholds.rate_shortfall(float(rule), n_held_out)):
+        warnings.warn(short, stacklevel=2)
     basis = f"{n_held_out:,} more set" if n_held_out else "they also set"
     summary = (
         f"{dataset.reading}\n"

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from occbench.datasets.preparation import Preparation
+from occbench.datasets.preparation.coding import Coding
 from occbench.datasets.tables.columns import Column
 from occbench.detectors import Detector
 from occbench.detectors._numerics.rows import Array
@@ -14,7 +14,7 @@ class Model:
     """The detector's name in the registry, or its dotted path."""
     detector: Detector
     columns: tuple[Column, ...]
-    preparation: Preparation
+    preparation: Coding
     probes: Array
     """A few made-up rows, whose scores show whether a stored model still works as it did."""
     summary: str = ""

@@ -5,7 +5,7 @@ from typing import Any
 
 import yaml
 
-from occbench.benchmarks.planning.suite_file import PlainLoader
+from occbench.benchmarks.planning.plain_yaml import PlainLoader
 
 
 def parse_settings(settings: Sequence[str], threshold: str | None = None) -> dict[str, Any]:

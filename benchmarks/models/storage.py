@@ -16,7 +16,7 @@ from occbench.benchmarks.models import trust
 from occbench.benchmarks.models.model import Model
 from occbench.common.writing import replacing
 from occbench.datasets import limits
-from occbench.datasets.preparation import Preparation
+from occbench.datasets.preparation.coding import Coding
 from occbench.datasets.tables.columns import Column
 
 FORMAT = 1
@@ -92,7 +92,7 @@ def _model(description: dict[str, Any], stored_detector: bytes) -> Model:
         for entry in description["columns"]
     )
     is_categorical = np.array([column.categories is not None for column in columns])
-    preparation = Preparation(
+    preparation = Coding(
         numeric=np.flatnonzero(~is_categorical),
         fill=np.array(description["fill"]),
         mean=np.array(description["mean"]),

@@ -32,7 +32,7 @@ def file_suite(
 ) -> Suite:
     """Every built-in detector is in it, so that any of them can be chosen with its grid."""
     scenario = {
-        "file": file,
+        "file": file.absolute(),
         "label": label,
         "ignore": list(ignore),
         "normal": list(normal),
@@ -41,6 +41,7 @@ def file_suite(
     grids = GRIDS if tune else {}
     return Suite.model_validate(
         {
+            "name": f"compare-{file.absolute().stem}",
             "title": f"Detectors on {file.absolute().name}",
             "scenarios": {file.absolute().stem: scenario},
             "detectors": {name: {"grid": grids.get(name, {})} for name in (*DETECTORS, *grids)},

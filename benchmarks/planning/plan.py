@@ -8,6 +8,7 @@ from typing import Any
 from occbench.benchmarks.planning.fingerprint import digest
 from occbench.benchmarks.splitting.facts import ScenarioFacts
 from occbench.benchmarks.splitting.split import Split
+from occbench.datasets.preparation import Recipe
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,20 +17,19 @@ class Trial:
 
     facts: ScenarioFacts
     split: Split
+    recipe: Recipe
     detector: str
     params: dict[str, Any]
-    holds_out: bool
-    """Whether the fit keeps rows back, so that it can serve a false-alarm rate."""
     code: str
     """The fingerprint of the source and the libraries that compute the scores."""
+    is_built_in: bool
+    """Only these are trusted to score two scenarios, whose common rows are the normal ones."""
 
     @cached_property
     def training_key(self) -> str:
         """Equal for trials that train on the same rows."""
-        facts = self.facts
-        mixed_in = facts.anomalous_id if self.split.contamination else None
-        rows = facts.normal_id, mixed_in, facts.categorical, facts.needs_preparing
-        return digest([rows, vars(self.split), self.holds_out])
+        mixed_in = vars(self.facts.anomalous) if self.split.most_contamination else None
+        return digest([vars(self.facts.normal), mixed_in, vars(self.split), vars(self.recipe)])
 
     @cached_property
     def fit_key(self) -> str:
@@ -37,14 +37,17 @@ class Trial:
 
     @cached_property
     def key(self) -> str:
-        return digest([self.fit_key, self.facts.anomalous_id])
+        return digest([self.fit_key, vars(self.facts.anomalous)])
 
 
 Fit = list[Trial]
 """Trials that differ only in their anomalous rows, and so need one model between them."""
 
 Batch = list[Fit]
-"""One detector's fits on the same rows. Run in order on one worker, they share work."""
+"""Fits on the same rows. Run in order on one worker, they share work.
+
+Built-in detectors share a batch. Any other has its own for each scenario.
+"""
 
 
 def batches(trials: Iterable[Trial]) -> list[Batch]:
@@ -52,13 +55,14 @@ def batches(trials: Iterable[Trial]) -> list[Batch]:
 
     Every repeat then takes about as long as the first, which makes the time remaining true.
     """
-    grouped: dict[tuple[str, str], dict[str, Fit]] = {}
+    grouped: dict[object, dict[str, Fit]] = {}
     for trial in trials:
-        fits = grouped.setdefault((trial.training_key, trial.detector), {})
+        apart = None if trial.is_built_in else (trial.detector, trial.facts.anomalous)
+        fits = grouped.setdefault((trial.training_key, apart), {})
         fits.setdefault(trial.fit_key, []).append(trial)
 
     def place(batch: Batch) -> tuple[int, int]:
         first = batch[0][0]
-        return first.split.repeat, -len(batch) * first.facts.n_normal * first.facts.n_columns
+        return first.split.repeat, -len(batch) * first.facts.normal.count * first.facts.n_columns
 
     return sorted((list(fits.values()) for fits in grouped.values()), key=place)

@@ -1,138 +1,63 @@
 """A suite: the scenarios, the detectors and the protocol of one experiment."""
 
-from collections.abc import Collection, Sequence
+import math
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from functools import partial
 from itertools import product
-from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
     BeforeValidator,
-    ConfigDict,
     Field,
     JsonValue,
+    ValidationError,
     model_validator,
 )
 
 from occbench.benchmarks.metrics import check_metric
-from occbench.common.names import suggestion
+from occbench.benchmarks.planning.detector_spec import DetectorSpec
+from occbench.benchmarks.planning.published import PublishedBlocks
+from occbench.benchmarks.planning.scenario_spec import ScenarioSpec
+from occbench.benchmarks.planning.sections import (
+    Count,
+    OneOrMore,
+    Section,
+    Share,
+    Steps,
+    as_mapping,
+    explained,
+)
+from occbench.common.names import check_name
+from occbench.datasets.dataset import SplitKind
 from occbench.datasets.registry import SCENARIOS
 from occbench.detectors.registry import detector_class
 from occbench.detectors.thresholds import Threshold, check_rule
 
+MAX_REPEATS = 10_000
+MAX_TRIALS = 1_000_000
 
-def _as_list(value: Any) -> Any:
-    return value if isinstance(value, list | tuple) else [value]
-
-
-def _as_mapping(value: Any) -> Any:
-    """Let a list of names, or a name with nothing after it, stand for the defaults."""
-    if isinstance(value, list):
-        if any(isinstance(item, dict | list) for item in value):
-            raise ValueError("a list here holds only names; to give settings, remove the dashes")
-        if repeated := [name for name in value if value.count(name) > 1]:
-            raise ValueError(f"{repeated[0]!r} is listed twice")
-        return {str(name): {} for name in value}
-    if isinstance(value, dict):
-        return {name: {} if spec is None else spec for name, spec in value.items()}
-    return value
+Rule = Annotated[Threshold, BeforeValidator(partial(check_rule, has_labels=True))]
+Point = dict[str, JsonValue]
+"""A value for each axis of a sweep."""
 
 
-def _as_classes(value: Any) -> Any:
-    return value if value == "rest" else [str(label) for label in _as_list(value)]
-
-
-Params = dict[str, JsonValue]
-Count = Annotated[int, Field(ge=1)]
-Share = Annotated[float, Field(gt=0, lt=1)]
-Rule = Annotated[Threshold, BeforeValidator(check_rule)]
-Classes = Annotated[list[str] | Literal["rest"], BeforeValidator(_as_classes)]
-OneOrMore = BeforeValidator(_as_list), Field(min_length=1)
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _known_keys(cls, given: Any) -> Any:
-        if not isinstance(given, dict):
-            return given
-        for key in given:
-            if key not in cls.model_fields:
-                raise UnknownKeyError(str(key), list(cls.model_fields))
-        return {key: value for key, value in given.items() if value is not None}
-
-
-class UnknownKeyError(ValueError):
-    def __init__(self, key: str, known: list[str]) -> None:
-        super().__init__(f"there is no key {key!r}{suggestion(key, known)}")
-        self.key = key
-
-
-class ScenarioSpec(Section):
-    """With neither ``dataset`` nor ``file``, it is the built-in scenario of the same name."""
-
-    dataset: str | None = None
-    file: Path | None = None
-    label: str | None = None
-    ignore: Annotated[list[str], BeforeValidator(_as_list)] = []
-    normal: Classes | None = None
-    anomalous: Classes = "rest"
-    standardise: bool = False
-    """Standardise a built-in data set's columns on the training rows, as tables always are."""
-
-    @model_validator(mode="after")
-    def _complete(self) -> Self:
-        if self.dataset and self.file:
-            raise ValueError("give a dataset or a file, not both")
-        if (self.dataset or self.file) and self.normal is None:
-            raise ValueError("say which classes are normal, as in normal: [0]")
-        if not (self.dataset or self.file) and (self.normal or self.anomalous != "rest"):
-            raise ValueError("say which dataset or file these classes are from")
-        if not self.file and (self.label or self.ignore):
-            raise ValueError("label and ignore name the columns of a file, but there is no file")
-        return self
-
-    def resolved(self, name: str) -> "ScenarioSpec":
-        if self.dataset or self.file:
-            return self
-        return ScenarioSpec(**vars(SCENARIOS[name]), standardise=self.standardise)
-
-
-class DetectorSpec(Section):
-    detector: str | None = None
-    """The registry's name for it, where the suite's name is only a label."""
-    params: Params = {}
-    scenarios: dict[str, Params] = {}
-    """Parameters for one scenario, over ``params``."""
-    grid: dict[str, Annotated[list[JsonValue], *OneOrMore]] = {}
-    notes: dict[str, str] = {}
-    """A footnote for one scenario's cell."""
-
-    def candidates(self, scenario: str) -> list[Params]:
-        """Every choice of parameters, the threshold apart, with the last key changing fastest."""
-        fixed = self.params | self.scenarios.get(scenario, {})
-        fixed.pop("threshold", None)
-        grid = {name: values for name, values in self.grid.items() if name != "threshold"}
-        if "epochs" in grid:  # Each training can then carry on from the one before.
-            grid["epochs"] = grid.pop("epochs")
-        return [fixed | dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
-
-    def rules(self, scenario: str, default: list[Threshold]) -> list[Threshold]:
-        given = (self.params | self.scenarios.get(scenario, {}) | self.grid).get("threshold")
-        return default if given is None else [check_rule(r) for r in _as_list(given) or [given]]
-
-    def without(self, names: Collection[str]) -> "DetectorSpec":
-        """Forget some parameters wherever they are set, so that others can take their place."""
-
-        def others(params: dict[str, Any]) -> dict[str, Any]:
-            return {name: value for name, value in params.items() if name not in names}
-
-        scenarios = {name: others(params) for name, params in self.scenarios.items()}
-        changes = {"params": others(self.params), "grid": others(self.grid), "scenarios": scenarios}
-        return self.model_copy(update=changes)
+def _checked_sweep(sweep: dict[str, list[Any]]) -> dict[str, list[Any]]:
+    for axis, values in sweep.items():
+        if len({repr(float(v) if type(v) is int else v) for v in values}) < len(values):
+            raise ValueError(f"{axis} has a value twice")
+        if axis == "contamination":
+            if not all(type(v) in (int, float) and 0 <= v < 0.5 for v in values):
+                raise ValueError("a level of contamination is at least 0, and less than 0.5")
+        elif axis == "train_rows":
+            if not all(type(v) is int and v >= 2 for v in values):
+                raise ValueError("train_rows must be whole numbers, 2 or more")
+        elif "." not in axis:
+            raise ValueError(
+                f"an axis is contamination, train_rows or DETECTOR.PARAMETER, not {axis!r}"
+            )
+    return sweep
 
 
 class Round(Section):
@@ -151,41 +76,85 @@ class Search(Section):
     exhaustive: bool = False
 
 
-class Published(Section):
-    """Other people's figures. They are shown beside ours, and decide nothing."""
-
-    source: str
-    metric: Annotated[str, AfterValidator(check_metric)] = "macro_f1"
-    figures: dict[str, dict[str, float]] = {}
-    params: dict[str, dict[str, Params]] = {}
-
-
 class Suite(Section):
+    name: str = ""
+    """Its file's name. A results folder is kept for the suite that made it."""
     title: str = "Comparison of detectors"
     description: str = ""
     seed: Annotated[int, Field(ge=0, strict=True)] = 0
-    repeats: Count = 20
+    repeats: Annotated[int, Field(ge=1, le=MAX_REPEATS)] = 20
+    stop_within: Annotated[float, Field(gt=0)] | None = None
+    """Stop repeating once every interval that matters reaches no further from its mean."""
+    split: SplitKind | None = None
     train_fraction: Share = 0.8
     max_train_rows: Count | None = None
+    prepare: Steps | None = None
     contamination: Annotated[list[Annotated[float, Field(ge=0, lt=0.5)]], *OneOrMore] = [0.0]
+    sweep: Annotated[
+        dict[str, Annotated[list[JsonValue], *OneOrMore]], AfterValidator(_checked_sweep)
+    ] = {}
     threshold: Annotated[list[Rule], *OneOrMore] = [0.05]
     metric: Annotated[str, AfterValidator(check_metric)] = "macro_f1"
+    mix: Literal["test", "data"] = "test"
+    """Whether metrics weigh the classes as the test rows have them, or as the whole data does."""
+    reference: str | None = None
     time_limit: Annotated[float, Field(gt=0, le=1e9)] = 3600
     selection: Literal["validation", "test"] = "validation"
     search: Search = Search()
-    scenarios: Annotated[dict[str, ScenarioSpec], BeforeValidator(_as_mapping), Field(min_length=1)]
-    detectors: Annotated[dict[str, DetectorSpec], BeforeValidator(_as_mapping), Field(min_length=1)]
-    published: Published | None = None
+    scenarios: Annotated[dict[str, ScenarioSpec], BeforeValidator(as_mapping), Field(min_length=1)]
+    detectors: Annotated[dict[str, DetectorSpec], BeforeValidator(as_mapping), Field(min_length=1)]
+    published: PublishedBlocks = []
+
+    @model_validator(mode="after")
+    def _within_limits(self) -> Self:
+        if "contamination" in self.sweep and self.contamination != [0]:
+            raise ValueError("give contamination under sweep or by itself, not both")
+        each = self.repeats if self.search.exhaustive or not self.search.rounds else 1
+        per_scenario = sum(
+            self.repeats + each * (d.n_candidates - 1) for d in self.detectors.values()
+        )
+        count = per_scenario * len(self.scenarios) * math.prod(map(len, self.axes.values()))
+        if count > MAX_TRIALS:
+            raise ValueError(f"the suite has {count:,} trials or more; the limit is {MAX_TRIALS:,}")
+        return self
+
+    @property
+    def axes(self) -> dict[str, list[Any]]:
+        """The sweep, which a list under ``contamination`` is part of."""
+        levels = list(dict.fromkeys(self.contamination))
+        return ({"contamination": levels} if levels[1:] else {}) | self.sweep
+
+    @property
+    def points(self) -> list[Point]:
+        return [dict(zip(self.axes, at, strict=True)) for at in product(*self.axes.values())]
 
     def detector_name(self, label: str) -> str:
         return self.detectors[label].detector or label
 
+    def detector_at(self, label: str, point: Point) -> DetectorSpec:
+        swept = ((axis.rpartition("."), value) for axis, value in point.items())
+        own = {param: value for (owner, _, param), value in swept if owner == label}
+        return self.detectors[label].named(label).with_params(own)
+
+    def scenario(self, name: str) -> ScenarioSpec:
+        """A scenario in full, with the suite's protocol where it has none of its own."""
+        spec = self.scenarios[name].resolved(name)
+        steps = ["standardise"] if spec.standardise else self.prepare
+        changes = {
+            "split": spec.split or self.split,
+            "train_fraction": spec.train_fraction or self.train_fraction,
+            "prepare": steps if spec.prepare is None else spec.prepare,
+            "standardise": False,
+        }
+        return spec.model_copy(update=changes)
+
     def validation_share(self) -> float:
         if self.search.validation:
             return self.search.validation
+        specs = (self.detector_at(label, self.points[0]) for label in self.detectors)
         has_choice = any(
-            len(spec.candidates(scenario)) * len(spec.rules(scenario, self.threshold)) > 1
-            for spec in self.detectors.values()
+            spec.n_candidates > 1 or len(spec.rules(scenario, self.threshold)) > 1
+            for spec in specs
             for scenario in self.scenarios
         )
         return 0.2 if has_choice and self.selection == "validation" else 0.0
@@ -199,6 +168,7 @@ class Suite(Section):
         seed: int | None = None,
         threshold: Threshold | None = None,
         exhaustive: bool = False,
+        reference: str | None = None,
     ) -> "Suite":
         """Narrow or widen the suite. A name that it does not list runs with its defaults."""
         # Leaving out the detector with the grid must not change the others' splits.
@@ -207,20 +177,36 @@ class Suite(Section):
             "search": vars(self.search)
             | search
             | {"exhaustive": exhaustive or self.search.exhaustive},
-            "repeats": self.repeats if repeats is None else repeats,
             "seed": self.seed if seed is None else seed,
         }
+        if repeats is not None:
+            changes |= {"repeats": repeats, "stop_within": None}
         specs = self.detectors
         if threshold is not None:
-            changes["threshold"] = check_rule(threshold)
-            specs = {name: spec.without(["threshold"]) for name, spec in specs.items()}
+            changes["threshold"] = check_rule(threshold, has_labels=True)
+            specs = {name: spec.named(name).without_rule() for name, spec in specs.items()}
         for name in detectors or ():
             if name not in self.detectors:
                 detector_class(name)
-        for name in scenarios or ():
-            if name not in (known := [*self.scenarios, *SCENARIOS]):
-                raise ValueError(f"there is no scenario {name!r}{suggestion(name, known)}")
-        changes["detectors"] = {name: specs.get(name) for name in detectors or specs}
+        changes["detectors"] = labels = {name: specs.get(name) for name in detectors or specs}
+        if reference is not None:
+            check_name("detector", reference, labels)
+        changes["reference"] = reference or (self.reference if self.reference in labels else None)
+        owners = {axis: axis.rpartition(".")[0] for axis in self.sweep}
+        changes["sweep"] = {a: v for a, v in self.sweep.items() if owners[a] in ("", *labels)}
         if scenarios:
-            changes["scenarios"] = {name: self.scenarios.get(name) for name in scenarios}
-        return Suite.model_validate(vars(self) | changes)
+            names = (name for wanted in scenarios for name in self._scenarios_like(wanted))
+            changes["scenarios"] = {name: self.scenarios.get(name) for name in names}
+        try:
+            return Suite.model_validate(vars(self) | changes)
+        except ValidationError as invalid:
+            place, problem = explained(invalid)
+            raise ValueError(": ".join([*map(str, place), problem])) from None
+
+    def _scenarios_like(self, pattern: str) -> list[str]:
+        known = [*self.scenarios, *SCENARIOS]
+        matches = [name for name in self.scenarios if fnmatchcase(name, pattern)]
+        if pattern in known or not matches:
+            check_name("scenario", pattern, known)
+            return [pattern]
+        return matches

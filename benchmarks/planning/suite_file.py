@@ -1,30 +1,39 @@
-"""Read a suite from YAML, and say where in the file any mistake is."""
+"""Read a suite from YAML or from a dict, and say where in it any mistake is."""
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, Self
 
 import yaml
 from pydantic import ValidationError
 
-from occbench.benchmarks.planning.suite import DetectorSpec, Section, Suite, UnknownKeyError
-from occbench.common.names import suggestion
+from occbench.benchmarks.metrics import check_metric
+from occbench.benchmarks.planning.detector_spec import DetectorSpec
+from occbench.benchmarks.planning.plain_yaml import PlainLoader
+from occbench.benchmarks.planning.scenario_spec import ScenarioSpec
+from occbench.benchmarks.planning.sections import Place, Section, explained
+from occbench.benchmarks.planning.suite import Suite
+from occbench.common.names import check_name, suggestion
 from occbench.datasets.registry import SCENARIOS, check_dataset_name
 from occbench.detectors.registry import check_parameters, detector_class
 
 BUILT_IN = Path(__file__).parents[1] / "suites"
-Place = Sequence[str | int]
 
 
 def built_in_suites() -> dict[str, Path]:
     return {path.stem: path for path in sorted(BUILT_IN.glob("*.yaml"), key=lambda p: p.stem)}
 
 
-def load_suite(name_or_path: str | Path) -> Suite:
-    """Return a built-in suite, or the one in a YAML file, with every name in it checked."""
-    return _load(_find(name_or_path, Path()), ())
+def load_suite(suite: str | Path | Mapping[str, Any], folder: Path = Path()) -> Suite:
+    """Return a built-in suite, or the one in a YAML file or a dict, with every name in it checked.
+
+    A path, and any path in a dict, is taken from ``folder``.
+    """
+    if isinstance(suite, Mapping):
+        return _load(_Source(dict(suite), folder), ())
+    return _load(_Source.read(_find(suite, folder)), ())
 
 
 def _find(name_or_path: str | Path, folder: Path) -> Path:
@@ -37,26 +46,31 @@ def _find(name_or_path: str | Path, folder: Path) -> Path:
     raise ValueError(f"there is no suite {name!r}{suggestion(name, known)}")
 
 
-def _load(path: Path, children: tuple[Path, ...]) -> Suite:
-    file = _SuiteFile(path)
-    given, parent = file.content, None
+def _load(source: "_Source", children: tuple[Path, ...]) -> Suite:
+    given, parent = {"name": source.path.stem if source.path else ""} | source.content, None
     if (base := given.pop("extends", None)) is not None:
-        with file.at("extends"):
-            parent_path = _find(str(base), path.parent)
-            if parent_path.resolve() in (children := (*children, path.resolve())):
+        with source.at("extends"):
+            parent_path = _find(str(base), source.folder)
+            children += (source.path.resolve(),) if source.path else ()
+            if parent_path.resolve() in children:
                 raise ValueError("a suite cannot extend itself")
-        parent = _load(parent_path, children)
+        parent = _load(_Source.read(parent_path), children)
     try:
         suite = Suite.model_validate(_inherited(parent, given) if parent else given)
     except ValidationError as invalid:
-        raise file.error(*_explained(invalid.errors()[0])) from None
-    _check_names(suite, file, [*suite.scenarios, *(parent.scenarios if parent else ())])
-    scenarios = {
-        name: spec.model_copy(update={"file": (path.parent / spec.file).absolute()})
-        for name, spec in suite.scenarios.items()
-        if spec.file
-    }
-    return suite.model_copy(update={"scenarios": suite.scenarios | scenarios})
+        raise source.error(*explained(invalid)) from None
+    scenarios: dict[str, ScenarioSpec] = {}
+    for name, spec in suite.scenarios.items():
+        with source.at("scenarios", name):
+            if spec.dataset:
+                check_dataset_name(spec.dataset)
+            elif not spec.file:
+                check_name("scenario", name, SCENARIOS)
+            scenarios |= spec.located(name, source.folder)
+    suite = suite.model_copy(update={"scenarios": scenarios})
+    _check_detectors(suite, source)
+    _check_scenario_names(suite, source, [*scenarios, *(parent.scenarios if parent else ())])
+    return suite
 
 
 def _inherited(parent: Suite, given: dict[str, Any]) -> dict[str, Any]:
@@ -69,6 +83,10 @@ def _inherited(parent: Suite, given: dict[str, Any]) -> dict[str, Any]:
         if isinstance(named, dict):
             known = getattr(parent, section)
             merged[section] = {name: _over(known.get(name), own) for name, own in named.items()}
+    if "reference" not in given and parent.reference not in (
+        given.get("detectors") or [parent.reference]
+    ):
+        merged["reference"] = None
     return merged
 
 
@@ -82,85 +100,58 @@ def _over(base: Any, own: Any) -> Any:
     return base if own is None else own
 
 
-def _explained(error: Any) -> tuple[Place, str]:
-    cause = error.get("ctx", {}).get("error")
-    if isinstance(cause, UnknownKeyError):
-        return (*error["loc"], cause.key), str(cause)
-    if cause is not None:
-        return error["loc"], str(cause)
-    if error["type"] == "missing":
-        return error["loc"], "this key is missing"
-    if error["type"] in ("model_type", "dict_type"):
-        return error["loc"], f"this should be keys with values, not {error['input']!r}"
-    return error["loc"], f"{error['msg'][0].lower()}{error['msg'][1:]} (it is {error['input']!r})"
-
-
-def _check_names(suite: Suite, file: "_SuiteFile", scenarios: list[str]) -> None:
-    for name, scenario in suite.scenarios.items():
-        with file.at("scenarios", name):
-            if scenario.dataset:
-                check_dataset_name(scenario.dataset)
-            elif not scenario.file and name not in SCENARIOS:
-                raise ValueError(f"there is no scenario {name!r}{suggestion(name, SCENARIOS)}")
-    by_scenario: dict[tuple[str, ...], dict[str, Any]] = {
-        ("published", "figures", name): figures
-        for name, figures in (suite.published.figures if suite.published else {}).items()
-    }
+def _check_detectors(suite: Suite, source: "_Source") -> None:
     for label, spec in suite.detectors.items():
-        with file.at("detectors", label):
+        with source.at("detectors", label):
             detector_class(name := suite.detector_name(label))
-            for scenario_name in suite.scenarios:
-                spec.rules(scenario_name, suite.threshold)
+            for scenario in suite.scenarios:
+                spec.named(label).rules(scenario, suite.threshold)
         sections: dict[tuple[str, ...], Any] = {("params",): spec.params, ("grid",): spec.grid}
         sections |= {("scenarios", key): params for key, params in spec.scenarios.items()}
         for section, params in sections.items():
             for param in params:
-                with file.at("detectors", label, *section, param):
+                with source.at("detectors", label, *section, param):
                     check_parameters(name, [param])
-        by_scenario |= {("detectors", label, "scenarios"): spec.scenarios}
-        by_scenario |= {("detectors", label, "notes"): spec.notes}
-    for place, entries in by_scenario.items():
+    for axis in suite.sweep:
+        label, _, param = axis.rpartition(".")
+        if label:
+            with source.at("sweep", axis):
+                check_name("detector", label, suite.detectors)
+                check_parameters(suite.detector_name(label), [param])
+    if suite.reference is not None:
+        with source.at("reference"):
+            check_name("detector", suite.reference, suite.detectors)
+
+
+def _check_scenario_names(suite: Suite, source: "_Source", scenarios: list[str]) -> None:
+    by_scenario: list[tuple[Place, dict[str, Any]]] = []
+    for block in suite.published:
+        with source.at("published", "metric"):
+            check_metric(block.metric)
+        by_scenario += [(("published", "figures", n), each) for n, each in block.figures.items()]
+    for label, spec in suite.detectors.items():
+        by_scenario += [
+            (("detectors", label, key), vars(spec)[key]) for key in ("scenarios", "notes")
+        ]
+    for place, entries in by_scenario:
         for key in entries.keys() - {*scenarios, *SCENARIOS}:
             problem = f"the suite has no scenario {key!r}{suggestion(key, scenarios)}"
-            raise file.error((*place, key), problem)
+            raise source.error((*place, key), problem)
 
 
-class PlainLoader(yaml.SafeLoader):
-    """Reads plain values as people mean them: 1e-3 is a number, and `no` and 010 are text."""
+@dataclass(frozen=True)
+class _Source:
+    content: dict[str, Any]
+    folder: Path
+    path: Path | None = None
+    root: yaml.Node | None = None
 
-    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}  # type: ignore[misc]
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
-        seen = set()
-        for key, _ in node.value:
-            if isinstance(key, yaml.ScalarNode) and key.value != "<<":
-                if key.value in seen:
-                    problem = f"the key {key.value!r} is repeated"
-                    raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
-                seen.add(key.value)
-                key.tag = "tag:yaml.org,2002:str"
-        return super().construct_mapping(node, deep)
-
-
-for _tag, _pattern in {
-    "null": r"~|null|Null|NULL|",
-    "bool": r"true|True|TRUE|false|False|FALSE",
-    "int": r"[-+]?(0|[1-9][0-9_]*)",
-    "float": r"[-+]?(([0-9]+\.[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?|[0-9]+[eE][-+]?[0-9]+)",
-    "merge": r"<<",
-}.items():
-    PlainLoader.add_implicit_resolver(
-        f"tag:yaml.org,2002:{_tag}", re.compile(f"({_pattern})$"), None
-    )
-
-
-class _SuiteFile:
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    @classmethod
+    def read(cls, path: Path) -> Self:
         try:
             loader = PlainLoader(path.read_bytes())
-            self.root = loader.get_single_node()
-            content = loader.construct_document(self.root) if self.root else None
+            root = loader.get_single_node()
+            content = loader.construct_document(root) if root else None
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
             raise ValueError(f"{path}, line {line}: {error.problem}") from None
@@ -170,7 +161,7 @@ class _SuiteFile:
             raise ValueError(f"{path} is not text in UTF-8 or UTF-16") from None
         if not isinstance(content, dict):
             raise ValueError(f"{path} is not a suite: it needs the keys scenarios and detectors")
-        self.content: dict[str, Any] = content
+        return cls(content, path.parent, path, root)
 
     @contextmanager
     def at(self, *place: str) -> Iterator[None]:
@@ -192,4 +183,6 @@ class _SuiteFile:
                 break
             key, node = found[-1]
             line = key.start_mark.line
-        return ValueError(f"{self.path}, line {line + 1}, {'.'.join(map(str, place))}: {problem}")
+        where = [f"{self.path}, line {line + 1}" if self.path else "the suite"]
+        where += [".".join(map(str, place))] if place else []
+        return ValueError(f"{', '.join(where)}: {problem}")

@@ -1,6 +1,6 @@
 """What comes back from a trial."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from occbench.detectors._numerics.rows import Array
 from occbench.detectors.thresholds import Calibration, Threshold
@@ -20,6 +20,7 @@ class Outcome:
     validation: Scores
     calibration: Calibration
     n_train: int
+    """The rows that the detector was given."""
     fit_seconds: float
     """Processor time, which other work on the machine barely moves; likewise ``score_seconds``."""
     score_seconds: float
@@ -27,6 +28,13 @@ class Outcome:
     """How many normal test rows equal a training row; likewise ``anomalous_duplicates``."""
     anomalous_duplicates: int
     warnings: str = ""
+    n_calibration: int | None = None
+    """The rows whose scores set the threshold. None where ``n_train`` counts them too."""
+    contamination: float | None = None
+    """The share of the training rows that really were anomalies."""
+    loss_curve: list[float] = field(default_factory=list)
+    inputs: dict[str, str] = field(default_factory=dict, compare=False)
+    """What the fit read or looked up, with the hash of each."""
 
     @property
     def holds_out(self) -> bool:
@@ -40,3 +48,5 @@ class Outcome:
 class Failure:
     reason: str
     traceback: str = ""
+    inputs: dict[str, str] = field(default_factory=dict, compare=False)
+    """What the fit read or looked up, with the hash of each."""

@@ -37,11 +37,11 @@ def save(results: Results, data: dict[str, ScenarioFacts], device: str, on_clust
         | {"device": device, "fits ran on": "a Dask cluster" if on_cluster else "this machine"},
         "data": {
             name: {
-                "normal_rows": facts.n_normal,
-                "anomalous_rows": facts.n_anomalous,
+                "normal_rows": facts.normal.count,
+                "anomalous_rows": facts.anomalous.count,
                 "columns": facts.n_columns,
-                "normal_sha256": facts.normal_id,
-                "anomalous_sha256": facts.anomalous_id,
+                "normal_sha256": facts.normal.rows_id,
+                "anomalous_sha256": facts.anomalous.rows_id,
             }
             for name, facts in data.items()
         },

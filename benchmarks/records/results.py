@@ -1,76 +1,42 @@
 """A results folder: runs.csv has a row for each repeat, and run.json says what was run."""
 
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel, ValidationError
 
-from occbench.benchmarks.metrics import METRICS, measure
-from occbench.benchmarks.planning.suite import Params, Published
+from occbench.benchmarks.metrics import METRICS, Metric, Mix, cut_for, registered_metrics
+from occbench.benchmarks.planning.suite import Point, Suite
+from occbench.benchmarks.planning.suite_file import load_suite
+from occbench.benchmarks.records import migration
 from occbench.benchmarks.records.outcome import Failure, Outcome
+from occbench.benchmarks.records.record import RunRecord
+from occbench.benchmarks.records.runs import OK, in_columns, parsed, read_cells, run_row, runs_frame
 from occbench.benchmarks.records.store import FILE_NAME, Store
 from occbench.benchmarks.report.markup import csv_text, from_spreadsheet_text
+from occbench.common.names import check_name
 from occbench.common.writing import write_atomically
-from occbench.detectors.thresholds import Threshold, is_rate, rate_shortfall
+from occbench.detectors.thresholds import LABELLED_RULES, NAMED_RULES, Threshold, is_rate
 
-OK = "ok"
-TEXT_COLUMNS = ["scenario", "detector", "status", "threshold", "warnings", "trial"]
-COLUMNS = [
-    *("scenario", "detector", "repeat", "status"),
-    *METRICS,
-    *("score_seconds", "n_train", "n_test", "n_test_normal", "n_flagged"),
-    *("normal_duplicates", "anomalous_duplicates", "threshold", "warnings", "trial"),
-]
-HISTOGRAM_BINS = 40
+CANDIDATES = "candidates.csv"
 
 
-class Histogram(BaseModel):
-    """The first repeat's test scores. Those beyond ``low`` and ``high`` are in the end bins."""
-
-    low: float
-    high: float
-    cut: float
-    normal: list[int]
-    anomalous: list[int]
-
-
-class CellRecord(BaseModel):
-    scenario: str
-    label: str
-    detector: str
-    params: Params
-    threshold: Threshold
-    searched: list[str] = []
-    """The parameters that had more than one value, ``threshold`` among them."""
-    search_history: list[str] = []
-    search_failures: list[str] = []
-    """Why candidates dropped out."""
-    contamination: float = 0.0
-    ignored: list[str] = []
-    """The columns of a file that the suite left out."""
-    note: str = ""
-    histogram: Histogram | None = None
-
-
-class RunRecord(BaseModel):
-    format: Literal[1] = 1
-    title: str = "Comparison of detectors"
-    description: str = ""
-    metric: str = "macro_f1"
-    seed: int = 0
-    train_fraction: float = 0.8
-    max_train_rows: int | None = None
-    validation: float = 0.0
-    selection: Literal["validation", "test"] = "validation"
-    store: str = "."
-    """The store's folder, relative to this one."""
-    unavailable: list[str] = []
-    published: Published | None = None
-    cells: list[CellRecord] = []
+def read_record(
+    folder: Path, cells: pd.DataFrame | None = None
+) -> tuple[RunRecord, dict[str, Any]]:
+    """Return a folder's record, and its content as it was saved."""
+    try:
+        saved = json.loads((folder / "run.json").read_bytes())
+        content = migration.record_from_format_1(saved, cells) if saved["format"] == 1 else saved
+        if content["cells"]:
+            return RunRecord.model_validate(content), saved
+    except (ValueError, KeyError, TypeError, IndexError, AttributeError):
+        pass
+    raise ValueError(f"{folder / 'run.json'} is damaged, or is not this occbench's")
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,6 +46,8 @@ class Results:
     folder: Path
     record: RunRecord
     runs: pd.DataFrame
+    candidates: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """Every candidate of every search, with its figure in each round that it reached."""
     advice: dict[str, str] = field(default_factory=dict)
     """How to get each unavailable scenario. It names local paths, so it is never saved."""
 
@@ -88,34 +56,60 @@ class Results:
         folder = Path(folder)
         if not (path := folder / "runs.csv").is_file():
             raise ValueError(f"{folder} has no runs.csv; give the folder that a run wrote")
-        try:
-            record = RunRecord.model_validate_json((folder / "run.json").read_bytes())
-        except ValidationError:
-            raise ValueError(
-                f"{folder / 'run.json'} is damaged, or from a newer occbench"
-            ) from None
-        runs = pd.read_csv(path, dtype=object, keep_default_na=False)  # NA could be a name.
-        if missing := [column for column in COLUMNS if column not in runs]:
-            raise ValueError(f"{path} has no column {missing[0]}")
-        if not len(runs) or len(runs) != runs[["scenario", "detector", "repeat"]].nunique().prod():
-            raise ValueError(f"{path} does not have one row for each scenario, detector and repeat")
-        for name in COLUMNS:
-            is_text = name in TEXT_COLUMNS
-            runs[name] = runs[name].map(from_spreadsheet_text if is_text else _number)
-        return cls(folder, record, runs_frame(runs.to_dict("records")))
+        cells = read_cells(path)
+        record, saved = read_record(folder, cells)
+        if saved["format"] == 1:
+            try:
+                cells = migration.cells_from_format_1(cells, saved)
+            except KeyError as column:
+                raise ValueError(f"{path} has no column {column.args[0]}") from None
+        return cls(folder, record, parsed(cells, record, path), _read_candidates(folder))
 
     def save(self) -> bool:
         """Return whether the folder held anything else before."""
         contents = {
-            self.folder / "run.json": _one_cell_per_line(self.record).encode(),
+            self.folder / "run.json": self.record.as_text().encode(),
             self.folder / "runs.csv": csv_text(self.runs).encode(),
         }
+        if len(self.candidates):
+            contents[self.folder / CANDIDATES] = csv_text(self.candidates).encode()
+        else:
+            (self.folder / CANDIDATES).unlink(missing_ok=True)
         stale = [
             p for p, content in contents.items() if not p.exists() or p.read_bytes() != content
         ]
         for path in stale:
             write_atomically(path, contents[path])
         return bool(stale)
+
+    @property
+    def metrics(self) -> dict[str, Metric]:
+        return METRICS | self.record.own_metrics
+
+    @property
+    def repeats(self) -> int:
+        return self.record.repeats
+
+    @property
+    def points(self) -> list[Point]:
+        """The points of the sweep. A run without one has a single, empty point."""
+        distinct = {json.dumps(cell.point): cell.point for cell in self.record.cells}
+        return list(distinct.values()) or [{}]
+
+    def at(self, point: Point) -> "Results":
+        """Return the part of a sweep where some or all of its axes have these values."""
+        chosen = pd.Series(True, index=self.runs.index)
+        for axis, value in in_columns(point).items():
+            chosen &= self.runs[axis] == value
+        cells = [c for c in self.record.cells if all(c.point[a] == v for a, v in point.items())]
+        record = self.record.model_copy(update={"cells": cells})
+        return replace(self, record=record, runs=self.runs[chosen].reset_index(drop=True))
+
+    def suite(self) -> Suite:
+        """Return the suite as it ran. Its plug-ins must be loaded."""
+        if self.record.suite is None:
+            raise ValueError(f"{self.folder} was written before folders recorded their suite")
+        return load_suite(self.record.suite, self.folder)
 
     @property
     def failures(self) -> pd.DataFrame:
@@ -130,39 +124,57 @@ class Results:
             f"{name} is unavailable: {self.advice.get(name, 'its data could not be had')}"
             for name in self.record.unavailable
         ]
+        total = self.repeats * len(self.points)
         return lines + [
-            f"{detector} failed on {scenario} in {count} of {self.repeats} repeats: {reason}"
+            f"{detector} failed on {scenario} in {count} of {total} repeats: {reason}"
             for scenario, detector, reason, count in self.failures.itertuples(index=False)
         ]
 
-    @property
-    def repeats(self) -> int:
-        return int(self.runs["repeat"].nunique())
+    def scores(
+        self, scenario: str | None = None, detector: str | None = None, repeat: int | None = None
+    ) -> pd.DataFrame:
+        """Return the label, the raw score and the verdict of each test row of each finished trial.
+
+        A higher ``anomaly_score`` is more anomalous. Within a split, ``row`` is the same row for
+        every detector.
+        """
+        runs = self.runs[self.runs["status"] == OK]
+        for column, wanted in {
+            "scenario": scenario,
+            "detector": detector,
+            "repeat": repeat,
+        }.items():
+            if wanted is not None:
+                check_name(column, str(wanted), list(map(str, runs[column].unique())))
+                runs = runs[runs[column] == wanted]
+        if runs.empty:
+            raise ValueError(f"no trial in {self.folder} finished, so it has no scores")
+        frames = []
+        for run, outcome in self._outcomes(runs, "the raw scores need the store"):
+            assert isinstance(outcome, Outcome)
+            test, rule = outcome.test, _rule(run["threshold"])
+            cut = cut_for(outcome, test, rule, self.record.metric, self._mix(run))
+            joined = np.concatenate([test.normal, test.anomalous])
+            rows = np.arange(len(joined))
+            found = {"row": rows, "is_anomalous": (rows >= len(test.normal)).astype(np.int8)}
+            found |= {"anomaly_score": 0 - joined, "is_flagged": (joined < cut).astype(np.int8)}
+            frames.append(pd.DataFrame(self._names(run) | found))
+        return pd.concat(frames, ignore_index=True)
 
     def at_threshold(self, rule: Threshold) -> "Results":
         """Return the same fits under another rule, from the stored scores."""
         if (self.runs["threshold"] == str(rule)).all():
             return self
-        store_folder = self.folder / self.record.store
-        rerun = "run the suite into this folder again"
-        if not (store_folder / FILE_NAME).is_file():
-            raise ValueError(
-                f"another threshold needs the scores, which {self.folder} lacks; {rerun}"
-            )
         rows = []
-        with Store(store_folder) as store:
-            for run in self.runs.to_dict("records"):
-                outcome = store.load(run["trial"]) or Failure(run["status"])
-                if outcome == Failure(OK):
-                    raise ValueError(f"{store.path} lacks some of this run's scores; {rerun}")
-                if isinstance(outcome, Outcome) and is_rate(rule) and not outcome.holds_out:
-                    raise ValueError(
-                        f"a false-alarm rate must be set on rows that training never saw, but "
-                        f"{run['detector']} trained on them all; run the suite with "
-                        f"`occbench run SUITE --threshold {rule} --out DIR`"
-                    )
-                names = {name: run[name] for name in ("scenario", "detector", "repeat", "trial")}
-                rows.append(names | run_row(outcome, rule))
+        for run, outcome in self._outcomes(self.runs, "another threshold needs the scores"):
+            if isinstance(outcome, Outcome) and is_rate(rule) and not outcome.holds_out:
+                raise ValueError(
+                    f"a false-alarm rate must be set on rows that training never saw, but "
+                    f"{run['detector']} trained on them all; run the suite with "
+                    f"`occbench run SUITE --threshold {rule} --out DIR`"
+                )
+            measured = run_row(outcome, rule, self.record.metric, self._mix(run))
+            rows.append(self._names(run) | {"trial": run["trial"]} | measured)
         cells = [
             cell.model_copy(
                 update={
@@ -172,67 +184,40 @@ class Results:
             )
             for cell in self.record.cells
         ]
-        record = self.record.model_copy(update={"cells": cells})
-        return replace(self, record=record, runs=runs_frame(rows))
+        known = {n: m for n, m in self.record.own_metrics.items() if n in registered_metrics()}
+        if self.record.metric not in METRICS | known:
+            raise ValueError(f"the metric {self.record.metric} needs its plug-in; give --plugin")
+        record = self.record.model_copy(update={"cells": cells, "own_metrics": known})
+        return replace(self, record=record, runs=runs_frame(rows, record))
+
+    def _names(self, run: dict[str, Any]) -> dict[str, Any]:
+        return {name: run[name] for name in ("scenario", *self.record.axes, "detector", "repeat")}
+
+    def _mix(self, run: dict[str, Any]) -> Mix | None:
+        return self.record.scenarios[run["scenario"]].mix
+
+    def _outcomes(
+        self, runs: pd.DataFrame, need: str
+    ) -> Iterator[tuple[dict[str, Any], Outcome | Failure]]:
+        store_folder = self.folder / self.record.store
+        rerun = "run the suite into this folder again"
+        if not (store_folder / FILE_NAME).is_file():
+            raise ValueError(f"{need}, which {self.folder} lacks; {rerun}")
+        with Store(store_folder) as store:
+            for run in runs.to_dict("records"):
+                outcome = store.load(run["trial"]) or Failure(run["status"])
+                if outcome == Failure(OK):
+                    raise ValueError(f"{store.path} lacks some of this run's scores; {rerun}")
+                yield run, outcome
 
 
-def run_row(outcome: Outcome | Failure, rule: Threshold) -> dict[str, Any]:
-    if isinstance(outcome, Outcome) and not outcome.serves(rule):
-        outcome = Failure("it has no boundary of its own, so the threshold cannot be 'native'")
-    if isinstance(outcome, Failure):
-        return {"status": outcome.reason, "threshold": str(rule), "warnings": ""}
-    test, cut = outcome.test, outcome.calibration.cut(rule)
-    held_out = len(outcome.calibration.held_out)
-    shortfall = rate_shortfall(float(rule), held_out) if is_rate(rule) else None
-    return measure(outcome, test, rule) | {
-        "status": OK,
-        "fit_seconds": round(outcome.fit_seconds, 4),
-        "score_seconds": round(outcome.score_seconds, 4),
-        "n_train": outcome.n_train,
-        "n_test": len(test.normal) + len(test.anomalous),
-        "n_test_normal": len(test.normal),
-        "n_flagged": np.count_nonzero(test.normal < cut) + np.count_nonzero(test.anomalous < cut),
-        "normal_duplicates": outcome.normal_duplicates,
-        "anomalous_duplicates": outcome.anomalous_duplicates,
-        "threshold": str(rule),
-        "warnings": " ".join(filter(None, [outcome.warnings, shortfall])),
-    }
+def _rule(text: str) -> Threshold:
+    return text if text in (*NAMED_RULES, *LABELLED_RULES) else float(text)
 
 
-def runs_frame(rows: list[dict[str, Any]]) -> pd.DataFrame:
-    runs = pd.DataFrame(rows, columns=COLUMNS)
-    counts = [name for name in COLUMNS if name.startswith("n_") or name.endswith("_duplicates")]
-    return runs.astype(
-        dict.fromkeys(counts, "Int64") | dict.fromkeys(METRICS, float) | {"repeat": int}
-    )
-
-
-def histogram(outcome: Outcome | Failure, rule: Threshold) -> Histogram | None:
-    if isinstance(outcome, Failure) or not outcome.serves(rule):
-        return None
-    classes, cut = (outcome.test.normal, outcome.test.anomalous), outcome.calibration.cut(rule)
-    normal_ends, anomalous_ends = (np.quantile(scores, [0.01, 0.99]) for scores in classes)
-    low, high = min(normal_ends[0], cut), max(normal_ends[1], cut)
-    # Remote anomalies must not squeeze the normal rows into one bin.
-    low = max(min(low, anomalous_ends[0]), low - 4 * (high - low)) if high > low else low - 1
-    margin = 0.02 * (high - low)
-    edges = np.linspace(low - margin, high + margin, HISTOGRAM_BINS + 1)
-    normal, anomalous = (
-        np.bincount(np.searchsorted(edges[1:-1], scores, "right"), minlength=HISTOGRAM_BINS)
-        for scores in classes
-    )
-    return Histogram(
-        low=edges[0], high=edges[-1], cut=cut, normal=normal.tolist(), anomalous=anomalous.tolist()
-    )
-
-
-def _number(text: str) -> float:
-    return float(text or "nan")
-
-
-def _one_cell_per_line(record: RunRecord) -> str:
-    """Compact enough to commit, and still readable in a diff."""
-    content = record.model_dump(mode="json")
-    cells = ",\n".join(f"  {json.dumps(cell)}" for cell in content.pop("cells"))
-    lines = [f" {json.dumps(key)}: {json.dumps(value)}," for key, value in content.items()]
-    return "\n".join(["{", *lines, ' "cells": [', cells, " ]", "}", ""])
+def _read_candidates(folder: Path) -> pd.DataFrame:
+    if not (path := folder / CANDIDATES).is_file():
+        return pd.DataFrame()
+    cells = read_cells(path).map(from_spreadsheet_text)
+    numbers = ["round", "repeats", "rows", "figure", "place", "kept"]
+    return cells.assign(**{name: pd.to_numeric(cells[name]) for name in numbers if name in cells})

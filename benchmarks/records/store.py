@@ -66,13 +66,12 @@ class Store:
         return Outcome(Scores(*scores[:2]), Scores(*scores[2:]), calibration, **details)
 
     def save_facts(self, key: str, facts: ScenarioFacts) -> None:
-        self._row("REPLACE INTO scenarios VALUES (?, ?)", key, json.dumps(vars(facts)))
+        self._row("REPLACE INTO scenarios VALUES (?, ?)", key, facts.to_json())
 
     def facts(self, key: str) -> ScenarioFacts | None:
         if (row := self._row("SELECT facts FROM scenarios WHERE key = ?", key)) is None:
             return None
-        saved = json.loads(row[0]).items()
-        return ScenarioFacts(**{k: tuple(v) if isinstance(v, list) else v for k, v in saved})  # type: ignore[arg-type]
+        return ScenarioFacts.from_json(row[0])
 
     def _row(self, statement: str, *values: object) -> tuple | None:
         with self._explaining():

@@ -5,6 +5,7 @@ import math
 import pandas as pd
 
 from occbench.benchmarks.analysis.ranking import Ranking, ranked
+from occbench.benchmarks.planning.published import Published
 from occbench.benchmarks.report.markup import TextTable
 
 MISSING = "–"
@@ -12,15 +13,15 @@ MISSING = "–"
 
 def published_figures(ranking: Ranking) -> pd.DataFrame:
     """A column for each detector that has figures for this metric and these scenarios."""
-    published = ranking.results.record.published
-    if published is None or published.metric != ranking.metric_name:
+    published = _block(ranking)
+    if published is None:
         return pd.DataFrame(index=ranking.mean.index)
     figures = pd.DataFrame(published.figures, dtype=float).reindex(ranking.mean.index)
     return figures.dropna(axis=1, how="all")
 
 
 def published_table(ranking: Ranking) -> TextTable | None:
-    published, figures = ranking.results.record.published, published_figures(ranking)
+    published, figures = _block(ranking), published_figures(ranking)
     if published is None or figures.empty:
         return None
     note = f"Each cell is ours / published (the difference). Source: {published.source}."
@@ -38,6 +39,11 @@ def other_run_table(ranking: Ranking, other: Ranking) -> TextTable:
 
 def figure_text(value: float) -> str:
     return MISSING if math.isnan(value) else f"{value:.3f}"
+
+
+def _block(ranking: Ranking) -> Published | None:
+    blocks = ranking.results.record.published
+    return next((block for block in blocks if block.metric == ranking.metric_name), None)
 
 
 def _beside(ranking: Ranking, theirs: pd.DataFrame, title: str, notes: list[str]) -> TextTable:

@@ -3,7 +3,8 @@
 from occbench.benchmarks.analysis.ranking import Ranking
 from occbench.benchmarks.metrics import METRICS
 from occbench.benchmarks.records import provenance
-from occbench.benchmarks.records.results import OK, Results
+from occbench.benchmarks.records.results import Results
+from occbench.benchmarks.records.runs import OK
 from occbench.benchmarks.report.comparisons import MISSING, figure_text
 from occbench.benchmarks.report.markup import TextTable
 

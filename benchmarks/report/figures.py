@@ -10,7 +10,7 @@ from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from occbench.benchmarks.analysis.ranking import Ranking
 from occbench.benchmarks.analysis.significance import Standing
-from occbench.benchmarks.records.results import Histogram
+from occbench.benchmarks.records.record import Histogram
 from occbench.benchmarks.report.style import (
     ANOMALOUS,
     GREY,

@@ -6,7 +6,8 @@ import pandas as pd
 
 from occbench.benchmarks.analysis.ranking import Ranking
 from occbench.benchmarks.analysis.significance import conclusion, listed
-from occbench.benchmarks.records.results import CellRecord, Results
+from occbench.benchmarks.records.record import CellRecord
+from occbench.benchmarks.records.results import Results
 from occbench.benchmarks.report.comparisons import (
     MISSING,
     figure_text,
@@ -94,13 +95,14 @@ def ranked_table(ranking: Ranking) -> TextTable:
 
 def protocol(ranking: Ranking) -> str:
     record, repeats = ranking.results.record, ranking.results.repeats
+    fraction = next(iter(record.scenarios.values())).train_fraction
     cap = f" ({record.max_train_rows:,} at most)" if record.max_train_rows else ""
     sentences = [
         f"Mean ± standard deviation (rank) over {repeats} splits." if repeats > 1 else "One split.",
-        f"Training takes {record.train_fraction:.0%} of the normal rows{cap}, and the test has the "
-        f"other {1 - record.train_fraction:.0%} and the anomalies.",
+        f"Training takes {fraction:.0%} of the normal rows{cap}, and the test has the "
+        f"other {1 - fraction:.0%} and the anomalies.",
     ]
-    if levels := sorted({cell.contamination for cell in record.cells} - {0}):
+    if levels := sorted(set(record.axes.get("contamination", [record.contamination])) - {0}):
         shares = listed([f"{level * 100:g}%" for level in levels])
         sentences.append(
             f"Where anomalies are mixed in, they are {shares} of the training rows but never more "
@@ -124,7 +126,7 @@ def protocol(ranking: Ranking) -> str:
 
 def search_tables(results: Results) -> list[TextTable]:
     """For each detector with a grid: the winners, any published ones, and what was screened."""
-    published = results.record.published.params if results.record.published else {}
+    published = results.record.published[0].params if results.record.published else {}
     by_label: dict[str, list[CellRecord]] = {}
     for cell in results.record.cells:
         if cell.searched:

@@ -4,88 +4,138 @@ import random
 import sys
 import time
 import warnings
-from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 
-from occbench.benchmarks.planning.plan import Fit
+from occbench.benchmarks.planning.plan import Fit, Trial
 from occbench.benchmarks.records.outcome import Outcome, Scores
-from occbench.benchmarks.running.training import train_prepared
+from occbench.benchmarks.running.training import Trained, train
+from occbench.benchmarks.splitting.facts import ClassFacts
+from occbench.benchmarks.splitting.split import Rows
+from occbench.datasets.dataset import Origins
 from occbench.detectors import create
-from occbench.detectors._numerics.rows import Array, row_hashes
+from occbench.detectors._numerics.rows import Array, row_hashes, tiles
 from occbench.detectors.sharing import SharedWork, sharing
 
-_ANY_RATE = 0.5  # Every rate holds out the same rows; this one never warns of having too few.
+_ANY_RATE = 0.5  # Every rate holds out the same rows.
 _shared_work = SharedWork()
+
+
+@dataclass(frozen=True)
+class _Class:
+    """One class's rows, mapped from the staging folder."""
+
+    X: Array
+    origins: Origins
+    hashes: Array
 
 
 def fit_and_score(fit: Fit, folder: Path) -> list[Outcome]:
     first = fit[0]
     facts, split = first.facts, first.split
-    normal, normal_hashes = _mapped(folder, facts.normal_id)
-    normal_rows = split.normal_rows(facts)
-    X, trained_hashes = normal[normal_rows.train], normal_hashes[normal_rows.train]
-    if split.contamination:
-        anomalous, hashes = _mapped(folder, facts.anomalous_id)
-        mixed_in = split.anomalous_rows(facts).train
-        X = np.vstack([X, anomalous[mixed_in]])
-        trained_hashes = np.concatenate([trained_hashes, hashes[mixed_in]])
+    classes, roles = _divided(first, folder)
+    X, origins = _training_rows(first, classes, roles)
+    learned = np.sort(
+        np.concatenate([c.hashes[r.train] for c, r in zip(classes, roles, strict=True)])
+    )
 
     _seed_everything(seed := split.detector_seed(facts))
-    threshold = _ANY_RATE if first.holds_out else "mean-std"
-    detector = create(first.detector, **{"random_state": seed, **first.params}, threshold=threshold)
-
-    prepare: Callable[[Array], Array] = np.asarray
-
-    def score(rows: Array) -> Array:
-        return detector.score_samples(prepare(rows)) if len(rows) else np.empty(0)
+    detector = create(first.detector, **{"random_state": seed, **first.params})
+    detector.threshold = _ANY_RATE if split.holds_out else "mean-std"
 
     with warnings.catch_warnings(record=True) as caught, sharing(_shared_work):
         warnings.simplefilter("always", UserWarning)
-        _shared_work.seconds_saved, began = 0.0, time.process_time()
-        if facts.needs_preparing:
-            prepare = train_prepared(detector, X, facts.categorical, seed).transform
-        else:
-            detector.fit(X)
-        fit_seconds = time.process_time() - began + _shared_work.seconds_saved
+        began = _clock()
+        rng = split.calibration_rng(facts)
+        trained = train(detector, X, first.recipe, origins, split.dependence, rng)
+        fit_seconds = _clock() - began
 
-        began = time.process_time()
-        normal_scores = score(normal[normal_rows.test])
-        normal_seconds = time.process_time() - began
-        normal_validation = score(normal[normal_rows.validation])
         outcomes = []
         for trial in fit:
-            anomalous, hashes = _mapped(folder, trial.facts.anomalous_id)
-            rows = split.anomalous_rows(trial.facts)
-            began = time.process_time()
-            anomalous_scores = score(anomalous[rows.test])
-            score_seconds = normal_seconds + time.process_time() - began
+            (normal, anomalous), (normal_rows, anomalous_rows) = _divided(trial, folder)
+            test, score_seconds = _scored_blind(
+                trial, trained, (normal.X, anomalous.X), (normal_rows.test, anomalous_rows.test)
+            )
+            validation, _ = _scored_blind(
+                trial,
+                trained,
+                (normal.X, anomalous.X),
+                (normal_rows.validation, anomalous_rows.validation),
+            )
             outcome = Outcome(
-                test=Scores(normal_scores, anomalous_scores),
-                validation=Scores(normal_validation, score(anomalous[rows.validation])),
+                test=test,
+                validation=validation,
                 calibration=detector.calibration_,
-                n_train=len(X),
+                n_train=trained.n_train,
+                n_calibration=len(detector.calibration_.held_out),
+                contamination=len(anomalous_rows.train) / len(X),
+                loss_curve=np.ravel(getattr(detector, "loss_curve_", [])).astype(float).tolist(),
                 fit_seconds=fit_seconds,
                 score_seconds=score_seconds,
-                normal_duplicates=_count_in(normal_hashes[normal_rows.test], trained_hashes),
-                anomalous_duplicates=_count_in(hashes[rows.test], trained_hashes),
+                normal_duplicates=_count_in(normal.hashes[normal_rows.test], learned),
+                anomalous_duplicates=_count_in(anomalous.hashes[anomalous_rows.test], learned),
                 warnings=" ".join(dict.fromkeys(str(warning.message) for warning in caught)),
             )
             outcomes.append(outcome)
     return outcomes
 
 
+def _divided(trial: Trial, folder: Path) -> tuple[tuple[_Class, _Class], tuple[Rows, Rows]]:
+    normal, anomalous = _mapped(folder, trial.facts.normal), _mapped(folder, trial.facts.anomalous)
+    return (normal, anomalous), trial.split.rows(trial.facts, (normal.origins, anomalous.origins))
+
+
+def _training_rows(
+    trial: Trial, classes: tuple[_Class, _Class], roles: tuple[Rows, Rows]
+) -> tuple[Array, Origins]:
+    """Any anomalies go in among the normal rows, where their place says nothing of them."""
+    (X, origins), (mixed_in, mixed_origins) = (
+        (each.X[rows.train], each.origins[rows.train])
+        for each, rows in zip(classes, roles, strict=True)
+    )
+    if not len(mixed_in):
+        return X, origins
+    order = trial.split.shuffled(trial.facts, len(X) + len(mixed_in))
+    pairs = zip(vars(origins).values(), vars(mixed_origins).values(), strict=True)
+    origins = Origins(*(None if pair[0] is None else np.concatenate(pair) for pair in pairs))
+    return np.vstack([X, mixed_in])[order], origins[order]
+
+
+def _scored_blind(
+    trial: Trial, trained: Trained, classes: tuple[Array, Array], chosen: tuple[Array, Array]
+) -> tuple[Scores, float]:
+    """Score both classes in one shuffled batch, so that the call tells nothing of the labels."""
+    count = len(chosen[0]) + len(chosen[1])
+    places = np.split(trial.split.shuffled(trial.facts, count), [len(chosen[0])])
+    batch = np.empty((count, classes[0].shape[1]), classes[0].dtype)
+    for X, rows, targets in zip(classes, chosen, places, strict=True):
+        for part in tiles(len(rows)):  # This way there is no second copy of them all.
+            batch[targets[part]] = X[rows[part]]
+    began = _clock()
+    scores = trained.score_samples(batch)
+    return Scores(scores[places[0]], scores[places[1]]), _clock() - began
+
+
+def _clock() -> float:
+    """Processor time, with shared work counted for each fit that uses it."""
+    return time.process_time() + _shared_work.seconds_saved
+
+
 @cache
-def _mapped(folder: Path, name: str) -> tuple[Array, Array]:
-    rows = np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r"))
-    return rows, row_hashes(rows)
+def _mapped(folder: Path, facts: ClassFacts) -> _Class:
+    def load(name: str) -> Array:
+        return np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r"))
+
+    origins = Origins(*(load(name) if name else None for name in facts.origin_ids))
+    return _Class(X := load(facts.rows_id), origins, row_hashes(X))
 
 
-def _count_in(hashes: Array, others: Array) -> int:
-    others = np.sort(others)
-    return int((others.take(np.searchsorted(others, hashes), mode="clip") == hashes).sum())
+def _count_in(hashes: Array, sorted_others: Array) -> int:
+    found = sorted_others.take(np.searchsorted(sorted_others, hashes), mode="clip")
+    return int((found == hashes).sum())
 
 
 def _seed_everything(seed: int) -> None:

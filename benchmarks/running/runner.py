@@ -10,7 +10,7 @@ from filelock import FileLock, Timeout
 
 from occbench.benchmarks.planning.fingerprint import is_from_plugin, sources
 from occbench.benchmarks.planning.plan import Batch, Fit, Trial, batches
-from occbench.benchmarks.planning.suite import ScenarioSpec
+from occbench.benchmarks.planning.scenario_spec import ScenarioSpec
 from occbench.benchmarks.records.outcome import Failure, Outcome
 from occbench.benchmarks.records.store import FILE_NAME, Store
 from occbench.benchmarks.running.scenarios import Staging

@@ -1,18 +1,24 @@
 """Load a suite's scenarios, and put their rows where workers can map them."""
 
+import glob
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 
 import occbench.datasets
 from occbench.benchmarks.planning.fingerprint import digest
-from occbench.benchmarks.planning.suite import ScenarioSpec
+from occbench.benchmarks.planning.scenario_spec import ScenarioSpec
 from occbench.benchmarks.records.store import Store
-from occbench.benchmarks.splitting.facts import ScenarioFacts
+from occbench.benchmarks.splitting import facts as facts_module
+from occbench.benchmarks.splitting.facts import ClassFacts, ScenarioFacts
+from occbench.benchmarks.splitting.split import Split
 from occbench.common.progress import say
-from occbench.datasets import Dataset, load_dataset, load_file
+from occbench.datasets import Dataset, DataUnavailableError, load_dataset, load_file
+from occbench.datasets.dataset import Origins
+from occbench.datasets.preparation import Recipe
 from occbench.datasets.registry import DATASETS
 from occbench.detectors._numerics.rows import Array
 
@@ -23,58 +29,70 @@ class Staging:
 
     folder: Path
     store: Store
-    _latest: tuple[object, Dataset] | None = None
+    _latest: tuple[str, Dataset] | None = None
 
     def facts(self, spec: ScenarioSpec) -> ScenarioFacts:
         """Describe a scenario. A finished run on built-in data needs nothing more of it."""
-        loader = DATASETS.get(spec.dataset or "")
-        if not _is_built_in(loader):
+        if not _is_built_in(DATASETS.get(spec.dataset or "")):
             return self.stage(spec)
-        # Built-in files are pinned by checksums in their loaders, so the source decides the rows.
-        package = Path(occbench.datasets.__file__).parent
-        sources = sorted([*package.rglob("[!.]*.py"), *package.rglob("[!.]*.csv")])
-        key = digest([spec.model_dump(mode="json"), [path.read_text("utf-8") for path in sources]])
+        key = digest([spec.model_dump(mode="json"), _loading_code()])
         if (facts := self.store.facts(key)) is None:
             self.store.save_facts(key, facts := self.stage(spec))
         return facts
 
     def has(self, facts: ScenarioFacts) -> bool:
-        return all((self.folder / f"{name}.npy").exists() for name in facts.array_names)
+        return all(self._path(name).exists() for name in facts.array_names)
 
     def stage(self, spec: ScenarioSpec) -> ScenarioFacts:
-        assert spec.normal is not None
-        scenario = self.dataset(spec).scenario(spec.normal, spec.anomalous)
+        dataset = _with_split(self.dataset(spec), spec)
+        if spec.normal is None and dataset.split != "official":
+            raise ValueError("say which classes are normal, as in normal: [0]")
+        scenario = dataset.scenario(spec.normal or [0], spec.anomalous)
+        origins = scenario.normal_origins, scenario.anomalous_origins
+        in_test = [0 if each.is_test is None else int(each.is_test.sum()) for each in origins]
+        steps = dataset.prepare if spec.prepare is None else tuple(spec.prepare)
         return ScenarioFacts(
-            normal_id=self._save(scenario.normal),
-            anomalous_id=self._save(scenario.anomalous),
-            n_normal=len(scenario.normal),
-            n_anomalous=len(scenario.anomalous),
+            normal=self._saved(scenario.normal, origins[0]),
+            anomalous=self._saved(scenario.anomalous, origins[1]),
             n_columns=scenario.normal.shape[1],
-            categorical=scenario.categorical,
-            needs_preparing=scenario.needs_preparing or spec.standardise,
-            image_shape=scenario.image_shape,
+            recipe=Recipe(steps, dataset.needs_preparing, dataset.categorical, dataset.image_shape),
+            split=dataset.split,
+            dependence=dataset.dependence,
+            n_official_test=(in_test[0], in_test[1]),
+            column_names=dataset.column_names,
+            roles=dataset.roles,
         )
 
+    def check(self, facts: ScenarioFacts, split: Split) -> None:
+        """Refuse a split that leaves a part empty, if that can be told with what is at hand."""
+        ids = facts.normal.origin_ids, facts.anomalous.origin_ids
+        if all(self._path(name).exists() for each in ids for name in each if name):
+            normal, anomalous = (
+                Origins(*(np.load(self._path(name)) if name else None for name in each))
+                for each in ids
+            )
+            split.rows(facts, (normal, anomalous))
+
     def dataset(self, spec: ScenarioSpec) -> Dataset:
-        source = spec.dataset, spec.file, spec.label, spec.ignore
+        source = spec.dataset or spec.model_dump_json(exclude={"prepare", "train_fraction"})
         if self._latest is None or self._latest[0] != source:
             self.forget()
-            if spec.file:
-                self._latest = source, load_file(spec.file, spec.label, tuple(spec.ignore))
-                say(self._latest[1].reading)
-            else:
-                self._latest = source, load_dataset(str(spec.dataset))
+            self._latest = source, _from_files(spec) if spec.file else load_dataset(source)
         return self._latest[1]
 
     def forget(self) -> None:
         """Free the memory of the latest data set."""
         self._latest = None
 
+    def _saved(self, rows: Array, origins: Origins) -> ClassFacts:
+        ids = (None if each is None else self._save(each) for each in vars(origins).values())
+        return ClassFacts(self._save(rows), len(rows), *ids)
+
     def _save(self, rows: Array) -> str:
         rows = np.ascontiguousarray(rows)
         content = hashlib.sha256(f"{rows.dtype} {rows.shape}".encode())
         content.update(rows.data)
-        if not (path := self.folder / f"{content.hexdigest()}.npy").exists():
+        if not (path := self._path(content.hexdigest())).exists():
             try:
                 with path.open("wb") as file:
                     np.lib.format.write_array_header_1_0(
@@ -85,7 +103,58 @@ class Staging:
                 raise OSError(error.errno, error.strerror, str(self.folder.parent)) from error
         return path.stem
 
+    def _path(self, name: str) -> Path:
+        return self.folder / f"{name}.npy"
+
+
+def _from_files(spec: ScenarioSpec) -> Dataset:
+    if glob.has_magic(str(spec.file[0])) and not spec.file[0].exists():
+        raise DataUnavailableError(f"no file matches {spec.file[0]}, here or in OCCBENCH_DATA")
+    dataset = load_file(
+        spec.file,
+        spec.label,
+        spec.ignore,
+        test=spec.test or None,
+        time=spec.time,
+        group=spec.group,
+        keep=spec.keep,
+        split=spec.split,
+        normal=spec.normal,
+        anomalous=spec.anomalous,
+    )
+    if spec.normal is not None:  # Files that come split are read as they are, often by the hundred.
+        say(dataset.reading)
+    return dataset
+
+
+def _with_split(dataset: Dataset, spec: ScenarioSpec) -> Dataset:
+    """Settle the split, and keep only what it needs to know of the rows' origins."""
+    kind = "official" if spec.test else spec.split or dataset.split
+    dependence, known = dataset.dependence if kind == "official" else kind, dataset.origins
+    if kind == "official" and known.is_test is None:
+        raise ValueError("it has no official test part; name a file under test, or another split")
+    if dependence == "grouped" and known.group is None:
+        raise ValueError(
+            "the grouped split needs a column that says whose each row is, under group"
+        )
+    time = np.arange(len(dataset.X), dtype=np.float64) if known.time is None else known.time
+    origins = Origins(
+        time if dependence == "ordered" else None,
+        known.group if dependence == "grouped" else None,
+        known.is_test if kind == "official" else None,
+    )
+    return replace(dataset, origins=origins, split=kind, dependence=dependence)
+
 
 def _is_built_in(loader: object) -> bool:
     module = getattr(getattr(loader, "func", loader), "__module__", "")
     return module.startswith("occbench.datasets.")
+
+
+@cache
+def _loading_code() -> str:
+    """Built-in files are pinned by checksums in their loaders, so the source decides the rows."""
+    package = Path(occbench.datasets.__file__).parent
+    sources = sorted([*package.rglob("[!.]*.py"), *package.rglob("[!.]*.csv")])
+    sources += [Path(__file__), Path(facts_module.__file__)]
+    return digest([path.read_text("utf-8") for path in sources])

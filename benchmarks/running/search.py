@@ -1,16 +1,23 @@
 """Choose each cell's parameters and threshold rule: screen cheaply, then run the finalists."""
 
+import json
 import math
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
-from occbench.benchmarks.metrics import METRICS, measure
+from occbench.benchmarks.metrics import all_metrics, cut_for, measure
 from occbench.benchmarks.planning.cells import Cell
-from occbench.benchmarks.planning.suite import Params, Round, Suite
+from occbench.benchmarks.planning.plan import Trial
+from occbench.benchmarks.planning.sections import Params
+from occbench.benchmarks.planning.suite import Round, Suite
 from occbench.benchmarks.records.outcome import Failure
+from occbench.benchmarks.records.runs import OK, run_row
 from occbench.benchmarks.running.runner import Runner
+from occbench.benchmarks.running.stopping import Estimate, checkpoints, is_settled
 from occbench.detectors.thresholds import Threshold
 
 
@@ -30,14 +37,19 @@ class Contest:
     history: list[str] = field(default_factory=list)
     failures: dict[str, None] = field(default_factory=dict)
     """The distinct reasons for which candidates dropped out."""
+    judged: list[dict[str, Any]] = field(default_factory=list)
+    """A row of candidates.csv for each candidate in each round."""
 
     @property
     def winner(self) -> Choice:
         return self.standing[0]
 
 
-def run_search(suite: Suite, cells: list[Cell], runner: Runner) -> list[Contest]:
-    """Run every cell to the end. One without a grid has a single finalist and no screening."""
+def run_search(suite: Suite, cells: list[Cell], runner: Runner) -> tuple[list[Contest], int]:
+    """Run every cell to the end, and say how many repeats that took.
+
+    A cell without a grid has a single finalist and no screening.
+    """
     contests = [
         Contest(cell, [Choice(params, cell.rules[0]) for params in cell.candidates])
         for cell in cells
@@ -45,19 +57,41 @@ def run_search(suite: Suite, cells: list[Cell], runner: Runner) -> list[Contest]
     for number, screening in enumerate(() if suite.search.exhaustive else suite.search.rounds, 1):
         crowded = [contest for contest in contests if len(contest.standing) > screening.keep]
         _play(suite, crowded, screening, runner, f"Screening {number}")
-    _play(suite, contests, Round(keep=1, repeats=suite.repeats), runner, "Trials")
-    return contests
+    early = checkpoints(suite.repeats) if suite.stop_within else ()
+    repeats = next((n for n in early if _are_settled(suite, contests, n, runner)), suite.repeats)
+    _play(suite, contests, Round(keep=1, repeats=repeats), runner, "Trials")
+    return contests, repeats
+
+
+def _are_settled(suite: Suite, contests: list[Contest], repeats: int, runner: Runner) -> bool:
+    """Run this many repeats, and say whether they are enough for every scenario."""
+    runner.complete(_trials(contests, repeats), f"Repeats 1 to {repeats}")
+    sign = 1 if all_metrics()[suite.metric].higher_is_better else -1
+    rivals: dict[str, list[Estimate]] = defaultdict(list)
+    for contest in contests:
+        cell, choice = contest.cell, contest.winner
+        outcomes = map(runner.outcome, cell.trials(choice.params, repeats))
+        rows = [run_row(outcome, choice.rule, suite.metric, cell.mix) for outcome in outcomes]
+        if all(row["status"] == OK for row in rows):
+            figures, first = [sign * row[suite.metric] for row in rows], rows[0]
+            estimate = Estimate.of(
+                figures, cell.split.kind, first["n_train"], first["n_test_normal"]
+            )
+            rivals[f"{cell.scenario} {cell.point}"].append(estimate)
+    return all(is_settled(each, suite.stop_within or 0) for each in rivals.values())
+
+
+def _trials(
+    contests: list[Contest], repeats: int, max_values: int | None = None
+) -> Iterator[Trial]:
+    for contest in contests:
+        for choice in contest.standing:
+            yield from contest.cell.trials(choice.params, repeats, max_values)
 
 
 def _play(suite: Suite, contests: list[Contest], stage: Round, runner: Runner, label: str) -> None:
     repeats = min(stage.repeats, suite.repeats)
-    trials = (
-        trial
-        for contest in contests
-        for choice in contest.standing
-        for trial in contest.cell.trials(choice.params, repeats, stage.max_values)
-    )
-    runner.complete(trials, label)
+    runner.complete(_trials(contests, repeats, stage.max_values), label)
     for contest in contests:
         cell = contest.cell
         if len(cell.candidates) * len(cell.rules) == 1:
@@ -73,6 +107,13 @@ def _play(suite: Suite, contests: list[Contest], stage: Round, runner: Runner, l
             order = _in_turns(order, cell.searched[0])
         contest.standing = order[:n_kept]
         rows = cell.screening_rows(stage.max_values)
+        contest.judged += [
+            {"round": len(contest.history) + 1, "repeats": repeats, "rows": rows, "place": place}
+            | {"params": json.dumps({name: choice.params[name] for name in cell.searched})}
+            | {"threshold": str(choice.rule), "figure": round(choice.figure, 6)}
+            | {"kept": int(place <= n_kept)}
+            for place, choice in enumerate(order, 1)
+        ]
         contest.history.append(
             f"{len(judged)} × {repeats} "
             + (f"on {rows} rows" if rows else "in full")
@@ -91,7 +132,7 @@ def _judged(
     """Return a candidate with its best rule. This is the only place where scores choose."""
     cell = contest.cell
     # Weighting the classes as in the full test makes a sample's F1 estimate the test's.
-    mix = cell.split.test_sizes(cell.facts)
+    mix = cell.mix or cell.split.test_sizes(cell.facts)
     figures = np.full((repeats, len(cell.rules)), np.nan)
     for repeat, trial in enumerate(cell.trials(params, repeats, max_values)):
         if isinstance(outcome := runner.outcome(trial), Failure):
@@ -100,7 +141,8 @@ def _judged(
         scores = outcome.test if suite.selection == "test" else outcome.validation
         for place, rule in enumerate(cell.rules):
             if outcome.serves(rule):
-                figures[repeat, place] = measure(outcome, scores, rule, mix)[suite.metric]
+                cut = cut_for(outcome, scores, rule, suite.metric, mix)
+                figures[repeat, place] = measure(outcome, scores, cut, mix)[suite.metric]
     means = zip(cell.rules, figures.mean(axis=0).tolist(), strict=True)
     return _best_first([Choice(params, *mean) for mean in means], suite.metric)[0]
 
@@ -121,5 +163,5 @@ def _in_turns(best_first: list[Choice], parameter: str) -> list[Choice]:
 
 def _best_first(choices: list[Choice], metric: str) -> list[Choice]:
     """Ties keep the order of the grid, and failures come last."""
-    sign = -1 if METRICS[metric].higher_is_better else 1
+    sign = -1 if all_metrics()[metric].higher_is_better else 1
     return sorted(choices, key=lambda c: math.inf if math.isnan(c.figure) else sign * c.figure)

@@ -1,36 +1,51 @@
-"""Train a detector on a table's rows, with the preparation that they need."""
+"""Prepare, train and calibrate. A trial and `occbench fit` both do it here, and nowhere else."""
 
-import warnings
-from dataclasses import replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from occbench.datasets.preparation import Preparation
-from occbench.detectors import Detector, thresholds
+from occbench.benchmarks.splitting.calibration import Fold, folds
+from occbench.datasets.dataset import Dependence, Origins
+from occbench.datasets.preparation import Preparation, Recipe
+from occbench.detectors import Detector
 from occbench.detectors._numerics.rows import Array
+from occbench.detectors.thresholds import check_rule, is_rate
 
 
-def train_prepared(
-    detector: Detector, X: Array, categorical: tuple[int, ...], seed: int
-) -> Preparation:
-    """Fit both, and set any false-alarm rate on rows that neither has seen.
+@dataclass(frozen=True)
+class Trained:
+    """A detector with the preparation that it was trained behind."""
 
-    A detector would hold rows out itself, but only after their categories had become known. Fresh
-    rows, which bring new categories, would then raise more alarms than were asked for.
-    """
-    rule = thresholds.check_rule(detector.threshold)
-    if not thresholds.is_rate(rule):
-        detector.fit((preparation := Preparation.fit(X, categorical)).transform(X))
-        return preparation
+    preparation: Preparation
+    detector: Detector
+    n_train: int
 
-    size = thresholds.held_out_size(len(X))
-    if shortfall := thresholds.rate_shortfall(float(rule), size):
-        warnings.warn(shortfall, stacklevel=3)
-    held_out, training = np.split(np.random.default_rng(seed).permutation(X), [size])
-    detector.threshold = "mean-std"  # This rule trains on every row that it is given.
-    preparation = train_prepared(detector, training, categorical, seed)
-    detector.threshold = rule
-    scores = detector.score_samples(preparation.transform(held_out))
-    detector.calibration_ = replace(detector.calibration_, held_out=scores)
-    detector.offset_ = detector.calibration_.cut(rule)
-    return preparation
+    def score_samples(self, X: Array) -> Array:
+        """Score rows as the data set has them. Higher is more normal."""
+        if not len(X):
+            return np.empty(0)
+        return self.detector.score_samples(self.preparation.transform(X))
+
+
+def train(
+    detector: Detector,
+    X: Array,
+    recipe: Recipe,
+    origins: Origins,
+    dependence: Dependence,
+    calibration_rng: np.random.Generator | None = None,
+) -> Trained:
+    """Set any false-alarm rate on rows that neither the preparation nor the detector has seen."""
+    rng, everything = detector.new_generator(), np.arange(len(X))
+    plan = [Fold(everything, everything[:0])]
+    if is_rate(check_rule(detector.threshold)):
+        plan = folds(X, origins, dependence, calibration_rng or rng)
+    held_out_scores = []
+    for fold in plan:
+        preparation, rows = Preparation.fit(
+            X if len(fold.train) == len(X) else X[fold.train], recipe
+        )
+        trained = Trained(preparation, detector.fit_uncalibrated(rows, rng), len(rows))
+        held_out_scores.append(trained.score_samples(X[fold.held_out]))
+    detector.calibrate(np.concatenate(held_out_scores))
+    return trained

@@ -1,32 +1,57 @@
 """What a plan knows of a scenario without its rows."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, Self
+
+from occbench.datasets.dataset import Dependence, Roles, SplitKind
+from occbench.datasets.preparation import Recipe
+
+
+@dataclass(frozen=True)
+class ClassFacts:
+    """The normal rows, or the anomalous ones. An id is an array's SHA-256, and its file's name."""
+
+    rows_id: str
+    count: int
+    time_id: str | None = None
+    group_id: str | None = None
+    is_test_id: str | None = None
+
+    @property
+    def origin_ids(self) -> tuple[str | None, str | None, str | None]:
+        return self.time_id, self.group_id, self.is_test_id
 
 
 @dataclass(frozen=True)
 class ScenarioFacts:
-    """All that a plan needs to know about a scenario. An id is the SHA-256 of the rows."""
-
-    normal_id: str
-    anomalous_id: str
-    n_normal: int
-    n_anomalous: int
+    normal: ClassFacts
+    anomalous: ClassFacts
     n_columns: int
-    categorical: tuple[int, ...] = ()
-    needs_preparing: bool = False
-    image_shape: tuple[int, ...] | None = None
+    recipe: Recipe
+    split: SplitKind = "random"
+    dependence: Dependence = "random"
+    n_official_test: tuple[int, int] = (0, 0)
+    """The normal and the anomalous rows in the official test part."""
+    column_names: tuple[str, ...] = ()
+    roles: Roles = Roles()
+
+    def __hash__(self) -> int:
+        return hash((self.normal, self.anomalous))
 
     @property
-    def array_names(self) -> tuple[str, str]:
-        return self.normal_id, self.anomalous_id
+    def array_names(self) -> list[str]:
+        classes = self.normal, self.anomalous
+        return [name for each in classes for name in (each.rows_id, *each.origin_ids) if name]
 
     def to_json(self) -> str:
-        return json.dumps(vars(self))
+        return json.dumps(asdict(self))
 
     @classmethod
     def from_json(cls, text: str) -> Self:
-        saved: dict[str, Any] = json.loads(text)
-        saved |= {key: tuple(value) for key, value in saved.items() if isinstance(value, list)}
-        return cls(**saved)
+        def with_tuples(fields: dict[str, Any]) -> dict[str, Any]:
+            return {name: tuple(v) if isinstance(v, list) else v for name, v in fields.items()}
+
+        saved = json.loads(text, object_hook=with_tuples)
+        parts = {"normal": ClassFacts, "anomalous": ClassFacts, "recipe": Recipe, "roles": Roles}
+        return cls(**saved | {name: kind(**saved[name]) for name, kind in parts.items()})

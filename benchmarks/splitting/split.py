@@ -1,15 +1,20 @@
-"""Which rows a trial trains on, and which it scores."""
+"""Which rows a trial learns from, and which it is tested on."""
 
 import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from occbench.benchmarks.splitting.facts import ScenarioFacts
+from occbench.benchmarks.splitting.facts import ClassFacts, ScenarioFacts
+from occbench.benchmarks.splitting.uncertainty import is_fixed
+from occbench.benchmarks.splitting.units import Queue
+from occbench.datasets.dataset import Dependence, Origins, SplitKind
 from occbench.detectors._numerics.rows import Array
+from occbench.detectors.thresholds import with_held_out
 
 MAX_VALIDATION_ROWS = 5000
-_VALIDATION, _REPEAT, _DETECTOR = range(3)  # Independent streams of random numbers.
+# Independent streams of random numbers.
+_VALIDATION, _REPEAT, _DETECTOR, _SAMPLE, _CALIBRATION, _SHUFFLE = range(6)
 
 
 @dataclass(frozen=True)
@@ -17,6 +22,7 @@ class Rows:
     """Indices into one class's rows."""
 
     train: Array
+    """These include any that will be held out to set the threshold."""
     test: Array
     validation: Array
 
@@ -30,62 +36,180 @@ class Split:
     train_fraction: float
     validation: float = 0.0
     """The share of each class that every repeat leaves alone."""
+    kind: SplitKind = "random"
+    dependence: Dependence = "random"
+    """How the training rows are held out from each other."""
     contamination: float = 0.0
     """The share of the training rows that are anomalies."""
+    most_contamination: float = 0.0
+    """The highest level in the suite. It decides the rows, so that every level has the same."""
+    holds_out: bool = False
+    """Whether the fit keeps rows back, so that it can serve a false-alarm rate."""
     max_train_rows: int | None = None
-    max_scored_rows: int | None = None
-    """Of each class, in each of test and validation. Only screening has this limit."""
+    screening_rows: int | None = None
+    """A limit on each class's rows in each part, for a cheap first look at many candidates."""
 
-    def normal_rows(self, facts: ScenarioFacts) -> Rows:
-        pool, validation = self._drawn(facts.normal_id, facts.n_normal)
-        cut = self._n_drawn(facts)
-        return self._limited(pool[:cut][: self.max_train_rows], pool[cut:], validation)
-
-    def anomalous_rows(self, facts: ScenarioFacts) -> Rows:
-        pool, validation = self._drawn(facts.anomalous_id, facts.n_anomalous)
-        cut = self._n_mixed_in(facts)
-        return self._limited(pool[:cut], pool[cut:], validation)
-
-    def test_sizes(self, facts: ScenarioFacts) -> tuple[int, int]:
-        """How many normal and anomalous rows a test at full size has."""
-        return (
-            self._n_pooled(facts.n_normal) - self._n_drawn(facts),
-            self._n_pooled(facts.n_anomalous) - self._n_mixed_in(facts),
+    def rows(self, facts: ScenarioFacts, origins: tuple[Origins, Origins]) -> tuple[Rows, Rows]:
+        """Return the roles of the normal rows, and of the anomalous ones."""
+        normal = self._normal_rows(facts.normal, origins[0])
+        anomalous = self._anomalous_rows(facts.anomalous, origins[1], normal, origins[0])
+        spare, test = anomalous.train[:0], anomalous.test
+        n_train = min(len(normal.train), self._most_drawn or math.inf)
+        if self.most_contamination:
+            spare, test = self._spared(facts.anomalous, origins[1], anomalous, len(normal.train))
+            # With too few anomalies, it is the normal rows that give way.
+            n_train = min(n_train, round(len(spare) / _odds(self.most_contamination)))
+        mixed_in = spare[: max(1, round(n_train * _odds(self.contamination)))]
+        if not self.contamination:
+            mixed_in = spare[:0]
+        drawn = (
+            self._finished(facts.normal, origins[0], normal, normal.train[: int(n_train)]),
+            self._finished(
+                facts.anomalous, origins[1], Rows(spare, test, anomalous.validation), mixed_in
+            ),
         )
+        self._check(facts, *drawn)
+        return drawn
+
+    def test_sizes(self, facts: ScenarioFacts) -> tuple[float, float]:
+        """About how many normal and anomalous rows a test at full size has."""
+        if self.kind == "official":
+            return facts.n_official_test
+        pooled = self._n_pooled(facts.normal.count)
+        return pooled - self._n_training(pooled), self._n_pooled(facts.anomalous.count)
 
     def detector_seed(self, facts: ScenarioFacts) -> int:
-        return int(self._rng(facts.normal_id, _DETECTOR, self.repeat).integers(2**31))
+        return int(self._rng(facts.normal, _DETECTOR, self.repeat).integers(2**31))
 
-    def check(self, facts: ScenarioFacts) -> None:
-        n_normal, n_anomalous = self.test_sizes(facts)
-        if self._n_drawn(facts) < 2 or n_normal < 1 or n_anomalous < 1:
-            parts = "training, validation and test" if self.validation else "training and test"
-            raise ValueError(
-                f"{facts.n_normal} normal and {facts.n_anomalous} anomalous rows are too few to "
-                f"divide among {parts}"
+    def calibration_rng(self, facts: ScenarioFacts) -> np.random.Generator | None:
+        """None leaves the draw to the detector's seed. A fixed split fixes these rows too."""
+        return self._rng(facts.normal, _CALIBRATION) if is_fixed(self.kind) else None
+
+    def shuffled(self, facts: ScenarioFacts, count: int) -> Array:
+        """An order for rows of both classes, which no detector can work out from its own seed."""
+        return self._rng(facts.anomalous, _SHUFFLE, self._draw, count).permutation(count)
+
+    def _normal_rows(self, facts: ClassFacts, origins: Origins) -> Rows:
+        if self.kind == "official":
+            return self._official_rows(facts, origins)
+        pool, validation = self._set_aside(facts, origins, np.arange(facts.count), self.kind)
+        if self.kind == "ordered":  # Training, then validation, then the test.
+            queue = self._queue(facts, origins, np.arange(facts.count), self.kind)
+            train, later = queue.cut(self._n_training(len(pool)))
+            aside, test = later.cut(len(validation))
+            return Rows(self._sampled(facts, train.rows), test.rows, aside.rows)
+        train, test = self._queue(facts, origins, pool, self.kind).cut(self._n_training(len(pool)))
+        if self.kind == "grouped":
+            return Rows(self._sampled(facts, train.rows), test.rows, validation)
+        return Rows(train.rows, test.rows, validation)
+
+    def _anomalous_rows(
+        self, facts: ClassFacts, origins: Origins, normal: Rows, normal_origins: Origins
+    ) -> Rows:
+        """Here ``train`` is the anomalies that lie on the training side, and are never tested."""
+        if self.kind == "official":
+            return self._official_rows(facts, origins)
+        free = np.arange(facts.count)
+        train = test = validation = free[:0]
+        if self.kind == "grouped":  # A subject with rows of both classes stays in one part.
+            assert origins.group is not None and normal_origins.group is not None
+            train, test, validation = (
+                free[np.isin(origins.group, normal_origins.group[part])]
+                for part in (normal.train, normal.test, normal.validation)
             )
+            free = free[~np.isin(origins.group, normal_origins.group)]
+        pool, aside = self._set_aside(facts, origins, free, self.kind)
+        test = self._rng(facts, _REPEAT, self._draw).permutation(np.concatenate([test, pool]))
+        return Rows(self._sampled(facts, train), test, np.concatenate([validation, aside]))
+
+    def _official_rows(self, facts: ClassFacts, origins: Origins) -> Rows:
+        assert origins.is_test is not None
+        test, validation = self._set_aside(
+            facts, origins, np.flatnonzero(origins.is_test), self.dependence
+        )
+        return Rows(self._sampled(facts, np.flatnonzero(~origins.is_test)), test, validation)
+
+    def _set_aside(
+        self, facts: ClassFacts, origins: Origins, rows: Array, dependence: Dependence
+    ) -> tuple[Array, Array]:
+        """Return the rows in use, and the validation rows, which are the same in every repeat."""
+        queue = Queue.of(rows, origins, dependence, self._rng(facts, _VALIDATION))
+        if dependence == "ordered":
+            aside, pool = queue.cut(len(rows) - self._n_pooled(len(rows)))
+        else:
+            pool, aside = queue.cut(self._n_pooled(len(rows)))
+        return pool.rows, aside.rows
+
+    def _spared(
+        self, facts: ClassFacts, origins: Origins, anomalous: Rows, n_train: int
+    ) -> tuple[Array, Array]:
+        """Return anomalies to train on, and those left to test. The test keeps half at least."""
+        wanted = max(1, round(n_train * _odds(self.most_contamination)))
+        count = min(wanted, len(anomalous.test) // 2)
+        if len(anomalous.train) >= count:
+            return anomalous.train, anomalous.test
+        dependence: Dependence = "grouped" if self.dependence == "grouped" else "random"
+        spare, test = self._queue(facts, origins, anomalous.test, dependence).cut(count)
+        return self._sampled(facts, spare.rows), test.rows
+
+    def _finished(self, facts: ClassFacts, origins: Origins, rows: Rows, train: Array) -> Rows:
+        """Apply screening's limit, and put rows in their own order, or in that of time."""
+
+        def in_order(part: Array) -> Array:
+            part = np.sort(part)
+            if self.dependence != "ordered" or origins.time is None:
+                return part
+            return part[np.argsort(origins.time[part], kind="stable")]
+
+        def limited(part: Array) -> Array:
+            is_drawn = self.kind == "random" or self.screening_rows is None
+            return in_order(
+                (part if is_drawn else self._sampled(facts, part))[: self.screening_rows]
+            )
+
+        train = in_order(train) if self.dependence == "ordered" else train
+        return Rows(train, limited(rows.test), limited(rows.validation))
+
+    def _check(self, facts: ScenarioFacts, normal: Rows, anomalous: Rows) -> None:
+        scored = [normal.test, anomalous.test]
+        scored += [normal.validation, anomalous.validation] if self.validation else []
+        if len(normal.train) < 2 or not all(map(len, scored)):
+            parts = "training, validation and test" if self.validation else "training and test"
+            how = "" if self.kind == "random" else f" by the {self.kind} split"
+            raise ValueError(
+                f"{facts.normal.count} normal and {facts.anomalous.count} anomalous rows are too "
+                f"few to divide among {parts}{how}"
+            )
+
+    @property
+    def _most_drawn(self) -> int | None:
+        limit = self.max_train_rows
+        if limit and self.holds_out and self.dependence == "random":
+            limit = with_held_out(limit)
+        return min(filter(None, [limit, self.screening_rows]), default=None)
+
+    @property
+    def _draw(self) -> int:
+        return 0 if is_fixed(self.kind) else self.repeat
 
     def _n_pooled(self, count: int) -> int:
         return count - min(math.ceil(self.validation * count - 1e-9), MAX_VALIDATION_ROWS)
 
-    def _n_drawn(self, facts: ScenarioFacts) -> int:
-        return math.floor(self.train_fraction * self._n_pooled(facts.n_normal) + 1e-9)
+    def _n_training(self, n_pooled: int) -> int:
+        return math.floor(self.train_fraction * n_pooled + 1e-9)
 
-    def _n_mixed_in(self, facts: ScenarioFacts) -> int:
-        """Half of the anomalies always stay for the test."""
-        n_train = min(self._n_drawn(facts), self.max_train_rows or facts.n_normal)
-        wanted = round(n_train * self.contamination / (1 - self.contamination))
-        return min(wanted, self._n_pooled(facts.n_anomalous) // 2)
+    def _queue(
+        self, facts: ClassFacts, origins: Origins, rows: Array, dependence: Dependence
+    ) -> Queue:
+        return Queue.of(rows, origins, dependence, self._rng(facts, _REPEAT, self._draw))
 
-    def _drawn(self, rows_id: str, count: int) -> tuple[Array, Array]:
-        """Return this repeat's order of the rows in use, and the rows that are set aside."""
-        order = self._rng(rows_id, _VALIDATION).permutation(count)
-        pool, validation = np.split(order, [self._n_pooled(count)])
-        return self._rng(rows_id, _REPEAT, self.repeat).permutation(pool), validation
+    def _sampled(self, facts: ClassFacts, rows: Array) -> Array:
+        """Shuffle rows, so that any first few of them are a fair sample."""
+        return self._rng(facts, _SAMPLE, self._draw).permutation(rows)
 
-    def _limited(self, train: Array, test: Array, validation: Array) -> Rows:
-        limit = self.max_scored_rows
-        return Rows(train, np.sort(test[:limit]), np.sort(validation[:limit]))
+    def _rng(self, facts: ClassFacts, *stream: int) -> np.random.Generator:
+        return np.random.default_rng([int(facts.rows_id, 16), self.seed, *stream])
 
-    def _rng(self, rows_id: str, *stream: int) -> np.random.Generator:
-        return np.random.default_rng([int(rows_id, 16), self.seed, *stream])
+
+def _odds(share: float) -> float:
+    return share / (1 - share)

@@ -5,6 +5,6 @@ description: >-
   then flags fewer normal rows.
 repeats: 5
 scenarios:
-  kdd-satan: {standardise: true}
-  kdd-smurf: {standardise: true}
+  kdd-satan: {prepare: [standardise]}
+  kdd-smurf: {prepare: [standardise]}
 detectors: [ocsvm, aen, rbfdd]

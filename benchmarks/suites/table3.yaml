@@ -20,16 +20,16 @@ detectors:
   aen:
     grid:
       n_hidden: [0.25, 0.5, 0.75]
-      epochs: &epochs [5, 10, 20, 40]
       hidden_activation: [sigmoid, relu]
       output_activation: [sigmoid, relu]
+      epochs: &epochs [5, 10, 20, 40]  # Last, so that each training carries on from the one before.
   rbfdd:
     grid:
       n_kernels: [5, 10, 0.25, 0.5, 0.75]
-      epochs: *epochs
       learning_rate: [0.0001, 0.001, 0.01]
       beta: &penalties [0.0001, 0.001, 0.01, 0.05, 0.1, 0.5]
       lam: *penalties
+      epochs: *epochs
     notes: {mnist-0-1: ""}
   dwsvdd:
     grid:

@@ -16,9 +16,9 @@ detectors:
   rbfdd:
     grid:
       n_kernels: [5, 10, 40]
-      epochs: [5, 20]
       learning_rate: [0.001, 0.01]
       beta: [0.001, 0.1]
+      epochs: [5, 20]
   ocsvm:
     grid: &svm
       nu: [0.001, 0.01, 0.1, 0.5]
@@ -28,6 +28,6 @@ detectors:
   aen:
     grid:
       n_hidden: [0.1, 0.25]
-      epochs: [5, 10, 20]
       hidden_activation: [sigmoid, relu]
       output_activation: [sigmoid, linear]
+      epochs: [5, 10, 20]

@@ -23,7 +23,7 @@ def _load(file: str, sha256: str) -> Dataset:
         io.BytesIO(DataFile(f"adbench/{file}", sha256, (MIRROR + file,)).read())
     ) as arrays:
         # The columns come in their raw units.
-        return Dataset(arrays["X"].astype(np.float64), arrays["y"], needs_preparing=True)
+        return Dataset(arrays["X"].astype(np.float64), arrays["y"], prepare=("standardise",))
 
 
 def _register_all() -> None:

@@ -11,7 +11,8 @@ import yaml
 from occbench.benchmarks import Results
 from occbench.benchmarks.metrics import METRICS
 from occbench.benchmarks.records.outcome import Failure
-from occbench.benchmarks.records.results import RunRecord, runs_frame
+from occbench.benchmarks.records.record import RunRecord, ScenarioRecord
+from occbench.benchmarks.records.runs import runs_frame
 from occbench.benchmarks.running import runner
 from occbench.benchmarks.running.fitting import fit_and_score
 from occbench.detectors import registry
@@ -140,6 +141,8 @@ def results_of(tmp_path):
             for place, by_repeat in enumerate(by_scenario)
             for repeat, value in enumerate(np.atleast_1d(by_repeat))
         ]
-        return Results(tmp_path, RunRecord(**record), runs_frame(rows))
+        names = {row["scenario"]: ScenarioRecord() for row in rows}
+        described = RunRecord(**{"repeats": rows[-1]["repeat"] + 1, "scenarios": names} | record)
+        return Results(tmp_path, described, runs_frame(rows, described))
 
     return make

@@ -14,9 +14,11 @@ from occbench.benchmarks import Ranking, Results, run
 from occbench.benchmarks.analysis.winners import winner
 from occbench.benchmarks.report.tables import document
 from occbench.datasets import DataUnavailableError, load_scenario
+from occbench.datasets.dataset import Origins
 from occbench.datasets.registry import DATASETS
 from occbench.detectors import OCSVM
 
+UNKNOWN = Origins(), Origins()
 TWO_WITH_THE_SAME_NORMAL_ROWS = {
     "3-8": {"dataset": "digits", "normal": [3], "anomalous": [8]},
     "3-rest": {"dataset": "digits", "normal": 3},
@@ -33,7 +35,7 @@ def test_a_row_of_runs_csv_is_what_scikit_learn_gives_on_the_same_split(lab, fit
     run(lab.suite(scenarios=scenarios, detectors=detectors, repeats=1), lab.out)
 
     data, ((trial,),) = load_scenario("wisconsin-diagnostic"), fits
-    rows = trial.split.normal_rows(trial.facts)
+    rows, _ = trial.split.rows(trial.facts, UNKNOWN)
     scaler = StandardScaler().fit(data.normal[rows.train])
     X = scaler.transform(data.normal[rows.train])
     Z = scaler.transform(np.vstack([data.normal[rows.test], data.anomalous]))
@@ -93,7 +95,7 @@ def test_a_held_out_fit_serves_every_rule_without_a_refit(lab, fits, rule):
     assert len(fits) == 3
 
     data, (trial,) = load_scenario("wisconsin-diagnostic"), fits[0]
-    X = data.normal[trial.split.normal_rows(trial.facts).train]
+    X = data.normal[trial.split.rows(trial.facts, UNKNOWN)[0].train]
     model = OCSVM(threshold=0.3, random_state=trial.split.detector_seed(trial.facts)).fit(X)
     caught = model.score_samples(data.anomalous) < model.calibration_.cut(rule)
     assert changed.runs.detection_rate[0] == caught.mean()
@@ -162,18 +164,6 @@ def test_rows_shared_by_training_and_test_are_counted(lab, fits):
     scenarios = {"rows": {"file": "rows.npz", "normal": [False]}}
     runs = run(lab.suite(detectors=["ocsvm"], scenarios=scenarios), lab.out).runs
     assert set(zip(runs.normal_duplicates, runs.anomalous_duplicates, strict=True)) == {(40, 3)}
-
-
-def test_contamination_levels_are_tested_apart(lab, fits):
-    scenarios = TWO_WITH_THE_SAME_NORMAL_ROWS
-    suite = lab.suite(detectors=["svdd", "dwsvdd"], scenarios=scenarios, contamination=[0, 0.05])
-    results = run(suite, lab.out)
-    sizes = results.runs.groupby("scenario")[["n_train", "n_test"]].first()
-    assert list(sizes.loc["3-8 +5%"] - sizes.loc["3-8"]) == [8, -8]
-    assert list(Ranking.of(results).groups().values()) == [
-        ["3-8", "3-rest"],
-        ["3-8 +5%", "3-rest +5%"],
-    ]
 
 
 def test_the_winner_of_a_comparison_has_its_parameters(lab, fits):

@@ -20,6 +20,8 @@ def test_every_metric_is_scikit_learns_with_ties_and_class_weights(normal, anoma
     expected = {
         "macro_f1": sk.f1_score(y, flagged, average="macro", **weights),
         "balanced_macro_f1": sk.f1_score(y, flagged, average="macro", sample_weight=equal),
+        "f1": sk.f1_score(y, flagged, **weights),
+        "precision": sk.precision_score(y, flagged, zero_division=0, **weights),
         "accuracy": sk.accuracy_score(y, flagged, **weights),
         "detection_rate": sk.recall_score(y, flagged),
         "false_alarm_rate": 1 - sk.recall_score(y, flagged, pos_label=0),

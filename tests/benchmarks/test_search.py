@@ -61,7 +61,7 @@ def test_a_grid_is_fair_by_default_and_the_papers_way_is_labelled(lab, fits):
 def test_screening_is_small_the_finalists_are_full_and_the_output_says_so(lab, fits):
     suite = lab.suite(detectors=GRID, scenarios=EVEN_AGAINST_ODD, search=SCREENING, repeats=4)
     results = run(suite, lab.out)
-    assert [fit[0].split.max_train_rows for fit in fits] == [200] * 6 + [None] * (3 * 2 + 2 * 2)
+    assert [fit[0].split.screening_rows for fit in fits] == [200] * 6 + [None] * (3 * 2 + 2 * 2)
     assert "6 × 1 on 200 rows, then 3 × 2 in full, then 2 × 4 in full" in document(
         Ranking.of(results)
     )

@@ -99,6 +99,6 @@ def test_a_parameter_beats_what_a_suite_inherits_and_an_option_beats_both(tmp_pa
 
 def test_a_file_is_found_beside_its_suite(tmp_path):
     text = SMALLEST.replace("dataset: digits", "file: rows.csv, label: y")
-    assert (
-        load_suite(written(tmp_path, text)).scenarios["three-eight"].file == tmp_path / "rows.csv"
-    )
+    assert load_suite(written(tmp_path, text)).scenarios["three-eight"].file == [
+        tmp_path / "rows.csv"
+    ]

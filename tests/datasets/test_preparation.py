@@ -4,7 +4,7 @@ import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.preprocessing import StandardScaler
 
-from occbench.datasets.preparation import INFINITE, UNSEEN, Preparation
+from occbench.datasets.preparation.coding import INFINITE, UNSEEN, Coding
 
 nan = np.nan
 
@@ -13,12 +13,12 @@ def test_complete_numbers_are_scaled_exactly_as_by_scikit_learn():
     train, test = np.random.default_rng(0).normal(3, [1, 1e6, 0], size=(2, 50, 3))
     test[:, 2] = 5
     expected = StandardScaler().fit(train).transform(test)
-    assert_array_equal(Preparation.fit(train).transform(test), expected)
+    assert_array_equal(Coding.fit(train).transform(test), expected)
 
 
 def test_a_case_worked_by_hand():
     # The numbers become 0, 2, 2, 2, 4, with mean 2 and variance 1.6. Code 7 is the commoner.
-    preparation = Preparation.fit([[3, 0], [7, 2], [7, nan], [7, np.inf], [3, 4]], categorical=[0])
+    preparation = Coding.fit([[3, 0], [7, 2], [7, nan], [7, np.inf], [3, 4]], categorical=[0])
     rows = preparation.transform([[7, 6], [3, nan], [nan, -np.inf], [5, 2]])
     assert_allclose(rows[:, 0], [4 / 1.6**0.5, 0, -INFINITE, 0])
     assert_array_equal(rows[:, 1:], [[1, 0], [0, 1], [1, 0], [0, UNSEEN]])
@@ -26,9 +26,9 @@ def test_a_case_worked_by_hand():
 
 
 def test_an_empty_category_that_training_had_is_a_category():
-    preparation = Preparation.fit([[0], [0], [nan]], categorical=[0])
+    preparation = Coding.fit([[0], [0], [nan]], categorical=[0])
     assert_array_equal(preparation.transform([[nan], [0]]), [[0, 1], [1, 0]])
 
 
 def test_a_column_that_is_empty_in_training_stays_finite():
-    assert_array_equal(Preparation.fit([[nan], [nan]]).transform([[nan], [3]]), [[0], [3]])
+    assert_array_equal(Coding.fit([[nan], [nan]]).transform([[nan], [3]]), [[0], [3]])

@@ -15,7 +15,7 @@ FARTHEST = 1e6  # A wilder value is no more of an alarm, and could overflow a de
 
 
 @dataclass(frozen=True)
-class Preparation:
+class Coding:
     """Turns a float matrix with category codes, and NaN for empty cells, into a detector's rows.
 
     Numbers come first: an empty cell takes the median, and the column is standardised. Then each
@@ -31,9 +31,12 @@ class Preparation:
     categorical: tuple[int, ...]
     categories: tuple[NDArray[np.float64], ...]
     """For each categorical column, its codes from the commonest to the rarest."""
+    standardises: bool = True
 
     @classmethod
-    def fit(cls, X: ArrayLike, categorical: Sequence[int] = ()) -> Self:
+    def fit(
+        cls, X: ArrayLike, categorical: Sequence[int] = (), *, standardises: bool = True
+    ) -> Self:
         from sklearn.preprocessing import StandardScaler
 
         X = np.asarray(X, dtype=np.float64)
@@ -45,7 +48,9 @@ class Preparation:
             scaler = StandardScaler().fit(np.where(np.isfinite(numbers), numbers, fill))
             mean, scale = scaler.mean_, scaler.scale_
         categories = tuple(_by_frequency(X[:, column]) for column in categorical)
-        return cls(numeric, fill, mean, scale, tuple(map(int, categorical)), categories)
+        return cls(
+            numeric, fill, mean, scale, tuple(map(int, categorical)), categories, standardises
+        )
 
     @property
     def sources(self) -> NDArray[np.intp]:
@@ -58,8 +63,7 @@ class Preparation:
         rows = np.zeros((len(X), len(self.sources)))
         numbers = X.take(self.numeric, axis=1)
         start = len(self.numeric)
-        rows[:, :start] = (np.where(np.isnan(numbers), self.fill, numbers) - self.mean) / self.scale
-        np.nan_to_num(rows, copy=False, posinf=INFINITE, neginf=-INFINITE)
+        rows[:, :start] = self._scaled(np.where(np.isnan(numbers), self.fill, numbers))
         for column, known in zip(self.categorical, self.categories, strict=True):
             empty = EMPTY_CODE if EMPTY_CODE in known else known[0]
             codes = np.nan_to_num(X[:, column], nan=empty)
@@ -69,7 +73,15 @@ class Preparation:
             places[~seen] = len(known) - 1
             rows[np.arange(len(X)), start + places] = np.where(seen, 1, UNSEEN)
             start += len(known)
-        return rows.clip(-FARTHEST, FARTHEST, out=rows)
+        return rows
+
+    def _scaled(self, numbers: NDArray[np.float64]) -> NDArray[np.float64]:
+        if not self.standardises:
+            far = self.mean + np.sign(numbers) * INFINITE * self.scale
+            return np.where(np.isinf(numbers), far, numbers)
+        scaled = (numbers - self.mean) / self.scale
+        np.nan_to_num(scaled, copy=False, posinf=INFINITE, neginf=-INFINITE)
+        return scaled.clip(-FARTHEST, FARTHEST, out=scaled)
 
 
 def _finite_median(column: NDArray[Any]) -> float:

@@ -1,0 +1,74 @@
+"""One of a suite's detectors: its parameters, and the grid that is searched."""
+
+import math
+from collections.abc import Collection
+from itertools import product
+from typing import Annotated, Any, Self
+
+from pydantic import JsonValue, model_validator
+
+from occbench.benchmarks.planning.sections import OneOrMore, Params, Section, Steps, as_list
+from occbench.detectors.registry import has_own_threshold
+from occbench.detectors.thresholds import Threshold, check_rule
+
+MAX_CANDIDATES = 100_000
+
+
+class DetectorSpec(Section):
+    detector: str | None = None
+    """The registry's name for it, where the suite's name is only a label."""
+    params: Params = {}
+    scenarios: dict[str, Params] = {}
+    """Parameters for one scenario, over ``params``."""
+    grid: dict[str, Annotated[list[JsonValue], *OneOrMore]] = {}
+    prepare: Steps | None = None
+    notes: dict[str, str] = {}
+    """A footnote for one scenario's cell."""
+
+    @model_validator(mode="after")
+    def _within_limits(self) -> Self:
+        if (count := self.n_candidates) > MAX_CANDIDATES:
+            raise ValueError(f"its grid has {count:,} candidates; the limit is {MAX_CANDIDATES:,}")
+        return self
+
+    @property
+    def n_candidates(self) -> int:
+        return math.prod(map(len, self.grid.values()))
+
+    def candidates(self, scenario: str) -> list[Params]:
+        """Every choice of parameters, the rule apart, with the grid's last key changing fastest."""
+        spec = self.without_rule()
+        fixed = spec.params | spec.scenarios.get(scenario, {})
+        choices = product(*spec.grid.values())
+        return [fixed | dict(zip(spec.grid, values, strict=True)) for values in choices]
+
+    def rules(self, scenario: str, default: list[Threshold]) -> list[Threshold]:
+        given = (self.params | self.scenarios.get(scenario, {}) | self.grid).get("threshold")
+        if given is None or self._owns_threshold:
+            return default
+        return [check_rule(rule, has_labels=True) for rule in as_list(given) or [given]]
+
+    def named(self, label: str) -> "DetectorSpec":
+        return self.model_copy(update={"detector": self.detector or label})
+
+    def without_rule(self) -> "DetectorSpec":
+        return self if self._owns_threshold else self.without(["threshold"])
+
+    def without(self, names: Collection[str]) -> "DetectorSpec":
+        """Forget some parameters wherever they are set, so that others can take their place."""
+
+        def others(params: dict[str, Any]) -> dict[str, Any]:
+            return {name: value for name, value in params.items() if name not in names}
+
+        scenarios = {name: others(params) for name, params in self.scenarios.items()}
+        changes = {"params": others(self.params), "grid": others(self.grid), "scenarios": scenarios}
+        return self.model_copy(update=changes)
+
+    def with_params(self, params: Params) -> "DetectorSpec":
+        spec = self.without(params)
+        return spec.model_copy(update={"params": spec.params | params})
+
+    @property
+    def _owns_threshold(self) -> bool:
+        """Whether ``threshold`` is a parameter of the method itself, and so no rule."""
+        return self.detector is not None and has_own_threshold(self.detector)

@@ -1,0 +1,96 @@
+"""One of a suite's scenarios: where its rows are, which are normal, and how they are split."""
+
+import glob
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, model_validator
+
+from occbench.benchmarks.planning.sections import Names, Section, Share, Steps, as_list
+from occbench.datasets.dataset import SplitKind
+from occbench.datasets.registry import SCENARIOS
+
+
+def _as_classes(value: Any) -> Any:
+    return value if value == "rest" else [str(label) for label in as_list(value)]
+
+
+Classes = Annotated[list[str] | Literal["rest"], BeforeValidator(_as_classes)]
+Files = Annotated[list[Path], BeforeValidator(as_list)]
+_FILE_KEYS = ("test", "label", "ignore", "keep", "time", "group")
+
+
+class ScenarioSpec(Section):
+    """With neither ``dataset`` nor ``file``, it is the built-in scenario of the same name."""
+
+    dataset: str | None = None
+    file: Files = []
+    test: Files = []
+    label: str | None = None
+    ignore: Names = []
+    keep: Names = []
+    time: str | None = None
+    group: str | None = None
+    normal: Classes | None = None
+    anomalous: Classes = "rest"
+    split: SplitKind | None = None
+    train_fraction: Share | None = None
+    prepare: Steps | None = None
+    standardise: bool = False
+    """Short for ``prepare: [standardise]``."""
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if self.dataset and self.file:
+            raise ValueError("give a dataset or a file, not both")
+        may_be_split = bool(self.file) and all(path.suffix == ".npz" for path in self.file)
+        if (self.dataset or self.file) and self.normal is None and not may_be_split:
+            raise ValueError("say which classes are normal, as in normal: [0]")
+        if not (self.dataset or self.file) and (self.normal or self.anomalous != "rest"):
+            raise ValueError("say which dataset or file these classes are from")
+        if not self.file and (given := [key for key in _FILE_KEYS if getattr(self, key)]):
+            raise ValueError(f"{given[0]} goes with a file, but there is no file")
+        return self
+
+    def resolved(self, name: str) -> "ScenarioSpec":
+        """Spell out a built-in scenario."""
+        if self.dataset or self.file:
+            return self
+        return ScenarioSpec.model_validate(vars(self) | vars(SCENARIOS[name]))
+
+    def located(self, name: str, folder: Path) -> dict[str, "ScenarioSpec"]:
+        """Find the files, from ``folder``. A pattern gives a scenario for each file."""
+        found = self._with_paths(lambda path: _located(path, folder))
+        if len(self.file) != 1 or found.file[0].exists():
+            return {name: found}
+        for root in _roots(folder):
+            matches = [root / each for each in sorted(glob.glob(str(self.file[0]), root_dir=root))]  # noqa: PTH207
+            if len({path.stem for path in matches}) < len(matches):
+                raise ValueError(f"{self.file[0]} matches two files of the same name")
+            if matches:
+                return {f"{name}-{p.stem}": found.model_copy(update={"file": [p]}) for p in matches}
+        return {name: found}
+
+    def portable(self, folder: Path) -> "ScenarioSpec":
+        """Undo `located`, so that a record says nothing of this machine's folders."""
+
+        def relative(path: Path) -> Path:
+            shared = [root for root in _roots(folder)[1:] if path.is_relative_to(root)]
+            return Path(os.path.relpath(path, shared[0] if shared else folder.resolve()))
+
+        return self._with_paths(relative)
+
+    def _with_paths(self, change: Callable[[Path], Path]) -> "ScenarioSpec":
+        paths = {key: [change(path) for path in getattr(self, key)] for key in ("file", "test")}
+        return self.model_copy(update=paths)
+
+
+def _roots(folder: Path) -> list[Path]:
+    return [Path(root).resolve() for root in (folder, os.environ.get("OCCBENCH_DATA")) if root]
+
+
+def _located(path: Path, folder: Path) -> Path:
+    places = [Path(os.path.normpath(root / path)) for root in _roots(folder)]
+    return next((place for place in places if place.exists()), places[0])

@@ -1,0 +1,78 @@
+"""What the sections of a suite have in common: strict keys, and forgiving shapes of value."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    JsonValue,
+    ValidationError,
+    model_validator,
+)
+
+from occbench.common.names import suggestion
+from occbench.datasets.preparation import check_step
+
+
+def as_list(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def as_mapping(value: Any) -> Any:
+    """Let a list of names, or a name with nothing after it, stand for the defaults."""
+    if isinstance(value, list):
+        if any(isinstance(item, dict | list) for item in value):
+            raise ValueError("a list here holds only names; to give settings, remove the dashes")
+        if repeated := [name for name in value if value.count(name) > 1]:
+            raise ValueError(f"{repeated[0]!r} is listed twice")
+        return {str(name): {} for name in value}
+    if isinstance(value, dict):
+        return {name: {} if spec is None else spec for name, spec in value.items()}
+    return value
+
+
+Place = Sequence[str | int]
+Params = dict[str, JsonValue]
+Count = Annotated[int, Field(ge=1)]
+Share = Annotated[float, Field(gt=0, lt=1)]
+Names = Annotated[list[str], BeforeValidator(as_list)]
+Steps = Annotated[list[Annotated[Any, BeforeValidator(check_step)]], BeforeValidator(as_list)]
+OneOrMore = BeforeValidator(as_list), Field(min_length=1)
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        for key in given:
+            if key not in cls.model_fields:
+                raise UnknownKeyError(str(key), list(cls.model_fields))
+        return {key: value for key, value in given.items() if value is not None}
+
+
+class UnknownKeyError(ValueError):
+    def __init__(self, key: str, known: list[str]) -> None:
+        super().__init__(f"there is no key {key!r}{suggestion(key, known)}")
+        self.key = key
+
+
+def explained(invalid: ValidationError) -> tuple[Place, str]:
+    """Say where the first mistake is, and what it is."""
+    error = invalid.errors()[0]
+    cause = error.get("ctx", {}).get("error")
+    if isinstance(cause, UnknownKeyError):
+        return (*error["loc"], cause.key), str(cause)
+    if cause is not None:
+        return error["loc"], str(cause)
+    if error["type"] == "missing":
+        return error["loc"], "this key is missing"
+    if error["type"] in ("model_type", "dict_type"):
+        return error["loc"], f"this should be keys with values, not {error['input']!r}"
+    return error["loc"], f"{error['msg'][0].lower()}{error['msg'][1:]} (it is {error['input']!r})"
