@@ -6,7 +6,9 @@ from occbench.detectors.base import Detector
 from occbench.detectors.deep_rbfdd import DeepRBFDD
 from occbench.detectors.dwsvdd import DWSVDD
 from occbench.detectors.ebfdd import EBFDD
+from occbench.detectors.iforest import IForest
 from occbench.detectors.knn import KNN
+from occbench.detectors.lof import LOF
 from occbench.detectors.ocsvm import OCSVM
 from occbench.detectors.rbfdd import RBFDD
 from occbench.detectors.registry import available, create, load_plugin, register
@@ -17,12 +19,14 @@ __all__ = [
     "DWSVDD",
     "EBFDD",
     "KNN",
+    "LOF",
     "OCSVM",
     "RBFDD",
     "SVDD",
     "Adapter",
     "DeepRBFDD",
     "Detector",
+    "IForest",
     "available",
     "create",
     "load_plugin",

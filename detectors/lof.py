@@ -7,9 +7,11 @@ import numpy as np
 from occbench.detectors._numerics.neighbours import Neighbours, nearest
 from occbench.detectors._numerics.rows import Array, distinct_rows
 from occbench.detectors.base import Detector
+from occbench.detectors.registry import register
 from occbench.detectors.thresholds import Threshold
 
 
+@register("lof")
 class LOF(Detector):
     """Minus how many times denser a row's neighbours lie than the row itself.
 

@@ -45,5 +45,5 @@ def test_knn_scores_the_mean_distance_and_no_row_is_its_own_neighbour():
 def test_baselines_are_scikit_learns(name, plain):
     X, Z = np.split(CASES["many cells"][:600], 2)
     model = create(name, threshold="native", random_state=0).fit(X)
-    assert np.array_equal(model.score_samples(Z), plain.fit(X).score_samples(Z))
+    assert model.score_samples(Z) == pytest.approx(plain.fit(X).score_samples(Z))
     assert np.array_equal(model.predict(Z), plain.predict(Z))

@@ -1,0 +1,42 @@
+"""Options that say how to read a user's own table. Every command that reads one has the same."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+Files = Annotated[
+    list[Path],
+    typer.Argument(
+        metavar="FILE...", help="One table, several with the same columns, or a folder."
+    ),
+]
+Test = Annotated[
+    list[Path] | None,
+    typer.Option(metavar="FILE", help="A later table to test on. May be repeated."),
+]
+Label = Annotated[
+    str | None, typer.Option(metavar="COLUMN", help="The column that says which rows are normal.")
+]
+Normal = Annotated[
+    list[str] | None,
+    typer.Option(metavar="VALUE", help="The label of normal rows. May be repeated."),
+]
+Anomalous = Annotated[
+    list[str] | None,
+    typer.Option(metavar="VALUE", help="Likewise for anomalies.", show_default="the rest"),
+]
+Ignore = Annotated[str | None, typer.Option(metavar="COLUMN,...", help="Columns to leave out.")]
+Keep = Annotated[
+    str | None, typer.Option(metavar="COLUMN,...", help="Columns to use that would be left out.")
+]
+Time = Annotated[
+    str | None, typer.Option(metavar="COLUMN", help="The column that puts the rows in time order.")
+]
+Group = Annotated[
+    str | None, typer.Option(metavar="COLUMN", help="The column that names each row's subject.")
+]
+Split = Annotated[
+    Literal["random", "ordered", "grouped"] | None,
+    typer.Option(help="How rows are held out.", show_default="what the rows call for"),
+]
