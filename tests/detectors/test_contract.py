@@ -35,7 +35,8 @@ def fitted(name, X, **params):
 def test_passes_scikit_learns_checks(name):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # Its data sets are too small to calibrate 5%.
-        check_estimator(create(name))
+        # It expects a parameter named contamination to set the cut, as it does the native one.
+        check_estimator(create(name, **({"threshold": "native"} if name == "iforest" else {})))
 
 
 def test_flags_five_percent_of_fresh_normal_rows(name):

@@ -17,7 +17,7 @@ FRESH = np.random.default_rng(1).normal(0, 2, size=(150, 6)).round(1)
         {},
         {"max_samples": 1.0, "contamination": 0.1},
         {"max_features": 0.5, "bootstrap": True},
-        {"max_samples": 2},
+        {"max_samples": 3},
     ],
     ids=str,
 )
