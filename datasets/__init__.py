@@ -3,6 +3,7 @@
 # Each of these registers its data sets and scenarios.
 from occbench.datasets.builtin import (  # noqa: F401
     adbench,
+    arrhythmia,
     digits,
     fashion_mnist,
     kddcup99,

@@ -4,9 +4,13 @@ from occbench.detectors.adapter import Adapter
 from occbench.detectors.aen import AEN
 from occbench.detectors.base import Detector
 from occbench.detectors.deep_rbfdd import DeepRBFDD
+from occbench.detectors.deep_svdd import DeepSVDD
+from occbench.detectors.dte import DTE
 from occbench.detectors.dwsvdd import DWSVDD
 from occbench.detectors.ebfdd import EBFDD
+from occbench.detectors.goad import GOAD
 from occbench.detectors.iforest import IForest
+from occbench.detectors.kde import KDE
 from occbench.detectors.knn import KNN
 from occbench.detectors.lof import LOF
 from occbench.detectors.ocsvm import OCSVM
@@ -16,8 +20,11 @@ from occbench.detectors.svdd import SVDD
 
 __all__ = [
     "AEN",
+    "DTE",
     "DWSVDD",
     "EBFDD",
+    "GOAD",
+    "KDE",
     "KNN",
     "LOF",
     "OCSVM",
@@ -25,6 +32,7 @@ __all__ = [
     "SVDD",
     "Adapter",
     "DeepRBFDD",
+    "DeepSVDD",
     "Detector",
     "IForest",
     "available",

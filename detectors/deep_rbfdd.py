@@ -1,13 +1,12 @@
 """RBFDD on a learned code: an encoder and the kernels, trained together."""
 
-import math
 from collections.abc import Callable, Sequence
-from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from occbench.detectors._networks import inputs
 from occbench.detectors._networks.devices import check_device
 from occbench.detectors._numerics.rows import Array, map_blocks
 from occbench.detectors._rbf import rbf
@@ -17,8 +16,6 @@ from occbench.detectors.thresholds import Threshold
 
 if TYPE_CHECKING:
     from occbench.detectors._networks.deep_rbfdd_network import Network
-
-FARTHEST = 1e12  # In standard deviations: far beyond every kernel, and far short of overflow.
 
 
 @register("deep-rbfdd")
@@ -116,8 +113,9 @@ class DeepRBFDD(Detector):
         check_device(self.device)
         # More passes than this learn a small set of rows by heart.
         steps = self.steps or min(max(15 * len(X) // self.batch_size, 20), 400)
-        self.row_shape_ = np.array(_row_shape(self.image_shape, X.shape[1]))
-        self.origin_, self.unit_ = X.mean(axis=0, dtype=np.float64), self._units(X)
+        self.row_shape_ = np.array(inputs.row_shape(self.image_shape, X.shape[1]))
+        self.origin_ = X.mean(axis=0, dtype=np.float64)
+        self.unit_ = inputs.units(X, are_pixels=self.image_shape is not None)
 
         from occbench.detectors._networks.deep_rbfdd_training import Loss, Training
 
@@ -154,30 +152,5 @@ class DeepRBFDD(Detector):
         kernels = self.centres_, self.spreads_, self.weights_
         return Network.of(self.row_shape_, self.encoder_, self.decoder_, kernels, self.device)
 
-    def _units(self, X: Array) -> Array:
-        """Each column's standard deviation. Pixels, and constant columns, get the typical one."""
-        varies = np.ptp(X, axis=0) > 0
-        variances = X.var(axis=0, dtype=np.float64) * varies
-        is_own = (variances > 0) & (self.image_shape is None)
-        return np.sqrt(np.where(is_own, variances, variances.mean() or 1.0))
-
     def _standardised(self, X: Array) -> Array:
-        reach = FARTHEST * self.unit_
-        return np.clip(X - self.origin_, -reach, reach) / self.unit_
-
-
-def _row_shape(image_shape: Any, n_features: int) -> tuple[int, ...]:
-    """Return (columns,) for a table, and (channels, height, width) for images."""
-    if image_shape is None:
-        return (n_features,)
-    sizes = tuple(image_shape) if isinstance(image_shape, Sequence | np.ndarray) else ()
-    if len(sizes) not in (2, 3) or not all(isinstance(n, Integral) and int(n) > 0 for n in sizes):
-        raise ValueError(
-            "image_shape must be (height, width) or (channels, height, width) in positive whole "
-            f"numbers, not {image_shape!r}"
-        )
-    if (n_values := math.prod(sizes)) != n_features:
-        raise ValueError(
-            f"image_shape {image_shape!r} has {n_values} values, but a row has {n_features}"
-        )
-    return (1, *sizes)[-3:]
+        return inputs.rescaled(X, self.origin_, self.unit_)

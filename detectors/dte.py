@@ -14,6 +14,7 @@ from occbench.detectors.registry import register
 from occbench.detectors.thresholds import Threshold
 
 FIRST_BETA, LAST_BETA = 1e-4, 1e-2
+REACH = 6  # Standard deviations. Every σ is below 1, so no noise carries a value this far.
 MAX_HASTE = 20  # Times the paper's step size, this is 0.002: about the most that Adam takes well.
 
 
@@ -29,7 +30,8 @@ class DTE(Detector):
         L    = −log softmax(p)[⌊tB / T⌋]
 
     The second softmax is in the authors' code, not their paper. The score is minus the expected
-    bin, −Σ b·p_b, of the row as it is.
+    bin, −Σ b·p_b, of the row as it is. Where no noisy row ever came, f could say anything, so a
+    row with a value that far outside the training range gets the last bin, plus its excess.
 
     Parameters
     ----------
@@ -92,6 +94,7 @@ class DTE(Detector):
     def _train(self, X: Array, weights: Array, rng: np.random.Generator) -> None:
         self._check_parameters()
         self.origin_, self.unit_ = X.mean(axis=0, dtype=np.float64), inputs.units(X)
+        self.range_ = inputs.rescaled(np.array([X.min(0), X.max(0)]), self.origin_, self.unit_)
         noise_sizes = np.sqrt(1 - np.cumprod(1 - np.linspace(FIRST_BETA, LAST_BETA, self.n_times)))
 
         from occbench.detectors._networks import descent, dte_network
@@ -116,7 +119,10 @@ class DTE(Detector):
         from occbench.detectors._networks.dte_network import expected_bins
 
         def score(block: Array) -> Array:
-            return -expected_bins(self.layers_, inputs.rescaled(block, self.origin_, self.unit_))
+            rows = inputs.rescaled(block, self.origin_, self.unit_)
+            excess = abs(rows - rows.clip(*self.range_)).max(axis=1) - REACH
+            last_bin = len(self.layers_[-1]) - 1
+            return -np.where(excess > 0, last_bin + excess, expected_bins(self.layers_, rows))
 
         return map_blocks(score, X, max(map(len, self.layers_)))
 

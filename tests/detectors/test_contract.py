@@ -1,4 +1,4 @@
-"""What every registered detector promises, with its default settings."""
+"""What every registered detector promises, with its default settings but for shorter training."""
 
 import warnings
 
@@ -15,6 +15,10 @@ BUILT_IN = [
     if kind.__module__.startswith(("occbench.detectors.", "sklearn."))
 ]
 pytestmark = pytest.mark.parametrize("name", BUILT_IN)
+QUICKER = {
+    "dte": {"hidden_sizes": (64, 64), "max_steps": 60},
+    "deep-svdd": {"pretraining_epochs": 3, "epochs": 3},
+}
 
 
 def normal_rows(n, seed=0):
@@ -29,14 +33,15 @@ def odd_rows(n):
 
 
 def fitted(name, X, **params):
-    return create(name, random_state=0, **params).fit(X)
+    return create(name, random_state=0, **QUICKER.get(name, {}), **params).fit(X)
 
 
 def test_passes_scikit_learns_checks(name):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # Its data sets are too small to calibrate 5%.
         # It expects a parameter named contamination to set the cut, as it does the native one.
-        check_estimator(create(name, **({"threshold": "native"} if name == "iforest" else {})))
+        params = {"threshold": "native"} if name == "iforest" else QUICKER.get(name, {})
+        check_estimator(create(name, **params))
 
 
 def test_flags_five_percent_of_fresh_normal_rows(name):

@@ -1,0 +1,159 @@
+"""Deep support vector data description, by Ruff and others (ICML 2018)."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from occbench.detectors._networks import inputs
+from occbench.detectors._networks.devices import check_device
+from occbench.detectors._numerics.rows import Array, map_blocks, squared_norms
+from occbench.detectors.base import Detector
+from occbench.detectors.registry import register
+from occbench.detectors.sharing import shared
+from occbench.detectors.thresholds import Threshold
+
+IMAGE_FILTERS, TABLE_UNITS = (8, 4), (128, 64)
+
+
+@register("deep-svdd")
+class DeepSVDD(Detector):
+    """A network that draws the normal rows into a small sphere.
+
+    The network φ starts as the encoder of an autoencoder, and the centre c is its mean output
+    then. Adam minimises one of these, with weight decay::
+
+        one-class        mean ‖φ(x) − c‖²
+        soft-boundary    R² + (1/ν)·mean max(0, ‖φ(x) − c‖² − R²)
+
+    The score is −‖φ(x) − c‖². Rows are first scaled to [0, 1]: each column of a table by its own
+    range, and all pixels by one.
+
+    Parameters
+    ----------
+    objective : "one-class" or "soft-boundary"
+    nu : float
+        ν, the share of the training rows outside the soft boundary, which is the native one.
+    image_shape : (height, width), (channels, height, width) or None
+        How to fold a row for convolutions. None is a table, with dense layers.
+    hidden_sizes : sequence of int or None
+        Each hidden layer's filters or units. None is (8, 4) for images, and (128, 64) for tables.
+    code_size : int
+        The length of φ(x).
+    pretraining_epochs, epochs, learning_rate
+        Each training's steps fall to a tenth after its first third. The paper has 150, 150 and
+        0.0001; the defaults go as far in a fifth of the steps.
+    batch_size, weight_decay
+        For Adam.
+    device : str
+        Where to train: "cpu" or "cuda". Scoring is on the CPU.
+    threshold, random_state
+        See `Detector`.
+
+    Attributes
+    ----------
+    encoder_, powers_ : list of ndarray
+        Each layer's weights, and the mean and mean square by which each hidden one is normalised.
+    centre_ : ndarray
+    squared_radius_ : float or None
+    loss_curve_ : ndarray
+        Each epoch's mean objective, after the pretraining.
+
+    Examples
+    --------
+    >>> t = np.random.default_rng(0).normal(size=(500, 1))
+    >>> DeepSVDD(random_state=0).fit(np.hstack([t, -t])).predict([[0.5, -0.5], [2, 2]]).tolist()
+    [1, -1]
+    """
+
+    def __init__(
+        self,
+        *,
+        objective: str = "one-class",
+        nu: float = 0.1,
+        image_shape: Sequence[int] | None = None,
+        hidden_sizes: Sequence[int] | None = None,
+        code_size: int = 32,
+        pretraining_epochs: int = 30,
+        epochs: int = 30,
+        learning_rate: float = 5e-4,
+        batch_size: int = 200,
+        weight_decay: float = 1e-6,
+        device: str = "cpu",
+        threshold: Threshold = 0.05,
+        random_state: Any = None,
+    ) -> None:
+        self.objective = objective
+        self.nu = nu
+        self.image_shape = image_shape
+        self.hidden_sizes = hidden_sizes
+        self.code_size = code_size
+        self.pretraining_epochs = pretraining_epochs
+        self.epochs = epochs
+        self.learning_rate = learning_rate
+        self.batch_size = batch_size
+        self.weight_decay = weight_decay
+        self.device = device
+        self.threshold = threshold
+        self.random_state = random_state
+
+    def _train(self, X: Array, weights: Array, rng: np.random.Generator) -> Array:
+        self._check_parameters()
+        self.row_shape_ = np.array(inputs.row_shape(self.image_shape, X.shape[1]))
+        is_table = self.image_shape is None
+        self.origin_, self.unit_ = _ranges(X, axis=0 if is_table else None)
+        rows = map_blocks(lambda block: self._folded(block).astype(np.float32), X)
+        usual_sizes = TABLE_UNITS if is_table else IMAGE_FILTERS
+        sizes = usual_sizes if self.hidden_sizes is None else tuple(self.hidden_sizes)
+        nu = self.nu if self.objective == "soft-boundary" else None
+
+        from occbench.detectors._networks.deep_svdd_training import Descent, contracted, pretrained
+
+        descent = Descent(self.batch_size, self.learning_rate, self.weight_decay, self.device)
+        seed = int(rng.integers(2**31))
+        start = shared(
+            pretrained, rows, sizes, self.code_size, descent, self.pretraining_epochs, seed
+        )
+        self.encoder_, self.powers_, self.centre_, self.loss_curve_ = contracted(
+            rows, start, nu, descent, self.epochs, rng
+        )
+        scores = self._checked_scores(X)
+        self.squared_radius_ = None if nu is None else float(np.quantile(-scores, 1 - nu))
+        return scores
+
+    def _score(self, X: Array) -> Array:
+        from occbench.detectors._networks.deep_svdd_network import codes
+
+        def score(block: Array) -> Array:
+            return -squared_norms(
+                codes(self.encoder_, self.powers_, self._folded(block)) - self.centre_
+            )
+
+        return map_blocks(score, X, max(map(len, self.encoder_)))
+
+    def _boundary(self) -> float | None:
+        return None if self.squared_radius_ is None else -self.squared_radius_
+
+    def _folded(self, X: Array) -> Array:
+        return inputs.rescaled(X, self.origin_, self.unit_).reshape(-1, *self.row_shape_)
+
+    def _check_parameters(self) -> None:
+        self._require_choice("objective", "one-class", "soft-boundary")
+        self._require_positive("code_size", "epochs", "batch_size", whole=True)
+        self._require_positive("pretraining_epochs", whole=True, or_zero=True)
+        self._require_positive("nu", "learning_rate")
+        self._require_positive("weight_decay", or_zero=True)
+        if self.nu > 1:
+            raise ValueError(f"nu must be at most 1, not {self.nu}")
+        if self.batch_size < 2:
+            raise ValueError("batch_size must be at least 2: each batch is normalised")
+        if self.hidden_sizes is not None:
+            inputs.check_sizes("hidden_sizes", self.hidden_sizes)
+        check_device(self.device)
+
+
+def _ranges(X: Array, axis: int | None) -> tuple[Array, Array]:
+    """Return the least values and the ranges. A constant column gets the mean range."""
+    least = X.min(axis=axis, keepdims=True).astype(np.float64)
+    ranges = X.max(axis=axis, keepdims=True) - least
+    return least, np.where(ranges > 0, ranges, ranges.mean() or 1.0)

@@ -1,0 +1,177 @@
+"""Classification-based anomaly detection, by Bergman and Hoshen (ICLR 2020), for tables."""
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from occbench.detectors._networks import inputs
+from occbench.detectors._networks.devices import check_device
+from occbench.detectors._numerics.rows import (
+    MIN_BLOCK_ROWS,
+    Array,
+    distinct_rows,
+    map_blocks,
+    tiles,
+)
+from occbench.detectors.base import Detector
+from occbench.detectors.registry import register
+from occbench.detectors.thresholds import Threshold
+
+if TYPE_CHECKING:
+    from occbench.detectors._networks.goad_network import Network
+
+MOMENTUM = 0.5
+
+
+@register("goad")
+class GOAD(Detector):
+    """Learn to tell which of M random transformations a row went through: anomalies confuse it.
+
+    The entries of each W_m and b_m are drawn from N(0, 1). The trunk f gives codes, whose means
+    over the rows are the centres c_m, and the head g classifies them::
+
+        z_m   = f(W_m x + b_m)
+        L     = −log softmax(g(z_m))_m + λ·max(0, ‖z_m − c_m‖² + s − min_{j≠m} ‖z_m − c_j‖²)
+        score = Σ_m log [exp(−‖z_m − c_m‖²) / Σ_j exp(−‖z_m − c_j‖²)]
+
+    Adam minimises the mean of L, with each batch's own centres.
+
+    Parameters
+    ----------
+    n_transformations, transformed_size : int
+        M, and the length of W_m x.
+    hidden_sizes : sequence of int
+        The widths of f's layers, which have leaky rectifiers between them and no biases.
+    triplet_weight, margin : float
+        λ and s.
+    form : "affine" or "released"
+        "released" follows the authors' code, for reproducing it: there is no b_m, and c_m is the
+        mean of the last epoch's batch centres. With one layer, those are little more than noise.
+    standardise : bool
+        False takes the columns as they come, so that indicators can stay 0 and 1.
+    epochs, batch_size, learning_rate
+        For Adam.
+    device : str
+        Where to train: "cpu" or "cuda". Scoring is on the CPU.
+    threshold, random_state
+        See `Detector`.
+
+    Attributes
+    ----------
+    matrices_, shifts_, centres_ : ndarray
+        W, b and c.
+    trunk_ : list of ndarray
+    loss_curve_ : ndarray
+        Each epoch's mean L.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(500, 2))
+    >>> GOAD(random_state=0).fit(X).predict([[0, 0], [6, 6]]).tolist()
+    [1, -1]
+    """
+
+    def __init__(
+        self,
+        *,
+        n_transformations: int = 64,
+        transformed_size: int = 32,
+        hidden_sizes: Sequence[int] = (8,),
+        triplet_weight: float = 0.1,
+        margin: float = 1.0,
+        form: str = "affine",
+        standardise: bool = True,
+        epochs: int = 1,
+        batch_size: int = 64,
+        learning_rate: float = 0.001,
+        device: str = "cpu",
+        threshold: Threshold = 0.05,
+        random_state: Any = None,
+    ) -> None:
+        self.n_transformations = n_transformations
+        self.transformed_size = transformed_size
+        self.hidden_sizes = hidden_sizes
+        self.triplet_weight = triplet_weight
+        self.margin = margin
+        self.form = form
+        self.standardise = standardise
+        self.epochs = epochs
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.device = device
+        self.threshold = threshold
+        self.random_state = random_state
+
+    def _train(self, X: Array, weights: Array, rng: np.random.Generator) -> None:
+        self._check_parameters()
+        self.origin_, self.unit_ = np.zeros(X.shape[1]), np.ones(X.shape[1])
+        if self.standardise:
+            self.origin_, self.unit_ = X.mean(axis=0, dtype=np.float64), inputs.units(X)
+        shape = self.n_transformations, self.transformed_size
+        self.matrices_ = rng.standard_normal((*shape, X.shape[1]))
+        self.shifts_ = rng.standard_normal(shape) * (self.form == "affine")
+
+        from occbench.detectors._networks import descent
+        from occbench.detectors._networks.goad_network import Classifier, first_layers
+
+        network, head = first_layers(
+            self.matrices_, self.shifts_, self.hidden_sizes, rng, self.device
+        )
+        classifier = Classifier(network, head, self.triplet_weight, self.margin)
+        first, inverse = distinct_rows(X)
+        n_batches = math.ceil(len(X) / self.batch_size)
+        batch_centres = np.zeros((self.epochs, len(self.shifts_), self.hidden_sizes[-1]))
+
+        def loss(batch: Array, epoch: int) -> Any:
+            # Copies go through the network once. On KDD99 they are most of every batch.
+            distinct, counts = np.unique(inverse[batch], return_counts=True)
+            value, centres = classifier.loss(
+                self._rescaled(X[first[distinct]]), counts / len(batch)
+            )
+            batch_centres[epoch] += centres.numpy(force=True) / n_batches
+            return value
+
+        sizes = np.full(self.epochs * n_batches, self.learning_rate)
+        self.loss_curve_ = descent.descend(
+            [*network.trunk, *head], loss, sizes, len(X), self.batch_size, rng, momentum=MOMENTUM
+        )
+        self.trunk_ = descent.arrays(network.trunk)
+        self.centres_ = self._mean_codes(X) if self.form == "affine" else batch_centres[-1].copy()
+
+    def _score(self, X: Array) -> Array:
+        network = self._network()
+
+        def score(block: Array) -> Array:
+            return network.log_likelihoods(self._rescaled(block), self.centres_)
+
+        return map_blocks(score, X, self.shifts_.size)
+
+    def _mean_codes(self, X: Array) -> Array:
+        network = self._network()
+        blocks = (self._rescaled(X[tile]) for tile in tiles(len(X), MIN_BLOCK_ROWS))
+        return np.asarray(sum(network.codes(block).numpy().sum(axis=0) for block in blocks)) / len(
+            X
+        )
+
+    def _network(self) -> "Network":
+        from occbench.detectors._networks.goad_network import Network
+
+        return Network.of(self.matrices_, self.shifts_, self.trunk_)
+
+    def _rescaled(self, X: Array) -> Array:
+        return inputs.rescaled(X, self.origin_, self.unit_)
+
+    def _check_parameters(self) -> None:
+        self._require_choice("form", "affine", "released")
+        inputs.check_sizes("hidden_sizes", self.hidden_sizes)
+        self._require_positive("n_transformations", "transformed_size", whole=True)
+        self._require_positive("epochs", "batch_size", whole=True)
+        self._require_positive("learning_rate")
+        self._require_positive("triplet_weight", "margin", or_zero=True)
+        if self.n_transformations < 2:
+            raise ValueError("n_transformations must be at least 2: the task is to tell them apart")
+        if self.standardise not in (True, False):
+            raise ValueError(f"standardise must be true or false, not {self.standardise!r}")
+        check_device(self.device)
