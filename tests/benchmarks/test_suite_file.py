@@ -102,3 +102,40 @@ def test_a_file_is_found_beside_its_suite(tmp_path):
     assert load_suite(written(tmp_path, text)).scenarios["three-eight"].file == [
         tmp_path / "rows.csv"
     ]
+
+
+ALIASES = "".join(f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]\n" for n in range(1, 10))
+HUGE_GRID = ", ".join(
+    f"{name}: {list(range(1, 41))}" for name in ["nu", "gamma", "tol", "max_iter"]
+)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        ("params: {nu: 0.1, gamma: 1e-3}", f"grid: {{{HUGE_GRID}}}", "2,560,000 candidates"),
+        ("repeats: 2", "repeats: 100000000", "less than or equal to 10000"),
+        ("repeats: 2", f"repeats: 9999\nsweep: {{train_rows: {list(range(2, 200))}}}", "limit is"),
+        ("repeats: 2", "a0: &a0 [x]\n" + ALIASES, "aliases included"),
+        ("repeats: 2", "title: " + "[" * 5000 + "]" * 5000, "nested more than"),
+        ("repeats: 2", "title: &a [*a]", "refers to what contains it"),
+        ("repeats: 2", "prepare: [minmax]", "did you mean 'min-max'"),
+        ("repeats: 2", "prepare: [{pca: 1.5}]", "share of the variance"),
+        ("repeats: 2", "sweep: {ocsvm.gama: [1, 2]}", "did you mean 'gamma'"),
+        ("repeats: 2", "sweep: {rows: [1, 2]}", "an axis is"),
+        ("repeats: 2", "reference: osvm", "did you mean 'ocsvm'"),
+    ],
+    ids=lambda text: text[:24],
+)
+def test_what_is_too_large_or_misnamed_is_refused(tmp_path, old, new, expected):
+    with pytest.raises(ValueError, match=rf"suite\.yaml, line .*{expected}"):
+        load_suite(written(tmp_path, SMALLEST.replace(old, new)))
+
+
+def test_an_empty_section_clears_what_is_inherited(tmp_path):
+    assert load_suite(written(tmp_path, "extends: table2\npublished: {}")).published == []
+
+
+def test_a_mistake_in_a_dict_is_one_message():
+    with pytest.raises(ValueError, match=r"^the suite, detectors\.kn: .*did you mean 'knn'"):
+        load_suite({"scenarios": ["wisconsin"], "detectors": ["kn"]})
