@@ -20,10 +20,10 @@ OPTIONS := $(strip $(CHANGES) $(if $(PLUGIN),--plugin $(PLUGIN)) $(if $(JOBS),--
 CUSTOM := $(if $(strip $(CHANGES)),/custom)
 PACKAGES := common detectors datasets benchmarks cli
 
-.PHONY: demo table2 table3 reproduce figure2 tuned audit adbench kcm dwsvdd one-vs-rest drift \
-	bench growth test lint
+.PHONY: demo table2 table3 reproduce figure2 tuned audit adbench adbench-baselines kcm \
+	dwsvdd one-vs-rest drift bench growth test lint
 
-demo tuned adbench dwsvdd one-vs-rest: $(CORE)
+demo tuned adbench adbench-baselines dwsvdd one-vs-rest: $(CORE)
 	$(OCCBENCH) run $@ --report $(OPTIONS)
 
 table2: $(CORE)
@@ -68,13 +68,20 @@ lint: $(DEV)
 	MYPYPATH=build/typed $(RUN) -P -m mypy -p occbench
 	MYPYPATH=build/typed $(RUN) -P -m mypy tools
 
-.venv/bin/python:
-	$(PYTHON) -m venv .venv
+TOO_OLD := error: occbench needs Python 3.11 or later, and $(PYTHON) is older; \
+	name another, as in: make demo PYTHON=python3.12
 
-.venv/core-installed: pyproject.toml constraints.txt | .venv/bin/python
-	.venv/bin/python -m pip install --quiet --constraint constraints.txt --editable .
+# The stamp comes last, so a .venv that was left half made is made again.
+.venv/made:
+	@$(PYTHON) -c "import sys; sys.version_info >= (3, 11) or sys.exit('$(TOO_OLD)')"
+	@.venv/bin/python -P -m pip --version > /dev/null 2>&1 || $(PYTHON) -m venv --clear .venv
 	@touch $@
 
-.venv/dev-installed: pyproject.toml constraints.txt | .venv/bin/python
-	.venv/bin/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+.venv/core-installed: pyproject.toml constraints.txt | .venv/made
+	@echo "Installing into .venv. On Linux, PyTorch brings about 3 GB of downloads with it."
+	.venv/bin/python -m pip install --constraint constraints.txt --editable .
+	@touch $@
+
+.venv/dev-installed: pyproject.toml constraints.txt | .venv/made
+	.venv/bin/python -m pip install --constraint constraints.txt --editable '.[dev]'
 	@touch $@ .venv/core-installed
