@@ -168,7 +168,7 @@ class EBFDD(Detector):
         return -TAIL * np.log1p(distances / self.spreads_[kernels] ** 2)
 
     def _ellipses(self) -> Ellipses:
-        return Ellipses(self.centres_, self.rows_, self.patches_, self.elongation_)
+        return Ellipses(self.centres_, self.rows_, self.patches_, self.elongation_).checked()
 
     def _in_units(self, X: Array) -> Array:
         def convert(block: Array) -> Array:

@@ -39,6 +39,7 @@ def nearest(
     are_own = queries is None
     if queries is not None:
         queries = np.ascontiguousarray(queries, dtype=np.float64)
+    _check(points, count, points if queries is None else queries)
     count = min(count, len(points) - are_own)
     first, inverse = distinct_rows(points)
     copies, wanted = np.bincount(inverse), count + are_own
@@ -59,6 +60,16 @@ def nearest(
     )
     rows = inverse if are_own else slice(None)
     return Neighbours(distances[rows], first[found[rows]])
+
+
+def _check(points: Array, count: int, queries: Array) -> None:
+    """The compiled loops check no bounds, and a stored model can hold anything."""
+    if points.ndim != 2 or not points.size or queries.shape[1:] != points.shape[1:]:
+        raise ValueError(f"rows of shape {queries.shape} have no neighbours among {points.shape}")
+    if np.isnan(points.min()) or np.isnan(queries.min(initial=0)):
+        raise ValueError("a row with a missing value has no neighbours")
+    if count < 1:
+        raise ValueError(f"the number of neighbours must be at least 1, not {count}")
 
 
 def _search(points: Array, chosen: Array, count: int, queries: Array | None) -> tuple[Array, Array]:

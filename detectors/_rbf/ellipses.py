@@ -23,6 +23,13 @@ class Ellipses(NamedTuple):
     """For each kernel, the indices of its rows."""
     elongation: float
 
+    def checked(self) -> "Ellipses":
+        """The compiled loops check no bounds, and a stored model can hold anything."""
+        fits = self.centres.shape == self.rows.shape and len(self.patches) == len(self.rows)
+        if not fits or self.patches.min() < 0 or self.patches.max() >= len(self.rows):
+            raise ValueError("the kernels' patches do not match their rows")
+        return self
+
     def squared_distances(self, rows: Array, kernels: Array, absent: Array | None = None) -> Array:
         """Return how far each row is from each of its ``kernels``.
 

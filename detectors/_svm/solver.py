@@ -45,6 +45,8 @@ def solve(D: Distances, upper: Array, tol: float, max_steps: int) -> Sphere:
     gradient = D.times(support, alpha[support])
     steps = 0
     while True:
+        if not np.isfinite(gradient).all():  # No step could ever bring it to an end.
+            raise ValueError("the kernel overflows; check its parameters against the data's scale")
         level = abs(gradient.mean())
         # Where every row lies on the sphere, g has no spread to be relative to.
         tolerance = max(tol * gradient.std(), tol * 1e-4 * level, 1e-14 * level)

@@ -15,6 +15,8 @@ from occbench.detectors._svm.kernels import Gaussian, Polynomial
 from occbench.detectors._svm.solver import solve
 from occbench.detectors.base import Detector, row_counts
 
+LARGEST = 1e150
+
 
 class SupportVectorDetector(Detector):
     """Fits the smallest soft sphere round the rows in a kernel's feature space.
@@ -70,6 +72,10 @@ class SupportVectorDetector(Detector):
         first, inverse = distinct_rows(X)
         rows, mass = X[first], np.bincount(inverse, weights)
         counts = np.bincount(inverse, row_counts(weights)).astype(np.int64)
+        if max(float(rows.max()), -float(rows.min())) > LARGEST:
+            raise ValueError(
+                f"{self._name()} cannot square values beyond {LARGEST:g}; rescale the data"
+            )
         # A bound above 1 never binds; the cap keeps sums of bounds exact enough.
         upper = np.minimum(self._upper_bounds(mass * self._slack_weights(rows, counts)), 2)
 

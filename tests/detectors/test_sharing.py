@@ -1,10 +1,13 @@
 """Reuse between consecutive fits saves work and never changes a result."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
 from occbench.detectors import create
-from occbench.detectors.sharing import SharedWork, sharing
+from occbench.detectors._numerics.neighbour_tree import Tree
+from occbench.detectors.sharing import KEPT, SharedWork, shared, sharing
 
 X = np.random.default_rng(0).normal(size=(300, 6))
 
@@ -30,14 +33,58 @@ def test_sharing_changes_no_score(name):
     for key, value in CHANGES[name]:
         params[key] = value
         with sharing(work):
-            shared = create(name, **params).fit(X)
+            model = create(name, **params).fit(X)
         assert np.array_equal(
-            shared.score_samples(X), create(name, **params).fit(X).score_samples(X)
+            model.score_samples(X), create(name, **params).fit(X).score_samples(X)
         )
     assert work.seconds_saved > 0
 
     with sharing(work):
-        shared = create(name, **params).fit(X**2)
-    assert np.array_equal(
-        shared.score_samples(X), create(name, **params).fit(X**2).score_samples(X)
-    )
+        model = create(name, **params).fit(X**2)
+    assert np.array_equal(model.score_samples(X), create(name, **params).fit(X**2).score_samples(X))
+
+
+def test_knn_lof_and_dwsvdd_search_the_same_rows_once(monkeypatch):
+    rows, fresh = np.split(X.round().astype(np.float32), [250])  # With copies and ties.
+    rows, names = np.vstack([rows, rows[:60]]), ["knn", "dwsvdd", "lof"]
+    apart = [create(name, random_state=0).fit(rows).score_samples(fresh) for name in names]
+
+    trees, plant, work = [], Tree.of, SharedWork()
+    monkeypatch.setattr(Tree, "of", lambda *inputs: trees.append(inputs) or plant(*inputs))
+    with sharing(work):
+        together = [create(name, random_state=0).fit(rows).score_samples(fresh) for name in names]
+    assert np.array_equal(together, apart)
+    assert len(trees) == 3  # For the training, held-out and fresh rows.
+    assert work.seconds_saved > 0
+
+
+def test_each_call_gets_its_own_value():
+    def plus(amount):
+        return lambda x: x + amount
+
+    items = [1]
+    with sharing(SharedWork()):
+        assert [shared(lambda x: x + 1, 5), shared(lambda x: x * 2, 5)] == [6, 10]
+        assert [shared(plus(n), 5) for n in (1, 2)] == [6, 7]
+        assert [shared(partial(pow, n), 2) for n in (2, 3)] == [4, 9]
+        assert [shared(text.count, "a") for text in ("a", "aa")] == [1, 2]
+        assert [shared(repr, one) for one in (1, 1.0, True)] == ["1", "1.0", "True"]
+        assert [shared(np.copy, np.zeros(1, kind)).dtype for kind in "if"] == ["i", "f"]
+        assert [shared(sum, items), items.append(2), shared(sum, items)] == [1, None, 3]
+
+
+def test_a_function_that_is_defined_again_is_run_again(monkeypatch):
+    values = []
+    with sharing(SharedWork()):
+        for function in (lambda: 1, lambda: 2):
+            function.__qualname__ = "edited"
+            monkeypatch.setitem(globals(), "edited", function)
+            values.append(shared(function))
+    assert values == [1, 2]
+
+
+def test_only_the_latest_results_are_kept():
+    with sharing(work := SharedWork()):
+        for size in range(20):
+            shared(np.zeros, size)
+    assert sum(map(len, work.latest.values())) == KEPT
