@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from occbench.detectors._networks.devices import check_device
-from occbench.detectors._numerics.rows import Array, map_blocks
+from occbench.detectors._numerics.rows import Array, map_blocks, rescaled
 from occbench.detectors._numerics.sizes import resolve_width
 from occbench.detectors.base import Detector
 from occbench.detectors.registry import register
@@ -50,6 +50,11 @@ class AEN(Detector):
         Where to train: "cpu" or "cuda". A fitted model scores on the CPU, so it can go anywhere.
     threshold, random_state
         See `Detector`.
+
+    Attributes
+    ----------
+    loss_curve_ : ndarray
+        The mean of (x − x̂)² during each epoch, after any rescaling.
 
     Examples
     --------
@@ -95,12 +100,12 @@ class AEN(Detector):
         epochs = self.epochs or max(20, math.ceil(2000 / math.ceil(len(X) / self.batch_size)))
 
         self.origin_, self.unit_ = self._origin_and_unit(X)
-        rows = map_blocks(lambda block: self._rescaled(block).astype(np.float32), X)
+        rows = rescaled(X, self.origin_, self.unit_)
         start = rows, n_hidden, int(rng.integers(2**31))
         train = self._train_compiled if self.device == "cpu" else self._train_with_autograd
-        self.encoder_, self.decoder_ = train(start, epochs)
+        self.encoder_, self.decoder_, self.loss_curve_ = train(start, epochs)
 
-    def _train_compiled(self, start: tuple[Array, int, int], epochs: int) -> tuple[Array, Array]:
+    def _train_compiled(self, start: tuple[Array, int, int], epochs: int) -> tuple[Array, ...]:
         steps = self.hidden_activation, self.output_activation, self.batch_size, self.learning_rate
         trained = shared_training(
             _Descent.start,
@@ -108,19 +113,17 @@ class AEN(Detector):
             lambda descent: descent.run_epoch(start[0], *steps),
             epochs,
         )
-        return trained.encoder[0].copy(), trained.decoder[0].copy()
+        return trained.encoder[0].copy(), trained.decoder[0].copy(), np.array(trained.losses)
 
-    def _train_with_autograd(
-        self, start: tuple[Array, int, int], epochs: int
-    ) -> tuple[Array, Array]:
+    def _train_with_autograd(self, start: tuple[Array, int, int], epochs: int) -> tuple[Array, ...]:
         from occbench.detectors._networks.aen_network import Autoencoder
 
         rows, descent = start[0], _Descent.start(*start)
         activations = self.hidden_activation, self.output_activation
         network = Autoencoder(descent.encoder[0], descent.decoder[0], *activations).to(self.device)
         orders = (descent.rng.permutation(len(rows)) for _ in range(epochs))
-        network.learn(rows, orders, self.batch_size, self.learning_rate)
-        return network.encoder.numpy(force=True), network.decoder.numpy(force=True)
+        losses = np.array(network.learn(rows, orders, self.batch_size, self.learning_rate))
+        return network.encoder.numpy(force=True), network.decoder.numpy(force=True), losses
 
     def _score(self, X: Array) -> Array:
         return -self._squared_errors(X, lambda errors: errors.sum(axis=1))
@@ -133,7 +136,7 @@ class AEN(Detector):
         encoder, decoder = self.encoder_.astype(np.float64), self.decoder_.astype(np.float64)
 
         def errors(block: Array) -> Array:
-            rows = self._rescaled(block)
+            rows = (block - self.origin_) / self.unit_
             code = ACTIVATIONS[self.hidden_activation](rows @ encoder[:-1] + encoder[-1])
             rebuilt = ACTIVATIONS[self.output_activation](code @ decoder[:-1] + decoder[-1])
             return reduce((rebuilt - rows) ** 2)
@@ -148,9 +151,6 @@ class AEN(Detector):
             return X.min(axis=0).astype(np.float64), widest or 1.0
         return X.mean(axis=0, dtype=np.float64), math.sqrt(X.var(axis=0, dtype=np.float64).mean())
 
-    def _rescaled(self, X: Array) -> Array:
-        return (X - self.origin_) / self.unit_
-
 
 @dataclass
 class _Descent:
@@ -160,6 +160,7 @@ class _Descent:
     decoder: Array
     rng: np.random.Generator
     steps_done: int = 0
+    losses: list[float] = field(default_factory=list)
 
     @classmethod
     def start(cls, X: Array, n_hidden: int, seed: int, *_: object) -> "_Descent":
@@ -177,5 +178,6 @@ class _Descent:
 
         order, layers = self.rng.permutation(len(X)), (self.encoder, self.decoder)
         activations = ACTIVATION_CODES[hidden], ACTIVATION_CODES[output]
-        run_epoch(X, order, *layers, *activations, batch_size, float(rate), self.steps_done)
+        loss = run_epoch(X, order, *layers, *activations, batch_size, float(rate), self.steps_done)
+        self.losses.append(loss)
         self.steps_done += math.ceil(len(X) / batch_size)

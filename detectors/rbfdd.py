@@ -1,18 +1,18 @@
 """The Radial Basis Function Data Descriptor of Bazargani and Mac Namee (2018)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from occbench.detectors._numerics.rows import Array, map_blocks, squared_distances
+from occbench.detectors._numerics.rows import Array, map_blocks, rescaled, squared_distances
 from occbench.detectors._numerics.sizes import resolve_width
 from occbench.detectors._rbf import adaptation, rbf
 from occbench.detectors.base import Detector
 from occbench.detectors.registry import register
 from occbench.detectors.sharing import shared, shared_training
-from occbench.detectors.thresholds import Threshold, check_rule
+from occbench.detectors.thresholds import Threshold, check_rule, draw_held_out
 
 
 @register("rbfdd")
@@ -48,6 +48,8 @@ class RBFDD(Detector):
     ----------
     centres_, spreads_, weights_ : ndarray
         The kernels, in the units of the data.
+    loss_curve_ : ndarray
+        The mean of ½(1 − y)² during each epoch.
     usage_, pending_, held_out_, n_updates_
         For `partial_fit`: each kernel's share of recent rows, the rows that await an update, the
         rows that set the threshold, and the updates since `fit`.
@@ -96,7 +98,7 @@ class RBFDD(Detector):
 
         self.origin_ = X.mean(axis=0, dtype=np.float64)
         self.unit_ = (float(np.ptp(X, axis=0).max()) or 1.0) if self.rescale else 1.0
-        rows = self._in_training_units(X)
+        rows = rescaled(X, self.origin_, self.unit_)
         seed = int(rng.integers(2**31))
         centres, spreads = shared(rbf.initial_kernels, rows, n_kernels, seed)
         steps = self.batch_size, self.learning_rate, self.beta, self.lam
@@ -107,6 +109,7 @@ class RBFDD(Detector):
             self.epochs,
         )
         self._keep(trained)
+        self.loss_curve_ = np.array(trained.losses)
         self.usage_ = np.full(len(centres), 1 / len(centres))
         self.pending_ = self.held_out_ = np.empty((0, X.shape[1]))
         self.n_updates_ = 0
@@ -133,13 +136,20 @@ class RBFDD(Detector):
 
     def _update(self, X: Array) -> None:
         rule = check_rule(self.threshold)
-        learned, held_out = adaptation.split(X, seed=self.n_updates_)
+        rng = np.random.default_rng(self.n_updates_)
+        drawn = draw_held_out(X, np.ones(len(X), dtype=np.int64), rng)
+        learned = rng.permutation(np.delete(X, drawn, axis=0))
         self._adapt(learned, adaptation.fading(len(X), self.memory))
         # Every update changes the scale of the scores, so it is rows that are kept, not scores.
-        self.held_out_ = adaptation.latest_held_out(self.held_out_, held_out, rule, self.memory)
+        self.held_out_ = adaptation.latest_held_out(self.held_out_, X[drawn], rule, self.memory)
         scores = self._finite(self._score(self.held_out_))
-        self.calibration_ = adaptation.recalibrated(self.calibration_, scores, rule)
-        self.offset_ = self.calibration_.cut(rule)
+        deviations = scores - scores[0]  # Equal scores then have a spread of exactly zero.
+        self.calibration_ = replace(
+            self.calibration_,
+            mean=float(scores[0] + deviations.mean()),
+            std=float(deviations.std()),
+        )
+        self.calibrate(adaptation.topped_up(scores, self.calibration_.held_out, rule))
         self.n_updates_ += 1
 
     def _adapt(self, X: Array, fade: float) -> None:
@@ -189,9 +199,6 @@ class RBFDD(Detector):
         distances *= -0.5 / self.spreads_**2
         return distances
 
-    def _in_training_units(self, X: Array) -> Array:
-        return map_blocks(lambda block: ((block - self.origin_) / self.unit_).astype(np.float32), X)
-
 
 @dataclass(frozen=True)
 class _Descent:
@@ -201,6 +208,7 @@ class _Descent:
     spreads: Array
     weights: Array
     rng: np.random.Generator
+    losses: list[float] = field(default_factory=list)
 
     @classmethod
     def start(cls, centres: Array, spreads: Array, seed: int, *_: object) -> "_Descent":
@@ -212,4 +220,5 @@ class _Descent:
         from occbench.detectors._rbf.rbfdd_steps import run_epoch
 
         order = self.rng.permutation(len(X))
-        run_epoch(X, order, self.centres, self.spreads, self.weights, batch_size, rate, beta, lam)
+        kernels = self.centres, self.spreads, self.weights
+        self.losses.append(run_epoch(X, order, *kernels, batch_size, rate, beta, lam))

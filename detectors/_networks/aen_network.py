@@ -23,13 +23,18 @@ class Autoencoder(nn.Module):
         code = self.hidden(torch.addmm(self.encoder[-1], rows, self.encoder[:-1]))
         return self.output(torch.addmm(self.decoder[-1], code, self.decoder[:-1]))
 
-    def learn(self, X: Array, orders: Iterable[Array], batch_size: int, rate: float) -> None:
-        """Minimise the mean squared error with Adam, for one epoch in each of the orders."""
-        rows = torch.tensor(X, device=self.encoder.device)
+    def learn(self, X: Array, orders: Iterable[Array], batch_size: int, rate: float) -> list[float]:
+        """Minimise the mean squared error with Adam, and return it for an epoch in each order."""
+        rows, losses = torch.tensor(X, device=self.encoder.device), []
         optimiser = torch.optim.Adam(self.parameters(), lr=rate, fused=True)
         for order in orders:
+            total = rows.new_zeros(())
             for indices in torch.tensor(order, device=rows.device).split(batch_size):
                 batch = rows[indices]
                 optimiser.zero_grad()
-                nn.functional.mse_loss(self(batch), batch).backward()
+                loss = nn.functional.mse_loss(self(batch), batch)
+                loss.backward()
                 optimiser.step()
+                total += loss.detach() * len(batch)
+            losses.append(float(total) / len(rows))
+        return losses

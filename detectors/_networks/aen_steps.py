@@ -32,8 +32,8 @@ def run_epoch(
     batch_size: int,
     rate: float,
     steps_done: int,
-) -> None:
-    """Take one step for each batch of ``X[order]``, changing the layers in place."""
+) -> float:
+    """Take one step for each batch of ``X[order]``, in place, and return the mean squared error."""
     n_features, n_hidden = X.shape[1], encoder.shape[2]
     batches = np.empty((batch_size, n_features), f32)
     codes = np.empty((batch_size, n_hidden), f32)
@@ -41,6 +41,7 @@ def run_epoch(
     outputs = np.empty((batch_size, n_features), f32)
     tile = np.empty(_TILE_VALUES + TILE_ROWS * max(n_features, n_hidden), f32)
     scratch = np.empty(batch_size * max(n_features, n_hidden), f32)
+    loss = 0.0
 
     for start in range(0, len(order), batch_size):
         size = min(batch_size, len(order) - start)
@@ -54,6 +55,10 @@ def run_epoch(
 
         # The output becomes the gradient of the mean squared error at the output's input.
         scale, errors, targets = f32(2 / output.size), output.reshape(-1), batch.reshape(-1)
+        squares = f32(0)
+        for i in range(len(errors)):
+            squares += (errors[i] - targets[i]) * (errors[i] - targets[i])
+        loss += squares
         for i in range(len(errors)):
             errors[i] = scale * (errors[i] - targets[i]) * _slope(errors[i], output_activation)
         # Transposing the batch twice is far cheaper than transposing the decoder.
@@ -69,6 +74,7 @@ def run_epoch(
         step, epsilon = rate * correction / (1 - _BETA1**steps_done), _EPSILON * correction
         _update(decoder, code, output, f32(step), f32(epsilon), tile)
         _update(encoder, batch, code_error, f32(step), f32(epsilon), tile)
+    return loss / (len(order) * n_features)
 
 
 @compiled

@@ -8,7 +8,7 @@ import numpy as np
 from occbench.detectors import thresholds
 from occbench.detectors._numerics.rows import Array, distinct_rows, squared_distances
 from occbench.detectors._rbf import rbf
-from occbench.detectors.thresholds import Calibration, Threshold
+from occbench.detectors.thresholds import Threshold
 
 FADED = 0.1  # What is left of the past after `memory` rows, and of a fair share when idle.
 REACH = 2  # In spreads: a kernel starts with its farthest row this far away.
@@ -55,29 +55,15 @@ def descended(
     return replace(kernels, centres=centres, spreads=spreads, weights=weights)
 
 
-def split(X: Array, seed: int) -> tuple[Array, Array]:
-    """Return the rows to learn from, shuffled, and the rows to hold out."""
-    rows = np.random.default_rng(seed).permutation(X)
-    n_held_out = thresholds.held_out_size(len(X))
-    return rows[n_held_out:], rows[:n_held_out]
-
-
 def latest_held_out(earlier: Array, new: Array, rule: Threshold, memory: int) -> Array:
     """Keep those of the last ``memory`` rows, or more if the false-alarm rate needs them."""
     size = max(len(new), int(thresholds.HELD_OUT_SHARE * memory), _rows_needed(rule))
     return np.vstack([earlier, new])[-size:]
 
 
-def recalibrated(calibration: Calibration, scores: Array, rule: Threshold) -> Calibration:
-    """Calibrate on the held-out rows' latest scores. While those are too few, older ones stay."""
-    older = calibration.held_out[: max(_rows_needed(rule) - len(scores), 0)]
-    deviations = scores - scores[0]  # Equal scores then have a spread of exactly zero.
-    return replace(
-        calibration,
-        mean=float(scores[0] + deviations.mean()),
-        std=float(deviations.std()),
-        held_out=np.concatenate([older, scores]),
-    )
+def topped_up(scores: Array, older: Array, rule: Threshold) -> Array:
+    """While the held-out rows' latest scores are too few for the rate, older ones stay."""
+    return np.concatenate([older[: max(_rows_needed(rule) - len(scores), 0)], scores])
 
 
 def _rows_needed(rule: Threshold) -> int:

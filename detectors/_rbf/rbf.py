@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from occbench.detectors._numerics.rows import Array, distinct_rows, map_blocks, squared_norms
+from occbench.detectors._numerics.rows import Array, distinct_rows, map_blocks, squared_norms, tiles
 
 # LeCun's scaled tanh, y = GAIN·tanh(SLOPE·z), reaches the target y = 1 before it saturates.
 GAIN = 1.7159
@@ -29,7 +29,7 @@ def initial_kernels(X: Array, n_kernels: int, seed: int) -> tuple[Array, Array]:
     varying = np.ptp(X, axis=0) > 0
     if not varying.any():
         return X[:1].copy(), np.ones(1, dtype=X.dtype)
-    rows, counts = np.ascontiguousarray(X[first][:, varying]), np.bincount(inverse)
+    rows, counts = X[np.ix_(first, varying)], np.bincount(inverse)
     n_kernels = min(n_kernels, len(rows))
     seeds = rows[spread_out(rows, counts, n_kernels, seed)]
     clusters = KMeans(n_kernels, init=seeds, n_init=1).fit(rows, sample_weight=counts)
@@ -59,8 +59,11 @@ def spread_out(rows: Array, counts: Array, n_chosen: int, seed: int) -> Array:
     longer than the rest of the fit.
     """
     rng, n_candidates = np.random.RandomState(seed), 2 + int(np.log(n_chosen))
-    columns = np.ascontiguousarray((rows - rows.mean(axis=0)).T)
-    columns = (columns / np.abs(columns).max()).astype(np.float32, copy=False)
+    columns, mean = np.empty(rows.shape[::-1], dtype=rows.dtype), rows.mean(axis=0)
+    for block in tiles(len(rows)):
+        columns[:, block] = (rows[block] - mean).T
+    columns /= max(columns.max(), -columns.min())
+    columns = columns.astype(np.float32, copy=False)
     norms, mass = squared_norms(columns.T), counts.astype(np.float64)
 
     chosen, nearest = [], np.full(len(rows), np.inf, dtype=np.float32)

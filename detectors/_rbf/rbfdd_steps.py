@@ -21,10 +21,13 @@ def run_epoch(
     rate: float,
     beta: float,
     lam: float,
-) -> None:
-    """Take one step for each batch of ``X[order]``, changing the float32 kernels in place."""
+) -> float:
+    """Take one step for each batch of ``X[order]``, changing the float32 kernels in place.
+
+    Return the mean of ½(1 − y)² along the way.
+    """
     constants = f32(rate), f32(beta), f32(lam), f32(GAIN), f32(SLOPE)
-    _run_epoch(X, order, centres, spreads, weights, batch_size, *constants)
+    return _run_epoch(X, order, centres, spreads, weights, batch_size, *constants)
 
 
 @compiled
@@ -40,7 +43,7 @@ def _run_epoch(
     lam: np.float32,
     gain: np.float32,
     slope: np.float32,
-) -> None:
+) -> float:
     n_kernels, n_features = centres.shape
     batch = np.empty((batch_size, n_features), f32)
     row_norms = np.empty(batch_size, f32)
@@ -51,7 +54,7 @@ def _run_epoch(
     centre_norms = (centres * centres).sum(axis=1)
     precisions, activations = np.empty_like(spreads), np.empty_like(spreads)
     weight_gradient, spread_gradient = np.empty_like(spreads), np.empty_like(spreads)
-    total_pull = np.empty_like(spreads)
+    total_pull, loss = np.empty_like(spreads), 0.0
 
     for start in range(0, len(order), batch_size):
         size = min(batch_size, len(order) - start)
@@ -76,6 +79,7 @@ def _run_epoch(
                 activations[h] = exp(f32(-0.5) * distance * precisions[h])
                 z += weights[h] * activations[h]
             tanh = np.tanh(slope * z)
+            loss += (np.float64(gain) * tanh - 1) ** 2
             error = (gain * tanh - f32(1)) * gain * slope * (f32(1) - tanh * tanh)  # ∂E/∂z
             for h in range(n_kernels):
                 weight_gradient[h] += error * activations[h]
@@ -100,3 +104,4 @@ def _run_epoch(
             spread = spreads[h] - step * (spread_gradient[h] / spreads[h] + beta * spreads[h])
             spreads[h] = max(abs(spread), f32(MIN_SPREAD))  # Only its square matters.
             weights[h] -= step * (weight_gradient[h] + lam * weights[h])
+    return loss / (2 * len(order))

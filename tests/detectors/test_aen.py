@@ -33,10 +33,10 @@ def test_compiled_steps_and_scores_follow_pytorch(columns, n_hidden, hidden, out
     )
     start = X, n_hidden, 7
     untrained, ours = model._train_compiled(start, 0), model._train_compiled(start, 3)
-    for before, after, expected in zip(
-        untrained, ours, model._train_with_autograd(start, 3), strict=True
-    ):
+    theirs = model._train_with_autograd(start, 3)
+    for before, after, expected in zip(untrained[:2], ours[:2], theirs[:2], strict=True):
         assert np.linalg.norm(after - expected) < 1e-3 * np.linalg.norm(expected - before)
+    assert ours[2] == pytest.approx(theirs[2], rel=1e-4)  # The loss in each epoch.
 
     model.fit(X)
     rebuilt = Autoencoder(model.encoder_, model.decoder_, hidden, output)(torch.tensor(X))

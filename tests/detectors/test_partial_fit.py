@@ -112,9 +112,11 @@ def test_the_false_alarm_rate_holds(rate):
 
 
 def test_no_burst_of_alarms_when_a_long_fit_meets_its_first_updates():
-    model, fresh = RBFDD(random_state=0).fit(cloud(5000)), cloud(2000, seed=2)
-    batches = cloud(600, seed=1).reshape(-1, 100, 2)
-    assert np.mean([alarm_rate(model.partial_fit(batch), fresh) for batch in batches]) < 0.12
+    fitted, fresh, rates = RBFDD(random_state=0).fit(cloud(5000)), cloud(2000, seed=1), []
+    for seed in range(2, 14):  # The 20 rows that one update holds out set a noisy cut.
+        model, batches = deepcopy(fitted), cloud(300, seed=seed).reshape(-1, 100, 2)
+        rates += [alarm_rate(model.partial_fit(batch), fresh) for batch in batches]
+    assert np.mean(rates) < 0.08
 
 
 def test_mean_std_follows_the_held_out_rows():

@@ -27,17 +27,20 @@ def test_steps_follow_autograd(columns, n_kernels, batch_size):
     order = rng.permutation(len(X))
 
     ours = [values.copy() for values in start]
-    run_epoch(X, order, *ours, batch_size, rate, beta, lam)
+    loss = run_epoch(X, order, *ours, batch_size, rate, beta, lam)
 
     theirs = [torch.tensor(v, dtype=torch.float64, requires_grad=True) for v in start]
     optimiser = torch.optim.SGD(theirs, lr=rate)
+    errors = 0
     for batch in torch.tensor(X[order], dtype=torch.float64).split(batch_size):
         error = 0.5 * ((1 - outputs(batch, *theirs)) ** 2).mean()
         penalty = beta * (theirs[1] ** 2).sum() + lam * (theirs[2] ** 2).sum()
         optimiser.zero_grad()
         (error + penalty / (2 * len(batch))).backward()
         optimiser.step()
+        errors += error.item() * len(batch)
 
+    assert loss == pytest.approx(errors / len(X), rel=1e-4)
     for before, after, expected in zip(start, ours, theirs, strict=True):
         change = expected.detach().numpy() - before
         assert after - before == pytest.approx(change, abs=2e-3 * np.abs(change).max())
