@@ -6,7 +6,19 @@ import warnings
 
 import typer
 
-from occbench.cli import check, compare, data, fit, listing, report, run, score, scores, table
+from occbench.cli import (
+    audit,
+    check,
+    compare,
+    data,
+    fit,
+    listing,
+    report,
+    run,
+    score,
+    scores,
+    table,
+)
 
 app = typer.Typer(
     help="Benchmark one-class anomaly detectors, and take the best one away.",
@@ -15,6 +27,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(run.run)
+app.command()(audit.audit)
 app.command()(table.table)
 app.command()(report.report)
 app.command()(scores.scores)

@@ -2,8 +2,11 @@
 
 from occbench.benchmarks import Ranking, Results
 from occbench.benchmarks.records.folders import REPORT
+from occbench.benchmarks.report.markup import first_of
 from occbench.benchmarks.report.tables import document
 from occbench.common.progress import say
+
+MAX_PROBLEMS = 20
 
 
 def show_results(results: Results, *, with_report: bool) -> None:
@@ -12,5 +15,5 @@ def show_results(results: Results, *, with_report: bool) -> None:
     say(f"The tables and runs.csv are in {results.folder}")
     if with_report:
         print(f"Report: {results.folder.absolute() / REPORT}", flush=True)
-    if problems := results.problems():
+    if problems := first_of(results.problems(), MAX_PROBLEMS):
         raise ValueError("\n  ".join(["the results are incomplete.", *problems]))

@@ -1,9 +1,12 @@
 from occbench.cli import options
+from occbench.cli.table import Reference
 
 
-def report(folder: options.ResultsFolder) -> None:
-    """Write DIR/report.html, one page that opens offline, and its figures as PDF and PNG."""
+def report(folder: options.ResultsFolder, reference: Reference = None) -> None:
+    """Rewrite DIR's tables, and write report.html, which opens offline, and its figures."""
     from occbench.benchmarks import Results
     from occbench.benchmarks.report.page import write_report
+    from occbench.benchmarks.report.tables import save_tables
 
-    print(write_report(Results.load(folder)))
+    save_tables(results := Results.load(folder), reference)
+    print(write_report(results, reference))

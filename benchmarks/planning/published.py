@@ -1,10 +1,12 @@
 """A suite's ``published`` section: other people's figures, which decide nothing."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BeforeValidator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from occbench.benchmarks.planning.sections import Params, Section, as_list
+from occbench.benchmarks.planning.sections import Names, Params, Section, as_list
+
+Distance = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
 class Published(Section):
@@ -13,9 +15,32 @@ class Published(Section):
     source: str
     metric: Annotated[str, AfterValidator(lambda name: name.lower().replace("-", "_"))] = "macro_f1"
     figures: dict[str, dict[str, float]] = {}
-    spreads: dict[str, dict[str, float]] = {}
+    spreads: dict[str, dict[str, Distance]] = {}
     """The published standard deviations."""
     params: dict[str, dict[str, Params]] = {}
+    tolerance: Distance = 0.02
+    at: Params = {}
+    """The point of a sweep that the figures are for. By default, its first."""
+    changes: Names = []
+    """Suites that each vary this one, and so may explain a figure that it does not reproduce."""
+
+    @model_validator(mode="after")
+    def _spreads_have_figures(self) -> Self:
+        for detector, spreads in self.spreads.items():
+            for scenario in spreads.keys() - self.figures.get(detector, {}).keys():
+                raise ValueError(f"{detector} has a spread on {scenario}, but no figure")
+        return self
+
+    def is_for(self, point: Params) -> bool:
+        return all(point.get(axis, value) == value for axis, value in self.at.items())
+
+    def reach(self, detector: str, scenario: str) -> float:
+        """How far from a figure ours may be, and still reproduce it."""
+        return max(self.tolerance, 2 * self.spreads.get(detector, {}).get(scenario, 0))
+
+
+def named_changes(blocks: list[Published]) -> list[str]:
+    return list(dict.fromkeys(name for block in blocks for name in block.changes))
 
 
 def _as_blocks(value: Any) -> Any:

@@ -75,7 +75,8 @@ def _load(source: "_Source", children: tuple[Path, ...]) -> Suite:
 
 def _inherited(parent: Suite, given: dict[str, Any]) -> dict[str, Any]:
     """A key replaces the parent's, but what is still named keeps the settings that it had."""
-    merged = parent.model_dump() | given
+    # The changes that may explain a suite's figures are changes to that suite alone.
+    merged = parent.model_dump(exclude={"published": {"__all__": {"changes"}}}) | given
     for section in ("scenarios", "detectors"):
         named = given.get(section)
         if isinstance(named, list) and all(isinstance(name, str) for name in named):
@@ -128,6 +129,11 @@ def _check_scenario_names(suite: Suite, source: "_Source", scenarios: list[str])
     for block in suite.published:
         with source.at("published", "metric"):
             check_metric(block.metric)
+        with source.at("published", "at"):
+            if not any(
+                block.is_for(point) and block.at.keys() <= point.keys() for point in suite.points
+            ):
+                raise ValueError(f"the suite's sweep has no point {block.at}")
         by_scenario += [(("published", "figures", n), each) for n, each in block.figures.items()]
     for label, spec in suite.detectors.items():
         by_scenario += [

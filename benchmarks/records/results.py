@@ -190,6 +190,11 @@ class Results:
         record = self.record.model_copy(update={"cells": cells, "own_metrics": known})
         return replace(self, record=record, runs=runs_frame(rows, record))
 
+    def _repr_html_(self) -> str:
+        from occbench.benchmarks.analysis.ranking import Ranking  # It is built on this module.
+
+        return Ranking.of(self).table("html")
+
     def _names(self, run: dict[str, Any]) -> dict[str, Any]:
         return {name: run[name] for name in ("scenario", *self.record.axes, "detector", "repeat")}
 

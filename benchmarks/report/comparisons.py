@@ -1,68 +1,180 @@
-"""Tables that set a ranking beside other figures: a paper's, or another run's."""
+"""Tables that set a ranking beside other figures: a paper's, with verdicts, or another run's."""
 
 import math
+from collections.abc import Iterator
+from dataclasses import replace
 
 import pandas as pd
 
-from occbench.benchmarks.analysis.ranking import Ranking, ranked
+from occbench.benchmarks.analysis.points import point_title
+from occbench.benchmarks.analysis.ranking import Ranking, is_selected_on_test, ranked
+from occbench.benchmarks.analysis.verdicts import (
+    BEYOND,
+    EXPLAINED,
+    OPEN,
+    VERDICTS,
+    Audit,
+    Claim,
+    shown_blocks,
+)
+from occbench.benchmarks.analysis.wording import capitalised, listed, some_of
+from occbench.benchmarks.metrics import CEILINGS
 from occbench.benchmarks.planning.published import Published
-from occbench.benchmarks.report.markup import TextTable
+from occbench.benchmarks.report.digits import MISSING, PLAIN, Digits, TableStyle, figure_text
+from occbench.benchmarks.report.markup import Bold, TextTable
+from occbench.benchmarks.report.rankings import IN_THE_CSV, MAX_ROWS
 
-MISSING = "–"
 
-
-def published_figures(ranking: Ranking) -> pd.DataFrame:
-    """A column for each detector that has figures for this metric and these scenarios."""
-    published = _block(ranking)
-    if published is None:
-        return pd.DataFrame(index=ranking.mean.index)
-    figures = pd.DataFrame(published.figures, dtype=float).reindex(ranking.mean.index)
+def published_figures(ranking: Ranking, block: Published) -> pd.DataFrame:
+    """A column for each detector that has figures for these scenarios, whether it ran or not."""
+    figures = pd.DataFrame(block.figures, dtype=float).reindex(ranking.mean.index)
     return figures.dropna(axis=1, how="all")
 
 
-def published_table(ranking: Ranking) -> TextTable | None:
-    published, figures = _block(ranking), published_figures(ranking)
-    if published is None or figures.empty:
+def published_tables(
+    ranking: Ranking, audit: Audit, style: TableStyle = PLAIN
+) -> Iterator[TextTable]:
+    hidden = set(ranking.whole.runs["detector"]) - set(ranking.mean)
+    for number, block in shown_blocks(ranking).items():
+        if (ours := audit.ours.rankings.get(number)) is None:
+            continue
+        figures = published_figures(ours, block).drop(columns=list(hidden), errors="ignore")
+        figures = figures[figures.index.isin(ranking.results.runs["scenario"])]
+        if figures.empty:
+            continue
+        digits, point = Digits(ours, style), point_title(ours.results)
+        subject = f"{digits.title}, with {point}" if point else digits.title
+        note = f"Each cell is ours / published (the difference). Source: {block.source}."
+        tables = [_beside(digits, figures, f"Ours beside the published figures. {subject}", note)]
+        if claims := [claim for claim in audit.claims if claim.block == number]:
+            tables.append(_verdict_table(audit, claims, digits, block, f"Verdicts. {subject}"))
+        for table, key in zip(tables, ("published", "verdicts"), strict=False):
+            yield replace(table.transposed("Detector") if style.transpose else table, key=key)
+
+
+def verdict_summary(audit: Audit) -> list[str]:
+    if not audit.claims:
+        return []
+    text = f"Published figures, {len(audit.claims)} in all: {_tally(audit, audit.claims)}."
+    if audit.not_run and not set(audit.claims) <= audit.ours.met:
+        text += (
+            f" Changes that may explain more were not run here ({some_of(audit.not_run)}); "
+            "the command occbench audit runs them."
+        )
+    return [text]
+
+
+def change_table(audit: Audit) -> TextTable | None:
+    if not audit.changes or not audit.claims:
         return None
-    note = f"Each cell is ours / published (the difference). Source: {published.source}."
-    return _beside(ranking, figures, "Ours beside the published figures", [note])
+    rows = [
+        [
+            change.name,
+            change.results.record.title,
+            *map(str, (change.results.repeats, len(change.figures))),
+            *map(str, (len(change.met - audit.ours.met), len(audit.lost(change)))),
+        ]
+        for change in audit.changes
+    ]
+    note = (
+        "A change that explains a cell is enough to give its figure, which is not to say that the "
+        "authors made it. The more changes are tried, the likelier a match by luck."
+    )
+    header = ["Suite", "Change", "Repeats", "Cells", "Gained", "Lost"]
+    return TextTable("Every change that was tried", header, rows, notes=[note], key="changes")
 
 
-def other_run_table(ranking: Ranking, other: Ranking) -> TextTable:
+def other_run_table(ranking: Ranking, other: Ranking, style: TableStyle = PLAIN) -> TextTable:
     figures = other.mean.reindex(ranking.mean.index).filter(items=list(ranking.mean))
     if figures.isna().all(axis=None):
         raise ValueError(f"{other.results.folder} has none of these scenarios and detectors")
-    titles = (f"“{run.results.record.title}”" for run in (ranking, other))
-    note = "Each cell is {} / {} (the difference).".format(*titles)
-    return _beside(ranking, figures, "Two runs side by side", [note])
+
+    def described(run: Ranking) -> str:
+        selection = ", selected on the test score" * is_selected_on_test(run.results)
+        return f"“{run.results.record.title}”, by {run.title}{selection}"
+
+    note = f"Each cell is {described(ranking)} / {described(other)} (the difference)."
+    table = _beside(Digits(ranking, style), figures, "Two runs side by side", note)
+    return replace(table.transposed("Detector") if style.transpose else table, key="beside")
 
 
-def figure_text(value: float) -> str:
-    return MISSING if math.isnan(value) else f"{value:.3f}"
-
-
-def _block(ranking: Ranking) -> Published | None:
-    blocks = ranking.results.record.published
-    return next((block for block in blocks if block.metric == ranking.metric_name), None)
-
-
-def _beside(ranking: Ranking, theirs: pd.DataFrame, title: str, notes: list[str]) -> TextTable:
-    theirs = theirs.dropna(how="all")
+def _beside(digits: Digits, theirs: pd.DataFrame, title: str, note: str) -> TextTable:
+    ranking, theirs = digits.ranking, theirs.dropna(how="all")
     ours = ranking.mean.reindex(index=theirs.index, columns=theirs.columns)
-    both = [name for name in theirs if name in ranking.mean]
 
     def pair(own: float, other: float) -> str:
-        gap = "" if math.isnan(own - other) else f" ({own - other:+.3f})".replace("-", "−")
-        return f"{figure_text(own)} / {figure_text(other)}{gap}"
+        gap = "" if math.isnan(own - other) else f" ({digits(own - other, '+')})"
+        return f"{digits(own)} / {digits(other)}{gap}"
 
     rows = [[name, *map(pair, ours.loc[name], theirs.loc[name])] for name in theirs.index]
-    totals = [["Mean", *map(pair, ours.mean(skipna=False), theirs.mean(skipna=False))]]
-    if len(both) > 1 and theirs[both].notna().all(axis=None):
+    notes, totals = [note], []
+    if len(theirs) > 1 and not ranking.parts[1:]:
+        means = (ours[name][theirs[name].notna()].mean(skipna=False) for name in theirs)
+        totals.append(["Mean", *map(pair, means, theirs.mean())])
+        if theirs.isna().any(axis=None):
+            notes.append("A column's means are over the scenarios that have the second figure.")
+    both = theirs.columns[ours.notna().all() & theirs.notna().all()]
+    if totals and len(both) > 1 and digits.style.ranks:
         own_ranks, their_ranks = (
-            ranked(figures[both], ranking.metric).mean().reindex(theirs.columns)
+            map(figure_text, ranked(figures[both], ranking.metric).mean().reindex(theirs.columns))
             for figures in (ours, theirs)
         )
-        ranks = zip(own_ranks, their_ranks, strict=True)
-        totals.append(["Mean rank", *(f"{figure_text(a)} / {figure_text(b)}" for a, b in ranks)])
-        notes = [*notes, "Each side's mean ranks are computed here, among these detectors alone."]
-    return TextTable(title, ["Scenario", *theirs.columns], rows, totals, notes)
+        totals.append(["Mean rank", *map("{} / {}".format, own_ranks, their_ranks)])
+        notes.append("Each side's mean ranks are computed here, among these detectors alone.")
+    if totals and len(rows) > MAX_ROWS:
+        rows, totals, notes = totals, [], [*notes, IN_THE_CSV]
+    return TextTable(title, ["Scenario", *theirs.columns], rows, totals, [" ".join(notes)])
+
+
+def _verdict_table(
+    audit: Audit, claims: list[Claim], digits: Digits, block: Published, title: str
+) -> TextTable:
+    def entry(claim: Claim) -> str:
+        if (verdict := audit.verdict(claim)) == EXPLAINED:
+            causes = (
+                f"{change.name} ({digits(change.figures[claim])}"
+                + (", uses test labels)" if change.uses_test_labels(claim) else ")")
+                for change in audit.causes(claim)
+            )
+            return f"{verdict}: {', '.join(causes)}"
+        if verdict == BEYOND:
+            return f"{verdict} ({digits(audit.best_cut(claim))})"
+        is_failed = math.isnan(audit.ours.figures[claim])
+        return Bold(verdict + " (failed)" * is_failed) if verdict == OPEN else verdict
+
+    entries = {(claim.scenario, claim.detector): entry(claim) for claim in claims}
+    scenarios, detectors = (dict.fromkeys(names) for names in zip(*entries, strict=True))
+    rows = [
+        [name, *(entries.get((name, detector), MISSING) for detector in detectors)]
+        for name in digits.ranking.mean.index
+        if name in scenarios
+    ]
+    if len(rows) > MAX_ROWS:
+        counts = [audit.counts([c for c in claims if c.detector == name]) for name in detectors]
+        rows = [[capitalised(v), *(str(each[v]) for each in counts)] for v in VERDICTS]
+    notes = [f"{_tally(audit, claims)}.", *_meanings(audit, claims, digits, block)]
+    return TextTable(title, ["Scenario", *detectors], rows, notes=[" ".join(notes)])
+
+
+def _meanings(audit: Audit, claims: list[Claim], digits: Digits, block: Published) -> Iterator[str]:
+    counts = audit.counts(claims)
+    tolerance = f"{block.tolerance * 100:g} points" if digits.style.percent else block.tolerance
+    spreads = ", or two published standard deviations" * bool(block.spreads)
+    yield f"Reproduced is within {tolerance}{spreads}."
+    if counts[EXPLAINED]:
+        yield (
+            "Explained is as near under the named change to a whole row or data set, which loses "
+            "no reproduced cell."
+        )
+    if counts[BEYOND]:
+        yield (
+            "Beyond any threshold is higher than our scores give even at the best cut on the test "
+            "labels, whose figure is in brackets."
+        )
+    runs, column = digits.ranking.results.runs, CEILINGS.get(block.metric)
+    if counts[OPEN] and column and runs["n_test"].notna().any() and runs[column].isna().all():
+        yield "This folder does not record the best cuts, so an open cell may be beyond them."
+
+
+def _tally(audit: Audit, claims: list[Claim]) -> str:
+    return listed(f"{count} {verdict}" for verdict, count in audit.counts(claims).items())

@@ -1,48 +1,64 @@
 """The tables that only the report has."""
 
 from occbench.benchmarks.analysis.ranking import Ranking
-from occbench.benchmarks.metrics import METRICS
+from occbench.benchmarks.analysis.wording import capitalised, some_of
 from occbench.benchmarks.records import provenance
 from occbench.benchmarks.records.results import Results
 from occbench.benchmarks.records.runs import OK
-from occbench.benchmarks.report.comparisons import MISSING, figure_text
+from occbench.benchmarks.report.digits import MISSING, Digits
 from occbench.benchmarks.report.markup import TextTable
+from occbench.benchmarks.report.protocol import fixed_split_note
+from occbench.benchmarks.report.rankings import MAX_ROWS
 
 _HASH_SHOWN = 12
+_FEW_ROWS = 10
 
 
-def interval_table(ranking: Ranking) -> TextTable:
-    low, high = ranking.interval
+def interval_table(ranking: Ranking) -> TextTable | None:
+    if ranking.results.repeats < 2 or len(ranking.mean) > MAX_ROWS:
+        return None
+    digits, (low, high) = Digits(ranking), ranking.interval
 
     def interval(start: float, end: float) -> str:
-        return MISSING if figure_text(start) == MISSING else f"{start:.3f} to {end:.3f}"
+        return MISSING if digits(start) == MISSING else f"{digits(start)} to {digits(end)}"
 
     rows = [[name, *map(interval, low.loc[name], high.loc[name])] for name in low.index]
-    note = (
-        "The splits overlap, so the intervals have Nadeau and Bengio's correction. Every repeat "
-        "tests the same anomalies, so they do not allow for a different sample of those."
-    )
-    return TextTable("95% confidence intervals", ["Scenario", *low.columns], rows, notes=[note])
+    notes = fixed_split_note(ranking.results)
+    if len(ranking.fixed) < len(rows):
+        notes.append(
+            "Drawn splits overlap, so their intervals have Nadeau and Bengio's correction. Repeats "
+            "share their anomalies, so no interval allows for a different sample of those."
+        )
+    title = f"95% confidence intervals of {ranking.title}"
+    return TextTable(title, ["Scenario", *low.columns], rows, notes=notes)
 
 
-def metric_table(results: Results) -> TextTable:
-    means = {name: Ranking.of(results, name).mean.mean(skipna=False) for name in METRICS}
-    rows = [[METRICS[name].title, *map(figure_text, mean)] for name, mean in means.items()]
-    header = ["Mean over the scenarios", *results.runs["detector"].unique()]
-    return TextTable("Every metric", header, rows)
+def metric_table(ranking: Ranking, where: str) -> TextTable:
+    rankings = map(ranking.by, ranking.results.metrics)
+    rows = [[capitalised(each.title), *map(Digits(each), each.overall)] for each in rankings]
+    return TextTable(f"Every metric{where}", ["Mean over the scenarios", *ranking.mean], rows)
 
 
 def failure_table(results: Results) -> TextTable:
-    rows = [[*map(str, failure)] for failure in results.failures.itertuples(index=False)]
-    rows += [[name, "all", "data unavailable", "all"] for name in results.record.unavailable]
+    by_reason = results.failures.groupby(["detector", "status"], sort=False)
+    rows = [
+        [some_of(each["scenario"]), detector, reason, str(each["count"].sum())]
+        for (detector, reason), each in by_reason
+    ]
+    if unavailable := results.record.unavailable:
+        rows.insert(0, [some_of(unavailable), "all", "data unavailable", "all"])
     notes = [] if rows else ["Every trial finished."]
-    return TextTable("Failures", ["Scenario", "Detector", "Reason", "Repeats"], rows, notes=notes)
+    table = TextTable("Failures", ["Scenarios", "Detector", "Reason", "Trials"], rows, notes=notes)
+    return table.cut_to(MAX_ROWS, "runs.csv")
 
 
 def duplicate_table(results: Results) -> TextTable:
     counts = ["normal_duplicates", "anomalous_duplicates", "n_test_normal", "n_test"]
     finished = results.runs[results.runs["status"] == OK]
     sums = finished.groupby("scenario", sort=False)[counts].sum()
+    if is_long := len(sums) > MAX_ROWS:
+        shares = (sums["normal_duplicates"] + sums["anomalous_duplicates"]) / sums["n_test"]
+        sums = sums.loc[shares.sort_values(ascending=False, kind="stable").index]
     rows = [
         [
             name,
@@ -56,7 +72,9 @@ def duplicate_table(results: Results) -> TextTable:
     note = (
         "The share of test rows that equal a training row. A detector that memorises gains by it."
     )
-    return TextTable("Rows shared by training and test", header, rows, notes=[note])
+    title = "Rows shared by training and test" + ", most first" * is_long
+    table = TextTable(title, header, rows, notes=[note])
+    return table.cut_to(_FEW_ROWS, "runs.csv") if is_long else table
 
 
 def provenance_tables(results: Results) -> list[TextTable]:
@@ -78,16 +96,21 @@ def provenance_tables(results: Results) -> list[TextTable]:
         for name, rows in record["data"].items()
     ]
     data_header = ["Scenario", "Normal", "Anomalous", "Columns", "Normal hash", "Anomalous hash"]
-    cells = results.record.cells
+    users: dict[tuple[str, str], dict[str, None]] = {}
+    for cell in results.record.cells:
+        if text := ", ".join(f"{name}={value}" for name, value in cell.params.items()):
+            users.setdefault((cell.label, text), {})[cell.scenario] = None
     settings = [
-        [c.scenario, c.label, ", ".join(f"{k}={v}" for k, v in c.params.items())]
-        for c in cells
-        if c.params
+        [label, "all" if len(names) == len(data) else some_of(names), text]
+        for (label, text), names in users.items()
     ]
     rows = [[key, MISSING if value is None else str(value)] for key, value in facts.items()]
     others = ["Everything else has its default." if settings else "All have their defaults."]
+    header = ["Detector", "Scenarios", "Parameters"]
+    parameters = TextTable("Parameters", header, settings, notes=others)
+    n_shown = MAX_ROWS if len(data) <= MAX_ROWS else _FEW_ROWS
     return [
         TextTable("Provenance", [], rows),
-        TextTable("Data", data_header, data),
-        TextTable("Parameters", ["Scenario", "Detector", "Parameters"], settings, notes=others),
+        TextTable("Data", data_header, data).cut_to(n_shown, provenance.FILE_NAME),
+        parameters.cut_to(MAX_ROWS, "run.json"),
     ]

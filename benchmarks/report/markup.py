@@ -1,10 +1,20 @@
-"""Write tables as Markdown, LaTeX and CSV, so that whatever they hold stays text."""
+"""Write tables as Markdown, LaTeX, HTML and CSV, so that whatever they hold stays text."""
 
 import re
-from dataclasses import dataclass, field
+import unicodedata
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
 
 import pandas as pd
 from tabulate import tabulate
+
+if TYPE_CHECKING:
+    import jinja2
+
+MAX_NOTES = 5
 
 
 class Bold(str):
@@ -18,6 +28,24 @@ class TextTable:
     rows: list[list[str]]
     totals: list[list[str]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    key: str = ""
+    """The word that tells its LaTeX label from those of a document's other tables."""
+
+    def transposed(self, corner: str) -> Self:
+        header, *rows = map(list, zip(self.header, *self.rows, *self.totals, strict=True))
+        return replace(self, header=[corner, *header[1:]], rows=rows, totals=[])
+
+    def cut_to(self, most: int, whole: str) -> Self:
+        """Keep the first rows, and name the file that has them all."""
+        if len(self.rows) <= most:
+            return self
+        note = f"These are the first {most} of {len(self.rows):,}; {whole} has them all."
+        return replace(self, rows=self.rows[:most], notes=[note, *self.notes])
+
+
+def first_of(notes: Iterable[str], most: int = MAX_NOTES) -> list[str]:
+    distinct = list(dict.fromkeys(notes))
+    return distinct[:most] + [f"And {len(distinct) - most:,} more."] * (len(distinct) > most)
 
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
@@ -37,56 +65,81 @@ _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
     "‡": r"$^\ddagger$",
     "–": "--",
 }
-_FITTING_COLUMNS = 5  # A wider table is shrunk to the width of the page.
+# pdfLaTeX stops at a Greek letter.
+_LATEX |= {
+    letter: "$\\" + unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda") + "$"
+    for letter in "αβγδεζηθικλμνξπρστυφχψω"
+}
+_MOST_ROWS_AT_FULL_SIZE = 25
+_LONG_TEXT = 32  # On a page, a longer cell may wrap.
 
 
-def markdown_text(text: str) -> str:
+def markdown_text(text: str, *, math: bool = False) -> str:
     # An underscore inside a word, and < or & before a space, mean nothing in Markdown.
     special = r"[\\`*\[\]|~$]|[<&](?! )|(?<![^\W_])_|_(?![^\W_])|^[#>]"
-    return re.sub(special, lambda match: "\\" + match[0], _one_line(text))
+    return _escaped(text, partial(re.sub, special, lambda match: "\\" + match[0]), math)
 
 
-def markdown(table: TextTable) -> str:
+def markdown(table: TextTable, *, math: bool = False) -> str:
+    escaped = partial(markdown_text, math=math)
+
     def cell(text: str) -> str:
-        return f"**{markdown_text(text)}**" if isinstance(text, Bold) else markdown_text(text)
+        return f"**{escaped(text)}**" if isinstance(text, Bold) else escaped(text)
 
     header, *rows = ([*map(cell, row)] for row in (table.header, *table.rows, *table.totals))
-    body = tabulate(rows, header, tablefmt="github", disable_numparse=True)
-    return "\n\n".join([f"## {markdown_text(table.title)}", body, *map(markdown_text, table.notes)])
+    body = [tabulate(rows, header, tablefmt="github", disable_numparse=True)] if rows else []
+    return "\n\n".join([f"## {escaped(table.title)}", *body, *map(escaped, table.notes)])
 
 
-def latex_text(text: str) -> str:
-    return "".join(_LATEX.get(character, character) for character in _one_line(text))
+def latex_text(text: str, *, math: bool = False) -> str:
+    return _escaped(text, lambda plain: plain.translate(str.maketrans(_LATEX)), math)
 
 
-def latex(table: TextTable) -> str:
+def latex(table: TextTable, label: str, *, math: bool = False) -> str:
+    escaped = partial(latex_text, math=math)
+
     def lines(rows: list[list[str]]) -> list[str]:
         def cell(text: str) -> str:
-            return rf"\textbf{{{latex_text(text)}}}" if isinstance(text, Bold) else latex_text(text)
+            return rf"\textbf{{{escaped(text)}}}" if isinstance(text, Bold) else escaped(text)
 
         return [" & ".join(map(cell, row)) + r" \\" for row in rows]
 
-    tabular = [
-        rf"\begin{{tabular}}{{{'l' * len(table.header)}}}",
-        r"\toprule",
-        *lines([table.header]),
-        r"\midrule",
-        *lines(table.rows),
-        *([r"\midrule", *lines(table.totals)] if table.totals else []),
-        r"\bottomrule",
-        r"\end{tabular}",
-    ]
-    if len(table.header) > _FITTING_COLUMNS:
-        tabular = [r"\resizebox{\linewidth}{!}{%", *tabular, "}"]
+    size = r"\small" if len(table.rows) <= _MOST_ROWS_AT_FULL_SIZE else r"\scriptsize"
     return "\n".join(
         [
             r"\begin{table}[htbp]",
-            r"\centering\scriptsize\setlength{\tabcolsep}{3pt}",
-            rf"\caption{{{latex_text(' '.join([table.title + '.', *table.notes]))}}}",
-            *tabular,
+            rf"\centering{size}\setlength{{\tabcolsep}}{{4pt}}",
+            rf"\caption{{{escaped(' '.join([table.title + '.', *table.notes]))}}}",
+            rf"\label{{{label}}}",
+            r"\smallskip",
+            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+            rf"\begin{{tabular}}{{{'l' * len(table.header)}}}",
+            r"\toprule",
+            *lines([table.header]),
+            r"\midrule",
+            *lines(table.rows),
+            *([r"\midrule", *lines(table.totals)] if table.totals else []),
+            r"\bottomrule",
+            r"\end{tabular}}",
             r"\end{table}",
         ]
     )
+
+
+def templates() -> "jinja2.Environment":
+    import jinja2  # Most commands write no HTML.
+
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    environment.tests["bold"] = lambda cell: isinstance(cell, Bold)
+    environment.tests["long"] = lambda cell: len(cell) > _LONG_TEXT
+    environment.tests["table"] = lambda part: isinstance(part, TextTable)
+    return environment
 
 
 def spreadsheet_text(value: object) -> object:
@@ -104,5 +157,7 @@ def csv_text(frame: pd.DataFrame) -> str:
     return safe.to_csv(index=False, lineterminator="\n")
 
 
-def _one_line(text: str) -> str:
-    return re.sub(r"[\s\x00-\x1f\x7f]+", " ", text).strip()
+def _escaped(text: str, escape: Callable[[str], str], math: bool) -> str:
+    line = re.sub(r"[\s\x00-\x1f\x7f]+", " ", text).strip()
+    pieces = re.split(r"(\$[^$]+\$)", line) if math else [line]
+    return "".join(piece if place % 2 else escape(piece) for place, piece in enumerate(pieces))

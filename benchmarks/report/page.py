@@ -1,124 +1,166 @@
 """Put the report's tables and figures in order, and write the page."""
 
-import base64
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-import jinja2
-from matplotlib.figure import Figure
-
-from occbench.benchmarks.analysis.ranking import Ranking
-from occbench.benchmarks.analysis.significance import conclusion, judge
+from occbench.benchmarks.analysis.conclusion import MOST_POINTS
+from occbench.benchmarks.analysis.points import point_title
+from occbench.benchmarks.analysis.ranking import Ranking, is_selected_on_test
+from occbench.benchmarks.analysis.significance import judge
+from occbench.benchmarks.analysis.verdicts import Audit
 from occbench.benchmarks.records.folders import REPORT
-from occbench.benchmarks.records.results import Results
-from occbench.benchmarks.report import details, figures
-from occbench.benchmarks.report.comparisons import published_figures, published_table
-from occbench.benchmarks.report.markup import Bold, TextTable
-from occbench.benchmarks.report.style import house_style, rendered, save_figure
-from occbench.benchmarks.report.tables import ranked_table, search_tables, warning_table
+from occbench.benchmarks.records.results import CANDIDATES, Results
+from occbench.benchmarks.report import comparisons, curves, details, figures, rankings
+from occbench.benchmarks.report.markup import TextTable, templates
+from occbench.benchmarks.report.searches import candidate_tables, search_tables
+from occbench.benchmarks.report.style import Picture, house_style, save_figure
+from occbench.benchmarks.report.tables import opening, warning_table
 from occbench.common.writing import write_atomically
 
 MAX_HISTOGRAMS = 48
-_OPTIONAL_FIGURES = ("published", "critical-difference", "critical-difference-[0-9]")
-LONG_TEXT = 32  # Cells longer than this may wrap.
+MAX_CANDIDATES = 12
+MANY_SCENARIOS = 10
+"""From here on, a summary is worth having beside the table of them all."""
+_FIGURES = (
+    *("published", "published-[0-9]*", "critical-difference", "critical-difference-[0-9]"),
+    *("curve-*", "loss", "spread", "scores", "time", "rank-time", "shortfall"),
+)
 
 
 @dataclass(frozen=True)
-class Picture:
-    name: str
+class Folded:
+    """Tables that stay closed until they are wanted."""
+
     title: str
-    figure: Figure
-    caption: str
-
-    @property
-    def address(self) -> str:
-        unindented = b" ".join(rendered(self.figure, "svg").split())
-        return "data:image/svg+xml;base64," + base64.b64encode(unindented).decode()
+    tables: list[TextTable]
+    notes: list[str]
 
 
-def write_report(results: Results) -> Path:
-    ranking = Ranking.of(results)
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
-        autoescape=True,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        undefined=jinja2.StrictUndefined,
-    )
-    environment.tests["bold"] = lambda cell: isinstance(cell, Bold)
-    environment.tests["picture"] = lambda part: isinstance(part, Picture)
+Part = TextTable | Picture | Folded | None
+
+
+def write_report(results: Results, reference: str | None = None) -> Path:
+    ranking = Ranking.of(results, reference=reference)
+    audit = Audit.of(ranking)
     with house_style():
-        parts = [part for part in _parts(ranking) if part]
-        for name in _OPTIONAL_FIGURES:  # An earlier run may have had more of them.
+        parts = [part for part in _parts(ranking, audit) if part]
+        for name in _FIGURES:  # An earlier run may have had more of them.
             for earlier in results.folder.glob(f"figures/{name}.p[dn][fg]"):
                 earlier.unlink()
         for part in parts:
             if isinstance(part, Picture):
                 save_figure(part.figure, results.folder / "figures" / part.name)
-        page = environment.get_template("page.html").render(
+        template = templates().get_template("page.html")
+        page = template.render(
             record=results.record,
-            conclusion=conclusion(ranking),
-            is_optimistic=results.record.selection == "test"
-            and any(cell.searched for cell in results.record.cells),
+            conclusion=opening(ranking, audit),
+            is_optimistic=is_selected_on_test(results),
             is_incomplete=bool(results.problems()),
             parts=parts,
-            long_text=LONG_TEXT,
         )
     write_atomically(path := results.folder / REPORT, page.encode())
     return path.absolute()
 
 
-def _parts(ranking: Ranking) -> Iterator[TextTable | Picture | None]:
-    results = ranking.results
-    yield ranked_table(ranking)
-    yield published_table(ranking)
-    if ranking.mean.notna().any(axis=None):
-        yield from _pictures(ranking)
+def _parts(ranking: Ranking, audit: Audit) -> Iterator[Part]:
+    results, first = ranking.results, ranking.parts[0]
+    main, *rest = rankings.main_tables(ranking)
+    yield main
+    if ranking.parts[1:] and ranking.counted:
+        yield from curves.sweep_pictures(ranking)
+    yield from rest
+    yield rankings.reference_table(ranking)
+    yield rankings.point_tests(ranking)
+    if not ranking.parts[1:] and MANY_SCENARIOS <= len(ranking.mean) <= rankings.MAX_ROWS:
+        yield rankings.summary_table(ranking)
+        yield rankings.wins_table(ranking)
+    yield from comparisons.published_tables(ranking, audit)
+    yield comparisons.change_table(audit)
+    yield from _distances(audit)
+    yield from _critical_differences(ranking)
+    if first.counted:  # The first point stands for a sweep in the finer detail.
+        yield from _pictures(first)
     yield details.interval_table(ranking)
-    yield details.metric_table(results)
+    yield details.metric_table(first, _where(first))
     yield from search_tables(results)
+    if searches := candidate_tables(ranking, most=MAX_CANDIDATES):
+        more = [f"The other searches are in {CANDIDATES}."] * (len(searches) > rankings.MAX_ROWS)
+        yield Folded("The candidates, best first", searches[: rankings.MAX_ROWS], more)
     yield details.failure_table(results)
     yield warning_table(results)
     yield details.duplicate_table(results)
     yield from details.provenance_tables(results)
 
 
-def _pictures(ranking: Ranking) -> Iterator[Picture]:
-    published = published_figures(ranking)
-    if (ranking.mean - published).notna().any(axis=None):
-        yield Picture(
-            "published",
-            "Distance from the published figures",
-            figures.against_published(ranking, published),
-            "Left of the line, ours is the lower figure.",
-        )
-    yield Picture(
-        "spread",
-        "Spread over the repeats",
-        figures.spread(ranking),
-        "Each dot is a repeat. The black line is the 95% confidence interval of the mean.",
-    )
-    for number, (group, scenarios) in enumerate(ranking.groups().items(), 1):
-        if len(scenarios) > 1 and ranking.mean.shape[1] > 1:
+def _distances(audit: Audit) -> Iterator[Picture]:
+    for number, ours in audit.ours.rankings.items():
+        block = audit.ours.results.record.published[number]
+        theirs = comparisons.published_figures(ours, block)
+        if 0 < (ours.mean - theirs).notna().any(axis=1).sum() <= rankings.MAX_ROWS:
             yield Picture(
-                f"critical-difference-{number}" if group else "critical-difference",
-                f"Mean ranks with {group}" if group else "Mean ranks and the critical difference",
-                figures.critical_difference(judge(ranking, scenarios)),
-                "Rank 1 is best. A bar joins detectors that do not differ significantly.",
+                f"published-{number + 1}" if number else "published",
+                f"Distance from the published figures{_where(ours)}",
+                figures.against_published(ours, theirs, block.tolerance),
+                f"Left of the line, ours is the lower figure. Source: {block.source}.",
             )
-    shown = list(ranking.mean.index[: max(1, MAX_HISTOGRAMS // ranking.mean.shape[1])])
-    which = f" of the first {len(shown)} scenarios" if len(shown) < len(ranking.mean) else ""
+
+
+def _critical_differences(ranking: Ranking) -> Iterator[Picture]:
+    for number, part in enumerate(ranking.parts if len(ranking.parts) <= MOST_POINTS else [], 1):
+        if len(part.counted) > 1 and len(part.contenders) > 1:
+            standing = judge(part)
+            yield Picture(
+                f"critical-difference-{number}" if ranking.parts[1:] else "critical-difference",
+                f"Mean ranks{_where(part) or ' and the critical difference'}",
+                figures.critical_difference(standing, part.title),
+                "Rank 1 is best. A bar joins detectors that do not differ significantly when all "
+                f"pairs are tested. {standing.sentence}",
+            )
+
+
+def _pictures(part: Ranking) -> Iterator[Picture | None]:
+    where, is_short = _where(part), len(part.mean) <= rankings.MAX_ROWS
+    if len(part.mean) >= MANY_SCENARIOS and len(part.contenders) > 1:
+        yield Picture(
+            "rank-time",
+            f"Rank against time{where}",
+            figures.rank_against_time(part),
+            "Up and to the left is better. A mark is at the median time, and its line covers the "
+            "middle half of the scenarios.",
+        )
+        yield Picture(
+            "shortfall",
+            f"Distance from the best{where}",
+            figures.shortfalls(part),
+            "Each dot is a scenario, at zero where the detector is the best. The line is the mean.",
+        )
+    yield curves.loss_picture(part, where)
+    if not is_short:
+        return
+    if part.results.repeats > 1:
+        yield Picture(
+            "spread",
+            f"Spread over the repeats{where}",
+            figures.spread(part),
+            "Each dot is a repeat. The black line is the 95% confidence interval of the mean.",
+        )
+    shown = list(part.mean.index[: max(1, MAX_HISTOGRAMS // part.mean.shape[1])])
+    which = f" of the first {len(shown)} scenarios" if len(shown) < len(part.mean) else ""
     yield Picture(
         "scores",
-        "Scores and thresholds",
-        figures.histograms(ranking, shown),
+        f"Scores and thresholds{where}",
+        figures.histograms(part, shown),
         f"Test scores in the first repeat{which}, with each class scaled to its own peak. Rows "
         "left of the threshold are flagged. The end bins also hold all that lies beyond them.",
     )
     yield Picture(
         "time",
-        "Fit time against quality",
-        figures.time_against_quality(ranking),
+        f"Fit time against quality{where}",
+        figures.time_against_quality(part),
         "A small mark is a scenario, and a large one is the detector's mean (geometric, for time).",
     )
+
+
+def _where(part: Ranking) -> str:
+    return f", with {point}" if (point := point_title(part.results)) else ""

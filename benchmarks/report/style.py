@@ -1,13 +1,17 @@
 """The look that every figure shares, and how one is saved."""
 
+import base64
 import io
+import math
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from itertools import cycle
 from pathlib import Path
 
 import matplotlib
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from occbench.common.writing import write_atomically
@@ -16,8 +20,27 @@ from occbench.common.writing import write_atomically
 PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#555555", "#9A8700")
 MARKERS = "osD^vP*Xh"
 NORMAL, ANOMALOUS, GREY = "#0072B2", "#D55E00", "#777777"
-WIDTH = 9.0
+WIDTH, NARROW = 9.0, 5.0
+PANELS_ACROSS = 4
 _MAX_LABEL = 28
+
+
+@dataclass(frozen=True)
+class Picture:
+    name: str
+    """Of its files."""
+    title: str
+    figure: Figure
+    caption: str
+
+    @property
+    def is_narrow(self) -> bool:
+        return self.figure.get_figwidth() <= NARROW
+
+    @property
+    def address(self) -> str:
+        unindented = b" ".join(rendered(self.figure, "svg").split())
+        return "data:image/svg+xml;base64," + base64.b64encode(unindented).decode()
 
 
 @contextmanager
@@ -53,6 +76,18 @@ def markers(names: Iterable[str]) -> dict[str, str]:
 def short(name: str) -> str:
     name = " ".join(name.split())
     return name if len(name) <= _MAX_LABEL else "…" + name[1 - _MAX_LABEL :]
+
+
+def panels(
+    count: int, height: float, *, share_y: bool = False, extra_height: float = 0.25
+) -> tuple[Figure, list[Axes]]:
+    down = math.ceil(count / PANELS_ACROSS)
+    across = math.ceil(count / down)
+    figure = Figure(figsize=(WIDTH if count > 1 else NARROW, down * height + extra_height))
+    grid = list(figure.subplots(down, across, sharey=share_y, squeeze=False).flat)
+    for unused in grid[count:]:
+        unused.remove()
+    return figure, grid[:count]
 
 
 def rendered(figure: Figure, form: str) -> bytes:

@@ -1,204 +1,118 @@
-"""The tables of a run, and the documents that hold them."""
+"""The documents that hold a run's tables: Markdown, LaTeX, CSV, and HTML for a notebook."""
 
-from typing import Literal
+import re
+from collections import Counter
+from typing import Literal, get_args
 
-import pandas as pd
-
+from occbench.benchmarks.analysis.conclusion import conclusion
 from occbench.benchmarks.analysis.ranking import Ranking
-from occbench.benchmarks.analysis.significance import conclusion, listed
-from occbench.benchmarks.records.record import CellRecord
+from occbench.benchmarks.analysis.verdicts import Audit
+from occbench.benchmarks.analysis.wording import listed, some_of
 from occbench.benchmarks.records.results import Results
 from occbench.benchmarks.report.comparisons import (
-    MISSING,
-    figure_text,
+    change_table,
     other_run_table,
-    published_figures,
-    published_table,
+    published_tables,
+    verdict_summary,
 )
+from occbench.benchmarks.report.digits import PLAIN, TableStyle
 from occbench.benchmarks.report.markup import (
-    Bold,
     TextTable,
     csv_text,
     latex,
     markdown,
     markdown_text,
+    templates,
 )
+from occbench.benchmarks.report.rankings import main_tables, point_tests, reference_table
+from occbench.benchmarks.report.searches import candidate_tables, search_tables
+from occbench.benchmarks.report.spreadsheet import cell_frame
+from occbench.common.names import check_name
 from occbench.common.writing import write_atomically
-from occbench.detectors.thresholds import is_rate
 
-MAX_REASONS = 5
-Format = Literal["markdown", "latex", "csv"]
+MAX_WARNINGS = 12
+Format = Literal["markdown", "latex", "csv", "html"]
 FILE_NAMES: dict[Format, str] = {"markdown": "table.md", "latex": "table.tex", "csv": "table.csv"}
 
 
-def save_tables(results: Results) -> None:
-    ranking = Ranking.of(results)
+def save_tables(results: Results, reference: str | None = None) -> None:
+    ranking = Ranking.of(results, reference=reference)
     for form, name in FILE_NAMES.items():
         write_atomically(results.folder / name, document(ranking, form).encode())
 
 
-def document(ranking: Ranking, form: Format = "markdown", other: Ranking | None = None) -> str:
+def document(
+    ranking: Ranking,
+    form: Format = "markdown",
+    other: Ranking | None = None,
+    style: TableStyle = PLAIN,
+) -> str:
+    check_name("format", form, get_args(Format))
     if form == "csv":
-        return csv_text(_cell_frame(ranking, other))
-    beside = other_run_table(ranking, other) if other else None
-    tables = [table for table in (ranked_table(ranking), published_table(ranking), beside) if table]
-    if form == "latex":
-        packages = r"% Needs \usepackage{booktabs,graphicx}"
-        return "\n\n".join([packages, *map(latex, tables)]) + "\n"
-    record = ranking.results.record
-    tables += [*search_tables(ranking.results), *filter(None, [warning_table(ranking.results)])]
-    paragraphs = filter(None, [record.description, *conclusion(ranking)])
-    parts = (
-        f"# {markdown_text(record.title)}",
-        *map(markdown_text, paragraphs),
-        *map(markdown, tables),
-    )
-    return "\n\n".join(parts) + "\n"
-
-
-def ranked_table(ranking: Ranking) -> TextTable:
-    results, ranks, metric = ranking.results, ranking.ranks, ranking.metric
-    noted = {(cell.scenario, cell.label): cell.note for cell in results.record.cells if cell.note}
-    degenerate = ranking.degenerate * metric.needs_threshold
-
-    def entry(scenario: str, detector: str) -> str:
-        place = scenario, detector
-        rank = f"({ranks.at[place]:g})"
-        if failed := ranking.failed.at[place]:
-            return f"failed {failed}/{results.repeats} {rank}"
-        spread = f" ± {ranking.std.at[place]:.3f}" if results.repeats > 1 else ""
-        marks = "†" * bool(degenerate.at[place]) + "‡" * (place in noted)
-        text = f"{ranking.mean.at[place]:.3f}{spread} {rank}{marks}"
-        return Bold(text) if ranks.at[place] == ranks.loc[scenario].min() else text
-
-    detectors = list(ranks.columns)
-    rows = [[name, *(entry(name, detector) for detector in detectors)] for name in ranks.index]
-    rows += [[name, *["unavailable"] * len(detectors)] for name in results.record.unavailable]
-    totals = []
-    for group, scenarios in ranking.groups().items():
-        if len(scenarios) > 1:
-            suffix = f", {group}" if group else ""
-            means = ranking.mean.loc[scenarios].mean(skipna=False)
-            totals.append([f"Mean{suffix}", *map(figure_text, means)])
-            totals.append([f"Mean rank{suffix}", *map(figure_text, ranks.loc[scenarios].mean())])
-
-    notes = [protocol(ranking)]
-    if degenerate.any(axis=None):
-        notes.append("† The threshold flagged nothing or everything in at least one repeat.")
-    notes += [f"‡ {label} on {scenario}: {note}" for (scenario, label), note in noted.items()]
-    if ranking.failed.any(axis=None):
-        notes.append("A cell with any failed repeat has no figure, and ranks last.")
-    title = metric.title[0].upper() + metric.title[1:]
-    title += "" if metric.higher_is_better else ", lower is better"
-    return TextTable(title, ["Scenario", *detectors], rows, totals, notes)
-
-
-def protocol(ranking: Ranking) -> str:
-    record, repeats = ranking.results.record, ranking.results.repeats
-    fraction = next(iter(record.scenarios.values())).train_fraction
-    cap = f" ({record.max_train_rows:,} at most)" if record.max_train_rows else ""
-    sentences = [
-        f"Mean ± standard deviation (rank) over {repeats} splits." if repeats > 1 else "One split.",
-        f"Training takes {fraction:.0%} of the normal rows{cap}, and the test has the "
-        f"other {1 - fraction:.0%} and the anomalies.",
+        return csv_text(cell_frame(ranking, other))
+    results, audit = ranking.results, Audit.of(ranking)
+    tables = [
+        *main_tables(ranking, style),
+        reference_table(ranking, style),
+        *published_tables(ranking, audit, style),
+        other_run_table(ranking, other, style) if other else None,
     ]
-    if levels := sorted(set(record.axes.get("contamination", [record.contamination])) - {0}):
-        shares = listed([f"{level * 100:g}%" for level in levels])
-        sentences.append(
-            f"Where anomalies are mixed in, they are {shares} of the training rows but never more "
-            "than half of the anomalies, and are not tested."
-        )
-    if record.validation:
-        sentences.append(
-            f"Before that, {record.validation:.0%} of each class (5,000 rows at most) is set aside "
-            "for validation, and never trained or tested on."
-        )
-    if any(cell.searched for cell in record.cells):
-        sentences.append(
-            "Parameters were SELECTED ON THE TEST SCORE, so these figures are optimistic."
-            if record.selection == "test"
-            else "Parameters were selected on the validation rows alone."
-        )
-    if ranking.metric.needs_threshold:
-        sentences.append(f"Threshold: {_threshold_text(record.cells)}.")
-    return " ".join(sentences)
+    if form != "latex":
+        tables += [change_table(audit), point_tests(ranking), *search_tables(results)]
+        tables.append(warning_table(results))
+    paragraphs = [*filter(None, [results.record.description]), *opening(ranking, audit)]
+    return _written(ranking, paragraphs, list(filter(None, tables)), form, style)
 
 
-def search_tables(results: Results) -> list[TextTable]:
-    """For each detector with a grid: the winners, any published ones, and what was screened."""
-    published = results.record.published[0].params if results.record.published else {}
-    by_label: dict[str, list[CellRecord]] = {}
-    for cell in results.record.cells:
-        if cell.searched:
-            by_label.setdefault(cell.label, []).append(cell)
-    tables = []
-    for label, cells in by_label.items():
-        names = list(dict.fromkeys(name for cell in cells for name in cell.searched))
-        choices = {"Winner": {c.scenario: c.params | {"threshold": c.threshold} for c in cells}}
-        choices |= {"Published": published[label]} if label in published else {}
-        rows = [
-            [
-                cell.scenario,
-                *(_values(choice.get(cell.scenario, {}), names) for choice in choices.values()),
-                ", then ".join(cell.search_history),
-            ]
-            for cell in cells
-        ]
-        header = ["Scenario", *choices, "Screened (candidates × repeats)"]
-        reasons = list(dict.fromkeys(reason for cell in cells for reason in cell.search_failures))
-        notes = [f"A candidate failed: {reason}" for reason in reasons[:MAX_REASONS]]
-        tables.append(
-            TextTable(f"Search for {label}: {', '.join(names)}", header, rows, notes=notes)
-        )
-    return tables
+def candidate_document(ranking: Ranking, form: Format, style: TableStyle = PLAIN) -> str:
+    if not (tables := candidate_tables(ranking, style)):
+        raise ValueError(f"{ranking.results.folder} records no search, so it has no candidates")
+    if form == "csv":
+        candidates = ranking.results.candidates
+        return csv_text(candidates[candidates["detector"].isin(ranking.mean.columns)])
+    return _written(ranking, [], tables, form, style)
+
+
+def opening(ranking: Ranking, audit: Audit) -> list[str]:
+    return [*conclusion(ranking), *verdict_summary(audit)]
 
 
 def warning_table(results: Results) -> TextTable | None:
     warned = results.runs[results.runs["warnings"] != ""]
     rows = [
-        [scenario, listed(list(runs["detector"].unique())), warning]
-        for (scenario, warning), runs in warned.groupby(["scenario", "warnings"], sort=False)
+        [some_of(runs["scenario"].unique()), listed(runs["detector"].unique()), str(warning)]
+        for warning, runs in warned.groupby("warnings", sort=False)
     ]
-    return TextTable("Warnings", ["Scenario", "Detectors", "Warning"], rows) if rows else None
+    table = TextTable("Warnings", ["Scenarios", "Detectors", "Warning"], rows)
+    return table.cut_to(MAX_WARNINGS, "runs.csv") if rows else None
 
 
-def _values(params: dict, names: list[str]) -> str:
-    return ", ".join(str(params.get(name, MISSING)) for name in names) if params else MISSING
+def _written(
+    ranking: Ranking,
+    paragraphs: list[str],
+    tables: list[TextTable],
+    form: Format,
+    style: TableStyle,
+) -> str:
+    record = ranking.results.record
+    if form == "html":
+        template = templates().get_template("notebook.html")
+        return template.render(title=record.title, paragraphs=paragraphs, tables=tables)
+    if form == "latex":
+        name = re.sub(r"[^a-zA-Z0-9]+", "-", f"{record.name or 'results'} {ranking.metric_name}")
+        labels = _labels(style.label or f"tab:{name}", tables)
+        parts = [r"% Needs \usepackage{booktabs,graphicx}"]
+        parts += [latex(t, label, math=style.math) for t, label in zip(tables, labels, strict=True)]
+    else:
+        parts = [f"# {markdown_text(record.title, math=style.math)}"]
+        parts += [markdown_text(paragraph, math=style.math) for paragraph in paragraphs]
+        parts += [markdown(table, math=style.math) for table in tables]
+    return "\n\n".join(parts) + "\n"
 
 
-def _threshold_text(cells: list[CellRecord]) -> str:
-    def described(cell: CellRecord) -> str:
-        if "threshold" in cell.searched:
-            return "searched"
-        if is_rate(cell.threshold):
-            rate = f"{float(cell.threshold) * 100:g}%"
-            return f"{rate} false alarms, set on a held-out fifth of the training rows"
-        return str(cell.threshold)
-
-    labels: dict[str, dict[str, None]] = {}
-    for cell in cells:
-        labels.setdefault(described(cell), {})[cell.label] = None
-    if len(labels) == 1:
-        return next(iter(labels))
-    return "; ".join(f"{rule} for {listed(list(names))}" for rule, names in labels.items())
-
-
-def _cell_frame(ranking: Ranking, other: Ranking | None) -> pd.DataFrame:
-    mean, published = ranking.mean, published_figures(ranking).reindex_like(ranking.mean)
-    group_of = {name: group for group, names in ranking.groups().items() for name in names}
-    columns = {
-        "mean": mean,
-        "std": ranking.std,
-        "ci_low": ranking.interval[0],
-        "ci_high": ranking.interval[1],
-        "rank": ranking.ranks,
-        "mean_rank": ranking.ranks.groupby(group_of).transform("mean"),
-        "failed_repeats": ranking.failed,
-        "degenerate_repeats": ranking.degenerate,
-        "published": published,
-        "difference": mean - published,
-    } | ({"other_run": other.mean.reindex_like(mean)} if other else {})
-    index = pd.MultiIndex.from_product([mean.index, mean.columns], names=["scenario", "detector"])
-    cells = pd.DataFrame({name: f.to_numpy().ravel() for name, f in columns.items()}, index=index)
-    cells.insert(0, "metric", ranking.metric_name)
-    return cells.round(6).reset_index()
+def _labels(first: str, tables: list[TextTable]) -> list[str]:
+    labels, seen = [first], Counter[str]()
+    for table in tables[1:]:
+        seen[table.key] += 1
+        labels.append(f"{first}-{table.key}" + f"-{seen[table.key]}" * (seen[table.key] > 1))
+    return labels

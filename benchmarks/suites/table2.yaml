@@ -54,3 +54,8 @@ published:
     rbfdd: {mnist-0-1: 0.987, mnist-7-1: 0.769, fashion-t-b: 0.943, fashion-t-s: 0.545,
             kdd-satan: 0.987, kdd-smurf: 0.982, wisconsin: 0.975}
   params: {ocsvm: *ocsvm, aen: *aen, rbfdd: *rbfdd}
+  changes: [
+    audit-aen-batch, audit-aen-slow, audit-batch-1, audit-diagnostic, audit-kdd-balanced,
+    audit-kdd-both, audit-kdd-rate, audit-kdd-standardised, audit-libsvm, audit-native,
+    audit-penalty
+  ]

@@ -5,14 +5,13 @@ from pathlib import Path
 import pytest
 
 from occbench.benchmarks import Ranking, Results
-from occbench.benchmarks.report.tables import document
 
 RESULTS = Path(__file__).parents[2] / "results"
-SUITES = ["table2", "table3", "table3-fair", "tuned", "adbench", "kcm", "dwsvdd", "one-vs-rest"]
-AUDITS = sorted(f"audit/{path.parent.name}" for path in RESULTS.glob("audit/*/run.json"))
+FOLDERS = sorted(path.parent.relative_to(RESULTS) for path in RESULTS.rglob("run.json"))
+UNCOMMITTED = {"custom", "demo"}
 
 
-@pytest.mark.parametrize("name", SUITES + AUDITS)
+@pytest.mark.parametrize("name", [str(f) for f in FOLDERS if UNCOMMITTED.isdisjoint(f.parts)])
 def test_the_table_follows_from_the_runs(name):
-    printed = document(Ranking.of(Results.load(RESULTS / name)))
+    printed = Ranking.of(Results.load(RESULTS / name)).table()
     assert printed == (RESULTS / name / "table.md").read_text(encoding="utf-8")

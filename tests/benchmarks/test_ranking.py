@@ -1,15 +1,21 @@
 from itertools import combinations
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from scikit_posthocs import posthoc_nemenyi_friedman
 from scipy import stats
 
 from occbench.benchmarks import Ranking, load_suite
-from occbench.benchmarks.analysis.significance import conclusion, judge
-from occbench.benchmarks.report.tables import document, ranked_table
+from occbench.benchmarks.analysis.conclusion import conclusion
+from occbench.benchmarks.analysis.reference import holm
+from occbench.benchmarks.analysis.significance import judge
+from occbench.benchmarks.records.record import ScenarioRecord
+from occbench.benchmarks.report.rankings import ranked_table
+from occbench.benchmarks.report.tables import document
 
 NAN = float("nan")
 seeded = settings(
@@ -21,24 +27,65 @@ seeded = settings(
 
 
 def verdict_on(results, metric=None):
-    ranking = Ranking.of(results, metric)
-    return judge(ranking, list(ranking.mean.index))
+    return judge(Ranking.of(results, metric))
 
 
 @seeded
-@given(arrays(float, (4, 5), elements=st.sampled_from([0.1, 0.2, 0.3, 0.9, NAN])))
-def test_ranks_are_scipys_with_failures_last_in_either_direction(results_of, figures):
+@given(arrays(float, (4, 5), elements=st.sampled_from([0.1, 0.2, 0.3, 0.9])))
+def test_ranks_are_scipys_in_either_direction(results_of, figures):
     results = results_of(dict(zip("abcd", figures, strict=True)))
     for metric, sign in (("macro_f1", -1), ("false_alarm_rate", 1)):
-        expected = stats.rankdata(np.nan_to_num(sign * figures.T, nan=np.inf), axis=1)
+        expected = stats.rankdata(sign * figures.T, axis=1)
         assert np.array_equal(Ranking.of(results, metric).ranks, expected)
 
 
 def test_one_failed_repeat_is_shown_and_never_averaged_away(results_of):
     figures = {"a": [[0.9, NAN], [0.9, 0.9]], "b": [[0.1, 0.1], [0.1, 0.1]]}
     table = ranked_table(Ranking.of(results_of(figures)))
-    assert table.rows[0] == ["s0", "failed 1/2 (2)", "0.100 ± 0.000 (1)"]
-    assert table.totals == [["Mean", "–", "0.100"], ["Mean rank", "1.500", "1.500"]]
+    assert table.rows[0] == ["s0", "failed 1/2", "0.100 ± 0.000 (1)"]
+    assert table.totals == [["Mean", "–", "0.100"], ["Mean rank", "–", "1.000"]]
+
+
+@pytest.mark.parametrize("n_scenarios", [1, 7])
+def test_a_crash_beside_two_that_tie_is_no_difference(results_of, n_scenarios):
+    same = [[0.5, 0.7]] * n_scenarios
+    ranking = Ranking.of(results_of({"a": same, "crash": [[NAN, NAN]] * n_scenarios, "b": same}))
+    (text,) = conclusion(ranking)
+    assert not judge(ranking).different
+    assert "a and b tie for first" in text
+    assert text.endswith("crash failed, and takes no part in the ranks or the tests.")
+
+
+@pytest.mark.parametrize("n_others", [2, 4])
+@pytest.mark.parametrize("n_failures", [2, 30])
+def test_a_detector_that_fails_moves_nothing_of_the_others(results_of, n_others, n_failures):
+    noise = np.random.default_rng(0).random((n_others, 30))
+    others = {f"d{i}": row + 0.2 * i for i, row in enumerate(noise)}
+    flaky = np.where(np.arange(30) < n_failures, NAN, 9.0)
+    without, beside = (
+        Ranking.of(results_of(figures), reference="d1")
+        for figures in (others, {"flaky": flaky} | others)
+    )
+    assert beside.ranks.drop(columns="flaky").equals(without.ranks)
+    assert beside.ranks["flaky"].isna().all()
+    assert conclusion(beside)[0].startswith(conclusion(without)[0])
+    assert judge(beside).sentence == judge(without).sentence
+    assert beside.differences.p_holm[1:].tolist() == without.differences.p_holm.tolist()
+    assert beside.differences.finding[0] == "not tested"
+
+
+def test_a_few_failures_hide_no_figure_and_their_scenarios_can_be_left_out(results_of):
+    results = results_of({"flaky": [NAN] + [0.9] * 9, "sound": [0.1] + [0.5] * 9})
+    assert conclusion(Ranking.of(results))[0].endswith("its mean is 0.900 and sound's 0.500.")
+    finished = Ranking.of(results, finished=True)
+    assert judge(finished).different == [("flaky", "sound")]
+    assert "because a detector failed there: s0." in document(finished)
+
+
+def test_a_scenario_that_nobody_finished_counts_for_nobody(results_of):
+    ranking = Ranking.of(results_of({"a": [NAN, 0.9, 0.8], "b": [NAN, 0.5, 0.5]}))
+    assert ranking.mean_ranks.to_dict() == {"a": 1, "b": 2}
+    assert "Every detector failed on s0" in conclusion(ranking)[0]
 
 
 def test_table_text_and_diagram_agree_when_lower_is_better(results_of):
@@ -46,7 +93,7 @@ def test_table_text_and_diagram_agree_when_lower_is_better(results_of):
     assert ranked_table(ranking).totals[1] == ["Mean rank", "2.000", "1.000"]
     assert "low ranks first" in conclusion(ranking)[0]
     assert "low significantly better" in conclusion(ranking)[0]
-    assert list(judge(ranking, list(ranking.mean.index)).mean_ranks.index) == ["low", "high"]
+    assert list(judge(ranking).mean_ranks.index) == ["low", "high"]
 
 
 def test_the_conclusion_says_when_the_best_mean_is_not_the_best_rank(results_of):
@@ -66,7 +113,7 @@ def test_a_threshold_that_flagged_nothing_is_marked_where_it_matters(results_of)
 
 
 def test_the_papers_own_figures_count_seven_times_however_many_repeats(results_of):
-    published = load_suite("table2").published.figures
+    published = load_suite("table2").published[0].figures
     figures = {name: [[f] * 20 for f in row.values()] for name, row in published.items()}
     verdict = verdict_on(results_of(figures))
     assert verdict.mean_ranks.round(3).to_dict() == {"ocsvm": 1.857, "aen": 2.0, "rbfdd": 2.143}
@@ -78,11 +125,12 @@ def test_the_papers_own_figures_count_seven_times_however_many_repeats(results_o
 @pytest.mark.parametrize("seed", range(6))
 def test_a_bar_joins_exactly_the_pairs_that_do_not_differ(results_of, seed):
     noise = np.random.default_rng(seed).normal(size=(6, 14))
-    verdict = verdict_on(results_of({f"d{i}": row + 0.7 * i for i, row in enumerate(noise)}))
+    figures = {f"d{i}": row + 0.7 * i for i, row in enumerate(noise)}
+    verdict, p = verdict_on(results_of(figures)), posthoc_nemenyi_friedman(pd.DataFrame(figures))
     ranks = verdict.mean_ranks
     assert verdict.different
     for a, b in combinations(ranks.index, 2):
-        differs = ranks[b] - ranks[a] > verdict.critical_difference
+        differs = p.at[a, b] < 0.05
         assert ((a, b) in verdict.different) == differs
         assert any(a in bar and b in bar for bar in verdict.cliques()) != differs
 
@@ -101,6 +149,64 @@ def test_intervals_allow_for_overlapping_splits(results_of):
     assert ranking.interval[1].iloc[0, 0] == pytest.approx(
         0.25 + 3.182 * (0.5 / 60) ** 0.5, abs=1e-3
     )
+
+
+def test_each_scenarios_interval_follows_its_own_split_and_sizes(results_of):
+    results = results_of({"a": [[0.4, 0.5, 0.5, 0.6]] * 4})
+    for name, split in (("s2", "official"), ("s3", "ordered")):
+        results.record.scenarios[name] = ScenarioRecord(split=split)
+    results.runs.loc[results.runs.scenario == "s1", "n_train"] = 5  # As under max_train_rows.
+    ranking = Ranking.of(results)
+    variances = np.array([1 / 4 + 10 / 40, 1 / 4 + 10 / 5, 1 / 4, 1 / 4]) * 0.02 / 3
+    assert list(ranking.interval[1]["a"]) == pytest.approx(0.5 + 3.1824 * variances**0.5, abs=1e-4)
+    assert "The split is fixed on s2 and s3" in document(ranking)
+
+
+@pytest.mark.parametrize("split", ["official", "ordered"])
+@pytest.mark.parametrize("reference", [None, "a"])
+def test_seeds_on_one_fixed_split_prove_nothing(results_of, split, reference):
+    results = results_of({"a": [[0.9, 0.91] * 5], "b": [[0.5] * 10]})
+    assert "a is significantly better than b" in document(Ranking.of(results, reference=reference))
+    results.record.scenarios["s0"] = ScenarioRecord(split=split)
+    text = document(Ranking.of(results, reference=reference))
+    assert "significant" not in text
+    assert "over 10 seeds" in text
+    assert "own randomness" in text
+
+
+def test_holms_correction_worked_by_hand():
+    corrected = holm(pd.Series([0.04, 0.01, NAN, 0.03, 0.6, 0.7]))
+    assert list(corrected) == pytest.approx([0.12, 0.05, NAN, 0.12, 1, 1], nan_ok=True)
+
+
+def test_a_reference_gets_wilcoxons_test_with_holms_correction(results_of):
+    noise = np.random.default_rng(1).normal(size=(5, 15))
+    figures = dict(zip("abcde", noise + np.c_[[0, -2, -0.9, 0, 2]], strict=True))
+    ranking = Ranking.of(results_of(figures, reference="a"))
+    found, others = ranking.differences, [figures[name] for name in "bcde"]
+    p = [stats.wilcoxon(figures["a"], other).pvalue for other in others]
+    assert list(found.p) == pytest.approx(p)
+    assert list(found.p_holm) == pytest.approx(list(holm(pd.Series(p))))
+    assert list(found.wins) == [(figures["a"] > other).sum() for other in others]
+    assert list(found.difference) == pytest.approx([(figures["a"] - o).mean() for o in others])
+    assert (found.finding[0], found.finding[3]) == ("better", "worse")
+    reversed_ = Ranking.of(ranking.results, "false_alarm_rate").differences
+    assert (reversed_.finding[0], list(reversed_.losses)) == ("worse", list(found.wins))
+
+
+def test_a_reference_on_one_scenario_gets_the_corrected_t_test(results_of):
+    gaps = np.array([0.1, 0.2, 0.3, 0.4])
+    ranking = Ranking.of(results_of({"a": [0.5 + gaps], "b": [[0.5] * 4]}), reference="a")
+    assert ranking.differences.p[0] == pytest.approx(2 * stats.t.sf(0.25 / (0.5 / 60) ** 0.5, 3))
+    assert "this data set alone" in conclusion(ranking)[0]
+
+
+@pytest.mark.parametrize(("count", "finding"), [(6, "not significant"), (7, "better")])
+def test_too_few_scenarios_for_any_finding_is_said(results_of, count, finding):
+    figures = {"a": np.linspace(0.8, 0.9, count), "b": [0.5] * count, "c": [0.4] * count}
+    ranking = Ranking.of(results_of(figures), reference="a")
+    assert set(ranking.differences.finding) == {finding}
+    assert ("With fewer than 7 scenarios" in conclusion(ranking)[0]) == (count < 7)
 
 
 def test_on_one_scenario_a_gap_that_a_naive_t_test_would_accept_is_not_significant(results_of):
@@ -124,7 +230,9 @@ def test_on_one_scenario_a_gap_that_a_naive_t_test_would_accept_is_not_significa
 def test_too_little_to_test_gives_a_sentence_and_no_nan(results_of, figures):
     results = results_of(figures)
     assert not verdict_on(results).different
-    assert "nan" not in document(Ranking.of(results))
+    for reference in (None, "a"):
+        assert "nan" not in document(Ranking.of(results, reference=reference))
+        assert document(Ranking.of(results, reference=reference), "csv")
 
 
 @pytest.mark.parametrize(("last", "is_named"), [(0.9, True), (0.7003, False), (0.6, False)])

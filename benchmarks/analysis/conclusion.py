@@ -1,0 +1,97 @@
+"""What a run found, in the few sentences with which every document opens."""
+
+from collections import Counter
+
+import numpy as np
+
+from occbench.benchmarks.analysis import reference
+from occbench.benchmarks.analysis.points import point_title
+from occbench.benchmarks.analysis.ranking import Ranking
+from occbench.benchmarks.analysis.significance import judge
+from occbench.benchmarks.analysis.wording import listed, some_of
+
+MOST_POINTS = 3
+"""A longer sweep is summed up, and each point's paragraph goes under its table."""
+
+
+def conclusion(ranking: Ranking) -> list[str]:
+    return [_over_points(ranking)] if len(ranking.parts) > MOST_POINTS else at_each_point(ranking)
+
+
+def at_each_point(ranking: Ranking) -> list[str]:
+    """Who leads, whether that means anything, and who took no part."""
+    return [" ".join([*_standing(part), *_failures(part)]) for part in ranking.parts]
+
+
+def leaders(ranking: Ranking) -> list[str]:
+    ranks = ranking.mean_ranks
+    return list(ranks.index[np.isclose(ranks, ranks.min())])
+
+
+def _standing(ranking: Ranking) -> list[str]:
+    point = point_title(ranking.results)
+    opening = f"With {point}, by {ranking.title}," if point else f"By {ranking.title},"
+    if not ranking.counted:
+        return [f"{opening} there is nothing to rank: every detector failed."]
+    if not (first := leaders(ranking)):
+        return [f"{opening} there is no ranking: no detector finished every scenario."]
+    means = ranking.overall.dropna().round(ranking.decimals)
+    if len(ranking.contenders) == 1 < ranking.mean.shape[1]:
+        return [f"{opening} only {first[0]} finished, with {_figure(ranking, means.iloc[0])}."]
+
+    details = [f"mean rank {ranking.mean_ranks.iloc[0]:.2f}"] if len(ranking.counted) > 1 else []
+    if len(first) == 1:
+        details.append(f"mean {_figure(ranking, means[first[0]])}")
+    lead = f"{listed(first)} {'ranks first' if len(first) == 1 else 'tie for first'}"
+    # One family of tests speaks here, so that the paragraph cannot contradict itself.
+    has_reference = ranking.reference in ranking.contenders and len(ranking.contenders) > 1
+    sentences = [
+        f"{opening} {lead} ({', '.join(details)})." if details else f"{opening} {lead}.",
+        reference.summary(ranking) if has_reference else judge(ranking).sentence,
+    ]
+    top = means[means == (means.max() if ranking.metric.higher_is_better else means.min())]
+    if not top.index.isin(first).any():
+        best = _figure(ranking, top.iloc[0])
+        sentences.append(f"The best mean, though, is {top.index[0]}'s {best}.")
+    return sentences
+
+
+def _failures(ranking: Ranking) -> list[str]:
+    if not ranking.counted:
+        return []
+    means, sentences = ranking.mean.loc[ranking.counted], []
+    if lost := [name for name in ranking.mean.index if name not in ranking.counted]:
+        sentences.append(f"Every detector failed on {some_of(lost)}, which no mean or test counts.")
+    apart = "no part in the ranks or the tests"
+    if absent := list(means.columns[means.isna().all()]):
+        sentences.append(
+            f"{listed(absent)} failed, and {'take' if absent[1:] else 'takes'} {apart}."
+        )
+    for name in means.columns.difference([*absent, *ranking.contenders], sort=False):
+        finished = means[means[name].notna()].mean()
+        beside = [
+            f" and {leader}'s {_figure(ranking, finished[leader])}" for leader in leaders(ranking)
+        ]
+        sentences.append(
+            f"{name} failed on {means[name].isna().sum()} of {len(means)} scenarios, and takes "
+            f"{apart}; on the rest, its mean is {_figure(ranking, finished[name])}"
+            f"{''.join(beside[:1])}."
+        )
+    return sentences
+
+
+def _over_points(ranking: Ranking) -> str:
+    firsts = Counter(name for part in ranking.parts for name in leaders(part))
+    opening = f"By {ranking.title}, over the sweep's {len(ranking.parts)} points,"
+    if not firsts:
+        return f"{opening} there is no ranking: no detector finished every scenario."
+    (name, count), *others = firsts.most_common()
+    tally = listed([f"{name} ranks first at {count}", *(f"{n} at {c}" for n, c in others)])
+    text = f"{opening} {tally}. Each point is tested apart, and a lead may be chance."
+    if failed := list(ranking.failed.columns[ranking.failed.any()]):
+        text += f" {listed(failed)} failed in places, and can have no rank at those points."
+    return text
+
+
+def _figure(ranking: Ranking, value: float) -> str:
+    return f"{value:z.{ranking.decimals}f}"

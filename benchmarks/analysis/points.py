@@ -1,0 +1,32 @@
+"""The points of a sweep, by what the trials really had, which may be less than was asked for."""
+
+import json
+
+from occbench.benchmarks.analysis.wording import percentage, span
+from occbench.benchmarks.records.results import Results
+
+MEASURED = {"contamination": "true_contamination", "train_rows": "n_train"}
+"""The column of runs.csv that says what became of an axis."""
+
+
+def point_title(part: Results, without: str | None = None) -> str:
+    return ", ".join(setting(part, axis) for axis in part.points[0] if axis != without)
+
+
+def setting(part: Results, axis: str) -> str:
+    value = part.points[0][axis]
+    if axis not in MEASURED:
+        return f"{axis} = {value if isinstance(value, str) else json.dumps(value)}"
+    assert isinstance(value, int | float)
+    if axis == "contamination":
+        return f"{true_share(part, value)} anomalies in training" if value else "clean training"
+    real = part.runs[MEASURED[axis]].dropna()
+    limit = f" (limit {value:,})" if (real != value).any() else ""
+    return f"{span(real if len(real) else [value])} training rows{limit}"
+
+
+def true_share(results: Results, asked: float) -> str:
+    """Format 1 did not record the share, and fell short of the one asked for when it had to."""
+    shares = results.runs[MEASURED["contamination"]]
+    real = shares[shares > 0]
+    return span(real, percentage) if len(real) else f"up to {percentage(asked)}"

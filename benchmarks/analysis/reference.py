@@ -1,0 +1,105 @@
+"""One detector against each of the others: a method against its baselines, or its ablations."""
+
+import math
+from dataclasses import asdict, dataclass
+
+import numpy as np
+import pandas as pd
+
+from occbench.benchmarks.analysis.ranking import Ranking
+from occbench.benchmarks.analysis.significance import ALPHA, Duel, untestable
+from occbench.benchmarks.analysis.wording import listed
+from occbench.benchmarks.records.runs import in_columns
+
+BETTER, WORSE, LEVEL, UNTESTED = "better", "worse", "not significant", "not tested"
+
+
+@dataclass(frozen=True)
+class Difference:
+    detector: str
+    difference: float
+    """The reference's mean less this detector's, on the scenarios that both finished."""
+    wins: int
+    """The reference's: in scenarios, or in the repeats of a lone scenario."""
+    ties: int
+    losses: int
+    p: float
+    p_holm: float
+    finding: str
+    """What the reference is, beside this detector."""
+
+
+def differences(ranking: Ranking) -> list[Difference]:
+    """For one point of a sweep."""
+    if (reference := ranking.reference) is None:
+        raise ValueError("name a reference detector, in the suite or as reference=NAME")
+    duels = {name: Duel.of(ranking, reference, name) for name in ranking.mean if name != reference}
+    corrected = holm(pd.Series({name: duel.p for name, duel in duels.items()}, dtype=float))
+    return [
+        Difference(
+            detector=name,
+            difference=(ranking.mean[reference] - ranking.mean[name]).mean(),
+            wins=duel.wins,
+            ties=len(duel.gains) - duel.wins - duel.losses,
+            losses=duel.losses,
+            p=duel.p,
+            p_holm=corrected[name],
+            finding=_finding(duel, corrected[name]),
+        )
+        for name, duel in duels.items()
+    ]
+
+
+def difference_frame(ranking: Ranking) -> pd.DataFrame:
+    return pd.DataFrame(
+        in_columns(part.results.points[0]) | asdict(difference)
+        for part in ranking.parts
+        for difference in differences(part)
+    )
+
+
+def holm(p: pd.Series) -> pd.Series:
+    """Holm's step-down correction, over the tests that were made."""
+    rising = p.dropna().sort_values()
+    return (rising * np.arange(len(rising), 0, -1)).cummax().clip(upper=1).reindex(p.index)
+
+
+def method(ranking: Ranking) -> str:
+    """Say what was tested, and what that can show."""
+    if reason := untestable(ranking):
+        return reason
+    if (count := len(ranking.counted)) == 1:
+        return (
+            "With one scenario, the test is a paired t-test over the repeats, corrected for "
+            "overlapping splits and then by Holm's method. It speaks for this data set alone."
+        )
+    text = f"The test is Wilcoxon's, across {count} scenarios, with Holm's correction."
+    # The least p that n pairs can give is 2 / 2ⁿ.
+    needed = math.floor(math.log2(2 * max(1, len(ranking.contenders) - 1) / ALPHA)) + 1
+    if count < needed:
+        text += f" With fewer than {needed} scenarios, even a win on each cannot be significant."
+    return text
+
+
+def summary(ranking: Ranking) -> str:
+    """What the tests found, for a reference that is a contender."""
+    if reason := untestable(ranking):
+        return reason
+    found = differences(ranking)
+    phrases = {
+        BETTER: "significantly better than",
+        WORSE: "significantly worse than",
+        LEVEL: "not significantly different from",
+    }
+    parts = [
+        f"{phrase} {listed(names)}"
+        for finding, phrase in phrases.items()
+        if (names := [each.detector for each in found if each.finding == finding])
+    ]
+    return f"{ranking.reference} is {', and '.join(parts)}. {method(ranking)}"
+
+
+def _finding(duel: Duel, p: float) -> str:
+    if math.isnan(p):
+        return UNTESTED
+    return LEVEL if p >= ALPHA else BETTER if duel.favours_first else WORSE

@@ -1,0 +1,186 @@
+"""A verdict on each published figure: reproduced, explained, beyond any threshold, or open."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import pandas as pd
+
+from occbench.benchmarks.analysis.ranking import Ranking, is_selected_on_test
+from occbench.benchmarks.metrics import CEILINGS
+from occbench.benchmarks.planning.published import Published, named_changes
+from occbench.benchmarks.records.results import Results
+from occbench.benchmarks.records.runs import in_columns
+
+REPRODUCED, EXPLAINED, BEYOND, OPEN = "reproduced", "explained", "beyond any threshold", "open"
+VERDICTS = REPRODUCED, EXPLAINED, BEYOND, OPEN
+
+
+def change_folder(home: Path, change: str) -> Path:
+    return home / "changes" / Path(change).name.removesuffix(".yaml")
+
+
+@dataclass(frozen=True)
+class Claim:
+    """One published figure."""
+
+    block: int
+    scenario: str
+    detector: str
+    figure: float
+    tolerance: float
+
+    def is_met_by(self, ours: float) -> bool:
+        return abs(ours - self.figure) <= self.tolerance + 1e-12
+
+
+@dataclass(frozen=True, eq=False)
+class Attempt:
+    """A run's figures for the published ones: the suite's own, or those under a change."""
+
+    name: str
+    results: Results
+    rankings: dict[int, Ranking] = field(default_factory=dict)
+    """For each block of published figures that it can speak to."""
+    figures: dict[Claim, float] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, name: str, results: Results, home: Results) -> Self:
+        attempt = cls(name, results)
+        for number, block in enumerate(home.record.published):
+            # To measure by another metric is a change like any other.
+            is_main = block.metric == home.record.metric
+            metric = results.record.metric if is_main else block.metric
+            if (ranking := _ranking_for(block, results, metric)) is None:
+                continue
+            attempt.rankings[number] = ranking
+            for detector, by_scenario in block.figures.items():
+                for scenario, figure in by_scenario.items():
+                    if detector in ranking.mean and scenario in ranking.mean.index:
+                        reach = block.reach(detector, scenario)
+                        claim = Claim(number, scenario, detector, figure, reach)
+                        attempt.figures[claim] = ranking.mean.at[scenario, detector]
+        return attempt
+
+    @cached_property
+    def met(self) -> set[Claim]:
+        return {claim for claim, figure in self.figures.items() if claim.is_met_by(figure)}
+
+    def uses_test_labels(self, claim: Claim) -> bool:
+        is_cut = self.rankings[claim.block].cut_on_labels.at[claim.scenario, claim.detector]
+        return bool(is_cut) or is_selected_on_test(self.results)
+
+
+@dataclass(frozen=True, eq=False)
+class Audit:
+    ours: Attempt
+    changes: list[Attempt]
+    not_run: list[str]
+    claims: list[Claim]
+    """Those that the ranking shows. The verdicts on them still follow from the whole run."""
+
+    @classmethod
+    def of(cls, ranking: Ranking) -> Self:
+        home, changes, not_run = ranking.whole, [], []
+        for name in named_changes(home.record.published):
+            if ((folder := change_folder(home.folder, name)) / "runs.csv").is_file():
+                changes.append(Attempt.of(folder.name, Results.load(folder), home))
+            else:
+                not_run.append(folder.name)
+        ours = Attempt.of(home.record.name, home, home)
+        scenarios, blocks = set(ranking.results.runs["scenario"]), shown_blocks(ranking)
+        claims = [
+            claim
+            for claim in ours.figures
+            if claim.block in blocks
+            and claim.detector in ranking.mean
+            and claim.scenario in scenarios
+        ]
+        return cls(ours, changes, not_run, claims)
+
+    def verdict(self, claim: Claim) -> str:
+        if claim in self.ours.met:
+            return REPRODUCED
+        if self.causes(claim):
+            return EXPLAINED
+        # Papers round, so a figure that the best cut would round to is within reach.
+        return BEYOND if claim.figure > round(self.best_cut(claim), 3) else OPEN
+
+    def causes(self, claim: Claim) -> list[Attempt]:
+        """The changes that explain a figure that was not reproduced."""
+        return [
+            change
+            for change in self.changes
+            if claim in change.met - self.ours.met
+            and not self.lost(change)
+            and self._is_general(change, claim)
+        ]
+
+    def lost(self, change: Attempt) -> set[Claim]:
+        return (self.ours.met & change.figures.keys()) - change.met
+
+    def best_cut(self, claim: Claim) -> float:
+        """Our mean with each repeat cut where the test labels would have it. NaN if unknown."""
+        if (ceiling := self._ceilings.get(claim.block)) is None:
+            return float("nan")
+        return ceiling.at[claim.scenario, claim.detector]
+
+    def counts(self, claims: list[Claim] | None = None) -> dict[str, int]:
+        found = Counter(map(self.verdict, self.claims if claims is None else claims))
+        return {verdict: found[verdict] for verdict in VERDICTS}
+
+    def frame(self) -> pd.DataFrame:
+        axes = self.ours.results.record.axes
+        rows = [
+            {"scenario": claim.scenario, **in_columns(ranking.results.points[0])}
+            | {"detector": claim.detector, "metric": ranking.metric_name}
+            | {"ours": self.ours.figures[claim], "published": claim.figure}
+            | {"tolerance": claim.tolerance, "best_cut_on_test_labels": self.best_cut(claim)}
+            | {"verdict": self.verdict(claim)}
+            | {"explained_by": ", ".join(change.name for change in self.causes(claim))}
+            for claim in self.claims
+            for ranking in [self.ours.rankings[claim.block]]
+        ]
+        names = "ours published tolerance best_cut_on_test_labels verdict explained_by"
+        return pd.DataFrame(rows, columns=["scenario", *axes, "detector", "metric", *names.split()])
+
+    def _is_general(self, change: Attempt, claim: Claim) -> bool:
+        """Whether it was tried on the claim's row or data set: most cells, and all it could lose.
+
+        Some change will bring any single cell into line.
+        """
+        block = [other for other in self.ours.figures if other.block == claim.block]
+        row = {other for other in block if other.detector == claim.detector}
+        data_set = {other for other in block if other.scenario == claim.scenario}
+        return any(
+            not (untried := line - change.figures.keys()) & self.ours.met
+            and len(untried) < len(line) / 2
+            for line in (row, data_set)
+        )
+
+    @cached_property
+    def _ceilings(self) -> dict[int, pd.DataFrame]:
+        return {
+            number: ranking.mean_of(CEILINGS[ranking.metric_name])
+            for number, ranking in self.ours.rankings.items()
+            if ranking.metric_name in CEILINGS
+        }
+
+
+def shown_blocks(ranking: Ranking) -> dict[int, Published]:
+    """By the suite's own metric, every block; by another, that metric's."""
+    record = ranking.whole.record
+    return {
+        number: block
+        for number, block in enumerate(record.published)
+        if ranking.metric_name in (record.metric, block.metric)
+    }
+
+
+def _ranking_for(block: Published, results: Results, metric: str) -> Ranking | None:
+    points = list(filter(block.is_for, results.points))
+    if not points or metric not in results.metrics:
+        return None
+    return Ranking.of(results.at(points[0]), metric)

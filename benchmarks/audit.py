@@ -1,0 +1,46 @@
+"""Run a suite with published figures, and the changes that may explain those it misses."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from occbench.benchmarks.analysis.verdicts import change_folder
+from occbench.benchmarks.experiment import run
+from occbench.benchmarks.planning.published import named_changes
+from occbench.benchmarks.planning.suite_file import load_suite
+from occbench.benchmarks.records.folders import REPORT
+from occbench.benchmarks.records.results import Results
+from occbench.benchmarks.report.tables import save_tables
+from occbench.common.progress import say
+from occbench.detectors import load_plugin
+
+
+def audit(
+    suite: str | Path,
+    out: str | Path | None = None,
+    *,
+    plugins: Iterable[str | Path] = (),
+    jobs: int | None = None,
+    report: bool = False,
+) -> Results:
+    """Like `run`, and then run each change into a folder under ``changes``, on the same store."""
+    for plugin in plugins:
+        load_plugin(plugin)
+    whole = load_suite(suite)
+    if not whole.published:
+        raise ValueError(f"{suite} has no published figures to give a verdict on")
+    changes = {
+        name: load_suite(name, Path(suite).parent) for name in named_changes(whole.published)
+    }
+    results = run(whole, out, jobs=jobs)
+    store = results.folder / results.record.store
+    for name, change in changes.items():
+        say(f"Change: {name}")
+        changed = run(change, change_folder(results.folder, name), store=store, jobs=jobs)
+        for problem in changed.problems():
+            say(f"In {name}, {problem}")
+    save_tables(results)
+    if report or (results.folder / REPORT).exists():
+        from occbench.benchmarks.report.page import write_report  # matplotlib is slow to load.
+
+        write_report(results)
+    return results

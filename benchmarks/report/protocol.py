@@ -1,0 +1,175 @@
+"""The note under a table, which says how its figures came about."""
+
+from collections.abc import Callable, Iterator
+
+from occbench.benchmarks.analysis.points import true_share
+from occbench.benchmarks.analysis.ranking import Ranking, is_selected_on_test
+from occbench.benchmarks.analysis.wording import capitalised, listed, percentage, some_of, span
+from occbench.benchmarks.records.record import CellRecord, ScenarioRecord
+from occbench.benchmarks.records.results import Results
+from occbench.benchmarks.splitting.split import MAX_VALIDATION_ROWS
+from occbench.benchmarks.splitting.uncertainty import is_fixed
+from occbench.datasets.dataset import Step
+from occbench.detectors.thresholds import is_rate
+
+_LABELLED = {
+    "test-share": "test-share, which USES THE TEST LABELS to flag as many rows as are anomalous",
+    "best": "best, which USES THE TEST LABELS to find the best cut",
+}
+_HELD_OUT = {
+    "random": "rows held out of training",
+    "ordered": "later training rows, scored by models of earlier ones",
+    "grouped": "training subjects, each scored by a model of others",
+}
+
+
+def protocol(ranking: Ranking) -> str:
+    results = ranking.results
+    sentences = [*_splits(results), *_sizes(results), *_contamination(results)]
+    sentences += _preparation(results)
+    sentences += _selection(results)
+    if ranking.metric.needs_threshold and results.record.cells:
+        sentences.append(f"Threshold: {_by_cell(results, lambda cell: _rule(cell, results))}.")
+    if ranking.metric_name not in results.record.own_metrics:
+        sentences += _mix(results)
+    return " ".join([*sentences, *fixed_split_note(results), *_early_stop(results)])
+
+
+def repeats_text(ranking: Ranking) -> str:
+    repeats, n_fixed = ranking.results.repeats, len(ranking.fixed)
+    unit = "split" if not n_fixed else "seed" if n_fixed == len(ranking.mean) else "repeat"
+    return f"{repeats} {unit}s" if repeats > 1 else f"one {unit}"
+
+
+def fixed_split_note(results: Results) -> list[str]:
+    scenarios = _scenarios(results)
+    fixed = [name for name, each in scenarios.items() if is_fixed(each.split)]
+    if not fixed or results.repeats < 2:
+        return []
+    where = "" if len(fixed) == len(scenarios) else f" on {some_of(fixed)}"
+    return [
+        f"The split is fixed{where}, so spreads and intervals{' there' * bool(where)} show only "
+        "each detector's own randomness, and nothing of how other rows would turn out."
+    ]
+
+
+def _scenarios(results: Results) -> dict[str, ScenarioRecord]:
+    return {name: results.record.scenarios[name] for name in results.runs["scenario"].unique()}
+
+
+def _splits(results: Results) -> Iterator[str]:
+    described: dict[str, list[str]] = {}
+    for name, scenario in _scenarios(results).items():
+        described.setdefault(_split(scenario), []).append(name)
+    for text, names in described.items():
+        yield capitalised(text) if len(described) == 1 else f"On {some_of(names)}, {text}"
+
+
+def _split(scenario: ScenarioRecord) -> str:
+    share, rest = map(percentage, (scenario.train_fraction, 1 - scenario.train_fraction))
+    return {
+        "random": f"training draws on a random {share} of the normal rows, and the test has the "
+        f"other {rest} and the anomalies.",
+        "ordered": f"training draws on the earliest {share} of the normal rows, and the test has "
+        "the later ones and the anomalies.",
+        "grouped": f"subjects are held out whole: training draws on those with about {share} of "
+        "the normal rows, and the test has every row of the others.",
+        "official": "the split is the official one: training draws on the normal rows of its "
+        "training part, and the test is its test part.",
+    }[scenario.split]
+
+
+def _sizes(results: Results) -> Iterator[str]:
+    runs, cap = results.runs.dropna(subset="n_train"), results.record.max_train_rows
+    if runs.empty:
+        return
+    text = f"A fit has {span(runs['n_train'])} training rows"
+    text += f" (the limit is {cap:,})" if cap and "train_rows" not in results.record.axes else ""
+    if len(calibrating := runs[runs["n_calibration"].fillna(0) > 0]):
+        scenarios = _scenarios(results)
+        is_apart = {scenarios[name].dependence == "random" for name in calibrating["scenario"]}
+        which = " more" if all(is_apart) else "" if any(is_apart) else " of them"
+        text += f", and {span(calibrating['n_calibration'])}{which} calibrate a false-alarm rate"
+    yield f"{text}."
+
+
+def _contamination(results: Results) -> Iterator[str]:
+    record = results.record
+    asked = [point.get("contamination", record.contamination) for point in results.points]
+    if highest := max(level for level in asked if isinstance(level, int | float)):
+        yield (
+            f"{'Where they are mixed in, anomalies' if 0 in asked else 'Anomalies'} are "
+            f"{true_share(results, highest)} of the training rows, and those are not tested."
+        )
+
+
+def _preparation(results: Results) -> Iterator[str]:
+    def name(step: Step) -> str:
+        return step if isinstance(step, str) else " ".join(f"{k} {v}" for k, v in step.items())
+
+    if any(cell.prepare for cell in results.record.cells):
+        steps = _by_cell(results, lambda cell: ", then ".join(map(name, cell.prepare)) or "none")
+        yield f"Preparation, learned from the training rows: {steps}."
+
+
+def _selection(results: Results) -> Iterator[str]:
+    record = results.record
+    if record.validation:
+        yield (
+            f"First, {percentage(record.validation)} of each class ({MAX_VALIDATION_ROWS:,} rows "
+            "at most) is set aside for validation, and never trained or tested on."
+        )
+    if is_selected_on_test(results):
+        yield "Parameters were SELECTED ON THE TEST SCORE, so these figures are optimistic."
+    elif any(cell.searched for cell in record.cells):
+        yield "Parameters were selected on the validation rows alone."
+
+
+def _rule(cell: CellRecord, results: Results) -> str:
+    if cell.threshold in _LABELLED:
+        return _LABELLED[str(cell.threshold)]
+    if "threshold" in cell.searched:
+        return "searched"
+    if is_rate(cell.threshold):
+        held_out = _HELD_OUT[results.record.scenarios[cell.scenario].dependence]
+        return f"{float(cell.threshold) * 100:g}% false alarms, set on {held_out}"
+    return str(cell.threshold)
+
+
+def _mix(results: Results) -> Iterator[str]:
+    mixes = {name: each.mix for name, each in _scenarios(results).items() if each.mix}
+    if mixes:
+        shares = span((anomalous / (n + anomalous) for n, anomalous in mixes.values()), percentage)
+        where = "" if len(mixes) == len(_scenarios(results)) else f" on {some_of(mixes)}"
+        yield f"The classes are weighted{where} as in the whole data, with {shares} anomalies."
+
+
+def _early_stop(results: Results) -> Iterator[str]:
+    record = results.record
+    if record.stopped_early:
+        yield (
+            f"The run stopped early, after {record.repeats} repeats, since every 95% interval was "
+            f"within {record.stop_within:g} of its mean or clearly behind another."
+        )
+
+
+def _by_cell(results: Results, describe: Callable[[CellRecord], str]) -> str:
+    """Say a thing once if all cells share it, and otherwise where each version applies."""
+    cells: dict[str, set[tuple[str, str]]] = {}
+    for cell in results.record.cells:
+        cells.setdefault(describe(cell), set()).add((cell.label, cell.scenario))
+    if len(cells) == 1:
+        return next(iter(cells))
+    labels, scenarios = (list(results.runs[key].unique()) for key in ("detector", "scenario"))
+
+    def where(places: set[tuple[str, str]]) -> str:
+        own_labels, own_scenarios = map(set, zip(*places, strict=True))
+        who = listed(name for name in labels if name in own_labels)
+        on = some_of(name for name in scenarios if name in own_scenarios)
+        if len(places) < len(own_labels) * len(own_scenarios):
+            return f"in some cells of {who}"
+        if len(own_scenarios) == len(scenarios):
+            return f"for {who}"
+        return f"on {on}" if len(own_labels) == len(labels) else f"for {who} on {on}"
+
+    return "; ".join(f"{text} ({where(places)})" for text, places in cells.items())

@@ -1,0 +1,221 @@
+"""The tables of a ranking: each scenario, a summary of many, a sweep, and a reference's tests."""
+
+import math
+
+import pandas as pd
+
+from occbench.benchmarks.analysis import reference
+from occbench.benchmarks.analysis.conclusion import MOST_POINTS, at_each_point
+from occbench.benchmarks.analysis.points import point_title
+from occbench.benchmarks.analysis.ranking import Ranking
+from occbench.benchmarks.analysis.significance import paired_gains
+from occbench.benchmarks.analysis.wording import some_of
+from occbench.benchmarks.report.digits import (
+    MISSING,
+    PLAIN,
+    Digits,
+    TableStyle,
+    bolded,
+    figure_text,
+)
+from occbench.benchmarks.report.markup import TextTable, first_of
+from occbench.benchmarks.report.protocol import protocol, repeats_text
+
+MAX_ROWS = 50
+"""A table of more scenarios than this gives way to a summary."""
+IN_THE_CSV = "Each scenario's figures are in table.csv."
+
+
+def main_tables(ranking: Ranking, style: TableStyle = PLAIN) -> list[TextTable]:
+    is_short = len(ranking.mean) <= MAX_ROWS
+    if ranking.parts[1:]:
+        has_more = is_short and len(ranking.mean) > len(ranking.parts)
+        parts = ranking.parts if has_more else []
+        return [sweep_table(ranking, style), *(ranked_table(part, style) for part in parts)]
+    if is_short:
+        return [ranked_table(ranking, style)]
+    return [summary_table(ranking, style), *filter(None, [wins_table(ranking)])]
+
+
+def ranked_table(ranking: Ranking, style: TableStyle = PLAIN) -> TextTable:
+    digits, detectors = Digits(ranking, style), list(ranking.mean)
+    unavailable = ranking.results.record.unavailable
+    rows = [[name, *_entries(digits, name)] for name in ranking.mean.index]
+    if len(rows) + len(unavailable) <= MAX_ROWS:
+        rows += [[name, *["unavailable"] * len(detectors)] for name in unavailable]
+    totals = []
+    if len(ranking.mean) > 1:
+        totals.append(["Mean", *digits.row(ranking.overall)])
+        totals += [["Mean rank", *_mean_ranks(ranking)]] * style.ranks
+    point = point_title(ranking.results)
+    title = f"{digits.title}, with {point}" if point else digits.title
+    notes = [f"{_legend(ranking, style)} {protocol(ranking)}", *_marks(ranking), *_gaps(ranking)]
+    table = TextTable(title, ["Scenario", *detectors], rows, totals, notes, key="point")
+    return table.transposed("Detector") if style.transpose else table
+
+
+def summary_table(ranking: Ranking, style: TableStyle = PLAIN) -> TextTable:
+    digits, means = Digits(ranking, style), ranking.mean.loc[ranking.counted]
+    columns = {
+        "Mean": digits.row(ranking.overall),
+        "Median": digits.row(means.median(skipna=False)),
+    }
+    if style.ranks:
+        firsts = ranking.ranks.eq(ranking.ranks.min(axis=1), axis=0).sum()
+        columns["Mean rank"] = _mean_ranks(ranking)
+        columns["First"] = [str(firsts[n]) if n in ranking.contenders else MISSING for n in means]
+    for title, column in (("Fit (s)", "fit_seconds"), ("Scoring (s)", "score_seconds")):
+        columns[title] = list(map(figure_text, ranking.mean_of(column).median()))
+    if ranking.failed.any(axis=None):
+        columns["Failed on"] = list(map(str, (ranking.failed > 0).sum()))
+    cells = dict(zip(means, zip(*columns.values(), strict=True), strict=True))
+    legend = (
+        f"Over {len(means)} scenarios, each with {repeats_text(ranking)}. "
+        + "First counts those that a detector leads or ties for. " * style.ranks
+        + f"Times are medians of processor time. {IN_THE_CSV}"
+    )
+    rows = [[name, *cells[name]] for name in _best_first(ranking)]
+    notes = [f"{legend} {protocol(ranking)}", *_gaps(ranking)]
+    table = TextTable(digits.title, ["Detector", *columns], rows, notes=notes, key="summary")
+    return table.transposed("Detector") if style.transpose else table
+
+
+def wins_table(ranking: Ranking) -> TextTable | None:
+    def tally(first: str, second: str) -> str:
+        gains = paired_gains(ranking, first, second)
+        return "" if first == second else f"{(gains > 0).sum()}–{(gains < 0).sum()}"
+
+    if len(names := list(ranking.mean_ranks.index)) < 2 or len(ranking.counted) < 2:
+        return None
+    rows = [[first, *(tally(first, second) for second in names)] for first in names]
+    note = (
+        f"The row's wins and losses against the column, over {len(ranking.counted)} scenarios. "
+        "The rest are ties."
+    )
+    title = f"Wins and losses by {ranking.title}"
+    return TextTable(title, ["Detector", *names], rows, notes=[note], key="wins")
+
+
+def sweep_table(ranking: Ranking, style: TableStyle = PLAIN) -> TextTable:
+    scenarios = ranking.parts[0].mean.index
+
+    def entries(part: Ranking) -> list[str]:
+        digits = Digits(part, style)
+        if len(scenarios) == 1:
+            return _entries(digits, scenarios[0])
+        texts = [
+            digits(mean) + f" ({part.ranks[name].mean():.2f})" * style.ranks
+            if name in part.contenders
+            else f"failed on {(part.failed[name] > 0).sum()}"
+            for name, mean in part.overall.items()
+        ]
+        return bolded(texts, digits.best(part.overall))
+
+    if len(scenarios) == 1:
+        legend, marks = f"On {scenarios[0]}. {_legend(ranking, style)}", _marks(ranking)
+    else:
+        legend, marks = f"Mean{' (mean rank)' * style.ranks} over {len(scenarios)} scenarios", []
+        legend += f", each with {repeats_text(ranking)}. {IN_THE_CSV}"
+    table = TextTable(
+        f"{Digits(ranking, style).title}, over the sweep",
+        ["With", *ranking.mean],
+        [[point_title(part.results), *entries(part)] for part in ranking.parts],
+        notes=[f"{legend} {protocol(ranking)}", *marks, *_gaps(ranking)],
+        key="sweep",
+    )
+    return table.transposed("Detector") if style.transpose else table
+
+
+def point_tests(ranking: Ranking) -> TextTable | None:
+    if len(ranking.parts) <= MOST_POINTS:
+        return None
+    return TextTable("Tests within each point", [], [], notes=at_each_point(ranking))
+
+
+def reference_table(ranking: Ranking, style: TableStyle = PLAIN) -> TextTable | None:
+    if ranking.reference is None or ranking.mean.shape[1] < 2:
+        return None
+    digits, is_sweep = Digits(ranking, style), bool(ranking.parts[1:])
+    rows = [
+        [
+            *[point_title(part.results)] * is_sweep,
+            each.detector,
+            digits(each.difference, "+"),
+            *map(str, (each.wins, each.ties, each.losses)),
+            *map(_p_text, (each.p, each.p_holm)),
+            each.finding,
+        ]
+        for part in ranking.parts
+        for each in reference.differences(part)
+    ]
+    unit = "scenarios" if len(ranking.parts[0].counted) > 1 else "repeats"
+    notes = [
+        f"The difference is {ranking.reference}'s mean less the other's. Wins and losses are "
+        f"{ranking.reference}'s, and count {unit}.",
+        *dict.fromkeys(reference.method(part) for part in ranking.parts if part.counted),
+        *["Each point is corrected apart."] * is_sweep,
+    ]
+    if ranking.failed.any(axis=None):
+        notes.append("A pair with a failure is counted where both finished, and is not tested.")
+    header = ["Against", "Difference", "Wins", "Ties", "Losses", "p", "Holm's p", "Finding"]
+    title = f"{ranking.reference} against each other detector. {digits.title}"
+    header = ["With"] * is_sweep + header
+    return TextTable(title, header, rows, notes=[" ".join(notes)], key="reference")
+
+
+def _entries(digits: Digits, scenario: str) -> list[str]:
+    ranking, repeats = digits.ranking, digits.ranking.results.repeats
+    noted = {c.label for c in ranking.results.record.cells if c.note and c.scenario == scenario}
+
+    def entry(detector: str) -> str:
+        place = scenario, detector
+        if failed := ranking.failed.at[place]:
+            return f"failed {failed}/{repeats}"
+        text = digits(ranking.mean.at[place])
+        text += f" ± {digits(ranking.std.at[place])}" if repeats > 1 else ""
+        if digits.style.ranks and detector in ranking.contenders:
+            text += f" ({ranking.ranks.at[place]:g})"
+        is_degenerate = bool(ranking.metric.needs_threshold and ranking.degenerate.at[place])
+        return text + "†" * is_degenerate + "‡" * (detector in noted)
+
+    return bolded(list(map(entry, ranking.mean)), digits.best(ranking.mean.loc[scenario]))
+
+
+def _mean_ranks(ranking: Ranking) -> list[str]:
+    ranks = ranking.ranks.mean()
+    is_best = (ranks.round(3) == ranks.round(3).min()) & (len(ranks) > 1)
+    return bolded(list(map(figure_text, ranks)), is_best)
+
+
+def _best_first(ranking: Ranking) -> pd.Index:
+    return ranking.ranks.mean().sort_values(kind="stable").index
+
+
+def _legend(ranking: Ranking, style: TableStyle) -> str:
+    rank = " (rank)" * style.ranks
+    if ranking.results.repeats == 1:
+        return f"The figure{rank} for {repeats_text(ranking)}."
+    return f"Mean ± standard deviation{rank} over {repeats_text(ranking)}."
+
+
+def _marks(ranking: Ranking) -> list[str]:
+    notes = []
+    if ranking.metric.needs_threshold and ranking.degenerate.any(axis=None):
+        notes.append("† The threshold flagged nothing or everything in at least one repeat.")
+    cells = ranking.results.record.cells
+    return notes + first_of(f"‡ {c.label} on {c.scenario}: {c.note}" for c in cells if c.note)
+
+
+def _gaps(ranking: Ranking) -> list[str]:
+    notes = []
+    if ranking.failed.any(axis=None):
+        notes.append("A cell with any failed repeat has no figure, and its detector has no rank.")
+    if dropped := ranking.whole.record.scenarios.keys() - set(ranking.results.runs["scenario"]):
+        notes.append(f"Left out, because a detector failed there: {some_of(sorted(dropped))}.")
+    if unavailable := ranking.results.record.unavailable:
+        notes.append(f"Left out, because the data was unavailable: {some_of(unavailable)}.")
+    return notes
+
+
+def _p_text(p: float) -> str:
+    return MISSING if math.isnan(p) else "< 0.001" if p < 0.001 else f"{p:.3f}"

@@ -1,0 +1,112 @@
+"""What a search chose, and what it turned down."""
+
+import json
+from typing import Any
+
+import pandas as pd
+
+from occbench.benchmarks.analysis.points import point_title
+from occbench.benchmarks.analysis.ranking import Ranking
+from occbench.benchmarks.records.record import CellRecord
+from occbench.benchmarks.records.results import CANDIDATES, Results
+from occbench.benchmarks.report.digits import MISSING, PLAIN, Digits, TableStyle
+from occbench.benchmarks.report.markup import TextTable, first_of
+from occbench.benchmarks.report.rankings import MAX_ROWS
+from occbench.detectors.thresholds import LABELLED_RULES
+
+
+def search_tables(results: Results) -> list[TextTable]:
+    """For each detector with a grid: the winners, any published ones, and what was screened."""
+    published = {name: p for block in results.record.published for name, p in block.params.items()}
+    by_label: dict[str, list[tuple[str, CellRecord]]] = {}
+    for part in map(results.at, results.points):
+        point = point_title(part)
+        for cell in part.record.cells:
+            if cell.searched:
+                by_label.setdefault(cell.label, []).append((_place(cell.scenario, point), cell))
+    tables = []
+    for label, cells in by_label.items():
+        names = list(dict.fromkeys(name for _, cell in cells for name in cell.searched))
+        theirs = [published[label]] if label in published else []
+        rows = [
+            [
+                place,
+                _values(cell.params | _rule(cell), names),
+                *(_values(each.get(cell.scenario, {}), names) for each in theirs),
+                ", then ".join(cell.search_history),
+            ]
+            for place, cell in cells
+        ]
+        header = ["Scenario", "Winner", *["Published"] * len(theirs)]
+        header.append("Screened (candidates × repeats)")
+        reasons = (reason for _, cell in cells for reason in cell.search_failures)
+        notes = first_of(f"A candidate failed: {reason}" for reason in reasons)
+        table = TextTable(f"Search for {label}: {', '.join(names)}", header, rows, notes=notes)
+        tables.append(table.cut_to(MAX_ROWS, "run.json"))
+    return tables
+
+
+def candidate_tables(
+    ranking: Ranking, style: TableStyle = PLAIN, most: int | None = None
+) -> list[TextTable]:
+    """A table for each search, best first: each candidate as it stood in its last round."""
+    record = ranking.results.record
+    digits = Digits(ranking.by(record.metric), style)
+    part_of_data = "TEST" if record.selection == "test" else "validation"
+    note = (
+        f"Each figure is the mean on the {part_of_data} rows, in the last round that the candidate "
+        "reached. Figures from different rounds do not compare."
+    )
+    header = ["Parameters", "Threshold", "Round", "Repeats", "Rows", digits.title, "Outcome"]
+    tables = []
+    for part in ranking.parts:
+        point = point_title(part.results)
+        for (scenario, label), judged in _candidates(part).groupby(
+            ["scenario", "detector"], sort=False
+        ):
+            last = judged.drop_duplicates("params", keep="last")
+            order = last.sort_values(["round", "place"], ascending=[False, True])
+            rows = [_candidate_row(each, digits) for each in order.to_dict("records")]
+            title = f"Candidates for {label} on {_place(scenario, point)}"
+            table = TextTable(title, header, rows, notes=[note], key="candidates")
+            tables.append(table.cut_to(most, CANDIDATES) if most else table)
+    return tables
+
+
+def _candidates(part: Ranking) -> pd.DataFrame:
+    """Those of the cells in one point's ranking."""
+    results = part.results
+    keys = ["scenario", *results.record.axes, "detector"]
+    if results.candidates.empty:
+        return pd.DataFrame(columns=keys)
+
+    def spelled(frame: pd.DataFrame) -> pd.MultiIndex:  # Read from a file, an axis is text.
+        return pd.MultiIndex.from_frame(frame[keys].map(lambda v: str(v).removesuffix(".0")))
+
+    return results.candidates[spelled(results.candidates).isin(spelled(results.runs))]
+
+
+def _candidate_row(judged: dict[str, Any], digits: Digits) -> list[str]:
+    params = ", ".join(f"{name}={value}" for name, value in json.loads(judged["params"]).items())
+    rule = judged["threshold"]
+    return [
+        params or MISSING,
+        rule + " (uses test labels)" * (rule in LABELLED_RULES),
+        *(str(judged[name]) for name in ("round", "repeats")),
+        "all" if pd.isna(judged["rows"]) else f"{judged['rows']:,.0f}",
+        digits(judged["figure"]),
+        "failed" if pd.isna(judged["figure"]) else "chosen" if judged["kept"] else "lost",
+    ]
+
+
+def _rule(cell: CellRecord) -> dict[str, Any]:
+    """A method's own parameter of this name is no rule."""
+    return {} if "threshold" in cell.params else {"threshold": cell.threshold}
+
+
+def _place(scenario: str, point: str) -> str:
+    return f"{scenario}, {point}" if point else scenario
+
+
+def _values(params: dict[str, Any], names: list[str]) -> str:
+    return ", ".join(str(params.get(name, MISSING)) for name in names) if params else MISSING

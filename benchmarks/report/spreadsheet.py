@@ -1,0 +1,69 @@
+"""table.csv: a row for each cell, however many there are, with all that the tables say of it."""
+
+import pandas as pd
+
+from occbench.benchmarks.analysis.ranking import Ranking, is_selected_on_test
+from occbench.benchmarks.analysis.reference import differences
+from occbench.benchmarks.analysis.verdicts import Audit, shown_blocks
+from occbench.benchmarks.records.runs import in_columns
+
+_VERDICT = ["tolerance", "best_cut_on_test_labels", "verdict", "explained_by"]
+_REFERENCE = ["difference", "wins", "ties", "losses", "p", "p_holm", "finding"]
+
+
+def cell_frame(ranking: Ranking, other: Ranking | None = None) -> pd.DataFrame:
+    """Any published figures by other metrics follow the ranking's own rows."""
+    verdicts = Audit.of(ranking).frame()
+    keys = ["scenario", *ranking.results.record.axes, "detector", "metric"]
+    published = (block.metric for block in shown_blocks(ranking).values())
+    cells = pd.concat(
+        _cells(part, other if name == ranking.metric_name else None)
+        for name in dict.fromkeys([ranking.metric_name, *published])
+        if name == ranking.metric_name or name in set(verdicts["metric"])
+        for part in ranking.by(name).parts
+    )
+    extra = _VERDICT if len(verdicts) else []
+    verdicts = verdicts[[*keys, "published", *extra]].astype(cells.dtypes[keys].to_dict())
+    cells = cells.merge(verdicts.astype({"published": float}), how="left", on=keys)
+    cells = cells[(cells["metric"] == ranking.metric_name) | cells["published"].notna()]
+    cells["difference"] = cells["mean"] - cells["published"]
+    first = [*cells.loc[:, :"degenerate_repeats"], "published", "difference", *extra]
+    cells = cells[[*first, *cells.columns.difference(first, sort=False)]]
+    rounded = cells.select_dtypes("float").columns.difference([*keys, *cells.filter(regex="_p$")])
+    return cells.round(dict.fromkeys(rounded, ranking.decimals + 3))
+
+
+def _cells(part: Ranking, other: Ranking | None) -> pd.DataFrame:
+    results, mean = part.results, part.mean
+    point = results.points[0]
+    columns = {
+        "mean": mean,
+        "std": part.std,
+        "ci_low": part.interval[0],
+        "ci_high": part.interval[1],
+        "rank": part.ranks,
+        "mean_rank": part.ranks * 0 + part.ranks.mean(),
+        "failed_repeats": part.failed,
+        "degenerate_repeats": part.degenerate,
+        "split": pd.DataFrame(dict.fromkeys(mean, part.splits)),
+        "threshold": part.per_cell(results.runs["threshold"], "first"),
+        "uses_test_labels": part.cut_on_labels | is_selected_on_test(results),
+        **{name: part.mean_of(name) for name in ("n_train", "true_contamination")},
+        **{name: part.mean_of(name) for name in ("fit_seconds", "score_seconds")},
+    }
+    for theirs in other.parts if other else ():
+        if theirs.results.points[0] == point or not other.parts[1:]:  # type: ignore[union-attr]
+            columns["other_run"] = theirs.mean.reindex_like(mean)
+            uses_labels = theirs.cut_on_labels | is_selected_on_test(theirs.results)
+            columns["other_run_uses_test_labels"] = uses_labels.reindex_like(mean)
+    cells = pd.DataFrame(
+        {"scenario": mean.index.repeat(mean.shape[1]), **in_columns(point)}
+        | {"detector": list(mean) * len(mean), "metric": part.metric_name}
+        | {name: frame.to_numpy().ravel() for name, frame in columns.items()}
+    )
+    if part.reference is not None:
+        found = {each.detector: vars(each) for each in differences(part)}
+        for name in _REFERENCE:
+            values = {label: each[name] for label, each in found.items()}
+            cells[f"reference_{name}"] = cells["detector"].map(values)
+    return cells
