@@ -26,6 +26,7 @@ class Ellipses(NamedTuple):
     def checked(self) -> "Ellipses":
         """The compiled loops check no bounds, and a stored model can hold anything."""
         fits = self.centres.shape == self.rows.shape and len(self.patches) == len(self.rows)
+        fits = fits and self.patches.ndim == 2 and self.patches.shape[1] <= len(self.rows)
         if not fits or self.patches.min() < 0 or self.patches.max() >= len(self.rows):
             raise ValueError("the kernels' patches do not match their rows")
         return self

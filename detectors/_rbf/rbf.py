@@ -55,8 +55,8 @@ def initial_kernels(X: Array, n_kernels: int, seed: int) -> tuple[Array, Array]:
 def spread_out(rows: Array, counts: Array, n_chosen: int, seed: int) -> Array:
     """Return the indices of the distinct rows that greedy k-means++ starts from.
 
-    The draws are those of scikit-learn's ``kmeans_plusplus``, whose float64 distances would take
-    longer than the rest of the fit.
+    This is scikit-learn's ``kmeans_plusplus`` in float32, at half the cost. Rounding changes an
+    occasional draw, so swapping one for the other would move the scores of published fits.
     """
     rng, n_candidates = np.random.RandomState(seed), 2 + int(np.log(n_chosen))
     columns, mean = np.empty(rows.shape[::-1], dtype=rows.dtype), rows.mean(axis=0)
