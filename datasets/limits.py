@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
+from zipfile import ZipFile
 
 FILE_BYTES = 4_000_000_000
 LINE_CHARACTERS = 10_000_000
@@ -34,3 +36,11 @@ def reading(path: object, kind: str) -> Iterator[None]:
         raise
     except Exception as error:  # Each library has errors of its own for a damaged file.
         raise ValueError(f"{path} cannot be read as {kind}: {error}") from error
+
+
+@contextmanager
+def archive(path: Path) -> Iterator[ZipFile]:
+    with ZipFile(path) as opened:
+        size = sum(member.file_size for member in opened.infolist())
+        check(path, size, FILE_BYTES, "bytes when unpacked")
+        yield opened

@@ -26,18 +26,12 @@ def load_file(
     anomalous: Classes = "rest",
 ) -> Dataset:
     """Read files or folders of tables, as ``read_features`` does; or images; or a ready split."""
-    from occbench.datasets.tables import arrays, features, table
+    from occbench.datasets.tables import features, table
 
     paths = [Path(each) for each in ([path] if isinstance(path, str | Path) else path)]
-    only, ready = paths[0] if len(paths) == 1 else None, None
-    if only and only.is_dir():
-        n_images = sum(each.suffix.lower() in images.SUFFIXES for each in only.rglob("*"))
-        ready = images.load_folder(only) if n_images > len(table.files_in(only)) else None
-    elif only and only.is_file() and only.suffix.lower() == ".npz":
-        ready = arrays.ready_dataset(only)
-    if ready:
+    if len(paths) == 1 and (ready := _other_than_a_table(paths[0])):
         if test or time or group or ignore:
-            raise ValueError(f"{only} is not a table, so test, time, group and ignore do not apply")
+            raise ValueError(f"{paths[0]} is no table, so it takes no test, time, group or ignore")
         if split is None or split == "official":
             return ready
         return replace(ready, split=split, dependence=split)
@@ -49,3 +43,19 @@ def load_file(
     options: dict[str, Any] = {"test": test, "time": time, "group": group, "keep": keep}
     options |= {"split": split, "normal": normal, "anomalous": anomalous}
     return features.read_features(opened, label, ignore, **options)[0]
+
+
+def _other_than_a_table(path: Path) -> Dataset | None:
+    from occbench.datasets.tables import arrays, official, table
+
+    if path.is_dir():
+        n_images = sum(each.suffix.lower() in images.SUFFIXES for each in path.rglob("*"))
+        return images.load_folder(path) if n_images > len(table.files_in(path)) else None
+    if not path.is_file() or path.suffix.lower() != ".npz":
+        return None
+    shapes = arrays.shapes(path, "X", "y", *official.ARRAYS)
+    if len(shapes.get("X", ())) > 2:
+        if "y" not in shapes:
+            raise ValueError(f"{path} has no array named y to hold the labels")
+        return images.from_array(str(path), *arrays.load(path))
+    return official.from_arrays(path) if shapes.keys() == set(official.ARRAYS) else None

@@ -1,16 +1,18 @@
 """Make a data set of a user's table: its features, its labels and where its rows come from."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from occbench.datasets import limits
-from occbench.datasets.dataset import Classes, Dataset, Roles, SplitKind, members
-from occbench.datasets.spelling import canonical, natural_order, printable, some
-from occbench.datasets.tables import kinds, leaks, parsing, structure
-from occbench.datasets.tables.columns import Column, DecimalMarks, Encoder
+from occbench.datasets.dataset import Classes, Dataset, Roles, SplitKind
+from occbench.datasets.spelling import natural_order, printable, some
+from occbench.datasets.tables import kinds, leaks, official, parsing, structure
+from occbench.datasets.tables.columns import Column, DecimalMarks
 from occbench.datasets.tables.kinds import Reading
 from occbench.datasets.tables.table import Block, Source, Table, open_table
 
@@ -32,78 +34,55 @@ def read_features(
 ) -> tuple[Dataset, tuple[Column, ...]]:
     """Return the rows of files, folders or a DataFrame, and the columns that they hold.
 
-    Parameters
-    ----------
-    label, normal, anomalous
-        The column of classes, and those on each side. The commonest is normal by default. With
-        no label, every row is normal.
-    ignore, keep
-        Columns to leave out, and to use although they would be left out.
-    test
-        Rows to test on. They decide nothing, and they alone need have the label.
-    time, group, split
-        The columns that order the rows and name their subjects, and how rows are held out.
-        Each is detected unless it is given.
+    With no ``label`` every row is normal, and with no ``normal`` the commonest class is. Columns
+    to ``keep`` are used although they would be left out. Rows to ``test`` on decide nothing, and
+    they alone need have the label. ``time``, ``group`` and ``split`` are found unless given.
     """
-    table, later = open_table(source), None if test is None else open_table(test)
+    table = open_table(source)
     label = label or (table.label if normal else None)
-    own_label = None if later and label and not table.places([label])[0] else label
-    block, labels = _labelled_rows(table, own_label)
+    is_labelled = label and (test is None or table.places([label])[0])
     own_label, time, group = (
-        name and _names(table, [name])[0] for name in (own_label, time, group)
+        n and _names(table, [n])[0] for n in (label if is_labelled else None, time, group)
     )
-    if later and not own_label:
-        labels = np.full(
-            len(labels), canonical(normal[0]) if normal and normal != "rest" else "normal"
-        )
-    is_normal, is_anomalous = _sides(labels, normal if own_label else None, anomalous)
-
+    if split == "official" and test is None:
+        raise ValueError(f"{table.name} has no official split; name a test file")
+    block, labels = _labelled_rows(table, own_label)
     kept = _names(table, keep)
     readings = _readings(table, block, {own_label, table.label}, _names(table, ignore), kept)
-    if time:
-        readings[time] = structure.as_time(table, block, time)
-    found = structure.find(readings, labels, is_normal, kept, time, group, split)
-    readings |= found.readings
-    readings |= leaks.find(readings, own_label, is_normal, is_anomalous, kept)
+    is_normal, is_anomalous = structure.sides(labels, normal if own_label else None, anomalous)
+    asked: dict[str, Any] = {"kept": kept, "time": time, "group": group, "split": split}
+    found = structure.find(table, block, readings, labels, is_normal, **asked)
+    readings = found.readings | leaks.find(found.readings, own_label, is_normal, is_anomalous, kept)
 
-    counts = [
-        f"{name} ({n:,})" for name, n in zip(*np.unique(labels, return_counts=True), strict=True)
-    ]
-    listing = _listing(table, readings, {own_label: f"the label: {some(counts)}"})
     # In order of name, so that moving a column changes no result, even of a seeded detector.
-    used = [readings[n] for n in sorted(readings, key=natural_order) if not readings[n].left_out]
-    if not (columns := tuple(entry.column for entry in used)):
+    used = [name for name in sorted(readings, key=natural_order) if not readings[name].left_out]
+    listing = _listing(table, readings, own_label, labels)
+    if not (columns := tuple(readings[name].column for name in used)):
         raise ValueError(f"{table.name} has no column to learn from:\n{listing}")
-    X = np.column_stack([entry.values for entry in used])
     summary = (
-        f"{table.name}: {len(X):,} rows; {len(columns):,} of {len(table.names):,} columns used"
+        f"{table.name}: {len(labels):,} rows; {len(used):,} of {len(table.names):,} columns used"
     )
-    lines = [summary, listing, *table.notes, *found.explanation]
-    origins = found.origins
-    if later:
-        block, later_labels = _labelled_rows(later, label)
-        encoder = Encoder(later, columns)
-        origins = structure.with_test_rows(found, len(X), later, block)
-        X, labels = np.vstack([X, encoder.encode(block)]), np.concatenate([labels, later_labels])
-        lines += [f"{later.name}: {len(later_labels):,} rows to test on", *later.notes]
-        lines += encoder.remarks()
-    elif split == "official":
-        raise ValueError(f"{table.name} has no official split; name a test file")
-    _check_size(table.name, len(X), columns)
-
-    left_out = [n for n in readings if readings[n].left_out and n not in (found.time, found.group)]
-    return Dataset(
-        X,
+    not_left_out = {*used, found.time, found.group}
+    left_out = tuple(name for name in readings if name not in not_left_out)
+    dataset = Dataset(
+        np.column_stack([readings[name].values for name in used]),
         labels,
         categorical=tuple(place for place, column in enumerate(columns) if column.categories),
         needs_preparing=True,
-        reading="\n".join(lines),
-        origins=origins,
+        reading="\n".join([summary, listing, *table.notes, found.explanation]),
+        origins=found.origins,
         dependence=found.dependence,
-        split="official" if later else found.dependence,
-        column_names=tuple(column.name for column in columns),
-        roles=Roles(own_label, found.time, found.group, tuple(left_out)),
-    ), columns
+        split=found.dependence,
+        column_names=tuple(used),
+        roles=Roles(own_label, found.time, found.group, left_out),
+    )
+    if test is not None:
+        later = open_table(test)
+        dataset = official.with_test_rows(
+            dataset, columns, normal, later, *_labelled_rows(later, label)
+        )
+    _check_size(table.name, len(dataset.X), columns)
+    return dataset, columns
 
 
 def _names(table: Table, wanted: Sequence[str]) -> list[str]:
@@ -138,18 +117,6 @@ def _labelled_rows(table: Table, label: str | None) -> tuple[Block, NDArray[np.s
     return skip(block, np.isnan(codes), "row(s) with no label"), labels
 
 
-def _sides(
-    labels: NDArray[np.str_], normal: Classes | None, anomalous: Classes
-) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-    """A class that these rows lack may be in the test file, so it is not yet an error."""
-    is_anomalous = members(labels, anomalous, must_exist=False)
-    if not normal:
-        classes, counts = np.unique(labels, return_counts=True)
-        normal = [classes[counts.argmax()]] if anomalous == "rest" else "rest"
-    is_normal = ~is_anomalous if normal == "rest" else members(labels, normal, must_exist=False)
-    return is_normal, ~is_normal if anomalous == "rest" else is_anomalous
-
-
 def _readings(
     table: Table, block: Block, labels: set[str | None], ignored: list[str], kept: list[str]
 ) -> dict[str, Reading]:
@@ -181,12 +148,12 @@ def _check_size(name: str, rows: int, columns: Sequence[Column]) -> None:
     limits.check(name, rows * sum(widths.values()), most, "values once encoded", advice)
 
 
-def _listing(table: Table, readings: dict[str, Reading], label: dict[str | None, str]) -> str:
+def _listing(table: Table, readings: dict[str, Reading], label: str | None, labels: Any) -> str:
     """A line for each column, but one for all the plain numbers of a wide table."""
-    about = {table.label: "left out: the labels"} | label
-    about |= {
-        n: f"left out: {r.left_out}" if r.left_out else r.description for n, r in readings.items()
-    }
+    counts = [f"{name} ({count:,})" for name, count in sorted(Counter(labels.tolist()).items())]
+    about = {table.label: "left out: the labels", label: f"the label: {some(counts)}"}
+    for name, reading in readings.items():
+        about[name] = f"left out: {reading.left_out}" if reading.left_out else reading.description
     entries = [
         (printable(name), about[name])
         for name, heading in dict(zip(table.names, table.headings, strict=True)).items()

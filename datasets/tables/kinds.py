@@ -37,7 +37,7 @@ COUNTER = "a row number, counter or ID"
 class Reading:
     column: Column
     values: Values
-    """Numbers, category codes, or for dates a larger number for a later one."""
+    """Numbers, or category codes."""
     description: str
     left_out: str | None = None
     """Why a detector does not see it."""
@@ -49,7 +49,7 @@ def judge(
     """Read a column. An empty ``heading`` is how pandas and R leave their row names."""
     heading, is_text = words(heading), not parsing.is_quantity(cells)
     if is_text and parsing.mostly_match(cells, parsing.DATE):
-        return Reading(Column(name), parsing.dates(cells), DATES, DATES)
+        return Reading(Column(name), np.full(len(cells), np.nan), DATES, DATES)
     values, is_stray = parsing.numbers(cells, marks.of(name))
     filled, strays = values[~np.isnan(values)], int(is_stray.sum())
     distinct = len(np.unique(filled))

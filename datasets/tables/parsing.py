@@ -1,7 +1,6 @@
 """Read a column of cells as numbers or as categories."""
 
-import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -40,7 +39,9 @@ _RESPELLINGS = (
     *((f"^{flag}$", digit) for flag, digit in FLAGS.items()),
 )
 _UNIT = "ms|s|secs?|seconds?|min|minutes?|h|hr|hours?|days?"
-_DURATION = rf"^-?(([\d.]+ ?({_UNIT}),? ?)*(\+?\d+:\d\d:[\d.]+|[\d.]+ ?({_UNIT}))|p(\d+d)?t\d.*)$"
+_DURATION = (
+    rf"^-?(([\d.]+ ?({_UNIT}),? ?)*(\+?\d+:\d\d:[\d.]+|[\d.]+ ?({_UNIT}))|p(\d+d)?t([\d.]+[hms])+)$"
+)
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 DATE = (
     r"^([a-z]{3,9},? )?(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d){1,2}|\d{8}t\d+z?"
@@ -110,7 +111,7 @@ def numbers(cells: Cells, decimal: str) -> tuple[NDArray[np.float64], NDArray[np
 
         spelt = text(cells).filter(is_duration).to_pylist()
         values[is_duration] = pd.to_timedelta(spelt, errors="coerce").total_seconds()
-    return values, np.isnan(values) & ~np.asarray(pc.is_in(numerals, pa.array(EMPTY_NUMBER)))
+    return values, np.isnan(values) & ~_are_empty(numerals)
 
 
 def decimal_evidence(cells: Cells) -> tuple[str | None, str | None]:
@@ -128,31 +129,20 @@ def decimal_evidence(cells: Cells) -> tuple[str | None, str | None]:
     return None, numerals[int((point | comma).argmax())].as_py()
 
 
-def look_like_numbers(cells: Sequence[str]) -> NDArray[np.bool_]:
-    return _matches(_numerals(pa.array(cells, pa.string())), "|".join(_NUMBER.values()))
-
-
-def dates(cells: Cells) -> NDArray[np.float64]:
-    """Return seconds since 1970. Days come before months if that reads more, or more in order."""
-    import pandas as pd
-
-    spelt = text(cells).to_pandas().str.strip()
-    with warnings.catch_warnings(action="ignore"):  # That pandas has had to guess.
-        for style in ("ISO8601", None, "mixed"):
-            tries = (
-                pd.to_datetime(spelt, format=style, dayfirst=first, errors="coerce", utc=True)
-                for first in ([False] if style == "ISO8601" else [False, True])
-            )
-            seconds = [(each - pd.Timestamp(0, tz="UTC")).dt.total_seconds() for each in tries]
-            best = min(seconds, key=lambda each: (each.isna().sum(), each.diff().abs().sum()))
-            if best.count() >= 0.99 * (~spelt.str.lower().isin(EMPTY_NUMBER)).sum():
-                break
-    return best.to_numpy()
+def numbers_and_words(cells: Iterable[str]) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    """Say which cells are numbers with either decimal mark, and which hold anything else."""
+    numerals = _numerals(pa.array(list(cells), pa.string()))
+    is_number = _matches(numerals, "|".join(_NUMBER.values()))
+    return is_number, ~is_number & ~_are_empty(numerals)
 
 
 def mostly_match(cells: Cells, pattern: str) -> bool:
     sample = [cell for cell in _lowered(cells[:SAMPLE]).to_pylist() if cell not in EMPTY]
     return bool(sample) and _matches(pa.array(sample), pattern).mean() > 0.8
+
+
+def _are_empty(numerals: Cells) -> NDArray[np.bool_]:
+    return np.asarray(pc.is_in(numerals, pa.array(EMPTY_NUMBER)), dtype=bool)
 
 
 def _lowered(cells: Cells) -> Cells:

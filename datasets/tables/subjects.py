@@ -1,7 +1,7 @@
 """Find a column that says whose each row is: a patient's, an animal's, a batch's."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 import pandas as pd
@@ -39,16 +39,15 @@ def codes(values: NDArray[np.float64]) -> NDArray[np.int64]:
 
 
 def find(
-    candidates: Mapping[str, Reading],
-    features: list[str],
-    readings: Mapping[str, Reading],
-    rows: NDArray[np.intp],
+    readings: Mapping[str, Reading], rows: NDArray[np.intp], kept: Collection[str]
 ) -> list[str]:
     """Return the IDs that repeat over many subjects among these rows, the one to hold out first."""
+    features = [n for n, r in readings.items() if not r.left_out and not r.column.categories]
     likenesses, sizes = {}, {}
-    for name, reading in candidates.items():
+    for name, reading in readings.items():
         values = reading.values[rows]
-        if not _may_be_an_id(reading, values := values[~np.isnan(values)], len(rows)):
+        values = values[~np.isnan(values)]
+        if name in kept or not _may_be_an_id(reading, values, len(rows)):
             continue
         heading, counts = words(name), np.unique(values, return_counts=True)[1]
         is_passing = bool(PASSING.fullmatch(heading))

@@ -183,7 +183,7 @@ def _from_frame(data: Any) -> Table:
 
 
 def _from_arrays(path: Path) -> Table:
-    X, y = arrays.rows_and_labels(path)
+    X, y = arrays.load(path)
     if X.ndim > 2:
         raise ValueError(f"X in {path} must have two dimensions to be a table, not {X.ndim}")
     limits.check(path, X.shape[1], limits.COLUMNS, "columns")

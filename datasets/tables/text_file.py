@@ -46,6 +46,7 @@ class TextFile:
         line = 1
         try:
             for cells in reader:
+                limits.check(self.path, len(cells), limits.COLUMNS, "columns")
                 yield Row(line, cells)
                 line = reader.line_num + 1
         except csv.Error as error:

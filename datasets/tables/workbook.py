@@ -1,7 +1,6 @@
 """Take the rows from an Excel workbook's main sheet."""
 
 import re
-import zipfile
 from pathlib import Path
 
 from occbench.datasets import limits
@@ -29,9 +28,7 @@ def read_sheet(path: Path) -> tuple[list[Row], list[str]]:
 def _check_size(path: Path) -> None:
     """A sheet is read as a rectangle, which one stray cell can make vast, whatever it declares."""
     spanned = filled = 0
-    with zipfile.ZipFile(path) as archive:
-        size = sum(member.file_size for member in archive.infolist())
-        limits.check(path, size, limits.FILE_BYTES, "bytes when unpacked")
+    with limits.archive(path) as archive:
         for name in filter(re.compile(r"xl/worksheets/[^/]+$").match, archive.namelist()):
             height, last, tail = 0, b"", b""
             with archive.open(name) as sheet:

@@ -138,7 +138,7 @@ def test_npz_needs_no_label_and_keeps_its_columns_in_order(tmp_path):
     ("arrays", "message"),
     [
         ({"X": np.eye(3)}, "name the label column"),
-        ({"data": np.eye(3)}, "no array named X, only data"),
+        ({"data": np.eye(3)}, "no array named X"),
         ({"X": np.eye(3), "y": [0, 1]}, "3 rows in X but 2 labels"),
         ({"X": np.eye(3).astype(object), "y": [0, 1, 0]}, "cannot be read"),
     ],

@@ -1,0 +1,63 @@
+"""Columns that give the label away, and columns that are only good at their job."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from occbench.datasets.tables.features import read_features
+
+rng = np.random.default_rng(0)
+N = 1000
+KIND = rng.choice(4, N, p=[0.85, 0.05, 0.05, 0.05])
+BAD = KIND > 0
+RARE = rng.random(N) < 0.005
+FLAGS = {f"{name}_fault": KIND == at for at, name in enumerate(["heat", "wear", "power"], 1)}
+
+
+def left_out(columns, **options):
+    frame = pd.DataFrame({"load": np.random.default_rng(1).normal(size=N), "bad": BAD, **columns})
+    return set(read_features(frame, "bad", normal=[0], **options)[0].roles.left_out)
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"copy": ~BAD},
+        {"code": KIND * 100},
+        {"nearly": BAD ^ (np.arange(N) < 3)},
+        {"finer": np.where(BAD, rng.choice(["heat", "wear"], N), rng.choice(["day", "night"], N))},
+        {"repair cost": np.where(BAD, rng.random(N), np.nan)},
+        FLAGS,
+        FLAGS | {"random_fault": RARE, "unseen_fault": False},
+        FLAGS | {"code": KIND},
+        {"bad.P1": KIND == 1},
+    ],
+    ids=lambda columns: ", ".join(columns),
+)
+def test_columns_that_give_the_label_away_are_left_out(columns):
+    assert left_out(columns) == set(columns)
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"temperature": rng.normal(size=N) + 50 * BAD},
+        {"grade": rng.integers(1, 4, N) + 6 * BAD},
+        {"leak rate": BAD * rng.random(N)},
+        {"dead sensor": np.where(BAD, np.nan, rng.random(N))},
+        {"land": BAD & RARE, "fragment": KIND == 1},
+        {"switch": BAD ^ (rng.random(N) < 0.08)},
+        {f"symptom {at}": BAD & (rng.random(N) < 0.4) for at in range(8)},
+    ],
+    ids=lambda columns: next(iter(columns)),
+)
+def test_measurements_and_rare_flags_are_not_accused(columns):
+    assert left_out(columns) == set()
+
+
+def test_an_innocent_flag_is_not_taken_with_the_guilty():
+    assert left_out(FLAGS | {"door_open": RARE}) == set(FLAGS)
+
+
+def test_keep_restores_one():
+    assert left_out(FLAGS, keep=["Heat_Fault"]) == {"wear_fault", "power_fault"}
