@@ -18,6 +18,7 @@ ONE_COLUMN, ALL_COLUMNS = 0.3, 0.1
 STANDARD_ERRORS = 4.5  # Chance passes this once in 300,000 columns.
 FEWEST_ROWS = 10
 WINDOW = 30  # Rows over which a column follows a sorted measurement in a straight line.
+SEAM_DEPTH, ABRUPT = 3, 0.7  # Up to 7 seams, each with this share of the difference close by.
 STRETCHES, MOST_ROWS, MOST_VALUES = 20, 20_000, 2_000_000
 
 
@@ -60,7 +61,11 @@ def of_unsorted_neighbours(numbers: Matrix, others: Matrix) -> Likeness:
     """Likewise, less what comes of having sorted the rows by any of ``numbers`` or ``others``."""
     blocks, key = _sorting(np.column_stack([numbers, others]))
     if key is None:
-        return of_neighbours(numbers, blocks)
+        is_start = np.diff(blocks, prepend=0) != 0
+        is_start[_seams(_centred(_ranks(numbers), blocks), SEAM_DEPTH)] = True
+        return of_neighbours(numbers, is_start.cumsum())
+    is_new = np.append(True, key[1:] != key[:-1])  # Rows with one key may be alike for that alone.
+    numbers, blocks, key = numbers[is_new], blocks[is_new], key[is_new]
     windows = np.unique(
         np.column_stack([blocks, np.arange(len(key)) // WINDOW]), axis=0, return_inverse=True
     )[1]
@@ -118,6 +123,25 @@ def _sorting(columns: Matrix) -> tuple[NDArray[np.intp], NDArray[np.float64] | N
             is_last = is_sorted & (changes >= FEWEST_ROWS)
             return blocks, columns[:, is_last.argmax()] if is_last.any() else None
         blocks = np.cumsum([0, *(is_change[:, is_key].any(axis=1) | ~is_within[:, 0])])
+
+
+def _seams(ranks: Matrix, depth: int) -> list[int]:
+    """Find where one class's rows end and another's start, in a file that does not name them.
+
+    A seam is where the rows before differ most from those after, if they do so all at once.
+    """
+    n, reach = len(ranks), max(FEWEST_ROWS, len(ranks) // 20)
+    if not depth or n < 4 * reach:
+        return []
+    sizes = np.arange(1, n)[:, None]
+    sums = (ranks - ranks.mean(axis=0)).cumsum(axis=0)[:-1]
+    at = 1 + int((sums**2 / (sizes * (n - sizes))).sum(axis=1).argmax())
+    overall = ranks[at:].mean(axis=0) - ranks[:at].mean(axis=0)
+    nearby = ranks[at:][:reach].mean(axis=0) - ranks[:at][-reach:].mean(axis=0)
+    if nearby @ overall < ABRUPT * overall @ overall:
+        return []
+    after = [at + seam for seam in _seams(ranks[at:], depth - 1)]
+    return [*_seams(ranks[:at], depth - 1), at, *after]
 
 
 def _neighbours(centred: Matrix, blocks: NDArray[Any], counts: NDArray[Any]) -> Likeness:

@@ -105,4 +105,5 @@ def _has_distinct_subjects(
     if not alike or alike.mean < DISTINCT_SUBJECTS:
         return False
     order = np.argsort(values, kind="stable")
-    return likeness.across_subjects(numbers[order], values[order]).mean < alike.mean / 2
+    next_alike = likeness.across_subjects(numbers[order], values[order])
+    return bool(next_alike.correlations.mean() < alike.correlations.mean() / 2)

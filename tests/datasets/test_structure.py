@@ -75,6 +75,7 @@ INDEPENDENT = {
         r, "site", codes(r, 4), frame=correlated(r)
     ).sort_values(["site", "a"]),
     "sorted by class": lambda r: by(r, "status", np.repeat(["ok", "idle", "bad"], N // 3)),
+    "sorted by no column": lambda r: by(r, "k", sorted(codes(r, 3))).drop(columns="k"),
     "sorted by indicators": lambda r: pd.get_dummies(by(r, "k", sorted(codes(r, 6)))),
     "timestamp": lambda r: noise(r).assign(when=minutes()),
     "dates, sorted": lambda r: correlated(r).assign(day=minutes().date).sort_values("a"),
@@ -93,6 +94,7 @@ ORDERED = {
     "timestamp": lambda r: series(r).assign(when=minutes()),
     "shuffled": lambda r: series(r).assign(when=minutes()).sample(frac=1, random_state=0),
     "sorted": lambda r: series(r).assign(when=minutes()).sort_values("a"),
+    "a step in time": lambda r: by(r, "k", RUNS // 20).drop(columns="k").assign(when=minutes()),
     "with a meter": lambda r: series(r).assign(meter=r.random(N).cumsum()),
     "only a meter": lambda r: noise(r).assign(meter=r.random(N).cumsum(), when=minutes()),
     "machines in turn": machines,
