@@ -69,7 +69,7 @@ class Encoder:
     def __init__(self, table: Table, columns: Sequence[Column]) -> None:
         self.numbers = DecimalMarks(table)
         self._table, self._columns = table, columns
-        names = [column.name for column in columns] if table.headings else []
+        names = [column.name for column in columns if table.headings]  # No records have none.
         self._places = dict(zip(names, table.find(names), strict=True))
         self._counts: Counter[Column] = Counter()
         self._examples: dict[Column, str] = {}
@@ -83,10 +83,8 @@ class Encoder:
 
     def remarks(self) -> list[str]:
         """What was odd in the blocks so far."""
-        return [
-            f"In {column.name!r}, {about_odd_cells(column, count, self._examples[column])}."
-            for column, count in self._counts.items()
-        ]
+        counts = self._counts.items()
+        return [f"In {c.name!r}, {about_odd_cells(c, n, self._examples[c])}." for c, n in counts]
 
     def _read(self, column: Column, cells: Cells, block: Block) -> NDArray[np.float64]:
         if column.categories:

@@ -4,7 +4,6 @@ These are codes and flags written by whoever knew the answer. A measurement vari
 rows, so however well it separates the classes, it is never one of them.
 """
 
-from collections.abc import Collection, Mapping
 from dataclasses import replace
 from itertools import takewhile
 
@@ -13,6 +12,7 @@ from numpy.typing import NDArray
 
 from occbench.datasets.spelling import words
 from occbench.datasets.tables.kinds import FEW, Reading, are_whole
+from occbench.datasets.tables.survey import Survey
 
 Mask = NDArray[np.bool_]
 
@@ -24,19 +24,14 @@ ALONE, TOGETHER = 0.95, 0.75
 MOST_OVERLAP = 1.5  # An anomaly has one kind, or seldom two, but may have any number of symptoms.
 
 
-def find(
-    readings: Mapping[str, Reading],
-    label: str | None,
-    is_normal: Mask,
-    is_anomalous: Mask,
-    kept: Collection[str],
-) -> dict[str, Reading]:
+def find(read: Survey, is_normal: Mask, is_anomalous: Mask) -> dict[str, Reading]:
     """Return new readings for the columns that are to be left out."""
+    label = read.label
     if not label or min(is_normal.sum(), is_anomalous.sum()) < FEWEST_ROWS:
         return {}
     rows = is_normal | is_anomalous
     is_anomaly = is_anomalous[rows]
-    used = {name: reading for name, reading in readings.items() if not reading.left_out}
+    used = {name: reading for name, reading in read.readings.items() if not reading.left_out}
     marks = {name: _marks(reading.values[rows], is_anomaly) for name, reading in used.items()}
     flags = {name: marked for name, marked in marks.items() if marked is not None}
     precise = {name: flags[name] for name in flags if _is_precise(flags[name], is_anomaly)}
@@ -58,7 +53,7 @@ def find(
     return {
         name: replace(used[name], left_out=f"{why[name]}; --keep it if it is known in time")
         for name in why
-        if name not in kept
+        if name not in read.kept
     }
 
 

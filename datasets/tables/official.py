@@ -5,12 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from occbench.datasets.dataset import Classes, Dataset, Origins
 from occbench.datasets.spelling import canonical
 from occbench.datasets.tables import arrays, parsing, subjects, times
 from occbench.datasets.tables.columns import Column, Encoder
+from occbench.datasets.tables.survey import labelled_rows
 from occbench.datasets.tables.table import Block, Table
 
 ARRAYS = ("train", "test", "test_labels")
@@ -35,17 +35,15 @@ def from_arrays(path: Path) -> Dataset:
 def with_test_rows(
     dataset: Dataset,
     columns: Sequence[Column],
-    normal: Classes | None,
     table: Table,
-    block: Block,
-    labels: NDArray[np.str_],
+    label: str | None,
+    normal: Classes | None,
 ) -> Dataset:
     """Add a test file's rows, read as a model would read them."""
-    earlier = dataset.labels
-    if not dataset.roles.label and labels[0]:
-        earlier = np.full(
-            len(earlier), canonical(normal[0]) if normal and normal != "rest" else "normal"
-        )
+    earlier, (block, labels) = dataset.labels, labelled_rows(table, label)
+    if label and not dataset.roles.label:
+        name = canonical(normal[0]) if normal and normal != "rest" else "normal"
+        earlier = np.full(len(earlier), name)
     encoder = Encoder(table, columns)
     X = encoder.encode(block)
     summary = f"{table.name}: {len(X):,} rows to test on"
@@ -65,7 +63,7 @@ def _origins(dataset: Dataset, table: Table, block: Block) -> Origins:
     before, count = len(dataset.X), len(block.lines)
     if time is not None:
         later = time.max() + 1 + np.arange(count)
-        if roles.time and table.places([roles.time])[0]:
+        if roles.time and table.has(roles.time):
             later = times.filled(times.read(table, block, roles.time).values)
         time = np.concatenate([time, later])
     if group is not None:

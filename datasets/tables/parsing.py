@@ -137,8 +137,8 @@ def numbers_and_words(cells: Iterable[str]) -> tuple[NDArray[np.bool_], NDArray[
 
 
 def mostly_match(cells: Cells, pattern: str) -> bool:
-    sample = [cell for cell in _lowered(cells[:SAMPLE]).to_pylist() if cell not in EMPTY]
-    return bool(sample) and _matches(pa.array(sample), pattern).mean() > 0.8
+    sample = _lowered(cells[: 0 if is_quantity(cells) else SAMPLE])
+    return _matches(sample, pattern).sum() > 0.8 * (~_are_empty(sample)).sum()
 
 
 def _are_empty(numerals: Cells) -> NDArray[np.bool_]:

@@ -1,6 +1,5 @@
 """Decide how a table's rows must be held out: at random, forward in time, or by subject."""
 
-from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,8 +9,7 @@ from numpy.typing import NDArray
 from occbench.datasets.dataset import Classes, Dependence, Origins, SplitKind, members
 from occbench.datasets.spelling import some
 from occbench.datasets.tables import kinds, subjects, times
-from occbench.datasets.tables.kinds import Reading
-from occbench.datasets.tables.table import Block, Table
+from occbench.datasets.tables.survey import Survey
 
 Mask = NDArray[np.bool_]
 
@@ -22,9 +20,7 @@ class Structure:
     origins: Origins
     time: str | None
     group: str | None
-    readings: dict[str, Reading]
-    """Of all the columns, now that some have turned out to be no features."""
-    explanation: str
+    why: str
 
 
 def sides(labels: NDArray[Any], normal: Classes | None, anomalous: Classes) -> tuple[Mask, Mask]:
@@ -38,37 +34,34 @@ def sides(labels: NDArray[Any], normal: Classes | None, anomalous: Classes) -> t
 
 
 def find(
-    table: Table,
-    block: Block,
-    readings: Mapping[str, Reading],
-    labels: NDArray[Any],
-    is_normal: Mask,
-    *,
-    kept: Collection[str],
-    time: str | None,
-    group: str | None,
-    split: SplitKind | None,
-) -> Structure:
-    """Judge by the normal rows. A ``time``, ``group`` or ``split`` that is given is obeyed."""
+    read: Survey, is_normal: Mask, time: str | None, group: str | None, split: SplitKind | None
+) -> tuple[Survey, Structure]:
+    """Judge by the normal rows, and leave out the columns that turn out to be no features.
+
+    A ``time``, ``group`` or ``split`` that is given is obeyed.
+    """
+    table, readings = read.table, dict(read.readings)
+    time, group = time and table.spell(time), group and table.spell(group)
     asked: Dependence | None = "grouped" if group else "ordered" if time else None
     asked = asked if split is None or split == "official" else split
     if taken := [name for name in (time, group) if name and name not in readings]:
-        raise ValueError(f"{taken[0]!r} is the label, so it cannot be the time or the group")
+        raise ValueError(
+            f"{taken[0]!r} is the label or is empty, so it cannot be the time or the group"
+        )
     rows = np.flatnonzero(is_normal if is_normal.any() else ~is_normal)
-    readings = dict(readings)
     for name, reading in readings.items():
-        is_clock = name not in (*kept, group) and times.is_a_clock(reading, rows)
+        is_clock = name not in read.kept and name != group and times.is_a_clock(reading, rows)
         if name == time or is_clock or (name != group and reading.left_out == kinds.DATES):
-            readings[name] = times.read(table, block, name)
+            readings[name] = times.read(table, read.block, name)
     if time and np.isnan(readings[time].values).mean() > 0.5:
         raise ValueError(f"the time column {time!r} of {table.name} holds no dates or numbers")
 
-    ids = [group] if group else subjects.find(readings, rows, kept)
+    ids = [group] if group else subjects.find(readings, rows, read.kept)
     for name in ids:
         readings[name] = replace(readings[name], left_out="the ID of many subjects")
     if not (group := ids[0] if ids else None) and asked == "grouped":
         raise ValueError("no column looks like the ID of many subjects; name one with --group")
-    order = times.Order(readings, np.unique(labels, return_inverse=True)[1], rows)
+    order = times.Order(readings, np.unique(read.labels, return_inverse=True)[1], rows)
     time, alike = (time, None) if time else order.find()
     if group:
         alike = order.across(group, time) if time else None
@@ -81,17 +74,22 @@ def find(
     elif dependence == "ordered":
         origins = replace(origins, time=order.progress())
 
-    if dependence == "grouped":
-        choice = f"Rows are held out by {group!r}, each one's together"
-        count = len(np.unique(readings[str(group)].values[rows]))
-        why = f"the normal rows come from {count:,} subjects; --keep it if it is a category"
-    elif dependence == "ordered":
-        choice = f"Rows are held out forward in time, by {repr(time) if time else 'their order'}"
-        names = [order.features[at] for at in alike.columns] if alike else []
-        why = "neighbouring normal rows are far more alike than chance"
-        why += f" (in {some(names, 3)})" * bool(names) + "; --split random overrules this"
-    else:
-        choice = "Rows are held out at random"
-        why = "they show no drift in time and no subjects; --time or --group overrules this"
-    explanation = f"{choice}, as asked." if asked else f"{choice}: {why}."
-    return Structure(dependence, origins, time, group, readings, explanation)
+    count = len(np.unique(readings[group].values[rows])) if group else 0
+    drifting = some([order.features[at] for at in alike.columns] if alike else [], 3)
+    choice, why = {
+        "random": (
+            "at random",
+            "they show no drift in time and no subjects; --time or --group overrules this",
+        ),
+        "ordered": (
+            f"forward in time, by {repr(time) if time else 'their order'}",
+            "neighbouring normal rows are far more alike than chance"
+            f"{drifting and f' (in {drifting})'}; --split random overrules this",
+        ),
+        "grouped": (
+            f"by {group!r}, each one's together",
+            f"the normal rows come from {count:,} subjects; --keep it if it is a category",
+        ),
+    }[dependence]
+    line = f"Rows are held out {choice}" + (", as asked." if asked else f": {why}.")
+    return replace(read, readings=readings), Structure(dependence, origins, time, group, line)

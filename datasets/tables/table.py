@@ -34,9 +34,6 @@ class Block:
     lines: NDArray[Any]
     """Where each row is, counting from 1: 7, or among several files "7 of b.csv"."""
 
-    def filter(self, chosen: NDArray[np.bool_]) -> "Block":
-        return Block([column.filter(chosen) for column in self.columns], self.lines[chosen])
-
 
 @dataclass(frozen=True)
 class Table:
@@ -77,6 +74,12 @@ class Table:
                 check_name(f"column in {self.name} named", name, others)
         return found
 
+    def has(self, name: str) -> bool:
+        return bool(self.places([name])[0])
+
+    def spell(self, name: str) -> str:
+        return self.names[self.find([name])[0][0]]
+
     def cells(self, block: Block, places: list[int]) -> Cells:
         """The one column that a heading stands for. If it is repeated, so must its cells be."""
         first, *others = (block.columns[place] for place in places)
@@ -116,11 +119,11 @@ def files_in(folder: Path) -> list[Path]:
 
 
 def _open_file(path: Path) -> Table:
-    if not path.is_file():
-        raise ValueError(f"{path} holds no tables" if path.is_dir() else f"there is no file {path}")
-    if not (size := path.stat().st_size):
-        raise ValueError(f"{path} is empty")
-    limits.check(path, size, limits.FILE_BYTES, "bytes")
+    if not path.exists():
+        raise ValueError(f"there is no file {path}")
+    if path.is_dir() or not path.stat().st_size:
+        raise ValueError(f"{path} holds no tables" if path.is_dir() else f"{path} is empty")
+    limits.check(path, path.stat().st_size, limits.FILE_BYTES, "bytes")
     suffix = Path(path.name.lower().replace(".arff.gz", ".arff")).suffix
     if suffix not in _READERS:
         raise ValueError(f"{path} is not a known kind of table; those end in {', '.join(_READERS)}")
@@ -170,9 +173,9 @@ def _from_rows(path: Path, rows: Iterable[Row], size: int | None, **facts: Any) 
 def _from_frame(data: Any) -> Table:
     import pandas as pd
 
-    is_mapping = isinstance(data, Mapping)
-    is_record = all(map(pd.api.types.is_scalar, data.values())) if is_mapping else False
-    frame = pd.DataFrame([data] if is_record or isinstance(data, pd.Series) else data)
+    is_record = isinstance(data, Mapping) and all(map(pd.api.types.is_scalar, data.values()))
+    is_row = isinstance(data, pd.Series) and data.index.inferred_type == "string"
+    frame = pd.DataFrame([data] if is_record or is_row else data)
     columns = [
         column.to_numpy()
         if isinstance(column.dtype, np.dtype) and column.dtype != object

@@ -11,7 +11,8 @@ from pathlib import Path
 from occbench.datasets import limits
 from occbench.datasets.tables.layout import Row
 
-DELIMITERS = [",", ";", "\t", "|", " "]
+DELIMITERS = [",", ";", "\t", "|"]
+SPACED_NUMBER = re.compile(r'\n(.* )?[-+.,"]*\d[\d.,"]* | [-+."]*\d')
 PART_BYTES, SAMPLE_CHARACTERS, SAMPLE_LINES = 2**22, 2**16, 50
 
 
@@ -28,21 +29,21 @@ class TextFile:
         top = [first.removeprefix("\ufeff"), *others]
         self.lines = chain(top, lines)
         self.is_plain_utf8 = self.encoding.startswith("utf-8") and first == top[0]
-        sample = "\n".join(re.sub(" +", " ", line.strip(" \r\n")) for line in top)
+        data = [line for line in top if line[:1] != "#"]
+        sample = "\n".join(re.sub(" +", " ", line.strip(" \r\n")) for line in data)
         # CleverCSV's time grows with the square of a word's length.
         sample = re.sub(r'[^\s,;|"]{100,}', "word", sample[:SAMPLE_CHARACTERS].replace("\0", ""))
-        dialect = clevercsv.Detector().detect(sample, delimiters=DELIMITERS, method="consistency")
+        delimiters = DELIMITERS + [" "] * bool(SPACED_NUMBER.search(sample))
+        dialect = clevercsv.Detector().detect(sample, delimiters=delimiters, method="consistency")
         self.delimiter = (dialect and dialect.delimiter) or ","
-        self._is_padded = self.delimiter == " " or f'{self.delimiter} "' in sample
+        self._is_padded = f'{self.delimiter} "' in sample
+        if self.delimiter == " " and len(top[0][1:].split()) == len(data[0].split()):
+            top[0] = top[0].removeprefix("#")  # NumPy writes headings as a comment.
 
     def rows(self) -> Iterator[Row]:
-        spaced = (line.replace("\t", " ").strip() for line in self.lines)
-        reader = csv.reader(
-            spaced if self.delimiter == " " else self.lines,
-            delimiter=self.delimiter,
-            skipinitialspace=self._is_padded,
-            strict=True,
-        )
+        spaced = ("" if line[:1] == "#" else " ".join(line.split()) for line in self.lines)
+        text, padded = spaced if self.delimiter == " " else self.lines, self._is_padded
+        reader = csv.reader(text, delimiter=self.delimiter, skipinitialspace=padded, strict=True)
         line = 1
         try:
             for cells in reader:

@@ -18,7 +18,8 @@ from occbench.datasets.tables.table import Block, Table
 
 # These are clocks only if they keep rising. Otherwise they are durations, or the hour of the day.
 CLOCK_HEADING = re.compile(
-    r"(t|time|time ?step|step|tick|frame|cycle|epoch|elapsed( time)?|seconds|minutes|hour|day|week)"
+    r"(t|when|time|time ?step|step|tick|frame|cycle|epoch|elapsed( time)?"
+    r"|seconds|minutes|hour|day|week)"
     r"( (in )?(s|ms|sec|seconds|min|minutes|h|hours|days|no|number|index))?"
 )
 OTHER_DATE = re.compile(r"birth|born|\bdob\b|expir|\bdue\b")  # Not when the row was recorded.

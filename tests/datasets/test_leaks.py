@@ -11,7 +11,7 @@ N = 1000
 KIND = rng.choice(4, N, p=[0.85, 0.05, 0.05, 0.05])
 BAD = KIND > 0
 RARE = rng.random(N) < 0.005
-FLAGS = {f"{name}_fault": KIND == at for at, name in enumerate(["heat", "wear", "power"], 1)}
+FLAGS = {f"{name}_fault": at == KIND for at, name in enumerate(["heat", "wear", "power"], 1)}
 
 
 def left_out(columns, **options):

@@ -1,17 +1,23 @@
 """Users' tables, as people really save them."""
 
 import csv
+import gzip
 import io
+import zipfile
 from datetime import date
 
 import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+import scipy
 from numpy.testing import assert_allclose, assert_array_equal
 
 from occbench.datasets import limits, load_file
 from occbench.datasets.tables import text_file
+from occbench.datasets.tables.columns import Column, Encoder
+from occbench.datasets.tables.features import read_features
+from occbench.datasets.tables.table import open_table
 
 HEADINGS = ["load", "site", "temp", "status"]
 ROWS = [
@@ -92,6 +98,9 @@ SAVED = {
     "two files joined": as_csv([HEADINGS, *ROWS[:3], HEADINGS, *ROWS[3:]]),
     "trailing separators": as_csv([HEADINGS, *([*row, ""] for row in ROWS)]),
     "reversed columns": as_csv([row[::-1] for row in [HEADINGS, *ROWS]]),
+    "spaces between columns": as_csv(delimiter=" ", quoting=csv.QUOTE_NONNUMERIC),
+    "R's row names": as_csv([HEADINGS, *([f"r{at}", *row] for at, row in enumerate(ROWS))]),
+    "a column repeated": as_csv([[*row, row[0]] for row in [HEADINGS, *ROWS]]),
     "padded with NUL": as_csv().replace("Zürich", "Zürich\0", 1),
 }
 
@@ -101,11 +110,12 @@ def test_a_text_file_gives_the_clean_result(load, way):
     assert_clean(load(SAVED[way]))
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16", "utf-16-be"])
 def test_the_encoding_is_found_wherever_the_accents_are(load, monkeypatch, encoding):
     monkeypatch.setattr(text_file, "PART_BYTES", 64)
-    for padding in range(64, 128, 3):
-        assert_clean(load(("x" * padding + "\n" + as_csv()).encode(encoding)))
+    for padding in range(64, 128, 7):
+        text = "\ufeff" * (encoding == "utf-16-be") + "x" * padding + "\r\n" + as_csv()
+        assert_clean(load(text.encode(encoding)))
 
 
 def test_a_workbook_gives_the_clean_result(tmp_path):
@@ -237,6 +247,9 @@ def test_a_file_that_is_not_what_its_name_says_is_refused(load, suffix):
         (["0", "0", "0"], [0, 0, 0], "always 0"),
         (["1", "2", "4+", "4+", "1.0"], [0, 1, 2, 2, 0], "3 categories"),
         (["TRUE", "false", "", "True"], [1, 0, nan, 1], "numbers; 1 empty"),
+        (["€1500", "−2", "€ 3"], [1500, -2, 3], "numbers"),
+        (["1", "2", "≥5", "≥5"], [0, 1, 2, 2], "1, 2, ≥5"),
+        (["0 days 00:01:00", "1 day, 0:00:01", "2h 30min", "PT5S"], [60, 86401, 9e3, 5], "numbers"),
         (["fine", "Fine"], [0, 0], "always fine"),
         (["x", "", "", "x"], [0, nan, nan, 0], "2 empty"),
     ],
@@ -265,6 +278,8 @@ def test_other_columns_settle_a_doubtful_number(load):
         ("a", [f"Note {letter}" for letter in "abcdefgh"], "free text"),
         ("a", ["2024-01-31T10:00:00Z", "2024-01-31T10:00:00Z"], "dates"),
         ("a", ["31.01.2024", "1/2/24", "31 Jan 2024"], "dates"),
+        ("a", ["09:15:00", "23:59:59"], "times of day"),
+        ("run_id", [7, 7, 7], "a row number"),
         ("a", ["", "NA"], "empty"),
         ("Is_Anomaly", [0, 1, 0], "it looks like a label"),
     ],
@@ -326,9 +341,131 @@ def test_a_table_past_a_limit_is_refused(load, monkeypatch, limit, value, unit):
         load(as_csv())
 
 
+def test_classes_that_are_spelt_differently_are_two(load):
+    dataset = load("a,status\n3,1.1\n5,1.10\n4,0.50\n6,TRUE\n")
+    assert dataset.scenario(["1.10"]).normal.tolist() == [[5]]
+    assert dataset.scenario([0.5, 1]).normal.tolist() == [[4], [6]]
+
+
+def test_a_clock_time_is_a_duration_if_its_heading_says_so(column):
+    assert_array_equal(column(["0:01:05", "1:00:00"], "wait")[0], [65, 3600])
+
+
+@pytest.mark.parametrize(
+    ("text", "shape"),
+    [
+        ("512 498 503\n487 520 511\n499 501 476\n", (3, 3)),
+        ("  1.5   2.25  0  \n 10.5  12.00  4  \n", (2, 3)),
+        ('18.5   8  307.0  70\t"big car"\n 9.5   6   50.0  71\t"van"\n', (2, 5)),
+        ("# made by a generator\n1.5 2 a\n## second cluster\n2.5 7 b\n", (2, 3)),
+        ("a b\n1,5 2,25\n3,5 4\n7,5 1,25\n", (3, 2)),
+        ("site\nNew York\nSão Paulo\n", (2, 1)),
+        ("flow rate\n1.5\n2.5\n", (2, 1)),
+        ("site name,flow\nNew York,1.5\nSão Paulo,2\nNew York,4\n", (3, 2)),
+        ("flow;load\n1 234,5;2 000\n2 500,25;1 750\n", (2, 2)),
+    ],
+)
+def test_spaces_part_columns_only_where_nothing_else_does(tmp_path, text, shape):
+    (tmp_path / "table.txt").write_text(text, encoding="utf-8")
+    assert read_features(tmp_path / "table.txt")[0].X.shape == shape
+
+
+def test_numpys_commented_headings_name_the_columns(tmp_path):
+    np.savetxt(tmp_path / "table.dat", [[1.5, 0], [2.5, 1]], header="flow status")
+    assert load_file(tmp_path / "table.dat", "status").scenario([0]).normal.tolist() == [[1.5]]
+
+
+def test_gzip_gives_the_clean_result(load):
+    assert_clean(load(gzip.compress(as_csv().encode("utf-16")), name="table.csv.gz"))
+    with pytest.raises(ValueError, match="cannot be read as text"):
+        load(gzip.compress(as_csv().encode())[:-12], name="table.csv.gz")
+
+
+def test_arff_keeps_its_declared_kinds(load):
+    top = "% c\n@relation r\n@attribute 'the flow' real\n@attribute gear {1,2,3}\n"
+    rows = "@attribute status {ok,bad}\n@data\n1.5,3,ok\n?,1,bad\n2,2,ok\n4,?,ok\n"
+    dataset = load(gzip.compress((top + rows).encode()), name="table.arff.gz")
+    assert (dataset.column_names, dataset.categorical) == (("gear", "the flow"), (0,))
+    assert_array_equal(dataset.X, [[2, 1.5], [0, nan], [1, 2], [nan, 4]])
+
+
+@pytest.mark.parametrize("kind", [np.array, scipy.sparse.csc_array])
+def test_a_mat_file_is_read_as_an_npz_is(tmp_path, kind):
+    rows = np.random.default_rng(0).normal(size=(4, 3))
+    scipy.io.savemat(tmp_path / "odds.mat", {"X": kind(rows), "y": [[0], [1], [0], [0]]})
+    assert_array_equal(load_file(tmp_path / "odds.mat").scenario([0]).anomalous, rows[[1]])
+
+
+def test_an_npz_files_y_is_never_a_feature(tmp_path):
+    np.savez(tmp_path / "table.npz", X=np.arange(12).reshape(6, 2) / 7, y=[0, 1, 2] * 2)
+    assert read_features(tmp_path / "table.npz", keep=["y"])[0].column_names == ("x0", "x1")
+
+
+def test_a_folder_is_its_tables_in_the_order_of_their_names(tmp_path):
+    (tmp_path / "day 9.csv").write_text(as_csv([HEADINGS, *ROWS[:2]]), encoding="utf-8")
+    later = pd.read_csv(io.StringIO(as_csv([HEADINGS, *ROWS[2:]])))
+    later.iloc[:, ::-1].to_parquet(tmp_path / "day 10.parquet")
+    (tmp_path / "README.txt").write_text("Readings from the plant")
+    (tmp_path / "plot.png").touch()
+    assert_clean(load_file(tmp_path, "status"))
+    assert_clean(load_file([tmp_path / "day 9.csv", tmp_path / "day 10.parquet"], "status"))
+
+    later.assign(status=["ok", "", "ok"]).to_csv(tmp_path / "day 11.csv", index=False)
+    assert f"line 3 of {tmp_path / 'day 11.csv'}" in load_file(tmp_path, "status").reading
+    later.drop(columns="temp").to_csv(tmp_path / "day 11.csv", index=False)
+    with pytest.raises(ValueError, match=r"no column in .*day 11\.csv named 'temp'"):
+        load_file(tmp_path, "status")
+
+
+def encoded(source, *columns):
+    table = open_table(source)
+    return Encoder(table, columns).encode(table.whole())
+
+
+def test_true_is_1_whichever_way_a_model_learned_it():
+    for flags in [True, False], [1, 0], ["TRUE", "false"]:
+        assert encoded({"on": flags}, Column("on")).tolist() == [[1], [0]]
+        assert encoded({"on": flags}, Column("on", ("false", "true"))).tolist() == [[1], [0]]
+
+
+def test_a_duration_is_its_seconds():
+    frame = pd.DataFrame({"wait": pd.to_timedelta([1.5, None, -90_000], unit="s")})
+    assert_array_equal(encoded(frame, *read_features(frame)[1]), [[1.5], [nan], [-90_000]])
+
+
+def test_one_record_or_none_can_be_encoded():
+    columns, record = (Column("a"), Column("b", ("x", "y"))), {"b": "Y", "a": 2}
+    for one in record, [record], pd.Series(record):
+        assert encoded(one, *columns).tolist() == [[2, 1]]
+    for none in [], pd.DataFrame(columns=["a", "b"]):
+        assert encoded(none, *columns).shape == (0, 2)
+
+
+def test_an_array_past_the_limit_is_refused_by_its_header_alone(tmp_path):
+    header = {"descr": "|u1", "fortran_order": False, "shape": (limits.VALUES // 10 + 1, 10)}
+    with (
+        zipfile.ZipFile(tmp_path / "table.npz", "w") as archive,
+        archive.open("X.npy", "w") as file,
+    ):
+        np.lib.format.write_array_header_1_0(file, header)
+    with pytest.raises(ValueError, match="too large: it has 500,000,010 values"):
+        load_file(tmp_path / "table.npz")
+
+
+def test_categories_that_would_fill_memory_once_encoded_are_refused():
+    finishes = np.random.default_rng(0).choice([f"shade {n}" for n in range(1000)], 60_000)
+    with pytest.raises(ValueError, match=r"60,000,000 values once encoded.*leave 'finish' out"):
+        read_features({"finish": finishes})
+
+
 def test_a_stray_cell_in_a_workbooks_far_corner_is_refused_before_it_fills_memory(tmp_path):
     workbook = openpyxl.Workbook()
-    workbook.active["A1"] = workbook.active["XFD10000"] = "status"
+    for row in [HEADINGS, *ROWS]:
+        workbook.active.append(row)
+    workbook.active["ALL5000"].number_format = "0.0"
     workbook.save(tmp_path / "table.xlsx")
-    with pytest.raises(ValueError, match="163,840,000 cells"):
+    assert_clean(load_file(tmp_path / "table.xlsx", "status"))
+    workbook.active["ALL5000"] = "stray"
+    workbook.save(tmp_path / "table.xlsx")
+    with pytest.raises(ValueError, match="5,000,000 cells"):
         load_file(tmp_path / "table.xlsx", "status")
