@@ -1,21 +1,25 @@
-"""Run a piece of work in a fresh process, and watch its time and memory from outside."""
+"""Run a piece of work in a fresh process, and watch its time and memory from outside.
+
+Times are CPU seconds, which other work on the machine disturbs far less than it does the clock.
+"""
 
 import multiprocessing
+import subprocess
+import sys
+import tempfile
 import time
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 import psutil
 from threadpoolctl import threadpool_limits
 
-from occbench.benchmarks.records.provenance import hardware
-
-POLL_SECONDS = 0.01
+POLL_SECONDS = 0.03
 MAX_RUNS, ENOUGH_SECONDS = 3, 3
 Work = Callable[[], Any]
 
@@ -29,17 +33,18 @@ class Measurement:
     peak_mb: float
 
 
-def measure(prepare: Callable[[], Work], threads: int = 1, limit: float = 1e9) -> Measurement:
-    """Call ``prepare`` to load and warm up, and then measure the function that it returns."""
+def measure(prepare: Callable[[], Work], limit: float = 1e9) -> Measurement:
+    """Call ``prepare`` to load and warm up, and measure the function it returns, on one thread."""
     context = multiprocessing.get_context("spawn")
     receiver, sender = context.Pipe(duplex=False)
-    child = context.Process(target=_serve, args=(prepare, threads, sender), daemon=True)
+    child = context.Process(target=_serve, args=(prepare, sender), daemon=True)
     child.start()
     sender.close()
     try:
         start = peak = receiver.recv()
-        watched, deadline = psutil.Process(child.pid), time.monotonic() + limit
-        while not (is_done := receiver.poll(POLL_SECONDS)) and time.monotonic() < deadline:
+        watched = psutil.Process(child.pid)
+        deadline = _seconds(watched) + limit
+        while not (is_done := receiver.poll(POLL_SECONDS)) and _seconds(watched) < deadline:
             peak = max(peak, watched.memory_info().rss)
         return Measurement(receiver.recv() if is_done else None, start / 1e6, peak / 1e6)
     except EOFError:
@@ -49,13 +54,45 @@ def measure(prepare: Callable[[], Work], threads: int = 1, limit: float = 1e9) -
         child.join()
 
 
-def _serve(prepare: Callable[[], Work], threads: int, sender: Connection) -> None:
+def _serve(prepare: Callable[[], Work], sender: Connection) -> None:
     warnings.simplefilter("ignore")
-    with threadpool_limits(threads):
+    with threadpool_limits(1):
         work = prepare()
-    with threadpool_limits(threads):  # Again, for the libraries that preparing has loaded.
+    with threadpool_limits(1):  # Again, for the libraries that preparing has loaded.
         sender.send(psutil.Process().memory_info().rss)
         sender.send(work())
+
+
+def measure_command(folder: Path, *arguments: str) -> tuple[float, float, str]:
+    """Return the CPU seconds and peak MB of an occbench command and its workers, and its output."""
+    with tempfile.TemporaryFile("w+", encoding="utf-8") as output:
+        command = [sys.executable, "-m", "occbench.cli", *arguments]
+        main = psutil.Popen(command, cwd=folder, stdout=output, stderr=subprocess.STDOUT)
+        seconds, peak = {}, 0
+        while main.poll() is None:
+            with suppress(psutil.NoSuchProcess):
+                family = [main, *main.children(recursive=True)]
+                seconds |= {process.pid: _seconds(process) for process in family}
+                peak = max(peak, sum(process.memory_info().rss for process in family))
+            time.sleep(4 * POLL_SECONDS)
+        output.seek(0)
+        if main.returncode:
+            raise ChildProcessError(f"occbench {' '.join(arguments)} failed:\n{output.read()}")
+        return sum(seconds.values()), peak / 1e6, output.read()
+
+
+def _seconds(process: psutil.Process) -> float:
+    return sum(process.cpu_times()[:2])
+
+
+def timed(work: Work) -> tuple[float, Any]:
+    """Return the CPU seconds of the quickest of a few runs, and what that run returned."""
+
+    def run() -> tuple[float, Any]:
+        began, result = time.process_time(), work()
+        return time.process_time() - began, result
+
+    return quickest(run, lambda outcome: outcome[0])
 
 
 def quickest(run: Work, seconds: Callable[[Any], float] = float) -> Any:
@@ -64,16 +101,3 @@ def quickest(run: Work, seconds: Callable[[Any], float] = float) -> Any:
     while len(runs) < MAX_RUNS and sum(map(seconds, runs)) < ENOUGH_SECONDS:
         runs.append(run())
     return min(runs, key=seconds)
-
-
-def markdown(table: pd.DataFrame) -> str:
-    return table.to_markdown(index=False, disable_numparse=True)
-
-
-def save(folder: Path, name: str, rows: pd.DataFrame, paragraphs: list[str]) -> None:
-    """Write NAME.csv, and NAME.md with the hardware under it, which is also printed."""
-    machine = "; ".join(f"{part}: {value}" for part, value in hardware().items())
-    summary = "\n\n".join([*paragraphs, f"Measured on {machine}."]) + "\n"
-    rows.to_csv(folder / f"{name}.csv", index=False, float_format="%.6g")
-    (folder / f"{name}.md").write_text(summary, encoding="utf-8")
-    print(summary)

@@ -1,17 +1,12 @@
 """Time the store, the tables and the report at Table 2's number of trials, and ten times that."""
 
-import argparse
-import os
-import sys
 import tempfile
-import time
 from pathlib import Path
-from subprocess import DEVNULL, Popen
 
 import numpy as np
 import yaml
-
-from occbench.benchmarks.report.markup import TextTable, markdown
+from measuring import measure_command
+from parts import Part, table
 
 N_SCENARIOS, N_DETECTORS, ROWS_PER_CLASS = 7, 4, 7000
 REPEATS = (20, 200)
@@ -30,7 +25,7 @@ class Centroid(BaseEstimator):
     def score_samples(self, X):
         return -(abs(X - self.mean_) ** self.power).sum(axis=1)
 """
-RUN = "run", "suite.yaml", "--out", "out", "--plugin", "centroid.py"
+RUN = "run", "suite.yaml", "--out", "out", "--plugin", "centroid.py", "--jobs", "1"
 STEPS = {
     "run, from nothing": RUN,
     "run, finished": RUN,
@@ -38,6 +33,9 @@ STEPS = {
     "table --threshold": ("table", "out", "--threshold", "0.01"),
     "report": ("report", "out"),
 }
+METHOD = """\
+CPU seconds and peak memory of each command with its one worker, with a detector that costs \
+nothing."""
 
 
 def prepare(folder: Path, repeats: int) -> None:
@@ -59,39 +57,15 @@ def prepare(folder: Path, repeats: int) -> None:
     (folder / "centroid.py").write_text(PLUGIN)
 
 
-def measured(folder: Path, arguments: tuple[str, ...]) -> str:
-    began = time.perf_counter()
-    command = [sys.executable, "-m", "occbench.cli", *arguments]
-    _, status, usage = os.wait4(Popen(command, cwd=folder, stdout=DEVNULL, stderr=DEVNULL).pid, 0)
-    if status:
-        raise SystemExit(f"occbench {' '.join(arguments)} failed")
-    return f"{time.perf_counter() - began:.1f} s, {usage.ru_maxrss / 1024:.0f} MB"
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--out", type=Path, required=True, help="the folder to write")
-    out, columns = parser.parse_args().out, []
-    for repeats in REPEATS:
+def store(share: float) -> Part:
+    rows = []
+    for repeats in (max(2, round(share * count)) for count in REPEATS):
         with tempfile.TemporaryDirectory() as scratch:
             prepare(folder := Path(scratch), repeats)
-            column = [measured(folder, arguments) for arguments in STEPS.values()]
-            size = (folder / "out" / "store.sqlite").stat().st_size
-            columns.append([*column, f"{size / 2**20:.0f} MB"])
-    names = [*STEPS, "size of the store"]
-    header = ["Command", *(f"{N_SCENARIOS * N_DETECTORS * n:,} trials" for n in REPEATS)]
-    note = (
-        "Wall time, and the peak memory of the largest process, with a detector that costs nothing."
-    )
-    rows = [list(row) for row in zip(names, *columns, strict=True)]
-    text = (
-        markdown(TextTable("The harness at ten times the trials", header, rows, notes=[note]))
-        + "\n"
-    )
-    out.mkdir(parents=True, exist_ok=True)
-    (out / "store.md").write_text(text, encoding="utf-8")
-    print(text)
-
-
-if __name__ == "__main__":
-    main()
+            row: dict[str, float] = {"trials": N_SCENARIOS * N_DETECTORS * repeats}
+            for step, arguments in STEPS.items():
+                row[f"{step} seconds"], row[f"{step} mb"], _ = measure_command(folder, *arguments)
+            rows.append(row | {"store_mb": (folder / "out" / "store.sqlite").stat().st_size / 1e6})
+    steps = {step: f"{{{step} seconds:.1f}} s, {{{step} mb:.0f}} MB" for step in STEPS}
+    columns = {"Trials": "{trials:,}", **steps, "Size of the store": "{store_mb:.0f} MB"}
+    return Part("The harness at ten times the trials", rows, [METHOD, table(rows, columns)])
