@@ -49,12 +49,9 @@ kcm: $(CORE)
 figure2 audit drift: $(CORE)
 	$(RUN) tools/$@.py --out results/$@
 
-bench: $(CORE)
-	$(RUN) tools/bench.py --out results/bench --jobs $(or $(JOBS),2)
-
-growth: $(CORE)
-	$(RUN) tools/growth.py --out results/growth
-	$(RUN) tools/store_growth.py --out results/growth
+# PARTS="lof compare" runs only those. faiss is not a dependency: install faiss-cpu first.
+bench growth: $(CORE)
+	$(RUN) tools/$@.py $(PARTS) --out results/$@
 
 test: lint
 	$(RUN) -P -m pytest --numprocesses 2 --dist worksteal

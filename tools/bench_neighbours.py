@@ -25,9 +25,9 @@ SEARCHES = [
 LOF_CASES = [(20, 80_000, 20_000), (5, 80_000, 20_000)]  # At 5 columns scikit-learn uses a tree.
 TIMES = "Times are CPU seconds on one thread after a small warm-up, and the best of a few if short."
 SEARCH_METHOD = f"""\
-Each side starts from the same float32 rows, builds what it needs, and finds the {K} nearest points \
-of each query. With no queries, it finds each point's {K} nearest others. The rival is `IndexFlatL2` \
-of faiss {{}}, which ranks in float32; occbench ranks in float64. {TIMES}"""
+Each side starts from the same float32 rows, builds what it needs, and finds the {K} nearest \
+points of each query. With no queries, it finds each point's {K} nearest others. The rival is \
+`IndexFlatL2` of faiss {{}}, which ranks in float32; occbench ranks in float64. {TIMES}"""
 LOF_METHOD = f"""\
 Each side fits distinct Gaussian rows with {K} neighbours and scores more of them. The rival is \
 scikit-learn's `LocalOutlierFactor(novelty=True)`. {TIMES}"""

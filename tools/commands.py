@@ -21,9 +21,9 @@ STEPS = {
 }
 COMPARE_METHOD = f"""\
 `occbench {" ".join(COMPARE)}` runs on a file of {COLUMNS} Gaussian columns, in which \
-{ANOMALY_SHARE:.0%} of the rows are anomalies with twice the spread. Its time is the CPU seconds of \
-all its processes, from their start to the finished report. The unit is one fit of scikit-learn's \
-`LocalOutlierFactor` to 80% of the normal rows, on one thread, in the same run."""
+{ANOMALY_SHARE:.0%} of the rows are anomalies with twice the spread. Its time is the CPU seconds \
+of all its processes, from their start to the finished report. The unit is one fit of \
+scikit-learn's `LocalOutlierFactor` to 80% of the normal rows, on one thread, in the same run."""
 GROWTH_METHOD = f"""\
 `occbench fit` with no detector named learns from a file of {COLUMNS} Gaussian columns, and \
 `occbench score` scores another of the same size. Times are CPU seconds on one thread, from the \

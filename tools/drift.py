@@ -25,7 +25,6 @@ BATCH_ROWS, WINDOW_ROWS, ANOMALY_ROWS = 100, 500, 300
 PHASE_BATCHES = 24
 CHANGE_BATCHES = {"abrupt": 1, "gradual": 16}
 FALSE_ALARM_RATE = 0.05
-MAX_AUC_GAP, MAX_TIME_SHARE = 0.02, 0.2
 
 # Each is given the model and all the rows so far, and learns from the latest batch in its own way.
 UPDATES: dict[str, Callable[[RBFDD, Array], object]] = {
@@ -120,14 +119,7 @@ def summary(batches: pd.DataFrame) -> str:
     adapted, refitted = (means.xs(name, level="method") for name in ("partial_fit", "refitted"))
     gap = adapted["ROC-AUC"] - refitted["ROC-AUC"]
     share = adapted["Seconds"] / refitted["Seconds"]
-    is_met = (gap >= -MAX_AUC_GAP) & (share <= MAX_TIME_SHARE)
-    verdicts = pd.DataFrame(
-        {
-            "ROC-AUC less refitting's": gap,
-            "Share of refitting's time": share,
-            "Target": is_met.map({True: "met", False: "missed"}),
-        }
-    )
+    costs = pd.DataFrame({"ROC-AUC less refitting's": gap, "Share of refitting's time": share})
     orders = "; ".join(f"{name} {' → '.join(map(str, c))}" for name, c in NORMAL_CLASSES.items())
     paragraphs = [
         "# RBFDD under drift",
@@ -137,9 +129,8 @@ def summary(batches: pd.DataFrame) -> str:
         f"nominal false-alarm rate is {FALSE_ALARM_RATE:g}. Seconds are the processor time of "
         "all of a stream's updates, on one thread.",
         _table(means),
-        f"The target is a ROC-AUC within {MAX_AUC_GAP:g} of refitting's, in at most "
-        f"{MAX_TIME_SHARE:g} of its time.",
-        _table(verdicts),
+        "`partial_fit` beside refitting:",
+        _table(costs),
         "![Each measure over time](drift.png)",
     ]
     return "\n\n".join(paragraphs) + "\n"

@@ -14,11 +14,12 @@ from occbench.detectors._numerics.rows import Array, distinct_rows
 SIZES, JITTER, SCORED_ROWS, WARM_UP_ROWS, LIMIT = (80_000, 800_000), 0.01, 10_000, 1100, 300
 METHOD = f"""\
 The detector fits with its default parameters and the `mean-std` threshold, so on every row, and \
-then scores {SCORED_ROWS:,} more. The rows are KDD's normal ones, drawn with replacement, with each \
-value scaled by its own {JITTER:.0%} of Gaussian noise so that no two are equal. Each size runs in \
-a fresh process on one thread, after a small warm-up fit, and is stopped after {LIMIT} s. Times are \
-CPU seconds, and for a short case the best of a few runs. Memory is the peak above what the \
-process held with its rows loaded; for a case that was stopped, it is the peak until then."""
+then scores {SCORED_ROWS:,} more. The rows are KDD's normal ones, drawn with replacement, with \
+each value scaled by its own {JITTER:.0%} of Gaussian noise so that no two are equal. Each size \
+runs in a fresh process on one thread, after a small warm-up fit, and is stopped after {LIMIT} \
+s. Times are CPU seconds, and for a short case the best of a few runs. Memory is the peak above \
+what the process held with its rows loaded; for a case that was stopped, it is the peak until \
+then."""
 
 
 def generated(n_rows: int) -> Array:

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,9 +19,9 @@ class Part:
     rows: list[dict[str, Any]]
     paragraphs: list[str]
 
-    def save(self, stem: Path, commit: str | None, machine: str) -> str:
+    def save(self, stem: Path, commit: str, machine: str) -> str:
         """Write STEM.csv and STEM.md, and return the latter's text."""
-        origin = f"Measured at commit {(commit or 'unknown')[:7]}, on {machine}."
+        origin = f"Measured at commit {commit}, on {machine}."
         text = "\n\n".join([f"# {self.title}", *self.paragraphs, origin]) + "\n"
         pd.DataFrame(self.rows).to_csv(f"{stem}.csv", index=False, float_format="%.6g")
         Path(f"{stem}.md").write_text(text, encoding="utf-8")
@@ -45,6 +46,6 @@ def run_parts(description: str | None, parts: dict[str, Callable[[float], Part]]
     options.out.mkdir(parents=True, exist_ok=True)
     os.environ |= {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
     machine = "; ".join(f"{part}: {value}" for part, value in provenance.hardware().items())
-    commit = provenance._commit()
+    commit = re.sub(r"(?<=^\w{7})\w+", "", provenance._commit() or "unknown")
     for name in options.parts or parts:
         print(parts[name](options.share).save(options.out / name, commit, machine), flush=True)
