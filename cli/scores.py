@@ -15,7 +15,7 @@ def scores(
 ) -> None:
     """Write the raw score and the label of every test row in a run."""
     from occbench.benchmarks import Results
-    from occbench.benchmarks.report.markup import csv_text
+    from occbench.common.spreadsheets import csv_text
     from occbench.common.writing import replacing
 
     if out.suffix not in (".csv", ".parquet"):

@@ -17,8 +17,8 @@ from occbench.benchmarks.records.outcome import Failure, Outcome
 from occbench.benchmarks.records.record import RunRecord
 from occbench.benchmarks.records.runs import OK, in_columns, parsed, read_cells, run_row, runs_frame
 from occbench.benchmarks.records.store import FILE_NAME, Store
-from occbench.benchmarks.report.markup import csv_text, from_spreadsheet_text
 from occbench.common.names import check_name
+from occbench.common.spreadsheets import csv_text, unescaped
 from occbench.common.writing import write_atomically
 from occbench.detectors.thresholds import LABELLED_RULES, NAMED_RULES, Threshold, is_rate
 
@@ -223,6 +223,6 @@ def _rule(text: str) -> Threshold:
 def _read_candidates(folder: Path) -> pd.DataFrame:
     if not (path := folder / CANDIDATES).is_file():
         return pd.DataFrame()
-    cells = read_cells(path).map(from_spreadsheet_text)
+    cells = read_cells(path).map(unescaped)
     numbers = ["round", "repeats", "rows", "figure", "place", "kept"]
     return cells.assign(**{name: pd.to_numeric(cells[name]) for name in numbers if name in cells})

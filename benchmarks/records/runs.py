@@ -12,7 +12,7 @@ from occbench.benchmarks.metrics import CEILINGS, METRICS, Mix, ceilings, cut_fo
 from occbench.benchmarks.planning.suite import Point
 from occbench.benchmarks.records.outcome import Failure, Outcome
 from occbench.benchmarks.records.record import RunRecord
-from occbench.benchmarks.report.markup import from_spreadsheet_text
+from occbench.common.spreadsheets import unescaped
 from occbench.detectors.thresholds import Threshold, is_rate, rate_shortfall
 
 OK = "ok"
@@ -82,7 +82,7 @@ def read_cells(path: Path) -> pd.DataFrame:
             raise ValueError("it is empty, or ends in the middle of a row")
         # NA could be a name.
         cells = pd.read_csv(io.BytesIO(content), dtype=object, keep_default_na=False)
-        return cells.rename(columns=from_spreadsheet_text)
+        return cells.rename(columns=unescaped)
     except ValueError as error:
         raise ValueError(f"{path} is damaged: {error}") from None
 
@@ -116,9 +116,9 @@ def _figures(record: RunRecord) -> list[str]:
 
 def _typed(cells: pd.Series, name: str, record: RunRecord) -> pd.Series:
     if name in _TEXT:
-        return cells.map(from_spreadsheet_text)
+        return cells.map(unescaped)
     if name not in record.axes:
         return cells.map(lambda text: float(text or "nan"))
     values = [in_columns({name: value})[name] for value in record.axes[name]]
     spellings = {str(float(v)): v for v in values if type(v) is int} | {str(v): v for v in values}
-    return cells.map(from_spreadsheet_text).map(spellings)
+    return cells.map(unescaped).map(spellings)

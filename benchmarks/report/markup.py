@@ -8,7 +8,6 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-import pandas as pd
 from tabulate import tabulate
 
 if TYPE_CHECKING:
@@ -48,7 +47,6 @@ def first_of(notes: Iterable[str], most: int = MAX_NOTES) -> list[str]:
     return distinct[:most] + [f"And {len(distinct) - most:,} more."] * (len(distinct) > most)
 
 
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
 _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -140,21 +138,6 @@ def templates() -> "jinja2.Environment":
     environment.tests["long"] = lambda cell: len(cell) > _LONG_TEXT
     environment.tests["table"] = lambda part: isinstance(part, TextTable)
     return environment
-
-
-def spreadsheet_text(value: object) -> object:
-    """Put an apostrophe before text that a spreadsheet would run as a formula."""
-    return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else value
-
-
-def from_spreadsheet_text(text: str) -> str:
-    return text.removeprefix("'")
-
-
-def csv_text(frame: pd.DataFrame) -> str:
-    words = frame.select_dtypes(exclude="number")
-    safe = frame.assign(**{name: words[name].map(spreadsheet_text) for name in words})
-    return safe.to_csv(index=False, lineterminator="\n")
 
 
 def _escaped(text: str, escape: Callable[[str], str], math: bool) -> str:

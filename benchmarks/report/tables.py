@@ -18,7 +18,6 @@ from occbench.benchmarks.report.comparisons import (
 from occbench.benchmarks.report.digits import PLAIN, TableStyle
 from occbench.benchmarks.report.markup import (
     TextTable,
-    csv_text,
     latex,
     markdown,
     markdown_text,
@@ -28,6 +27,7 @@ from occbench.benchmarks.report.rankings import main_tables, point_tests, refere
 from occbench.benchmarks.report.searches import candidate_tables, search_tables
 from occbench.benchmarks.report.spreadsheet import cell_frame
 from occbench.common.names import check_name
+from occbench.common.spreadsheets import csv_text
 from occbench.common.writing import write_atomically
 
 MAX_WARNINGS = 12
