@@ -1,15 +1,17 @@
 """Prepare, train and calibrate. A trial and `occbench fit` both do it here, and nowhere else."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from occbench.benchmarks.splitting.calibration import Fold, folds
+from occbench.benchmarks.splitting.calibration import carried_over, folds, no_stricter_than, unheld
 from occbench.datasets.dataset import Dependence, Origins
 from occbench.datasets.preparation import Preparation, Recipe
 from occbench.detectors import Detector
 from occbench.detectors._numerics.rows import Array
 from occbench.detectors.thresholds import check_rule, is_rate
+
+MOST_OWN_ROWS = 5000
 
 
 @dataclass(frozen=True)
@@ -21,10 +23,18 @@ class Trained:
     n_train: int
 
     def score_samples(self, X: Array) -> Array:
-        """Score rows as the data set has them. Higher is more normal."""
-        if not len(X):
-            return np.empty(0)
-        return self.detector.score_samples(self.preparation.transform(X))
+        """Score rows as the data set has them. Higher is more normal.
+
+        A row that breaks one of the preparation's rules scores below the cut of every threshold.
+        """
+        scores = _scores(self.detector, self.preparation, X)
+        if not (is_ruled_out := self.preparation.breaks_a_rule(X)).any():
+            return scores
+        known = self.detector.calibration_
+        cuts = [known.mean - known.std, known.boundary, known.held_out.min(initial=known.mean)]
+        lowest = min(cut for cut in cuts if cut is not None)
+        margin = max(known.std, 1e-3 * abs(lowest)) or 1
+        return np.where(is_ruled_out, np.minimum(scores, lowest) - margin, scores)
 
 
 def train(
@@ -35,17 +45,37 @@ def train(
     dependence: Dependence,
     calibration_rng: np.random.Generator | None = None,
 ) -> Trained:
-    """Set any false-alarm rate on rows that neither the preparation nor the detector has seen."""
-    rng, everything = detector.new_generator(), np.arange(len(X))
-    plan = [Fold(everything, everything[:0])]
+    """Set any false-alarm rate on rows that the detector which scores them has not seen."""
+    rng = detector.new_generator()
     if is_rate(check_rule(detector.threshold)):
-        plan = folds(X, origins, dependence, calibration_rng or rng)
-    held_out_scores = []
-    for fold in plan:
-        preparation, rows = Preparation.fit(
-            X if len(fold.train) == len(X) else X[fold.train], recipe
-        )
-        trained = Trained(preparation, detector.fit_uncalibrated(rows, rng), len(rows))
-        held_out_scores.append(trained.score_samples(X[fold.held_out]))
-    detector.calibrate(np.concatenate(held_out_scores))
-    return trained
+        *others, last = plan = folds(X, origins, dependence, calibration_rng or rng)
+    else:
+        *others, last = plan = [unheld(X, origins, dependence, rng)]
+    is_all = np.array_equal(last.train, np.arange(len(X)))
+    preparation, rows = Preparation.fit(
+        X if is_all else X[last.train], recipe, in_time_order=dependence == "ordered"
+    )
+
+    scored = []
+    for fold in others:
+        partial, partial_rows = preparation.refit(X[fold.train], recipe)
+        detector.fit_uncalibrated(partial_rows, rng)
+        scored.append((_scores(detector, partial, X[fold.held_out]), detector.calibration_))
+    known = detector.fit_uncalibrated(rows, rng).calibration_
+    parts = [carried_over(scores, source, known) for scores, source in scored]
+    scores = np.concatenate([*parts, _scores(detector, preparation, X[last.held_out])])
+
+    # These will be alarms at any cut, so they are the first to use up the rate.
+    is_ruled_out = np.concatenate([preparation.breaks_a_rule(X[fold.held_out]) for fold in plan])
+    scores[is_ruled_out] = scores[~is_ruled_out].min(initial=known.mean)
+    if others:
+        own = rows[rng.permutation(len(rows))[:MOST_OWN_ROWS]]
+        scores = no_stricter_than(detector.score_samples(own), scores)
+    if others and preparation.screening:
+        # Normal rows can drift beyond every kernel, and the rules catch those that go too far.
+        detector.calibration_ = replace(known, remote=None)
+    return Trained(preparation, detector.calibrate(scores), len(rows))
+
+
+def _scores(detector: Detector, preparation: Preparation, X: Array) -> Array:
+    return detector.score_samples(preparation.transform(X)) if len(X) else np.empty(0)

@@ -7,9 +7,10 @@ import numpy as np
 from occbench.benchmarks.splitting.units import Queue
 from occbench.datasets.dataset import Dependence, Origins
 from occbench.detectors._numerics.rows import Array
-from occbench.detectors.thresholds import draw_held_out
+from occbench.detectors.thresholds import MAX_HELD_OUT, Calibration, draw_held_out
 
 BLOCKS = 5
+FEWEST_TO_TRAIN = 20
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ def folds(
 
     The last fold's model is the one to keep. Independent rows need no other. A few periods or
     subjects would be too small a sample, so each is held out in turn, and the last model has them
-    all.
+    all. Rows that have a time order are given in it.
     """
     rows = np.arange(len(X))
     if dependence == "random":
@@ -40,8 +41,48 @@ def folds(
             f"the training rows all have the same {unit}, so none can be held out to set a "
             "false-alarm rate; give more rows, or use the random split"
         )
-    if dependence == "ordered":
-        held = [Fold(np.concatenate(blocks[:at]), blocks[at]) for at in range(1, len(blocks))]
+    rows = np.concatenate(blocks)
+    if dependence == "grouped":
+        held = [Fold(np.setdiff1d(rows, block), block) for block in blocks]
     else:
-        held = [Fold(np.delete(rows, block), block) for block in blocks]
+        ends = np.cumsum([len(block) for block in blocks[:-1]])
+        ends = ends[ends >= min(FEWEST_TO_TRAIN, ends[-1])]
+        # A model is kept for about as long again as its history, and drifts furthest at the end.
+        held = [Fold(rows[:end], rows[end : 2 * end]) for end in ends]
+    size = min(max(map(len, blocks)), MAX_HELD_OUT // BLOCKS)
+    held = [Fold(fold.train, np.sort(rng.permutation(fold.held_out)[:size])) for fold in held]
     return [*held, Fold(rows, rows[:0])]
+
+
+def unheld(X: Array, origins: Origins, dependence: Dependence, rng: np.random.Generator) -> Fold:
+    """Every row, for a rule that holds none out."""
+    rows = np.arange(len(X))
+    if dependence == "ordered":
+        rows = Queue.of(rows, origins, dependence, rng).rows
+    return Fold(rows, rows[:0])
+
+
+def carried_over(scores: Array, source: Calibration, target: Calibration) -> Array:
+    """Put one model's scores on another's scale, by matching the scores of their training rows.
+
+    With more rows to learn from, neighbours lie nearer, densities peak and errors shrink.
+    """
+    if not source.std:
+        return scores
+    if source.remote is None or target.remote is None or target.mean <= target.remote:
+        return target.mean + (scores - source.mean) * target.std / source.std
+    # Sums of kernels fade towards the remote score, and a power keeps them on this side of it.
+    height, new_height = source.mean - source.remote, target.mean - target.remote
+    ratios = (scores - source.remote) / height
+    power = (target.std / new_height) / (source.std / abs(height))
+    return np.asarray(target.remote + new_height * np.sign(ratios) * np.abs(ratios) ** power)
+
+
+def no_stricter_than(own_scores: Array, held_out_scores: Array) -> Array:
+    """Lower scores so that no rate flags more than that share of the rows that a model learned.
+
+    Carried scores are never exact, and a cut a hair above rows that tie would flag them all.
+    """
+    count = len(held_out_scores)
+    own = np.sort(own_scores)[np.arange(count) * len(own_scores) // count]
+    return np.asarray(np.minimum(np.sort(held_out_scores), own))

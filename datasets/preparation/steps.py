@@ -11,7 +11,7 @@ from occbench.common.names import check_name
 from occbench.datasets.dataset import Step
 
 Rows = NDArray[Any]
-PLAIN_STEPS = ("standardise", "min-max", "contrast")
+PLAIN_STEPS = ("robust", "standardise", "min-max", "contrast")
 
 
 def check_step(step: object) -> Step:

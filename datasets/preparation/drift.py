@@ -1,0 +1,119 @@
+"""Find the columns that drift among normal rows, and keep the drift from the detector.
+
+An honest threshold must allow for where such a column will wander next. That can be so far that
+nothing in the other columns is ever an alarm. A smaller weight would not help a forest, or any
+detector that scales columns for itself.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from occbench.datasets.preparation.steps import Rows
+
+PERIODS = 5
+BEYOND_CHANCE = 23.5  # χ² with four degrees of freedom exceeds it once in 10,000 times.
+# Shares of a column's variance that lie between the periods.
+DRIFTING, STEADY = 0.25, 0.05
+NEW_CATEGORIES = 0.1
+MOST_ANCHORS = 3
+FEWEST_RELATED = 100
+
+
+@dataclass(frozen=True)
+class Relation:
+    """A column that is steady once its part in the drift of some others is taken away."""
+
+    column: int
+    anchors: tuple[int, ...]
+    weights: Rows
+
+    def residuals(self, X: Rows) -> Rows:
+        with np.errstate(invalid="ignore", over="ignore"):
+            return np.asarray(X[:, self.column] - X[:, list(self.anchors)] @ self.weights)
+
+
+@dataclass(frozen=True)
+class Drift:
+    dropped: tuple[int, ...] = ()
+    relations: tuple[Relation, ...] = ()
+
+    @classmethod
+    def fit(cls, X: Rows, is_numeric: NDArray[np.bool_], varies: NDArray[np.bool_]) -> Self:
+        """``X`` is in time order. Its blanks are NaN."""
+        shares = _drift_shares(X, is_numeric)
+        anchors: list[int] = []
+        relations = []
+        for column in (int(at) for at in np.argsort(-shares, kind="stable") if shares[at]):
+            numeric = [at for at in anchors if is_numeric[at]][:MOST_ANCHORS]
+            steady = min(STEADY, shares[column] / 4)
+            if is_numeric[column] and (relation := _relation(X, column, numeric, steady)):
+                relations.append(relation)
+            elif shares[column] > DRIFTING or not is_numeric[column]:
+                anchors.append(column)
+        if len(anchors) == varies.sum():  # Something must be left to learn from.
+            anchors = [at for at in anchors if not is_numeric[at] and is_numeric[anchors].any()]
+        return cls(tuple(sorted(anchors)), tuple(relations))
+
+    @property
+    def columns(self) -> tuple[int, ...]:
+        return *self.dropped, *(relation.column for relation in self.relations)
+
+    def discounted(self, X: Rows) -> Rows:
+        """Change ``X`` in place."""
+        for relation in self.relations:
+            X[:, relation.column] = relation.residuals(X)
+        X[:, list(self.dropped)] = 0
+        return X
+
+
+def _drift_shares(X: Rows, is_numeric: NDArray[np.bool_]) -> Rows:
+    """How much each column drifts, from 0 to 1, or 0 if that is too little to matter.
+
+    For numbers it is the share of the variance that lies between periods. For categories it is
+    the share of the later half's rows whose category the earlier half lacks.
+    """
+    shares = np.zeros(X.shape[1])
+    for at, column in enumerate(X.T):
+        values = column[np.isfinite(column)]
+        if len(values) <= BEYOND_CHANCE:
+            continue
+        if is_numeric[at]:
+            share, least = _between_periods(values), max(STEADY, BEYOND_CHANCE / len(values))
+        else:
+            earlier, later = np.array_split(values, 2)
+            # A column of many rare categories brings new ones at any time.
+            by_chance = np.isin(values[1::2], values[::2], invert=True).mean()
+            share, least = np.isin(later, earlier, invert=True).mean(), NEW_CATEGORIES + by_chance
+        shares[at] = share * (share > least)
+    return shares
+
+
+def _between_periods(values: Rows) -> float:
+    if not (span := np.ptp(values)):
+        return 0.0
+    scaled = (values - values.min()) / span
+    return float(np.var([part.mean() for part in np.array_split(scaled, PERIODS)]) / scaled.var())
+
+
+def _relation(X: Rows, column: int, anchors: list[int], steady: float) -> Relation | None:
+    """Any two trends look related, so the earlier half's weights must hold for the later too."""
+    for count in range(1, len(anchors) + 1):
+        rows = X[:, [column, *anchors[:count]]]
+        rows = rows[np.isfinite(rows).all(axis=1)]
+        if len(rows) < FEWEST_RELATED:
+            break
+        earlier = _weights(rows[: len(rows) // 2])
+        if _between_periods(rows[:, 0] - rows[:, 1:] @ earlier) < steady:
+            return Relation(column, tuple(anchors[:count]), _weights(rows))
+    return None
+
+
+def _weights(rows: Rows) -> Rows:
+    """Regress the first column on the rest. The means of short runs show drift, without noise."""
+    means = np.array([part.mean(axis=0) for part in np.array_split(rows, 4 * PERIODS)])
+    spreads = np.where(means.std(axis=0) > 0, means.std(axis=0), 1)
+    scaled = (means - means.mean(axis=0)) / spreads
+    return np.asarray(np.linalg.lstsq(scaled[:, 1:], scaled[:, 0])[0] * spreads[0] / spreads[1:])

@@ -1,0 +1,158 @@
+"""Sentinels, constants, blanks and copies, under the robust step, whichever detector learns."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from occbench.benchmarks.running.training import train
+from occbench.datasets.dataset import Origins
+from occbench.datasets.preparation import Preparation, Recipe
+from occbench.detectors import create
+
+QUICK = {
+    **{
+        name: {}
+        for name in ("aen", "dwsvdd", "ebfdd", "kde", "knn", "lof", "ocsvm", "rbfdd", "svdd")
+    },
+    "iforest": {"n_estimators": 20},
+}
+ROBUST = Recipe(("robust",), is_table=True)
+NAMES = ["temp", "b", "c", "d", "e"]
+every_detector = pytest.mark.parametrize("name", QUICK)
+
+
+def sensors(n, seed=0, width=4):
+    return np.random.default_rng(seed).normal(20, 1, size=(n, width))
+
+
+def with_column(X, value):
+    return np.column_stack([X, np.broadcast_to(value, len(X))])
+
+
+def blanked(X, share, seed=0):
+    return np.where(np.random.default_rng(seed).random(X.shape) < share, np.nan, X)
+
+
+def fitted(X, name="knn", recipe=ROBUST, threshold=0.05):
+    detector = create(name, random_state=0, threshold=threshold, **QUICK[name])
+    return train(detector, X, recipe, Origins(), "random")
+
+
+def alarms(trained, X):
+    return np.mean(trained.score_samples(X) < trained.detector.offset_)
+
+
+def test_ordinary_rows_are_only_standardised():
+    X, fresh = sensors(500), sensors(500, 1)
+    X[:, 0], fresh[:, 0] = np.exp(X[:, 0] - 20), np.exp(fresh[:, 0] - 20)  # A long tail.
+    plain = fitted(X, recipe=Recipe(("standardise",), is_table=True))
+    assert_array_equal(fitted(X).score_samples(fresh), plain.score_samples(fresh))
+
+
+@every_detector
+def test_one_sentinel_does_not_hide_a_fault(name):
+    X, hot = sensors(1000), sensors(100, 1)
+    X[[3], 0], hot[:, 0] = -9999, 60
+    trained = fitted(X, name)
+    assert alarms(trained, hot) == 1
+    assert alarms(trained, sensors(1000, 2)) < 0.1
+
+
+@pytest.mark.parametrize(
+    "codes", [[-9999], [65535, -999], [np.inf], [1e300], [0] * 60, [-9999] * 600]
+)
+def test_sentinels_leave_the_scale_and_the_rate_alone(codes):
+    X, fresh, warm = sensors(1000), sensors(1000, 1), sensors(200, 2)
+    X[: len(codes), 0] = fresh[: len(codes), 0] = codes
+    warm[:, 0] = 27  # Inside the range, so the detector itself must see it.
+    trained = fitted(X)
+    assert not trained.preparation.breaks_a_rule(warm).any()
+    assert alarms(trained, warm) == 1
+    assert alarms(trained, fresh) < 0.09
+
+
+def test_a_second_state_of_the_machine_is_no_sentinel():
+    X = sensors(1000)
+    X[:60, 0] += 500
+    preparation, rows = Preparation.fit(X, ROBUST)
+    assert_allclose(rows, (X - X.mean(axis=0)) / X.std(axis=0))
+    assert not preparation.breaks_a_rule(X).any()
+
+
+@every_detector
+@pytest.mark.parametrize(("usual", "other"), [(0, 0.03), (1e-9, 7e-9), (20240101, 20240102)])
+def test_another_value_of_a_constant_is_an_alarm(name, usual, other):
+    trained = fitted(with_column(sensors(200), usual), name)
+    assert alarms(trained, with_column(sensors(50, 1), other)) == 1
+    assert not trained.preparation.breaks_a_rule(with_column(sensors(50, 1), usual)).any()
+
+
+def test_a_constant_is_the_same_in_single_precision_and_despite_one_glitch():
+    X = with_column(sensors(200), np.float32(0.1))
+    X[7, -1] = -9999
+    preparation, _ = Preparation.fit(X, ROBUST)
+    fresh = with_column(sensors(2, 1), [0.1, 0.1001])
+    assert preparation.reasons(fresh, NAMES) == ["", "e is not 0.1, as it was in training"]
+
+
+def test_a_new_value_of_constant_text_is_an_alarm():
+    trained = fitted(with_column(sensors(200), 0), "iforest", Recipe(("robust",), True, (4,)))
+    assert alarms(trained, with_column(sensors(50, 1), 1)) == 1
+
+
+def test_columns_that_are_constant_by_chance_keep_the_rate():
+    rng = np.random.default_rng(0)
+    X = np.hstack([sensors(1500), rng.random((1500, 400)) < 0.001])
+    assert alarms(fitted(X[:500]), X[500:]) < 0.1
+
+
+@pytest.mark.parametrize("name", ["ocsvm", "lof", "iforest"])
+def test_a_broken_rule_is_an_alarm_under_every_threshold(name):
+    trained = fitted(with_column(sensors(300), 0), name)
+    scores = trained.score_samples(with_column(sensors(50, 1), 1e-6))
+    for rule in (1e-6, 0.5, "mean-std", "native"):
+        assert scores.max() < trained.detector.calibration_.cut(rule)
+
+
+@every_detector
+def test_a_row_of_blanks_is_an_alarm(name):
+    assert alarms(fitted(blanked(sensors(300), 0.1), name), np.full((1, 4), np.nan)) == 1
+
+
+def test_a_dead_sensor_is_an_alarm_unless_it_was_often_blank():
+    X = sensors(500)
+    X[:50, 1] = np.nan
+    fresh = np.array([[np.nan, 20, 20, 20], [20, np.nan, 20, 20], [np.nan] * 4])
+    reasons = fitted(X).preparation.reasons(fresh, NAMES)
+    assert reasons == ["temp is blank", "", "every measurement is blank"]
+
+
+@pytest.mark.parametrize(("width", "share"), [(4, 0.002), (4, 0.3), (2, 0.5), (200, 0.001)])
+def test_blanks_in_training_keep_the_rate(width, share):
+    X = blanked(sensors(3000, width=width), share)
+    assert 0.02 < alarms(fitted(X[:1000]), X[1000:]) < 0.085
+
+
+def test_held_out_rows_that_break_a_rule_use_up_the_rate():
+    X = sensors(15_000, width=2)
+    X[::40] = np.nan  # Without allowing for these, the rate would be 7.4%.
+    assert alarms(fitted(X[:10_000]), X[10_000:]) == pytest.approx(0.05, abs=0.012)
+
+
+@every_detector
+def test_repeated_rows_are_ordinary(name):
+    X = np.random.default_rng(0).integers(0, [2, 3, 3], size=(1200, 3)).astype(float)
+    trained = fitted(X[:600], name)
+    assert alarms(trained, X[600:]) < 0.1
+    assert alarms(trained, X[600:] + 50) == 1
+
+
+@every_detector
+def test_a_table_of_constants(name):
+    trained = fitted(np.ones((120, 2)), name)
+    assert [alarms(trained, np.array([[1.0, x]])) for x in (1, 2)] == [0, 1]
+
+
+def test_robust_must_come_first():
+    with pytest.raises(ValueError, match="must be the first step"):
+        Preparation.fit(sensors(20), Recipe(("min-max", "robust"), is_table=True))
