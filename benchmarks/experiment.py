@@ -39,6 +39,8 @@ def run(
     device: str = "cpu",
     store: str | Path | None = None,
     report: bool = False,
+    debug: bool = False,
+    fresh: bool = False,
 ) -> Results:
     """Run what the store lacks of a suite, and write the results to ``out``.
 
@@ -65,7 +67,9 @@ def run(
     is_varied = chosen.model_dump_json() != whole.with_options().model_dump_json()
 
     names = [chosen.detector_name(label) for label in chosen.detectors]
-    with open_runner(store, names, chosen.time_limit, jobs, scheduler) as runner:
+    with open_runner(
+        store, names, chosen.time_limit, jobs, scheduler, debug=debug, fresh=fresh
+    ) as runner:
         available, unavailable = _described(chosen, runner)
         # A variation or a part of the suite shares its store, but must not replace its tables.
         if out is None and (is_varied or device != "cpu" or would_lose(home, set(unavailable))):
@@ -78,7 +82,8 @@ def run(
         )
         has_changed = results.save()
         save_tables(results)
-        provenance.save(results, available, device, scheduler is not None)
+        provenance.save(results, available, device, scheduler is not None, runner.ingredients())
+        runner.save_tracebacks(home)
         if report or (has_changed and (home / REPORT).exists()):
             from occbench.benchmarks.report.page import write_report  # matplotlib is slow to load.
 

@@ -36,6 +36,12 @@ def run(
         typer.Option(metavar="DIR", help="Share another folder's store.", show_default="--out"),
     ] = None,
     report: Annotated[bool, typer.Option("--report", help="Also write report.html.")] = False,
+    debug: Annotated[
+        bool, typer.Option("--debug", help="Fit in this process, and stop at the first error.")
+    ] = False,
+    fresh: Annotated[
+        bool, typer.Option("--fresh", help="Run every trial again, whatever is stored.")
+    ] = False,
 ) -> None:
     """Run a suite, or what is left of it, and print its tables."""
     from occbench import benchmarks
@@ -57,5 +63,7 @@ def run(
         device=device,
         store=store,
         report=report,
+        debug=debug,
+        fresh=fresh,
     )
     show_results(results, with_report=report)

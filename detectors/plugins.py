@@ -80,11 +80,16 @@ class Plugin:
     def _hidden_modules(self) -> list[str]:
         """The caller's own modules that have the name of one of this plug-in's."""
         hidden = set()
-        for file in (*self.path.parent.glob("*.py"), *self.path.parent.glob("*/__init__.py")):
-            name = file.parent.name if file.stem == "__init__" else file.stem
-            loaded = getattr(sys.modules.get(name), "__file__", None)
-            if loaded and Path(loaded).resolve() != file and not is_installed(Path(loaded)):
-                hidden.add(name)
+        for name in filter(str.isidentifier, list(sys.modules)):
+            files = self.path.with_name(f"{name}.py"), self.path.parent / name / "__init__.py"
+            if any(file.is_file() for file in files):
+                loaded = getattr(sys.modules[name], "__file__", None)
+                if (
+                    loaded
+                    and not is_installed(Path(loaded))
+                    and Path(loaded).resolve() not in files
+                ):
+                    hidden.add(name)
         return _modules_under(hidden - {"__main__", "occbench"})
 
     def _arrive(self) -> None:

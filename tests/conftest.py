@@ -13,3 +13,13 @@ def _no_real_mirrors_or_cache(tmp_path_factory):
         patch.setenv("OCCBENCH_OFFLINE", "1")
         patch.setenv("OCCBENCH_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture(autouse=True)
+def _no_detector_outlives_its_test(monkeypatch):
+    from occbench.detectors import plugins, registry
+
+    monkeypatch.setattr(registry, "_registered", registry.available())
+    monkeypatch.setattr(plugins, "loaded", dict(plugins.loaded))
+    yield
+    plugins.enter(None)

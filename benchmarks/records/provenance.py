@@ -6,6 +6,9 @@ import os
 import platform
 import re
 import subprocess
+import sys
+from collections.abc import Iterable
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -13,7 +16,8 @@ from typing import Any
 import psutil
 from threadpoolctl import threadpool_info
 
-from occbench.benchmarks.planning.fingerprint import digest
+from occbench.benchmarks.planning.fingerprint import digest, library_versions
+from occbench.benchmarks.planning.inputs import is_library
 from occbench.benchmarks.records.results import Results
 from occbench.benchmarks.splitting.facts import ScenarioFacts
 from occbench.common.writing import write_atomically
@@ -22,19 +26,51 @@ FILE_NAME = "provenance.json"
 _LIBRARIES = ("occbench", "numpy", "scipy", "scikit-learn", "numba", "torch", "pandas", "joblib")
 
 
-def save(results: Results, data: dict[str, ScenarioFacts], device: str, on_cluster: bool) -> None:
+@dataclass(frozen=True)
+class Ingredients:
+    """The code that a run used, besides occbench's."""
+
+    plugins: list[dict[str, str]]
+    """The name and the SHA-256 of each plug-in that was loaded."""
+    files: dict[str, dict[str, str]]
+    """For each detector that is not built in, the SHA-256 of its code and of what it read."""
+    packages: set[str]
+    """The import names of the detectors' libraries."""
+
+
+def save(
+    results: Results,
+    data: dict[str, ScenarioFacts],
+    device: str,
+    on_cluster: bool,
+    ingredients: Ingredients,
+) -> None:
     """Write the record, unless it is of these very fits: printing them again changes nothing."""
     fits = digest(results.runs[["scenario", "trial", "fit_seconds"]].to_csv())
-    if load(results.folder).get("fits") == fits:
-        return
-    record = {
+    if load(results.folder).get("fits") != fits:
+        found = described(data, ingredients)
+        place = {
+            "device": device,
+            "fits ran on": "a Dask cluster" if on_cluster else "this machine",
+        }
+        found["hardware"] |= place
+        write(results.folder, found | {"seed": results.record.seed, "fits": fits})
+
+
+def described(data: dict[str, ScenarioFacts], ingredients: Ingredients) -> dict[str, Any]:
+    """Say how things stand on this machine."""
+    versions = {"python": platform.python_version()}
+    versions |= {name: importlib.metadata.version(name) for name in _LIBRARIES}
+    versions |= _versions(ingredients.packages)
+    others = _versions(filter(is_library, list(sys.modules)))
+    return {
         "finished": datetime.now(UTC).isoformat(timespec="seconds"),
         "commit": _commit(),
-        "seed": results.record.seed,
-        "versions": {"python": platform.python_version()}
-        | {name: importlib.metadata.version(name) for name in _LIBRARIES},
-        "hardware": hardware()
-        | {"device": device, "fits ran on": "a Dask cluster" if on_cluster else "this machine"},
+        "versions": versions,
+        "other_libraries": {name: each for name, each in others.items() if name not in versions},
+        "plugins": ingredients.plugins,
+        "files": ingredients.files,
+        "hardware": hardware(),
         "data": {
             name: {
                 "normal_rows": facts.normal.count,
@@ -43,11 +79,14 @@ def save(results: Results, data: dict[str, ScenarioFacts], device: str, on_clust
                 "normal_sha256": facts.normal.rows_id,
                 "anomalous_sha256": facts.anomalous.rows_id,
             }
+            | _origins(facts)
             for name, facts in data.items()
         },
-        "fits": fits,
     }
-    write_atomically(results.folder / FILE_NAME, (json.dumps(record, indent=1) + "\n").encode())
+
+
+def write(folder: Path, record: dict[str, Any]) -> None:
+    write_atomically(folder / FILE_NAME, (json.dumps(record, indent=1) + "\n").encode())
 
 
 def load(folder: Path) -> dict[str, Any]:
@@ -72,6 +111,17 @@ def hardware() -> dict[str, Any]:
         "system": f"{platform.system()} {platform.machine()}",
         "blas": ", ".join(sorted(blas)),
     }
+
+
+def _versions(packages: Iterable[str]) -> dict[str, str]:
+    found = (pair for package in packages for pair in library_versions(package).items())
+    return dict(sorted(found, key=lambda pair: pair[0].lower()))
+
+
+def _origins(facts: ScenarioFacts) -> dict[str, str]:
+    """The rows' times, groups or official parts, which decide a split as the rows do."""
+    ids = [*facts.normal.origin_ids, *facts.anomalous.origin_ids]
+    return {"origins_hash": digest(ids)} if any(ids) else {}
 
 
 def _commit() -> str | None:

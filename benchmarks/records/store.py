@@ -10,6 +10,7 @@ from typing import Self
 
 import numpy as np
 
+from occbench.benchmarks.planning.fingerprint import digest
 from occbench.benchmarks.records.outcome import Outcome, Scores
 from occbench.benchmarks.splitting.facts import ScenarioFacts
 from occbench.detectors.thresholds import Calibration
@@ -44,10 +45,16 @@ class Store:
     def __exit__(self, *_: object) -> None:
         self._database.close()
 
-    def __contains__(self, key: str) -> bool:
-        return self._row("SELECT 1 FROM trials WHERE key = ?", key) is not None
+    def versions(self, key: str) -> list[tuple[str, dict[str, str]]]:
+        """Return the full key and the inputs of each outcome that a trial has had."""
+        query = "SELECT key, details FROM trials WHERE key BETWEEN ?1 AND ?1 || '.'"
+        with self._explaining():
+            rows = self._database.execute(query, [key]).fetchall()
+        return [(full_key, json.loads(details).get("inputs", {})) for full_key, details in rows]
 
-    def save(self, key: str, outcome: Outcome) -> None:
+    def save(self, key: str, outcome: Outcome) -> str:
+        """Return the full key. Other inputs give another, since a folder may need either."""
+        key += f"-{digest(outcome.inputs)[:12]}" if outcome.inputs else ""
         details = dict(vars(outcome))
         calibration = dict(vars(details.pop("calibration")))
         test, validation = details.pop("test"), details.pop("validation")
@@ -55,6 +62,10 @@ class Store:
         details |= {"calibration": calibration, "lengths": [len(array) for array in arrays]}
         scores = zlib.compress(np.concatenate(arrays).astype("<f8").tobytes(), level=1)
         self._row("REPLACE INTO trials VALUES (?, ?, ?)", key, json.dumps(details), scores)
+        return key
+
+    def remove(self, key: str) -> None:
+        self._row("DELETE FROM trials WHERE key = ?", key)
 
     def load(self, key: str) -> Outcome | None:
         if (row := self._row("SELECT details, scores FROM trials WHERE key = ?", key)) is None:

@@ -7,6 +7,7 @@ import time
 import uuid
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -20,10 +21,16 @@ from distributed import (
     get_worker,
 )
 
-from occbench.benchmarks.planning.plan import Batch, Fit
+from occbench.benchmarks.planning.inputs import ABSENT, Inputs
+from occbench.benchmarks.planning.plan import Batch, Fit, Trial
 from occbench.benchmarks.records.outcome import Failure
-from occbench.benchmarks.running.worker import Answer, Setup, Worker
+from occbench.benchmarks.running.attempts import Answer
+from occbench.benchmarks.running.setup import Setup, mirrored
+from occbench.benchmarks.running.snapshot import Snapshot
+from occbench.benchmarks.running.worker import Worker
 from occbench.common.progress import say
+from occbench.common.writing import write_atomically
+from occbench.detectors import registry
 
 FITS_PER_TASK = 24  # Enough to share work, and few enough to keep many workers busy.
 SAVE_SECONDS = 2
@@ -31,21 +38,25 @@ CONNECT_SECONDS = 10
 
 
 class ClusterPool:
-    def __init__(self, setup: Setup, address: str, plugin_files: list[Path]) -> None:
+    def __init__(self, snapshot: Snapshot, address: str) -> None:
         try:
             self._client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
         except OSError as error:
             raise OSError(f"no Dask scheduler answers at {address}") from error
-        self._setup, self._address = setup, address
+        self._snapshot, self._setup, self._address = snapshot, snapshot.setup, address
         self._run = f"occbench-{uuid.uuid4().hex}"
         self._shipments: list[str] = []
+        self._rehearsed: set[tuple[str, ...]] = set()
+        self._sent: dict[Path, int] = {}
+        """Each file, with the number of the shipment that it went in."""
         self._client.register_plugin(_Janitor(self._run, self._client.id), name=self._run)
-        self._ship(self._run, _Site(setup, plugin_files))
+        self._ship(self._run, _Site(self._setup))
         if not self._client.nthreads():
             say(f"Waiting for workers to join {address}.")
 
     def run(self, batches: list[Batch]) -> Iterator[tuple[Fit, Answer]]:
-        trials = (trial for batch in batches for fit in batch for trial in fit)
+        trials = [trial for batch in batches for fit in batch for trial in fit]
+        self._send(self._files_of(trials))
         for array in {name for trial in trials for name in trial.facts.array_names}:
             if (name := f"{self._run}-{array}") not in self._shipments:
                 self._ship(name, _Rows(self._run, self._setup.arrays / f"{array}.npy"))
@@ -58,13 +69,13 @@ class ClusterPool:
 
         def submit(fits: list[Fit], **options: Any) -> None:
             task = self._client.submit(_run_fits, self._run, _Chunk(fits), pure=False, **options)
-            tasks[task] = fits
+            tasks[task] = fits, len(self._shipments)
             pending.add(task)
 
         for place, chunk in enumerate(chunks):
             submit(chunk, priority=-place)
         for task in pending:
-            fits = tasks.pop(task)
+            fits, n_shipped = tasks.pop(task)
             try:
                 address, answers = task.result()
             except KilledWorker:
@@ -76,10 +87,52 @@ class ClusterPool:
                 ) from error
             if rest := fits[len(answers) :]:  # Back to where the shared work is.
                 submit(rest, priority=1, workers=[address], allow_other_workers=True)
-            yield from zip(fits, answers, strict=False)
+            for fit, answer in zip(fits, answers, strict=False):
+                inputs = (answer if isinstance(answer, Failure) else answer[0]).inputs
+                differing = self._differing(fit[0], inputs)
+                self._send(files := self._paths(fit[0], differing))
+                if any(self._sent[file] >= n_shipped for file in files):  # It lacked them then.
+                    submit([fit], priority=1)
+                elif differing and not isinstance(answer, Failure):
+                    yield fit, Failure(f"the worker has another {differing[0]} than this machine")
+                else:
+                    yield fit, answer
 
     def close(self) -> None:
         self._client.close()
+
+    def _files_of(self, trials: list[Trial]) -> set[Path]:
+        """Learn what the detectors that are not built in read, by fitting each to noise here."""
+        files: set[Path] = set()
+        with closing(Worker(self._setup)) as worker:
+            for trial in filter(self._setup.outsider, trials):
+                key = trial.detector, *registry.texts_in(list(trial.params.values()))
+                if key not in self._rehearsed:
+                    self._rehearsed.add(key)
+                    params = {k: v for k, v in trial.params.items() if k != "device"}
+                    inputs = worker.rehearse(replace(trial, params=params))
+                    files |= self._paths(trial, [f"detector {trial.detector}", *inputs])
+        return files
+
+    def _differing(self, trial: Trial, inputs: Inputs) -> list[str]:
+        here = {entry: self._snapshot.state(trial, entry) for entry in inputs}
+        return [entry for entry, there in inputs.items() if here[entry] not in (there, ABSENT)]
+
+    def _paths(self, trial: Trial, entries: list[str]) -> set[Path]:
+        places, paths = self._setup.places(self._setup.outsider(trial)), []
+        for kind, _, name in (entry.partition(" ") for entry in entries):
+            if kind == "file":
+                paths.append(places.find(name))
+            elif kind == "folder" and places.find(name).is_dir():
+                paths += places.find(name).iterdir()
+            elif kind == "detector" and name in self._setup.sources:
+                paths += self._setup.sources[name].files
+        return {path for path in paths if path.is_file()}
+
+    def _send(self, files: set[Path]) -> None:
+        if new := files - self._sent.keys():
+            self._sent |= dict.fromkeys(new, number := len(self._shipments))
+            self._ship(f"{self._run}-files-{number}", _Files(self._run, new))
 
     def _ship(self, name: str, plugin: WorkerPlugin) -> None:
         """The scheduler hands a plugin to each worker once, including workers that join later."""
@@ -97,28 +150,17 @@ class _Chunk:
 class _Site(WorkerPlugin):
     """One run's folder and processes on a Dask worker."""
 
-    def __init__(self, setup: Setup, plugin_files: list[Path]) -> None:
+    def __init__(self, setup: Setup) -> None:
         self.local = setup
-        # Each plug-in goes with the modules beside it, in a folder of its own.
-        self.plugins = [f"{i}/{plugin.name}" for i, plugin in enumerate(setup.plugins)]
-        self.files = {
-            f"{i}/{path.relative_to(plugin.parent).as_posix()}": path.read_bytes()
-            for i, plugin in enumerate(setup.plugins)
-            for path in (plugin, *plugin_files)
-            if path.is_relative_to(plugin.parent)
-        }
 
     def setup(self, worker: Any) -> None:
-        self.folder = Path(tempfile.mkdtemp(dir=worker.local_directory))
-        for name, content in self.files.items():
-            (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (self.folder / name).write_bytes(content)
-        plugins = tuple(self.folder / name for name in self.plugins)
-        here = replace(self.local, arrays=self.folder, plugins=plugins)
+        self.folder = Path(tempfile.mkdtemp(dir=worker.local_directory)).resolve()
+        self.here = self.local.on_another_machine(self.folder)
         # Under a nanny this is a daemon process, which Python forbids to have children.
         multiprocessing.current_process().daemon = False
-        self.workers = [Worker(here) for _ in range(worker.state.nthreads)]
+        self.workers = [Worker(self.here) for _ in range(worker.state.nthreads)]
         self.idle = list(self.workers)
+        self.outdated: set[Worker] = set()
 
     def teardown(self, worker: Any) -> None:
         for process in self.workers:
@@ -133,6 +175,20 @@ class _Rows(WorkerPlugin):
     def setup(self, worker: Any) -> None:
         (worker.plugins[self.run].folder / self.file_name).write_bytes(self.content)
         self.content = b""
+
+
+class _Files(WorkerPlugin):
+    """Plug-ins and what they read, laid out as they are on the driver."""
+
+    def __init__(self, run: str, paths: set[Path]) -> None:
+        self.run, self.contents = run, {path: path.read_bytes() for path in paths}
+
+    def setup(self, worker: Any) -> None:
+        site = worker.plugins[self.run]
+        for path, content in self.contents.items():
+            write_atomically(mirrored(path, site.here.mirror), content)
+        site.outdated.update(site.workers)
+        self.contents = {}
 
 
 class _Janitor(SchedulerPlugin):
@@ -156,6 +212,9 @@ def _run_fits(run: str, chunk: _Chunk) -> tuple[str, list[Answer]]:
     site: Any = get_worker().plugins[run]
     worker, began, answers = site.idle.pop(), time.monotonic(), []
     try:
+        if worker in site.outdated:  # It may remember a file as missing.
+            site.outdated.discard(worker)
+            worker.restart()
         for fit in chunk.fits:
             answers.append(worker.run(fit))
             if time.monotonic() - began > SAVE_SECONDS:

@@ -57,7 +57,7 @@ def collected(
         candidates += [names | judged for judged in contest.judged]
         rows += [
             names
-            | {"repeat": repeat, "trial": trial.key}
+            | {"repeat": repeat, "trial": runner.key(trial)}
             | run_row(runner.outcome(trial), winner.rule, suite.metric, cell.mix)
             for repeat, trial in enumerate(cell.trials(winner.params, repeats))
         ]

@@ -1,24 +1,30 @@
 """See that trials get done: skip what the store has, run the rest, and keep each as it ends."""
 
+import json
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from typing import Protocol
 
 from filelock import FileLock, Timeout
 
-from occbench.benchmarks.planning.fingerprint import is_from_plugin, sources
 from occbench.benchmarks.planning.plan import Batch, Fit, Trial, batches
 from occbench.benchmarks.planning.scenario_spec import ScenarioSpec
 from occbench.benchmarks.records.outcome import Failure, Outcome
+from occbench.benchmarks.records.provenance import Ingredients
 from occbench.benchmarks.records.store import FILE_NAME, Store
+from occbench.benchmarks.running.attempts import Answer
+from occbench.benchmarks.running.debugging import DebugPool
 from occbench.benchmarks.running.scenarios import Staging
-from occbench.benchmarks.running.worker import Answer, Setup
+from occbench.benchmarks.running.setup import Setup
+from occbench.benchmarks.running.snapshot import Snapshot
 from occbench.benchmarks.splitting.facts import ScenarioFacts
 from occbench.common.progress import progress_bar, say
+from occbench.common.writing import write_atomically
 from occbench.datasets import DataUnavailableError
-from occbench.detectors.registry import detector_class
+
+TRACEBACKS = "tracebacks.txt"
 
 
 class Pool(Protocol):
@@ -28,10 +34,13 @@ class Pool(Protocol):
 
 
 class Runner:
-    def __init__(self, staging: Staging, pool: Pool) -> None:
+    def __init__(self, staging: Staging, pool: Pool, snapshot: Snapshot, fresh: bool) -> None:
         self.staging, self._store, self._pool = staging, staging.store, pool
+        self._snapshot, self._is_fresh = snapshot, fresh
         self._specs: dict[ScenarioFacts, ScenarioSpec] = {}
+        self._stored_keys: dict[str, str] = {}
         self._failures: dict[str, Failure] = {}  # Never stored, so that a rerun tries again.
+        self._tracebacks: dict[tuple[str, str], str] = {}
 
     def describe(self, spec: ScenarioSpec) -> ScenarioFacts:
         self._specs[facts := self.staging.facts(spec)] = spec
@@ -39,23 +48,64 @@ class Runner:
 
     def complete(self, trials: Iterable[Trial], label: str) -> None:
         unique = {trial.key: trial for trial in trials}
-        missing = [t for key, t in unique.items() if key not in self._store]
+        missing = [trial for trial in unique.values() if not self._is_stored(trial)]
         self._stage(missing)
         if not (planned := batches(t for t in missing if t.key not in self._failures)):
             return
         if n_stored := len(unique) - len(missing):
             say(f"{label}: {n_stored} of {len(unique)} trials are already done.")
-        with progress_bar(f"{label}: fits", sum(map(len, planned))) as advance:
+        bar = progress_bar(f"{label}: fits", sum(map(len, planned)))
+        # The bar would draw over a debugger's prompt.
+        with nullcontext(lambda: None) if isinstance(self._pool, DebugPool) else bar as advance:
             for fit, answer in self._pool.run(planned):
                 for place, trial in enumerate(fit):
-                    if isinstance(answer, Failure):
-                        self._failures[trial.key] = answer
-                    else:
-                        self._store.save(trial.key, answer[place])
+                    self._keep(trial, answer if isinstance(answer, Failure) else answer[place])
                 advance()
 
+    def key(self, trial: Trial) -> str:
+        """The trial's key in the store, which also tells apart what its fit read."""
+        return self._stored_keys.get(trial.key, trial.key)
+
     def outcome(self, trial: Trial) -> Outcome | Failure:
-        return self._store.load(trial.key) or self._failures[trial.key]
+        outcome = self._failures.get(trial.key) or self._store.load(self.key(trial))
+        assert outcome is not None
+        return outcome
+
+    def ingredients(self) -> Ingredients:
+        return self._snapshot.ingredients()
+
+    def save_tracebacks(self, folder: Path) -> None:
+        """Keep one for each way in which a detector failed, and none from an earlier run."""
+        if not self._tracebacks:
+            (folder / TRACEBACKS).unlink(missing_ok=True)
+            return
+        text = "\n".join(self._tracebacks.values())
+        write_atomically(folder / TRACEBACKS, text.encode(errors="backslashreplace"))
+        say(f"The failures' tracebacks are in {folder / TRACEBACKS}; --debug stops at the first.")
+
+    def _is_stored(self, trial: Trial) -> bool:
+        if trial.key in self._stored_keys:
+            return True
+        for key, inputs in self._store.versions(trial.key):
+            if self._is_fresh:  # Or a later run would take it, should this one fail or be stopped.
+                self._store.remove(key)
+            elif self._snapshot.matches(trial, inputs):
+                self._stored_keys[trial.key] = key
+                self._snapshot.note(trial, inputs)
+                return True
+        return False
+
+    def _keep(self, trial: Trial, result: Outcome | Failure) -> None:
+        self._snapshot.note(trial, result.inputs)
+        if isinstance(result, Outcome):
+            self._stored_keys[trial.key] = self._store.save(trial.key, result)
+            return
+        self._failures[trial.key] = result
+        if result.traceback:
+            heading = f"{trial.detector} {json.dumps(trial.params)}, repeat {trial.split.repeat}"
+            self._tracebacks.setdefault(
+                (trial.detector, result.reason), f"== {heading}\n{result.traceback}"
+            )
 
     def _stage(self, trials: list[Trial]) -> None:
         for facts in dict.fromkeys(trial.facts for trial in trials):
@@ -70,20 +120,30 @@ class Runner:
 
 @contextmanager
 def open_runner(
-    folder: Path, detectors: Sequence[str], time_limit: float, jobs: int | None, address: str | None
+    folder: Path,
+    detectors: Sequence[str],
+    time_limit: float,
+    jobs: int | None,
+    address: str | None,
+    *,
+    debug: bool = False,
+    fresh: bool = False,
 ) -> Iterator[Runner]:
     """Take sole use of the store in ``folder``, and leave no process or copy of the data behind."""
+    if debug and address:
+        raise ValueError("--debug runs the fits in this process, so it cannot go with --scheduler")
     folder.mkdir(parents=True, exist_ok=True)
     arrays = folder.absolute() / f"{FILE_NAME}-rows"
+    snapshot = Snapshot(Setup.here(arrays, time_limit), detectors)
     with ExitStack() as stack:
         stack.enter_context(_locked(folder))
         store = stack.enter_context(Store(folder))
         shutil.rmtree(arrays, ignore_errors=True)  # A killed run leaves them.
         arrays.mkdir()
         stack.callback(shutil.rmtree, arrays, ignore_errors=True)
-        pool = _pool(*_setup(arrays, detectors, time_limit), jobs, address)
+        pool = _pool(snapshot, jobs, address, debug)
         stack.callback(pool.close)
-        yield Runner(Staging(arrays, store), pool)
+        yield Runner(Staging(arrays, store), pool, snapshot, fresh)
 
 
 @contextmanager
@@ -100,28 +160,15 @@ def _locked(folder: Path) -> Iterator[None]:
         lock.release()
 
 
-def _setup(arrays: Path, detectors: Sequence[str], time_limit: float) -> tuple[Setup, list[Path]]:
-    """Say how a worker finds each detector, and which files the plug-ins are made of."""
-    plugins, classes = {}, {}
-    files: dict[str, Path] = {}
-    for name in detectors:
-        kind = detector_class(name)
-        if is_from_plugin(kind):
-            own = sources(kind)[0]
-            plugins[kind.__module__] = own[kind.__module__]
-            files |= {key: path for key, path in own.items() if not key.startswith("occbench.")}
-        elif "." not in name and not kind.__module__.startswith("occbench."):
-            classes[name] = kind
-    return Setup(arrays, time_limit, tuple(plugins.values()), classes), list(files.values())
-
-
-def _pool(setup: Setup, plugin_files: list[Path], jobs: int | None, address: str | None) -> Pool:
+def _pool(snapshot: Snapshot, jobs: int | None, address: str | None, debug: bool) -> Pool:
+    if debug:
+        return DebugPool(snapshot.setup)
     if address is None:
         from occbench.benchmarks.running.local import LocalPool
 
-        return LocalPool(setup, jobs)
+        return LocalPool(snapshot.setup, jobs)
     try:
         from occbench.benchmarks.running.cluster import ClusterPool
     except ImportError as error:
         raise ValueError("--scheduler needs Dask: install occbench with its dask extra") from error
-    return ClusterPool(setup, address, plugin_files)
+    return ClusterPool(snapshot, address)

@@ -1,155 +1,98 @@
-"""A process that runs one fit at a time, and is replaced if it hangs or dies."""
+"""Runs one fit at a time, in processes that are replaced if they hang or die."""
 
-import ctypes
-import importlib
-import math
-import os
-import signal
-import sys
-import threading
-import time
-import warnings
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from dataclasses import dataclass, field
-from functools import cache
-from pathlib import Path
+from collections.abc import Callable
+from functools import partial
+from typing import TypeVar
 
-import numpy as np
-import psutil
-from joblib.externals import loky
-from joblib.externals.loky.process_executor import BrokenProcessPool
+from occbench.benchmarks.planning.inputs import Inputs
+from occbench.benchmarks.planning.plan import Fit, Trial
+from occbench.benchmarks.records.outcome import Failure
+from occbench.benchmarks.running import attempts
+from occbench.benchmarks.running.attempts import Answer
+from occbench.benchmarks.running.forks import SpentError, Step, call_after
+from occbench.benchmarks.running.processes import DiedError, Process
+from occbench.benchmarks.running.setup import Setup
+from occbench.detectors.registry import texts_in
 
-import occbench.detectors
-from occbench.benchmarks.planning.fingerprint import fingerprint, sources
-from occbench.benchmarks.planning.plan import Fit
-from occbench.benchmarks.records.outcome import Failure, Outcome
-from occbench.benchmarks.running.fitting import fit_and_score
-from occbench.detectors import create, load_plugin, register
-from occbench.detectors.registry import detector_class, parameter_names
+T = TypeVar("T")
 
-# With one thread each, the numbers cannot depend on how many workers there are.
-_ONE_THREAD = {
-    f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA")
-} | {"VECLIB_MAXIMUM_THREADS": "1"}
-_SET_PARENT_DEATH_SIGNAL = 1
-
-Answer = list[Outcome] | Failure
-
-
-@dataclass(frozen=True)
-class Setup:
-    """What a new worker needs, besides its trials."""
-
-    arrays: Path
-    time_limit: float
-    plugins: tuple[Path, ...] = ()
-    classes: dict[str, type] = field(default_factory=dict)
-    """Detectors that the calling program registered itself."""
+LEAST_WARM_UP_SECONDS = 20
 
 
 class Worker:
+    """Built-in detectors share a process. Any other gets a new one for each split of a scenario.
+
+    Otherwise it could remember that a row was trained on in an earlier repeat, and so is normal.
+    """
+
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
-        self._executor: loky.ProcessPoolExecutor | None = None
-        # Linux kills the process when the thread that started it ends, so this one must last.
-        self._starter = ThreadPoolExecutor(1)
-        self._lock = threading.Lock()
-        self._is_closed = False
-        self._warm: set[str] = set()
+        self._shared, self._apart = (Process(partial(attempts.prepare, setup)) for _ in range(2))
+        self._ready: list[Step] = []
+        self._cold: set[Step] = set()
 
     def run(self, fit: Fit) -> Answer:
-        limit = self._setup.time_limit
+        limit, first = self._setup.time_limit, fit[0]
         try:
-            executor = self._started()
-            if (detector := fit[0].detector) not in self._warm:
-                executor.submit(_warm_up, detector).result()
-                self._warm.add(detector)
-            return executor.submit(_attempt, fit, self._setup.arrays).result(limit)
+            if self._setup.outsider(first) is None:
+                self._shared.call(None, attempts.warm_up_built_in, self._setup.detectors(first))
+                return self._shared.call(limit, attempts.attempt, fit)
+            return self._call(limit, self._made_ready(first), partial(attempts.attempt, fit))
         except TimeoutError:
-            reason = f"timed out after {limit:g} s"
-        except BrokenProcessPool as error:
-            codes = str(error).partition("exit codes of the workers are {")[2].partition("}")[0]
-            reason = f"its worker process died ({codes})" if codes else "its worker process died"
-        except ValueError as error:
-            reason = f"its worker could not start: {error}"
-        self._stop()
-        return Failure(reason)
+            return Failure(f"timed out after {limit:g} s")
+        except DiedError as error:
+            return Failure(f"its worker process died ({error})".removesuffix(" ()"))
+
+    def rehearse(self, trial: Trial) -> Inputs:
+        """Return what a detector that is not built in reads as it loads and fits to noise."""
+        try:
+            return self._call(None, self._made_ready(trial), attempts.inputs)
+        except DiedError:
+            return {}
+
+    def restart(self) -> None:
+        """Load the plug-ins again for the next fit."""
+        self._apart.stop()
+        self._ready = []
 
     def close(self) -> None:
-        """Kill the process, even in the middle of a fit. Any thread may call this."""
-        self._is_closed = True
-        self._stop()
-        self._starter.shutdown()
+        """Kill the processes, even in the middle of a fit. Any thread may call this."""
+        self._shared.close()
+        self._apart.close()
 
-    def _started(self) -> loky.ProcessPoolExecutor:
-        with self._lock:
-            if self._is_closed:
-                raise RuntimeError("the run has ended")
-            if self._executor is not None:
-                return self._executor
-            executor = self._executor = loky.ProcessPoolExecutor(
-                1, initializer=_become_a_worker, initargs=(os.getpid(),), env=_ONE_THREAD
-            )
-            ready = self._starter.submit(executor.submit, _load_detectors, self._setup).result()
-        ready.result()  # Starting up does not count against a trial's time.
-        return executor
+    def _made_ready(self, trial: Trial) -> list[Step]:
+        """Take the steps before a fit, which do not count against its time."""
+        name = str(self._setup.outsider(trial))
+        source = self._setup.sources.get(name)
+        load = Step((source and source.plugin) or name, partial(attempts.load, name))
+        # Text among the parameters may name a file, and each detector has only its own as inputs.
+        warm_up = Step(
+            (trial.detector, *sorted(texts_in(list(trial.params.values())))),
+            partial(attempts.warm_up_outsider, trial.detector, trial.params, trial.facts.n_columns),
+        )
+        split = Step((trial.detector, trial.facts, trial.split), _nothing, most_kept=1)
+        if warm_up not in self._cold and self._ready != [load, warm_up, split]:
+            self._call(None, [load], _nothing)
+            try:
+                limit = max(self._setup.time_limit, LEAST_WARM_UP_SECONDS)
+                self._call(limit, [load, warm_up, split], _nothing)
+            except (TimeoutError, DiedError):  # Real rows may suit it better than noise.
+                self._cold.add(warm_up)
+        if warm_up in self._cold:
+            self._call(None, steps := [load, split], _nothing)
+            return steps
+        return self._ready
 
-    def _stop(self) -> None:
-        with self._lock:
-            if self._executor is not None:
-                self._executor.shutdown(kill_workers=True)
-            self._executor = None
-            self._warm.clear()
-
-
-def _become_a_worker(parent_id: int) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the driver's to handle.
-    # loky would take a loaded data set for a leak, and swap this process for one with no plug-ins.
-    loky.process_executor._MAX_MEMORY_LEAK_SIZE = math.inf
-    os.dup2(2, 1)  # What a detector prints must not end up among the results.
-    if sys.platform == "linux":  # This works even while a detector holds the interpreter's lock.
-        ctypes.CDLL(None).prctl(_SET_PARENT_DEATH_SIGNAL, signal.SIGKILL)
-
-    def exit_with_parent() -> None:
-        while psutil.Process().ppid() == parent_id:
-            time.sleep(0.2)
-        os._exit(1)
-
-    threading.Thread(target=exit_with_parent, daemon=True).start()
+    def _call(self, seconds: float | None, steps: list[Step], task: Callable[[], T]) -> T:
+        self._ready = []
+        try:
+            result = self._apart.call(seconds, call_after, steps, task)
+        except SpentError:
+            self._apart.stop()
+            result = self._apart.call(seconds, call_after, steps, task)
+        self._ready = steps
+        return result
 
 
-_sent_as_classes: set[str] = set()
-_fingerprint = cache(fingerprint)
-
-
-def _load_detectors(setup: Setup) -> None:
-    for plugin in setup.plugins:
-        load_plugin(plugin)
-    for name, kind in setup.classes.items():
-        register(name)(kind)
-        _sent_as_classes.add(name)
-
-
-def _warm_up(detector: str) -> None:
-    """Load a built-in detector's libraries and compiled loops, so that no trial is timed for it."""
-    with suppress(Exception), warnings.catch_warnings(action="ignore"):
-        if (kind := detector_class(detector)) in vars(occbench.detectors).values():
-            params = {"epochs": 1} if "epochs" in parameter_names(detector) else {}
-            create(detector, **params).fit(np.random.default_rng(0).random((40, 4), np.float32))
-        elif "torch" in sources(kind)[1]:
-            importlib.import_module("torch")  # It can only be seeded once it is loaded.
-
-
-def _attempt(fit: Fit, arrays: Path) -> Answer:
-    detector, code = fit[0].detector, fit[0].code
-    try:
-        if detector not in _sent_as_classes and _fingerprint(detector) != code:
-            return Failure(
-                "the worker has other source code or library versions than the run began with"
-            )
-        return fit_and_score(fit, arrays)
-    except BaseException as error:  # A detector may even call sys.exit.
-        return Failure(" ".join(f"{type(error).__name__}: {error}".split())[:500])
-    finally:
-        sys.stdout.flush()
+def _nothing() -> None:
+    pass

@@ -14,8 +14,7 @@ from occbench.benchmarks.records.outcome import Failure
 from occbench.benchmarks.records.record import RunRecord, ScenarioRecord
 from occbench.benchmarks.records.runs import runs_frame
 from occbench.benchmarks.running import runner
-from occbench.benchmarks.running.fitting import fit_and_score
-from occbench.detectors import registry
+from occbench.benchmarks.running.debugging import DebugPool
 
 PLUGIN_HEADER = """
 import os, signal, sys, time
@@ -90,15 +89,10 @@ class Lab:
 
 
 @pytest.fixture
-def lab(tmp_path, monkeypatch):
-    registry.available()
-    monkeypatch.setattr(registry, "_registered", dict(registry._registered))
-    monkeypatch.setattr(sys, "path", list(sys.path))
+def lab(tmp_path):
     yield (lab := Lab(tmp_path))
     for process in lab.started:
         process.kill()
-    for name in [name for name in sys.modules if name.startswith("occbench_plugin_")]:
-        del sys.modules[name]
 
 
 @pytest.fixture
@@ -106,22 +100,15 @@ def fits(monkeypatch):
     """Run fits in this process, which is quicker than starting workers, and list them."""
     done = []
 
-    class InlinePool:
-        def __init__(self, setup, *_):
-            self.arrays = setup.arrays
+    class ListingPool(DebugPool):
+        def attempt(self, fit):
+            done.append(fit)
+            try:
+                return super().attempt(fit)
+            except ValueError as error:
+                return Failure(str(error))
 
-        def run(self, batches):
-            for fit in (fit for batch in batches for fit in batch):
-                done.append(fit)
-                try:
-                    yield fit, fit_and_score(fit, self.arrays)
-                except ValueError as error:
-                    yield fit, Failure(str(error))
-
-        def close(self):
-            pass
-
-    monkeypatch.setattr(runner, "_pool", InlinePool)
+    monkeypatch.setattr(runner, "_pool", lambda snapshot, *_: ListingPool(snapshot.setup))
     return done
 
 

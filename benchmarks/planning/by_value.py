@@ -1,0 +1,74 @@
+"""Hash a class that has no file to be imported from: its code, and every value that it uses."""
+
+import dis
+import hashlib
+import io
+import sys
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+import cloudpickle
+
+_BOOKKEEPING = {"__dict__", "__weakref__", "__slotnames__", "__firstlineno__", "_abc_impl"}
+
+
+def applies(thing: type | FunctionType) -> bool:
+    """Whether another process could not find it by name, so that cloudpickle sends all of it."""
+    found: Any = sys.modules.get(thing.__module__) if thing.__module__ != "__main__" else None
+    for name in thing.__qualname__.split("."):
+        found = getattr(found, name, None)
+    return found is not thing and thing.__module__ != "builtins"
+
+
+def describe(kind: type) -> tuple[str, list[str]]:
+    """Return a hash that is the same in the next session, and the modules that the class uses."""
+    pickler = _Describer(content := io.BytesIO())
+    try:
+        pickler.dump(kind)
+    except Exception as error:
+        raise ValueError(
+            f"{kind.__name__} uses something that cannot be sent to a worker ({error}); "
+            "create that inside fit"
+        ) from error
+    return hashlib.sha256(content.getvalue()).hexdigest(), pickler.modules
+
+
+class _Describer(cloudpickle.Pickler):
+    """cloudpickle's own bytes have the cell's number, and an id that is new in each session."""
+
+    def __init__(self, file: io.BytesIO) -> None:
+        super().__init__(file)
+        self.modules: list[str] = []
+        self._seen: set[type | FunctionType] = set()
+
+    def persistent_id(self, thing: Any) -> Any:
+        if isinstance(thing, str):
+            return thing.encode(errors="surrogatepass")  # Pickle tells equal texts apart.
+        if isinstance(thing, set | frozenset):
+            return sorted(thing, key=repr)
+        if isinstance(thing, CodeType):
+            return [thing.co_code, thing.co_consts, thing.co_names, thing.co_varnames]
+        if isinstance(thing, ModuleType):
+            self.modules.append(thing.__name__)
+            return [thing.__name__]
+        if not isinstance(thing, type | FunctionType):
+            return None
+        if thing in self._seen or not applies(thing):
+            self.modules.append(thing.__module__ or "")
+            return [thing.__module__, thing.__qualname__]
+        self._seen.add(thing)
+        if isinstance(thing, type):
+            members = {key: value for key, value in vars(thing).items() if key not in _BOOKKEEPING}
+            return [thing.__qualname__, thing.__bases__, members]
+        names = _names_in(thing.__code__)
+        self.modules += [name for name in names if name.startswith(("occbench.", "torch"))]
+        used = [thing.__globals__.get(name) for name in names]
+        return [thing.__code__, thing.__defaults__, thing.__kwdefaults__, thing.__closure__, used]
+
+
+def _names_in(code: CodeType) -> list[str]:
+    """The globals that a function reads and the modules that it imports, inner functions too."""
+    kinds = "LOAD_GLOBAL", "LOAD_NAME", "IMPORT_NAME"
+    names = [step.argval for step in dis.get_instructions(code) if step.opname in kinds]
+    inner = (constant for constant in code.co_consts if isinstance(constant, CodeType))
+    return names + [name for function in inner for name in _names_in(function)]

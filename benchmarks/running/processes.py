@@ -1,0 +1,99 @@
+"""A worker process, which can be killed at any moment and never outlives its parent."""
+
+import ctypes
+import math
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+import psutil
+from joblib.externals import loky
+from joblib.externals.loky.process_executor import BrokenProcessPool
+
+T = TypeVar("T")
+
+# With one thread each, the numbers cannot depend on how many workers there are.
+_ONE_THREAD = {
+    f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA")
+} | {"VECLIB_MAXIMUM_THREADS": "1"}
+_SET_PARENT_DEATH_SIGNAL = 1
+
+
+class DiedError(Exception):
+    """A process ended in the middle of a call. The message says how."""
+
+
+class Process:
+    """It starts at the first call, and again after `stop`, and runs ``prepare`` first."""
+
+    def __init__(self, prepare: Callable[[], None]) -> None:
+        self._prepare = prepare
+        self._executor: loky.ProcessPoolExecutor | None = None
+        # Linux kills the process when the thread that started it ends, so this one must last.
+        self._starter = ThreadPoolExecutor(1)
+        self._lock = threading.Lock()
+        self._is_closed = False
+
+    def call(self, seconds: float | None, function: Callable[..., T], *arguments: Any) -> T:
+        """Raise TimeoutError after ``seconds``, which do not include starting up."""
+        try:
+            return self._started().submit(function, *arguments).result(seconds)
+        except TimeoutError:
+            self.stop()
+            raise
+        except BrokenProcessPool as error:
+            self.stop()
+            how = str(error).partition("exit codes of the workers are {")[2].partition("}")[0]
+            raise DiedError(how) from None
+
+    def stop(self) -> None:
+        with self._lock:
+            if self._executor is not None:
+                self._executor.shutdown(kill_workers=True)
+            self._executor = None
+
+    def close(self) -> None:
+        """Kill the process for good, even in the middle of a call. Any thread may call this."""
+        self._is_closed = True
+        self.stop()
+        self._starter.shutdown()
+
+    def _started(self) -> loky.ProcessPoolExecutor:
+        with self._lock:
+            if self._is_closed:
+                raise RuntimeError("the run has ended")
+            if self._executor is not None:
+                return self._executor
+            executor = self._executor = loky.ProcessPoolExecutor(
+                1, initializer=_become_a_worker, initargs=(os.getpid(),), env=_ONE_THREAD
+            )
+            ready = self._starter.submit(executor.submit, self._prepare).result()
+        ready.result()
+        return executor
+
+
+def die_with(parent_id: int) -> None:
+    def watch() -> None:
+        while psutil.Process().ppid() == parent_id:
+            time.sleep(0.2)
+        os._exit(1)
+
+    if sys.platform == "linux":  # This works even while a detector holds the interpreter's lock.
+        ctypes.CDLL(None).prctl(_SET_PARENT_DEATH_SIGNAL, signal.SIGKILL)
+        if os.getppid() != parent_id:
+            os._exit(1)
+    else:
+        threading.Thread(target=watch, daemon=True).start()
+
+
+def _become_a_worker(parent_id: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the driver's to handle.
+    # loky would take a loaded data set for a leak, and swap this process for an unprepared one.
+    loky.process_executor._MAX_MEMORY_LEAK_SIZE = math.inf
+    os.dup2(2, 1)  # What a detector prints must not end up among the results.
+    die_with(parent_id)

@@ -1,0 +1,107 @@
+"""What a worker needs besides its trials: where the rows are, and how to get each detector."""
+
+import pickle
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+import cloudpickle
+
+from occbench.benchmarks.planning.fingerprint import fingerprint, is_sent_by_value
+from occbench.benchmarks.planning.inputs import Places
+from occbench.benchmarks.planning.plan import Trial
+from occbench.detectors import plugins, registry
+
+
+@dataclass(frozen=True)
+class Source:
+    """A detector comes from a plug-in, or is pickled: by its name if that can be imported."""
+
+    plugin: Path | None = None
+    import_path: tuple[Path, ...] = ()
+    """The plug-in's own."""
+    files: tuple[Path, ...] = ()
+    """The plug-in and the file that defines the class, where they are the user's own."""
+    pickled: bytes = b""
+    code: str | None = None
+    """The fingerprint of a class that is sent whole, which a worker cannot work out again."""
+
+    @classmethod
+    def of(cls, name: str) -> Self:
+        kind = registry.detector_class(name)
+        file = registry.source_file(kind)
+        is_own = file and name not in registry.BUILT_IN and not plugins.is_installed(file)
+        files = (file,) if file and is_own else ()
+        if plugin := registry.plugin_of(name):
+            folders = tuple(Path(entry).resolve() for entry in plugin.import_path)
+            return cls(plugin.path, folders, (plugin.path, *files))
+        if is_sent_by_value(name):
+            return cls(code=fingerprint(name), pickled=cloudpickle.dumps(kind))
+        return cls(files=files, pickled=cloudpickle.dumps(kind))
+
+    def load(self, name: str) -> None:
+        if self.plugin:
+            registry.load_plugin(self.plugin)
+        else:
+            registry.register(name)(pickle.loads(self.pickled))
+
+
+@dataclass(frozen=True)
+class Setup:
+    arrays: Path
+    time_limit: float
+    sources: dict[str, Source]
+    """Every registered detector's, since any may ask for another by name."""
+    import_path: tuple[Path, ...]
+    """The user's part of sys.path."""
+    working_folder: Path
+    mirror: Path | None = None
+
+    @classmethod
+    def here(cls, arrays: Path, time_limit: float) -> Self:
+        sources = {}
+        for name in registry.available():
+            try:
+                sources[name] = Source.of(name)
+            except ValueError:  # If the suite has this detector, planning it gives the reason.
+                continue
+        folders = dict.fromkeys(Path(entry).resolve() for entry in plugins.outer_import_path())
+        own = (f for f in folders if f.is_dir() and not plugins.is_installed(f))
+        return cls(arrays, time_limit, sources, tuple(own), Path.cwd())
+
+    def detectors(self, trial: Trial) -> list[str]:
+        return registry.detectors_in(trial.detector, trial.params, self.sources)
+
+    def outsider(self, trial: Trial) -> str | None:
+        """The first of a trial's detectors that is not built in."""
+        return next((name for name in self.detectors(trial) if name not in registry.BUILT_IN), None)
+
+    def places(self, detector: str | None) -> Places:
+        source = self.sources.get(detector or "", Source())
+        home = source.plugin.parent if source.plugin else self.working_folder
+        folders = (*source.import_path, *self.import_path)
+        return Places(home, folders, self.working_folder, self.mirror)
+
+    def on_another_machine(self, folder: Path) -> Self:
+        """The same, for a worker that keeps the rows and its copies of files in ``folder``."""
+        mirror = folder / "files"
+
+        def moved(*paths: Path) -> tuple[Path, ...]:
+            return tuple(mirrored(path, mirror) for path in paths)
+
+        sources = {
+            name: Source(moved(s.plugin)[0], moved(*s.import_path)) if s.plugin else s
+            for name, s in self.sources.items()
+        }
+        return replace(
+            self,
+            arrays=folder,
+            sources=sources,
+            import_path=moved(*self.import_path),
+            working_folder=mirrored(self.working_folder, mirror),
+            mirror=mirror,
+        )
+
+
+def mirrored(path: Path, mirror: Path) -> Path:
+    return mirror / path.relative_to(path.anchor)
