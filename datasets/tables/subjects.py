@@ -95,7 +95,8 @@ def _is_recorded_by_subject(
     """Whether it holds codes, not words, whose rows are together or as many as each other's."""
     are_codes = all(map(CODE.fullmatch, reading.column.categories or ()))
     is_planned = counts.var() < counts.mean() / 4  # By chance, the variance would be the mean.
-    return are_codes and np.median(counts) > 1 and (is_planned or likeness.is_in_runs(values))
+    is_repeated = bool(np.median(counts) > 1)
+    return are_codes and is_repeated and (bool(is_planned) or likeness.is_in_runs(values))
 
 
 def _has_distinct_subjects(

@@ -97,7 +97,7 @@ class Table:
             rows += len(block.lines)
             limits.check(self.name, max(rows, self.declared_rows) * width, limits.VALUES, "cells")
         columns = [parsing.joined([block.columns[at] for block in blocks]) for at in range(width)]
-        return Block(columns, np.concatenate([block.lines for block in blocks] or [[]]))
+        return Block(columns, np.concatenate([block.lines for block in blocks] or [np.arange(0)]))
 
 
 def open_table(source: Source) -> Table:

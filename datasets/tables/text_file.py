@@ -12,7 +12,7 @@ from occbench.datasets import limits
 from occbench.datasets.tables.layout import Row
 
 DELIMITERS = [",", ";", "\t", "|"]
-SPACED_NUMBER = re.compile(r'\n(.* )?[-+.,"]*\d[\d.,"]* | [-+."]*\d')
+SPACED_NUMBER = re.compile(r'\n.*(\d"? | [-+."]*\d)')
 PART_BYTES, SAMPLE_CHARACTERS, SAMPLE_LINES = 2**22, 2**16, 50
 
 
@@ -64,7 +64,8 @@ class TextFile:
         opener = gzip.open if path.suffix.lower() == ".gz" else open
         with limits.reading(path, "text"), opener(path, "rb") as file:
             while part := bytearray(file.read(PART_BYTES)):
-                while part[-1] > 127 and (more := file.read(2)):  # Finish the last character.
+                # Finish the last character.
+                while part[-1] > 127 and len(part) < 2 * PART_BYTES and (more := file.read(2)):
                     part += more
                 text, self.encoding = ftfy.guess_bytes(marked := mark + part)
                 mark = marked[: len("".encode(self.encoding))]  # UTF-16's byte-order mark.

@@ -17,8 +17,8 @@ from occbench.datasets.tables.likeness import Likeness
 from occbench.datasets.tables.table import Block, Table
 
 # These are clocks only if they keep rising. Otherwise they are durations, or the hour of the day.
-CLOCK_HEADING = re.compile(
-    r"(t|when|time|time ?step|step|tick|frame|cycle|epoch|elapsed( time)?"
+ELAPSED_HEADING = re.compile(
+    r"(t|time|time ?step|step|tick|frame|cycle|epoch|elapsed( time)?"
     r"|seconds|minutes|hour|day|week)"
     r"( (in )?(s|ms|sec|seconds|min|minutes|h|hours|days|no|number|index))?"
 )
@@ -57,8 +57,11 @@ def _dates(cells: parsing.Cells) -> Values:
 
 
 def is_a_clock(reading: Reading, rows: NDArray[np.intp]) -> bool:
-    is_named = CLOCK_HEADING.fullmatch(words(reading.column.name))
-    if not is_named or reading.column.categories is not None:
+    heading = words(reading.column.name)
+    if (
+        not (heading == "when" or ELAPSED_HEADING.fullmatch(heading))
+        or reading.column.categories is not None
+    ):
         return False
     values = reading.values[rows]
     return len(np.unique(values)) > kinds.FEW and bool(likeness.rising_share(values) >= 0.99)
@@ -97,7 +100,11 @@ class Order:
         subject = subjects.codes(self.readings[group].values[rows])
         across = likeness.across_subjects(numbers, subject)
         within = likeness.of_subjects(numbers, subject)
-        return across if across and across.mean > 0.8 * within.mean else None
+        if np.count_nonzero(np.diff(subject)) < 2 * len(np.unique(subject)):  # One after another.
+            return across if across and across.mean > 0.8 * within.mean else None
+        # Side by side, they must not differ at all, and the time must not be each one's own age.
+        is_shared = not ELAPSED_HEADING.fullmatch(words(time))
+        return across if across and is_shared and not within else None
 
     def progress(self) -> Values | None:
         """Where a file has one machine's or class's rows after another's, each has its own time."""

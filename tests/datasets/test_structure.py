@@ -99,6 +99,9 @@ ORDERED = {
     "only a meter": lambda r: noise(r).assign(meter=r.random(N).cumsum(), when=minutes()),
     "machines in turn": machines,
     "machines interleaved": lambda r: machines(r).sort_index(kind="stable"),
+    "customers who do not differ": lambda r: series(r).assign(
+        customer=r.integers(50, size=N), when=minutes()
+    ),
     "lots from a drifting line": lots,
 }
 GROUPED = {
@@ -109,6 +112,11 @@ GROUPED = {
     "unknown heading": lambda r: by(r, "Tier", r.permutation(RUNS)),
     "uneven runs": lambda r: by(r, "who", sorted(codes(r, 30))),
     "visits": lambda r: by(r, "subject", RUNS).assign(when=np.tile(minutes(15), N // 15)),
+    "wearing alike": lambda r: (
+        (noise(r) + np.arange(N)[:, None] % 60 / 9)
+        .assign(engine=np.arange(N) // 60, when=np.tile(minutes(60), N // 60))
+        .pipe(lambda f: f.assign(a=f.a + 3 * r.normal(size=10)[f.engine]))
+    ),
     "one after another": lambda r: by(r, "unit", RUNS, 6, series(r)).assign(when=minutes()),
 }
 CASES = {"random": INDEPENDENT, "ordered": ORDERED, "grouped": GROUPED}
@@ -130,7 +138,7 @@ def test_the_split_suits_the_rows(rng, kind, case):
     frame = CASES[kind][case](rng)
     dataset = read(frame)
     assert (dataset.dependence, dataset.split) == (kind, kind)
-    no_features = {"when", "day", "date_of_birth", "status", "lot"}
+    no_features = {"when", "day", "date_of_birth", "status", "lot", "customer"}
     no_features |= {frame.columns[4]} if kind == "grouped" else set()
     assert set(dataset.column_names) == set(frame) - no_features
 
