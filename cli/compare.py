@@ -3,27 +3,26 @@ from typing import Annotated
 
 import typer
 
-from occbench.cli import options
+from occbench.cli import options, table_options
 
 
 def compare(
-    file: Annotated[
-        Path, typer.Argument(metavar="FILE", help="A table, an .npz, or a folder of images.")
+    files: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="FILE...", help="Tables with the same columns, or a folder of tables or images."
+        ),
     ],
-    normal: Annotated[
-        list[str], typer.Option(metavar="VALUE", help="The label of normal rows. May be repeated.")
-    ],
+    normal: table_options.Normal,
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where the results go.")],
-    label: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="A table's column of labels.")
-    ] = None,
-    anomalous: Annotated[
-        list[str] | None,
-        typer.Option(metavar="VALUE", help="Likewise for anomalies.", show_default="the rest"),
-    ] = None,
-    ignore: Annotated[
-        str | None, typer.Option(metavar="COLUMN,...", help="Columns to leave out.")
-    ] = None,
+    label: table_options.Label = None,
+    anomalous: table_options.Anomalous = None,
+    test: table_options.Test = None,
+    ignore: table_options.Ignore = None,
+    keep: table_options.Keep = None,
+    time: table_options.Time = None,
+    group: table_options.Group = None,
+    split: table_options.Split = None,
     detectors: options.Detectors = None,
     tune: Annotated[
         bool, typer.Option("--tune", help="Search a small grid for each, on validation rows.")
@@ -34,14 +33,26 @@ def compare(
     seed: options.Seed = None,
     plugin: options.Plugins = None,
 ) -> None:
-    """Rank detectors on your own labelled data, and write a report."""
+    """Find the detector to use on your own labelled data, and write a report."""
     from occbench import benchmarks
     from occbench.benchmarks.planning.own_data import DETECTORS, file_suite
     from occbench.cli.output import show_results
 
-    columns = options.names(ignore) or ()
+    suite = file_suite(
+        files,
+        tune=tune,
+        label=label,
+        normal=normal,
+        anomalous=anomalous,
+        test=[path.absolute() for path in test or ()],
+        ignore=options.names(ignore),
+        keep=options.names(keep),
+        time=time,
+        group=group,
+        split=split,
+    )
     results = benchmarks.run(
-        file_suite(file, label, normal, anomalous=anomalous or (), ignore=columns, tune=tune),
+        suite,
         out,
         detectors=options.names(detectors) or DETECTORS,
         repeats=repeats,

@@ -87,10 +87,11 @@ def expand(suite: Suite, scenarios: dict[str, ScenarioFacts], device: str) -> li
 
 def _split(suite: Suite, name: str, facts: ScenarioFacts, point: Any, validation: float) -> Split:
     levels = suite.axes.get("contamination", suite.contamination)
+    fraction = suite.ordered_fraction if facts.split == "ordered" else None
     return Split(
         seed=suite.seed,
         repeat=0,
-        train_fraction=suite.scenarios[name].train_fraction or suite.train_fraction,
+        train_fraction=fraction or suite.scenarios[name].train_fraction or suite.train_fraction,
         validation=validation,
         kind=facts.split,
         dependence=facts.dependence,

@@ -21,29 +21,23 @@ GRIDS: dict[str, dict[str, Any]] = {
 }
 
 
-def file_suite(
-    file: Path,
-    label: str | None,
-    normal: Sequence[str],
-    *,
-    anomalous: Sequence[str] = (),
-    ignore: Sequence[str] = (),
-    tune: bool = False,
-) -> Suite:
-    """Every built-in detector is in it, so that any of them can be chosen with its grid."""
-    scenario = {
-        "file": file.absolute(),
-        "label": label,
-        "ignore": list(ignore),
-        "normal": list(normal),
-        "anomalous": list(anomalous) or "rest",
-    }
+def file_suite(files: Sequence[Path], *, tune: bool = False, **reading: Any) -> Suite:
+    """``reading`` holds a scenario's other keys, such as ``label``; an empty one is left unset.
+
+    Every detector with a grid is in the suite, so that any of them can be chosen with it.
+    """
+    first, *others = (path.absolute() for path in files)
+    scenario = {"file": [first, *others]} | {key: value for key, value in reading.items() if value}
     grids = GRIDS if tune else {}
     return Suite.model_validate(
         {
-            "name": f"compare-{file.absolute().stem}",
-            "title": f"Detectors on {file.absolute().name}",
-            "scenarios": {file.absolute().stem: scenario},
+            "name": f"compare-{first.stem}",
+            "title": f"Detectors on {first.name}" + f" and {len(others)} more" * bool(others),
+            "mix": "data",
+            "stop_within": 0.02,
+            # A test of the last fifth would say little of a model that is kept for longer.
+            "ordered_fraction": 0.5,
+            "scenarios": {first.stem: scenario},
             "detectors": {name: {"grid": grids.get(name, {})} for name in (*DETECTORS, *grids)},
         }
     )

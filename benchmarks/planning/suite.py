@@ -87,6 +87,8 @@ class Suite(Section):
     """Stop repeating once every interval that matters reaches no further from its mean."""
     split: SplitKind | None = None
     train_fraction: Share = 0.8
+    ordered_fraction: Share | None = None
+    """Takes the place of ``train_fraction`` wherever the split turns out to be ordered."""
     max_train_rows: Count | None = None
     prepare: Steps | None = None
     contamination: Annotated[list[Annotated[float, Field(ge=0, lt=0.5)]], *OneOrMore] = [0.0]

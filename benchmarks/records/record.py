@@ -33,6 +33,10 @@ class ScenarioRecord(BaseModel):
     columns: list[str] = []
     """For a user's table, the columns that were used."""
     roles: Roles = Roles()
+    drifting: list[str] = []
+    """Those that drift among the normal rows, the worst first."""
+    subjects: tuple[int, int] | None = None
+    """How many have normal rows, and how many anomalous ones."""
 
 
 class CellRecord(BaseModel):

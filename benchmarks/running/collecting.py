@@ -81,6 +81,8 @@ def _scenario_record(cell: Cell) -> ScenarioRecord:
         mix=cell.mix,
         columns=list(cell.facts.column_names),
         roles=cell.facts.roles,
+        drifting=list(cell.facts.drifting),
+        subjects=cell.facts.subjects,
     )
 
 

@@ -17,8 +17,9 @@ from occbench.benchmarks.splitting.facts import ClassFacts, ScenarioFacts
 from occbench.benchmarks.splitting.split import Split
 from occbench.common.progress import say
 from occbench.datasets import Dataset, DataUnavailableError, load_dataset, load_file
-from occbench.datasets.dataset import Origins
+from occbench.datasets.dataset import Origins, Scenario
 from occbench.datasets.preparation import Recipe
+from occbench.datasets.preparation.drift import drifting_columns
 from occbench.datasets.registry import DATASETS
 from occbench.detectors._numerics.rows import Array
 
@@ -61,6 +62,8 @@ class Staging:
             n_official_test=(in_test[0], in_test[1]),
             column_names=dataset.column_names,
             roles=dataset.roles,
+            drifting=_drifting(scenario, dataset.column_names),
+            subjects=_subjects(scenario),
         )
 
     def check(self, facts: ScenarioFacts, split: Split) -> None:
@@ -144,6 +147,20 @@ def _with_split(dataset: Dataset, spec: ScenarioSpec) -> Dataset:
         known.is_test if kind == "official" else None,
     )
     return replace(dataset, origins=origins, split=kind, dependence=dependence)
+
+
+def _drifting(scenario: Scenario, names: tuple[str, ...]) -> tuple[str, ...]:
+    if (time := scenario.normal_origins.time) is None or not names:
+        return ()
+    X = scenario.normal[np.argsort(time, kind="stable")]
+    return tuple(names[at] for at in drifting_columns(X, scenario.categorical))
+
+
+def _subjects(scenario: Scenario) -> tuple[int, int] | None:
+    normal, anomalous = scenario.normal_origins.group, scenario.anomalous_origins.group
+    if normal is None or anomalous is None:
+        return None
+    return len(np.unique(normal)), len(np.unique(anomalous))
 
 
 def _is_built_in(loader: object) -> bool:

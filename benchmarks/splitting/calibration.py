@@ -47,8 +47,8 @@ def folds(
     else:
         ends = np.cumsum([len(block) for block in blocks[:-1]])
         ends = ends[ends >= min(FEWEST_TO_TRAIN, ends[-1])]
-        # A model is kept for about as long again as its history, and drifts furthest at the end.
-        held = [Fold(rows[:end], rows[end : 2 * end]) for end in ends]
+        # Drift grows with time, so the next block alone would promise too few false alarms.
+        held = [Fold(rows[:end], rows[end:]) for end in ends]
     size = min(max(map(len, blocks)), MAX_HELD_OUT // BLOCKS)
     held = [Fold(fold.train, np.sort(rng.permutation(fold.held_out)[:size])) for fold in held]
     return [*held, Fold(rows, rows[:0])]

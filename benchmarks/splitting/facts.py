@@ -35,6 +35,10 @@ class ScenarioFacts:
     """The normal and the anomalous rows in the official test part."""
     column_names: tuple[str, ...] = ()
     roles: Roles = Roles()
+    drifting: tuple[str, ...] = ()
+    """For a user's table in time order, the columns that drift among the normal rows."""
+    subjects: tuple[int, int] | None = None
+    """For rows that are held out by subject, how many are normal and how many anomalous."""
 
     def __hash__(self) -> int:
         return hash((self.normal, self.anomalous))

@@ -5,12 +5,14 @@ nothing in the other columns is ever an alarm. A smaller weight would not help a
 detector that scales columns for itself.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from occbench.datasets.preparation.ranges import Ranges
 from occbench.datasets.preparation.steps import Rows
 
 PERIODS = 5
@@ -67,6 +69,15 @@ class Drift:
             X[:, relation.column] = relation.residuals(X)
         X[:, list(self.dropped)] = 0
         return X
+
+
+def drifting_columns(X: Rows, categorical: Sequence[int]) -> list[int]:
+    """The columns that drift most of all among rows in time order, the worst first."""
+    is_numeric = ~np.isin(np.arange(X.shape[1]), categorical)
+    is_wild = Ranges.fit(X, is_numeric).are_outside(X)
+    shares = _drift_shares(np.where(is_wild, np.nan, X), is_numeric)
+    least = np.where(is_numeric, DRIFTING, 0)
+    return [int(at) for at in np.argsort(-shares, kind="stable") if shares[at] > least[at]]
 
 
 def _drift_shares(X: Rows, is_numeric: NDArray[np.bool_]) -> Rows:

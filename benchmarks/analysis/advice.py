@@ -1,0 +1,192 @@
+"""What to do after a comparison on one's own file: which detector to fit, or none."""
+
+import math
+import os
+import shlex
+from dataclasses import dataclass
+from typing import Self
+
+from scipy import stats
+
+from occbench.benchmarks.analysis.drift import drift_sentence
+from occbench.benchmarks.analysis.ranking import Ranking
+from occbench.benchmarks.analysis.wording import percentage, some_of
+from occbench.benchmarks.planning.scenario_spec import ScenarioSpec
+from occbench.benchmarks.records.results import Results
+from occbench.benchmarks.splitting.uncertainty import is_fixed
+from occbench.detectors.thresholds import is_rate
+
+SIGNIFICANCE = 0.05
+# However many rows prove it, a smaller lead over chance is of no use.
+LEAST_GAIN = 0.1
+LEAST_RATIO = 5
+FEW_ANOMALIES = 10
+
+
+@dataclass(frozen=True)
+class Showing:
+    """How one detector did, and on how many independent rows or subjects."""
+
+    label: str
+    detection: float
+    false_alarms: float
+    precision: float
+    roc_auc: float
+    n_normal: int
+    n_anomalous: int
+    n_rivals: int
+
+    @classmethod
+    def of(cls, ranking: Ranking, label: str) -> Self:
+        results = ranking.results
+        mean = results.runs[results.runs["detector"] == label].mean(numeric_only=True)
+        (scenario,) = results.record.scenarios.values()
+        n_normal, n_anomalous = mean["n_test_normal"], mean["n_test"] - mean["n_test_normal"]
+        if scenario.mix and not is_fixed(scenario.split):  # Each repeat tests other normal rows.
+            n_normal = min(scenario.mix[0], n_normal * results.repeats)
+        subjects = scenario.subjects or (math.inf, math.inf)
+        return cls(
+            label,
+            detection=mean["detection_rate"],
+            false_alarms=mean["false_alarm_rate"],
+            precision=mean["precision"],
+            roc_auc=mean["roc_auc"],
+            n_normal=round(min(n_normal, subjects[0])),
+            n_anomalous=round(min(n_anomalous, subjects[1])),
+            n_rivals=len(ranking.contenders),
+        )
+
+    @property
+    def works(self) -> bool:
+        """Whether it flags anomalies more often than normal rows, by Fisher's exact test."""
+        caught = round(self.detection * self.n_anomalous)
+        flagged = caught + round(self.false_alarms * self.n_normal)
+        luck = stats.hypergeom.sf(
+            caught - 1, self.n_normal + self.n_anomalous, self.n_anomalous, flagged
+        )
+        useful = min(self.false_alarms + LEAST_GAIN, self.false_alarms * LEAST_RATIO)
+        return self.detection > useful and self._is_beyond(luck)
+
+    @property
+    def ranks_well(self) -> bool:
+        """Whether some threshold would work, by Mann and Whitney's test."""
+        sizes = self.n_normal * self.n_anomalous
+        error = math.sqrt((self.n_normal + self.n_anomalous + 1) / (12 * sizes))
+        gain = self.roc_auc - 0.5
+        return gain > LEAST_GAIN and self._is_beyond(stats.norm.sf(gain / error))
+
+    def _is_beyond(self, luck: float) -> bool:
+        """Every detector that was tried had its own chance to be lucky."""
+        return bool(luck * self.n_rivals < SIGNIFICANCE)
+
+
+def recommended(results: Results) -> str | None:
+    """The detector that the conclusion names and `fit --from` takes. None if all failed.
+
+    Where anomalies are rare, flagging nothing can rank first, so one that works comes before it.
+    """
+    ranking = Ranking.of(results)
+    labels = [str(label) for label in ranking.mean_ranks.index]
+    if _is_comparison(results):
+        labels.sort(key=lambda label: not Showing.of(ranking, label).works)
+    return labels[0] if labels else None
+
+
+def advice(results: Results) -> list[str]:
+    """The paragraphs that open a comparison's results. Any other run has none."""
+    if not (_is_comparison(results) and (label := recommended(results))):
+        return []
+    ranking = Ranking.of(results)
+    best = Showing.of(ranking, label)
+    if not best.works:
+        return [_nothing_works(ranking), _basis(ranking, label)]
+    return [
+        f"Use {label}. It catches {_share(best.detection)} of the anomalies, with false alarms on "
+        f"{_share(best.false_alarms)} of the normal rows. Where {_share(_prevalence(ranking))} of "
+        f"the rows are anomalies, as here, {_share(best.precision)} of its alarms are real.",
+        _fit_command(results),
+        " ".join(filter(None, [_basis(ranking, label), *_cautions(ranking, best)])),
+    ]
+
+
+def _is_comparison(results: Results) -> bool:
+    """Whether the run is on one file at its own mix, as `occbench compare` makes it."""
+    suite = results.record.suite or {"mix": "test"}
+    if suite["mix"] != "data" or results.record.axes or len(suite["scenarios"]) > 1:
+        return False
+    return all("file" in spec for spec in suite["scenarios"].values())
+
+
+def _nothing_works(ranking: Ranking) -> str:
+    showings = [Showing.of(ranking, label) for label in ranking.contenders]
+    best = max(showings, key=lambda each: each.detection - each.false_alarms)
+    ranker = max(showings, key=lambda each: each.roc_auc)
+    rates = (
+        f"The best, {best.label}, catches {_share(best.detection)} of the anomalies with false "
+        f"alarms on {_share(best.false_alarms)} of the normal rows"
+    )
+    if ranker.ranks_well:
+        return (
+            f"Nothing works at this threshold. {rates}, which is too near chance. {ranker.label} "
+            f"does tell them apart in part (ROC-AUC {ranker.roc_auc:.2f}), so if you can afford "
+            "more false alarms, try a higher --threshold."
+        )
+    remedy = (
+        f"{best.n_anomalous} anomalies are too few to show more; label others."
+        if best.n_anomalous < FEW_ANOMALIES
+        else "Look for measurements in which the anomalies show."
+    )
+    return (
+        f"Nothing works: every detector is near chance. {rates}, and the highest ROC-AUC is "
+        f"{ranker.roc_auc:.2f}, where guessing gets 0.50. {remedy}"
+    )
+
+
+def _basis(ranking: Ranking, label: str) -> str:
+    """Say which rows the figures come from, since that is what they are a promise about."""
+    record = ranking.results.record
+    (scenario,) = record.scenarios.values()
+    tested = {
+        "random": "rows that were held out at random",
+        "grouped": "subjects that training never saw",
+        "official": "the test rows",
+        "ordered": f"the anomalies and the latest {_share(1 - scenario.train_fraction)} of the "
+        "normal rows, after training on the earlier ones",
+    }[scenario.split]
+    sentences = [f"The figures are for {tested}.", drift_sentence(ranking.results, label)]
+    if failed := [str(name) for name in ranking.mean if name not in ranking.contenders]:
+        sentences.append(f"{some_of(failed)} failed, and took no part.")
+    return " ".join(filter(None, sentences))
+
+
+def _cautions(ranking: Ranking, best: Showing) -> list[str]:
+    (cell,) = (cell for cell in ranking.results.record.cells if cell.label == best.label)
+    cautions = []
+    if is_rate(cell.threshold) and best.false_alarms > 2 * float(cell.threshold):
+        cautions.append(f"The threshold was set for {_share(float(cell.threshold))}, and missed.")
+    low, high = (ends.iloc[0] for ends in ranking.interval)
+    others = [name for name in ranking.mean_ranks.index if name != best.label]
+    if near := [str(name) for name in others if high[name] >= low[best.label]]:
+        cautions.append(f"Within the intervals, {some_of(near)} may do as well.")
+    return cautions
+
+
+def _prevalence(ranking: Ranking) -> float:
+    (scenario,) = ranking.results.record.scenarios.values()
+    if scenario.mix:
+        return scenario.mix[1] / sum(scenario.mix)
+    runs = ranking.results.runs
+    return 1 - float(runs["n_test_normal"].sum() / runs["n_test"].sum())
+
+
+def _fit_command(results: Results) -> str:
+    """With paths from the present folder, so that it can be pasted."""
+    assert results.record.suite is not None
+    ((name, saved),) = results.record.suite["scenarios"].items()
+    (spec,) = ScenarioSpec.model_validate(saved).located(name, results.folder).values()
+    *files, folder = (os.path.relpath(path) for path in (*spec.file, results.folder))
+    return shlex.join(["occbench", "fit", *files, "--from", folder, "--out", f"{name}.model"])
+
+
+def _share(share: float) -> str:
+    return f"{share:.0%}" if 0.1 <= share <= 0.99 else percentage(share)

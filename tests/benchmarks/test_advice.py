@@ -1,0 +1,93 @@
+"""What `occbench compare` concludes."""
+
+import shlex
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from occbench.benchmarks import Results, run
+from occbench.benchmarks.analysis.advice import Showing, advice, recommended
+from occbench.benchmarks.planning.own_data import file_suite
+from occbench.benchmarks.report.drift import drift_picture
+
+pytestmark = pytest.mark.usefixtures("fits")
+
+
+def plant(n=1000, shift=6.0, share=0.04):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(n, 3)), columns=["flow", "load", "temp"])
+    is_bad = rng.permutation(n) < share * n
+    table["flow"] += shift * is_bad
+    return table.assign(status=np.where(is_bad, "bad", "ok"))
+
+
+@pytest.fixture
+def compared(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def compare(table, repeats=None, **reading):
+        table.to_csv(file := tmp_path / "my plant.csv", index=False)
+        suite = file_suite([file], label="status", normal=["ok"], **reading)
+        return run(suite, "out", detectors=["knn", "ocsvm"], repeats=repeats)
+
+    return compare
+
+
+def test_it_names_a_detector_with_its_figures_at_the_files_own_mix(compared):
+    results = compared(plant(), repeats=3)
+    lead, command, _ = advice(Results.load("out"))
+    runs = results.runs[results.runs["detector"] == recommended(results)]
+    caught, wrong = 40 * runs["detection_rate"], 960 * runs["false_alarm_rate"]
+    assert lead.startswith(f"Use {recommended(results)}. It catches 100% ")
+    assert lead.endswith(
+        f"Where 4% of the rows are anomalies, as here, {(caught / (caught + wrong)).mean():.0%} "
+        "of its alarms are real."
+    )
+    assert shlex.split(command)[:5] == ["occbench", "fit", "my plant.csv", "--from", "out"]
+
+
+def test_labels_that_mean_nothing_give_no_advice_to_fit(compared):
+    paragraphs = advice(compared(plant(shift=0), repeats=3))
+    assert paragraphs[0].startswith("Nothing works: every detector is near chance.")
+    assert "occbench fit" not in " ".join(paragraphs)
+
+
+def test_flagging_nothing_is_not_recommended_although_it_ranks_first(compared):
+    results = compared(plant(), repeats=2)
+    idle = results.runs["detector"] == "knn"
+    results.runs.loc[idle, ["macro_f1", "detection_rate", "false_alarm_rate"]] = 1, 0, 0
+    assert recommended(results) == "ocsvm"
+
+
+def test_luck_is_allowed_for():
+    # Fisher's exact test gives 8 of 30 against 10 of 100 a one-sided p of 0.026.
+    alone = Showing("a", 8 / 30, 0.1, 0.4, 0.63, n_normal=100, n_anomalous=30, n_rivals=1)
+    assert (alone.works, alone.ranks_well) == (True, True)
+    among_many = replace(alone, n_rivals=9)
+    assert (among_many.works, among_many.ranks_well) == (False, False)
+    assert not replace(alone, detection=0.12, n_normal=10**6, n_anomalous=10**6).works
+
+
+def test_subjects_count_once_however_many_rows_they_have(compared):
+    table = plant(600).assign(patient_id=np.arange(600) // 20)
+    table["status"] = np.where(table["patient_id"] < 6, "bad", "ok")
+    results = compared(table, repeats=2, group="patient_id")
+    assert results.record.scenarios["my plant"].subjects == (24, 6)
+    assert "subjects that training never saw" in advice(results)[-1]
+
+
+def test_drifting_rows_are_tested_for_as_long_as_they_train_and_the_drift_is_shown(compared):
+    table = plant()
+    table["temp"] += np.linspace(0, 20, len(table))
+    results = compared(table)
+    assert results.record.stopped_early
+    assert set(results.runs["n_train"]) == set(results.runs["n_test_normal"]) == {480}
+    assert "Among the normal rows, temp drifts." in advice(results)[-1]
+    assert drift_picture(results).caption.startswith("Among the normal rows, temp drifts.")
+
+
+def test_a_suite_of_benchmarks_gets_no_advice(lab):
+    results = run(lab.suite(detectors=["knn"], repeats=1), lab.out)
+    assert (advice(results), drift_picture(results), recommended(results)) == ([], None, "knn")

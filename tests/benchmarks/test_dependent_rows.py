@@ -1,0 +1,105 @@
+"""A false-alarm rate must hold on later rows and on new subjects."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from occbench.benchmarks.running.training import train
+from occbench.benchmarks.splitting.calibration import carried_over
+from occbench.datasets.dataset import Origins
+from occbench.datasets.preparation import Preparation, Recipe
+from occbench.detectors import create
+from occbench.detectors.thresholds import Calibration
+
+ROBUST = Recipe(("robust",), is_table=True)
+N = 800
+TIME = np.arange(2 * N) / N
+
+
+def noise(width=5):
+    return np.random.default_rng(0).normal(size=(2 * N, width))
+
+
+def alarms_after(X, name="knn", dependence="ordered", origins=Origins(), recipe=ROBUST):
+    """Train on the first half, and return a function that gives the rate of alarms."""
+    trained = train(create(name, random_state=0), X[:N], recipe, origins, dependence)
+    return lambda rows: np.mean(trained.score_samples(rows) < trained.detector.offset_)
+
+
+def drift_of(X, recipe=ROBUST):
+    return Preparation.fit(X, recipe, in_time_order=True)[0].screening.drift
+
+
+@pytest.mark.parametrize("name", ["knn", "ebfdd", "rbfdd", "kde"])
+def test_independent_rows_keep_their_rate_although_they_are_taken_in_order(name):
+    X = noise()
+    assert 0.02 < alarms_after(X, name)(X[N:]) < 0.08
+
+
+@pytest.mark.parametrize("name", ["knn", "ebfdd", "ocsvm"])
+def test_a_drifting_column_neither_raises_alarms_nor_hides_them(name):
+    X = noise()
+    X[:, 0] += 20 * TIME
+    alarms = alarms_after(X, name)
+    assert alarms(X[N:]) < 0.1
+    assert alarms(X[N:] + np.array([0, 6, 0, 0, 0])) > 0.9
+    assert alarms(X[N:] + np.array([100, 0, 0, 0, 0])) == 1
+
+
+def test_columns_that_drift_together_are_judged_by_each_other():
+    X = noise(3)
+    X += 30 * np.sin(3 * TIME)[:, None] * [1, 2, -1]
+    alarms = alarms_after(X)
+    assert alarms(X[N:]) < 0.1
+    assert alarms(X[N:] + np.array([0, 0, 8])) > 0.9
+
+
+def test_trends_that_only_look_related_are_not():
+    X = noise(3)
+    X[:, :2] += 20 * np.column_stack([TIME, TIME**2])
+    assert (drift_of(X).dropped, drift_of(X).relations) == ((0, 1), ())
+
+
+def test_a_cycle_that_has_been_seen_often_is_no_drift():
+    assert drift_of(noise() + 5 * np.sin(60 * TIME)[:, None]).columns == ()
+
+
+@pytest.mark.parametrize("name", ["rbfdd", "svdd"])
+def test_the_rate_holds_when_a_lone_column_drifts_beyond_every_kernel(name):
+    X = 0.01 * noise(1) + TIME[:, None]
+    alarms = alarms_after(X, name)
+    assert alarms(X[N:]) < 0.1
+    assert alarms(X[N:] + 10) == 1
+
+
+def test_a_category_that_is_new_in_each_period_is_no_alarm():
+    X, recipe = np.column_stack([noise(), TIME // 0.1]), Recipe(("robust",), True, (5,))
+    alarms = alarms_after(X, recipe=recipe)
+    assert alarms(X[N:]) < 0.08
+    assert alarms(X[N:] + np.array([6, 0, 0, 0, 0, 0])) > 0.9
+
+
+def test_rows_that_tie_are_not_all_flagged():
+    X = np.random.default_rng(0).poisson(1, size=(2 * N, 2)).astype(float)
+    assert alarms_after(X)(X[N:]) < 0.08
+
+
+def test_new_subjects_keep_the_rate():
+    subject = np.arange(2 * N) // 10
+    origins, rates = Origins(group=subject[:N]), []
+    for seed in range(8):
+        X = 0.2 * noise() + np.random.default_rng(seed).normal(size=(2 * N, 5))[subject]
+        rates.append([alarms_after(X, "knn", how, origins)(X[N:]) for how in ("random", "grouped")])
+    at_random, by_subject = np.mean(rates, axis=0)
+    assert at_random > 0.5
+    assert 0.025 < by_subject < 0.08
+
+
+def test_scores_are_carried_between_models():
+    none = np.empty(0)
+    scores = carried_over(
+        np.array([-4.0, -8]), Calibration(-4, 2, none), Calibration(-1, 0.5, none)
+    )
+    assert_allclose(scores, [-1, -2])
+    source, target = Calibration(4, 1, none, remote=0), Calibration(2, 1, none, remote=0)
+    assert_allclose(carried_over(np.array([4.0, 2, 0]), source, target), [2, 0.5, 0])
