@@ -8,6 +8,7 @@ from occbench.detectors.deep_svdd import DeepSVDD
 from occbench.detectors.dte import DTE
 from occbench.detectors.dwsvdd import DWSVDD
 from occbench.detectors.ebfdd import EBFDD
+from occbench.detectors.ensemble import Ensemble
 from occbench.detectors.goad import GOAD
 from occbench.detectors.iforest import IForest
 from occbench.detectors.kde import KDE
@@ -34,6 +35,7 @@ __all__ = [
     "DeepRBFDD",
     "DeepSVDD",
     "Detector",
+    "Ensemble",
     "IForest",
     "available",
     "create",

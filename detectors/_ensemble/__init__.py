@@ -1,0 +1,1 @@
+"""The members of the ensemble, and the scale that they share."""

@@ -1,0 +1,110 @@
+"""The members that count the sample's rows near a value, or near a pair of values."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from occbench.detectors._ensemble.surprise import Surprise, soft_maximum, soft_shares
+from occbench.detectors._ensemble.units import Measured
+from occbench.detectors._numerics.rows import Array
+
+WIDTHS = 4.0 ** np.arange(-8, 1)  # In standard deviations.
+BANDS = slice(0, 1), slice(0, 6), slice(6, 9)  # The same value, its close vicinity, its region.
+GRIDS = 3, 6, 12, 24, 64
+MAX_PAIRS = 48
+USUAL_WIDTH = 6
+
+
+@dataclass(frozen=True)
+class Columns:
+    """A value is odd if few others in its column are near it, in any of three bands of widths."""
+
+    surprise: Surprise
+    weights: list[float]
+
+    @classmethod
+    def fit(cls, sample: Measured, rng: np.random.Generator) -> tuple[Self, Array]:
+        rarities = _rarities(sample, itself=1)
+        member = cls(Surprise.of(rarities), [1.5 * _discount(sample)])
+        return member, soft_maximum(member.surprise(rarities))[None]
+
+    def oddness(self, rows: Measured) -> Array:
+        return soft_maximum(self._surprises(rows))[None]
+
+    def blame(self, rows: Measured) -> Array:
+        shares = soft_shares(self._surprises(rows))
+        return shares.reshape(len(rows.ordered), len(BANDS), -1).sum(axis=1).T
+
+    def _surprises(self, rows: Measured) -> Array:
+        return self.surprise(_rarities(rows), gently=True)
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """Two values are odd together if their ranks fall in thinly filled cells of several grids."""
+
+    pairs: Array
+    shifts: Array
+    """For each grid and pair, how far the lines are moved along each of the two columns."""
+    counts: list[Array]
+    """For each grid and pair, the number of rows in each cell."""
+    surprise: Surprise
+    weights: list[float]
+
+    @classmethod
+    def fit(cls, sample: Measured, rng: np.random.Generator) -> tuple[Self, Array]:
+        varying = np.flatnonzero(np.ptp(sample.ranks, axis=1))
+        pairs = varying[np.column_stack(np.triu_indices(len(varying), 1))]
+        if not len(pairs):  # A lone column is paired with itself.
+            pairs = np.full((1, 2), varying.max(initial=0))
+        pairs = rng.choice(pairs, min(len(pairs), MAX_PAIRS), replace=False)
+        shifts = rng.random((len(GRIDS), len(pairs), 2))
+        cells = _cells(sample, pairs, shifts)
+        counts = [
+            np.array([np.bincount(own, minlength=(grid + 1) ** 2) for own in by_pair], np.int32)
+            for grid, by_pair in zip(GRIDS, cells, strict=True)
+        ]
+        rarities = _joint_rarities(counts, cells, itself=1)
+        member = cls(pairs, shifts, counts, Surprise.of(rarities), [_discount(sample)])
+        return member, soft_maximum(member.surprise(rarities))[None]
+
+    def oddness(self, rows: Measured) -> Array:
+        return soft_maximum(self._surprises(rows))[None]
+
+    def blame(self, rows: Measured) -> Array:
+        blame = np.zeros(rows.ranks.shape)
+        np.add.at(blame, self.pairs, soft_shares(self._surprises(rows))[:, None])
+        return blame.T
+
+    def _surprises(self, rows: Measured) -> Array:
+        cells = _cells(rows, self.pairs, self.shifts)
+        return self.surprise(_joint_rarities(self.counts, cells), gently=True)
+
+
+def _discount(sample: Measured) -> float:
+    """The more columns there are, the more often a normal row has an odd value by chance."""
+    return float(np.sqrt(USUAL_WIDTH / max(1, np.count_nonzero(np.ptp(sample.ranks, axis=1)))))
+
+
+def _rarities(rows: Measured, itself: int = 0) -> Array:
+    from occbench.detectors._ensemble.steps import counts_within
+
+    rarities = []
+    for column, values, beyond in zip(rows.ordered, rows.standard, rows.beyond, strict=True):
+        logs = -np.log(counts_within(column, values, WIDTHS) - itself + 0.5)
+        rarities += [sum(logs[band]) / len(logs[band]) + np.log1p(abs(beyond)) for band in BANDS]
+    return np.array(rarities)
+
+
+def _cells(rows: Measured, pairs: Array, shifts: Array) -> list[Array]:
+    ranks, cells = rows.ranks[pairs], []
+    for grid, shift in zip(GRIDS, shifts, strict=True):
+        places = (ranks * grid + shift[..., None]).astype(np.int32)
+        cells.append(places[:, 0] * (grid + 1) + places[:, 1])
+    return cells
+
+
+def _joint_rarities(counts: list[Array], cells: list[Array], itself: int = 0) -> Array:
+    found = (np.take_along_axis(*each, axis=1) for each in zip(counts, cells, strict=True))
+    return -np.log(np.prod([each - itself + 0.5 for each in found], axis=0)) / len(counts)

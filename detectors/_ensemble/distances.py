@@ -1,0 +1,131 @@
+"""The members that deal the sample into groups, and find a row's nearest neighbour in each.
+
+The closest of those is its nearest neighbour of all. Their mean is like the distance to a far
+larger k, at no more cost, and a few anomalies in the sample reach too few groups to move it.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import ndtri
+
+from occbench.detectors._ensemble.units import Measured
+from occbench.detectors._numerics.rows import Array, tiles
+
+GROUPS = 64
+LOCAL = 12
+FLOOR = 0.02  # Of the usual distance. Added before a log, so that copies are not infinitely near.
+TRUSTED_SHARE = 0.8
+HANDICAP = 2
+SHRINKAGE = 0.1
+QUERIES = 256  # At a time, so that their results stay in the cache.
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    """A row is odd if it is remote from the sample, or more isolated than its neighbours are."""
+
+    points: Array
+    floor: float
+    isolations: Array
+    handicaps: Array
+    """Added to the distance to each point. A remote one may be an anomaly, and vouches for less."""
+
+    @property
+    def weights(self) -> list[float]:
+        return [3, 2]
+
+    @classmethod
+    def fit(cls, sample: Measured, rng: np.random.Generator) -> tuple[Self, Array]:
+        points = np.ascontiguousarray(_blended(sample).T)
+        distances, nearest = _search(points)
+        remoteness, floor = distances.mean(axis=1), _floor(distances)
+        handicaps = HANDICAP * (remoteness - np.quantile(remoteness, TRUSTED_SHARE)).clip(min=0)
+        member = cls(points, floor, _isolation(distances[:, :LOCAL], floor, 1), handicaps)
+        return member, member._oddness(distances, nearest)
+
+    def oddness(self, rows: Measured) -> Array:
+        return self._oddness(*_search(self.points, _blended(rows)))
+
+    def blame(self, rows: Measured) -> Array:
+        return _squared_gaps(self.points, _blended(rows))
+
+    def _oddness(self, distances: Array, nearest: Array) -> Array:
+        remoteness = np.log((distances + self.handicaps[nearest]).mean(axis=1) + self.floor)
+        isolation = _isolation(distances[:, :LOCAL], self.floor, 1)
+        return np.array([remoteness, isolation - self.isolations[nearest[:, :LOCAL]].mean(axis=1)])
+
+
+@dataclass(frozen=True)
+class Whitened:
+    """A row is odd if it has no close neighbour once the columns' correlations are taken out."""
+
+    whitener: Array
+    points: Array
+    floor: float
+
+    @property
+    def weights(self) -> list[float]:
+        return [1.5]
+
+    @classmethod
+    def fit(cls, sample: Measured, rng: np.random.Generator) -> tuple[Self, Array]:
+        variances, axes = np.linalg.eigh(sample.standard @ sample.standard.T / len(sample.given))
+        # Turning back to the columns' own axes lets each of them take its part of the blame.
+        whitener = (axes / np.sqrt(variances + SHRINKAGE) @ axes.T).astype(np.float32, order="C")
+        points = np.ascontiguousarray(_whitened(sample, whitener).T)
+        distances, _ = _search(points)
+        floor = _floor(distances)
+        return cls(whitener, points, floor), _isolation(distances, floor, 2)[None]
+
+    def oddness(self, rows: Measured) -> Array:
+        distances, _ = _search(self.points, _whitened(rows, self.whitener))
+        return _isolation(distances, self.floor, 2)[None]
+
+    def blame(self, rows: Measured) -> Array:
+        return _squared_gaps(self.points, _whitened(rows, self.whitener))
+
+
+def _blended(rows: Measured) -> Array:
+    """Normal scores open up a skewed column's crowded part, and standard ones keep its gaps."""
+    blend = rows.standard + ndtri(rows.ranks) + np.arcsinh(rows.beyond)
+    return np.ascontiguousarray(blend.T, dtype=np.float32)
+
+
+def _whitened(rows: Measured, whitener: Array) -> Array:
+    from occbench.detectors._ensemble.steps import turned
+
+    return turned(np.ascontiguousarray(rows.standard.T, dtype=np.float32), whitener)
+
+
+def _search(points: Array, queries: Array | None = None) -> tuple[Array, Array]:
+    """Each group's nearest point, closest first. With no queries, the points skip themselves."""
+    from occbench.detectors._ensemble.steps import nearest_in_groups
+
+    count = points.shape[1]
+    own = np.arange(count) if queries is None else np.full(len(queries), -1)
+    queries = np.ascontiguousarray(points.T) if queries is None else queries
+    found = [
+        nearest_in_groups(points, queries[tile], own[tile], min(GROUPS, count // 2))
+        for tile in tiles(len(queries), QUERIES)
+    ]
+    distances, nearest = map(np.concatenate, zip(*found, strict=True))
+    # A distance's bits sort as it does, so one sort orders both, and settles ties by index.
+    both = np.sort(distances.view(np.int32).astype(np.int64) << 32 | nearest, axis=1)
+    return (both >> 32).astype(np.int32).view(np.float32).astype(float), both.astype(np.int32)
+
+
+def _floor(distances: Array) -> float:
+    return FLOOR * float(distances.mean()) + 1e-9
+
+
+def _isolation(distances: Array, floor: float, decay: int) -> Array:
+    """The mean log distance, in which the k-th nearest has the weight 1 / k^decay."""
+    weights = 1 / np.arange(1, distances.shape[1] + 1) ** decay
+    return (np.log(distances + floor) * (weights / weights.sum())).sum(axis=1)
+
+
+def _squared_gaps(points: Array, queries: Array) -> Array:
+    nearest = _search(points, queries)[1][:, :LOCAL]
+    return np.asarray(sum((queries - points.T[each].astype(float)) ** 2 for each in nearest.T))

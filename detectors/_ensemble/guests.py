@@ -1,0 +1,51 @@
+"""Any detector of the registry, as a member."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from occbench.detectors._ensemble.units import Measured
+from occbench.detectors._numerics.rows import Array
+from occbench.detectors.base import Detector
+from occbench.detectors.registry import create
+
+FOLDS = 4
+
+
+@dataclass(frozen=True)
+class Guest:
+    detector: Detector
+    typical: Array
+    unit: float
+    """The spread of its scores, which may be of any size."""
+
+    @property
+    def weights(self) -> list[float]:
+        return [1]
+
+    @classmethod
+    def fit(
+        cls, name: str, params: dict[str, Any], sample: Measured, rng: np.random.Generator
+    ) -> tuple[Self, Array]:
+        def fitted(rows: Array) -> Detector:
+            detector = create(name, **{"random_state": int(rng.integers(2**31))} | params)
+            return detector.fit_uncalibrated(rows, detector.new_generator())
+
+        X = sample.given
+        folds, scores = np.arange(len(X)) % FOLDS, np.empty(len(X))
+        for fold in np.unique(folds):
+            scores[folds == fold] = fitted(X[folds != fold]).score_samples(X[folds == fold])
+        unit = float(scores.std()) or 1.0
+        return cls(fitted(X), np.median(X, axis=0), unit), -scores[None] / unit
+
+    def oddness(self, rows: Measured) -> Array:
+        return -self.detector.score_samples(rows.given)[None] / self.unit
+
+    def blame(self, rows: Measured) -> Array:
+        """Its own explanation, or else how much a typical value in each column would mend."""
+        X, score = rows.given, self.detector.score_samples
+        if explain := getattr(getattr(self.detector, "estimator_", self.detector), "explain", None):
+            return np.asarray(explain(X)).clip(min=0)
+        mended = [score(np.where(one, self.typical, X)) for one in np.eye(X.shape[1], dtype=bool)]
+        return (np.array(mended) - score(X)).clip(min=0).T

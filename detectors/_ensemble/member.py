@@ -1,0 +1,20 @@
+"""What the ensemble asks of a member."""
+
+from typing import Protocol
+
+from occbench.detectors._ensemble.units import Measured
+from occbench.detectors._numerics.rows import Array
+
+
+class Member(Protocol):
+    """A fitted member. Its ``fit`` returns it with the sample's oddness, each row as if unseen."""
+
+    @property
+    def weights(self) -> list[float]:
+        """One for each series of scores that it gives."""
+
+    def oddness(self, rows: Measured) -> Array:
+        """Return a row of scores for each series. Higher is odder."""
+
+    def blame(self, rows: Measured) -> Array:
+        """Return numbers shaped like the given rows, in proportion to each column's part."""

@@ -1,0 +1,130 @@
+"""The members' inner loops, compiled. Their arrays may come from a file, so each checks shapes."""
+
+import numpy as np
+
+from occbench.detectors._numerics.jit import compiled, f32
+from occbench.detectors._numerics.rows import Array
+
+MISMATCH = "the ensemble's arrays are damaged, or were made for other columns"
+ROUNDS = 8  # Of the groups, whose rows stay in the cache while every query passes them.
+
+
+@compiled
+def ranks(ordered: Array, values: Array) -> Array:
+    """Interpolate between the middle ranks of the values on either side, column by column."""
+    count = ordered.shape[1]
+    if len(ordered) != len(values) or not count:
+        raise ValueError(MISMATCH)
+    found = np.empty(values.shape)
+    for j in range(len(values)):
+        column = ordered[j]
+        for i in range(values.shape[1]):
+            above = min(_below(column, values[j, i], 0, count), count - 1)
+            high, low = column[above], column[max(above - 1, 0)]
+            rank = (above + _up_to(column, high, above)) / 2
+            if low < values[j, i] < high:
+                lower = (above + _down_to(column, low, above)) / 2
+                rank -= (rank - lower) * (high - values[j, i]) / (high - low)
+            found[j, i] = rank / count
+    return found
+
+
+@compiled
+def counts_within(column: Array, values: Array, widths: Array) -> Array:
+    """Count the sorted ``column``'s numbers within each of the growing widths of each value."""
+    counts = np.empty((len(widths), len(values)), np.int32)
+    for i in range(len(values)):
+        start = stop = _below(column, values[i], 0, len(column))
+        for at in range(len(widths)):
+            start = _down_to(column, values[i] - widths[at], start)
+            stop = _up_to(column, values[i] + widths[at], stop)
+            counts[at, i] = stop - start
+    return counts
+
+
+@compiled
+def _below(column: Array, value: float, start: int, stop: int) -> int:
+    while start < stop:
+        middle = (start + stop) >> 1
+        is_below = column[middle] < value
+        start, stop = (middle + 1 if is_below else start), (stop if is_below else middle)
+    return start
+
+
+@compiled
+def _down_to(column: Array, value: float, start: int) -> int:
+    """The first place at or before ``start`` from which nothing is below ``value``."""
+    step = 1
+    while start - step >= 0 and column[start - step] >= value:
+        start, step = start - step, 2 * step
+    return _below(column, value, max(start - step + 1, 0), start)
+
+
+@compiled
+def _up_to(column: Array, value: float, stop: int) -> int:
+    """The first place at or after ``stop`` that is above ``value``."""
+    step = 1
+    while stop + step <= len(column) and column[stop + step - 1] <= value:
+        stop, step = stop + step, 2 * step
+    return _below(column, np.nextafter(value, np.inf), stop, min(stop + step - 1, len(column)))
+
+
+@compiled
+def nearest_in_groups(
+    points: Array, queries: Array, own: Array, groups: int
+) -> tuple[Array, Array]:
+    """Return each query's L1 distance to the nearest point of each group, and that point's index.
+
+    Point i is column i of ``points``, and is in group i mod ``groups``. A query passes over the
+    point whose index is its ``own``.
+    """
+    width, count = points.shape
+    if queries.shape != (len(own), width) or not 0 < groups <= count:
+        raise ValueError(MISMATCH)
+    best = np.full((len(queries), groups), np.inf, f32)
+    nearest = np.zeros((len(queries), groups), np.int32)
+    sums = np.empty(ROUNDS * groups, f32)
+    for start in range(0, count, len(sums)):
+        stop = min(start + len(sums), count)
+        for i in range(len(queries)):
+            _add_gaps(sums, points, start, stop, queries[i])
+            if start <= own[i] < stop:
+                sums[own[i] - start] = np.inf
+            least, names = best[i], nearest[i]
+            for first in range(start, stop, groups):
+                one_each = sums[first - start : min(first + groups, stop) - start]
+                for group in range(len(one_each)):
+                    new, old, name = one_each[group], least[group], names[group]
+                    least[group] = new if new < old else old
+                    names[group] = np.int32(first + group) if new < old else name
+    return best, nearest
+
+
+@compiled
+def _add_gaps(sums: Array, points: Array, start: int, stop: int, query: Array) -> None:
+    sums[:] = 0
+    whole = len(query) - len(query) % 4
+    for j in range(0, whole, 4):  # Four columns a pass save most of the loads and stores.
+        a, b = points[j, start:stop], points[j + 1, start:stop]
+        c, d = points[j + 2, start:stop], points[j + 3, start:stop]
+        w, x, y, z = query[j], query[j + 1], query[j + 2], query[j + 3]
+        for at in range(len(a)):
+            sums[at] += abs(a[at] - w) + abs(b[at] - x) + abs(c[at] - y) + abs(d[at] - z)
+    for j in range(whole, len(query)):
+        a, w = points[j, start:stop], query[j]
+        for at in range(len(a)):
+            sums[at] += abs(a[at] - w)
+
+
+@compiled
+def turned(rows: Array, matrix: Array) -> Array:
+    """``rows @ matrix``, with the same rounding in a batch of any size, which BLAS lacks."""
+    if rows.shape[1] != len(matrix):
+        raise ValueError(MISMATCH)
+    found = np.zeros((len(rows), matrix.shape[1]), f32)
+    for i in range(len(rows)):
+        for j in range(len(matrix)):
+            value, line, total = rows[i, j], matrix[j], found[i]
+            for at in range(len(line)):
+                total[at] += value * line[at]
+    return found

@@ -1,0 +1,156 @@
+"""The default detector for tables: several simple views of a row, on one scale of surprise."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from occbench.common.names import check_name
+from occbench.detectors._ensemble.counting import Columns, Pairs
+from occbench.detectors._ensemble.distances import Neighbours, Whitened
+from occbench.detectors._ensemble.guests import Guest
+from occbench.detectors._ensemble.member import Member
+from occbench.detectors._ensemble.surprise import Surprise, soft_maximum, soft_shares
+from occbench.detectors._ensemble.units import Measured, Units
+from occbench.detectors._numerics.rows import Array, map_blocks
+from occbench.detectors.base import Detector
+from occbench.detectors.registry import available, check_parameters, register
+from occbench.detectors.thresholds import Threshold
+
+Fit = Callable[[Measured, np.random.Generator], tuple[Member, Array]]
+
+OWN_MEMBERS: dict[str, Fit] = {
+    "columns": Columns.fit,
+    "pairs": Pairs.fit,
+    "neighbours": Neighbours.fit,
+    "whitened": Whitened.fit,
+}
+SHARPNESS = 0.5
+
+
+@register("ensemble")
+class Ensemble(Detector):
+    """Asks several members how odd a row is, and listens most to the most surprised.
+
+    Each series of scores that a member gives becomes p, the share of training rows that score as
+    high when they are left out. Past the highest of them, −log p goes on rising with the score::
+
+        score = −2 log( Σ w_m / √p_m  /  Σ w_m )
+
+    Parameters
+    ----------
+    members : list
+        Its own "columns", "pairs", "neighbours" and "whitened", and any detectors of the registry.
+        Each is a name, or a name with parameters: ``{"knn": {"n_neighbors": 1}}``.
+    max_rows : int
+        With more training rows than this, the members learn from a random sample.
+    threshold, random_state
+        See `Detector`.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(500, 3)).round()
+    >>> detector = Ensemble(random_state=0).fit(X)
+    >>> detector.predict([[0, 1, 0], [0, 9, 0], [0, 1, 0.5]]).tolist()
+    [1, -1, -1]
+    >>> detector.explain([[0, 9, 0], [0, 1, 0.5]]).argmax(axis=1).tolist()
+    [1, 2]
+    """
+
+    _holds_rows = True
+
+    def __init__(
+        self,
+        *,
+        members: Sequence[str | Mapping[str, Any]] = tuple(OWN_MEMBERS),
+        max_rows: int = 10_000,
+        threshold: Threshold = 0.05,
+        random_state: Any = None,
+    ) -> None:
+        self.members = members
+        self.max_rows = max_rows
+        self.threshold = threshold
+        self.random_state = random_state
+
+    def _train(self, X: Array, weights: Array, rng: np.random.Generator) -> Array:
+        self._require_positive("max_rows", whole=True)
+        if not isinstance(self.members, list | tuple) or not self.members:
+            raise ValueError(f"members must be a list such as [columns, knn], not {self.members!r}")
+        fits = [_fit_of(member) for member in self.members]
+
+        chosen = rng.choice(len(X), min(len(X), self.max_rows), replace=False)
+        rows = X[np.resize(chosen, max(2, len(chosen)))]  # A lone row is its own neighbour.
+        self.units_ = Units.of(rows)
+        sample = self.units_.measure(rows)
+        members, oddness = zip(*(fit(sample, rng) for fit in fits), strict=True)
+        self.members_: list[Member] = list(members)
+        self.surprise_ = Surprise.of(np.vstack(oddness))
+
+        left_out = -soft_maximum(self._votes(oddness)) / SHARPNESS
+        # Only their mean and spread are wanted, so the sample's scores stand in for the others'.
+        scores = np.resize(left_out, len(X))
+        scores[chosen] = left_out[: len(chosen)]
+        return scores
+
+    def _score(self, X: Array) -> Array:
+        def score(block: Array) -> Array:
+            return -soft_maximum(self._votes_on(self.units_.measure(block))) / SHARPNESS
+
+        return map_blocks(score, X, 4 * X.shape[1] + 64)
+
+    def explain(self, X: ArrayLike) -> Array:
+        """Return each column's part in each row's surprise, which is minus its score.
+
+        The members share it by their weight in the score, and each divides its own share.
+        """
+
+        def parts(block: Array) -> Array:
+            rows = self.units_.measure(block)
+            votes = self._votes_on(rows)
+            ends = np.cumsum([len(member.weights) for member in self.members_])
+            shares = np.split(soft_shares(votes), ends[:-1])
+            blame = sum(
+                share.sum(axis=0)[:, None] * _proportions(member.blame(rows))
+                for member, share in zip(self.members_, shares, strict=True)
+            )
+            return blame * soft_maximum(votes)[:, None] / SHARPNESS
+
+        rows = self._validated(X)
+        return map_blocks(parts, rows, 4 * rows.shape[1] + 64)
+
+    def _votes_on(self, rows: Measured) -> Array:
+        return self._votes([member.oddness(rows) for member in self.members_])
+
+    def _votes(self, oddness: Sequence[Array]) -> Array:
+        """Return log(w / √p) for each series, with weights that average 1."""
+        weights = np.concatenate([member.weights for member in self.members_])
+        surprises = self.surprise_(np.vstack(oddness))
+        return SHARPNESS * surprises + np.log(weights / weights.mean())[:, None]
+
+
+def _fit_of(member: object) -> Fit:
+    named = {member: None} if isinstance(member, str) else member
+    match list(named.items()) if isinstance(named, Mapping) else None:
+        case [(str(name), None | {} as params)]:
+            params = dict(params or {})
+        case _:
+            raise ValueError(
+                "a member is a name, or a name with parameters as in {knn: {n_neighbors: 1}}, "
+                f"not {member!r}"
+            )
+    if name in OWN_MEMBERS:
+        if params:
+            raise ValueError(f"the member {name} has no parameters")
+        return OWN_MEMBERS[name]
+    if "." not in name:
+        check_name("member", name, [*OWN_MEMBERS, *available()])
+    check_parameters(name, params)
+    return partial(Guest.fit, name, params)
+
+
+def _proportions(blame: Array) -> Array:
+    """Scale each row to a sum of 1. With nothing to go by, all columns are alike."""
+    blame = np.where(blame.any(axis=1, keepdims=True), blame, 1)
+    return blame / blame.sum(axis=1, keepdims=True)
