@@ -70,11 +70,12 @@ def run(
     with open_runner(
         store, names, chosen.time_limit, jobs, scheduler, debug=debug, fresh=fresh
     ) as runner:
+        runner.staging.device = "cpu" if scheduler else device
         available, unavailable = _described(chosen, runner)
         # A variation or a part of the suite shares its store, but must not replace its tables.
         if out is None and (is_varied or device != "cpu" or would_lose(home, set(unavailable))):
             claim(home := home / "custom", whole)
-        cells = expand(chosen, available, device)
+        cells = expand(chosen, available, device, runner.describe)
         _check_splits(cells, runner)
         contests, repeats = run_search(chosen, cells, runner)
         results = collected(
@@ -95,7 +96,7 @@ def _described(suite: Suite, runner: Runner) -> tuple[dict[str, ScenarioFacts], 
     available, unavailable = {}, {}
     for name in suite.scenarios:
         try:
-            available[name] = runner.describe(suite.scenario(name))
+            available[name] = runner.describe(suite.scenario(name).with_steps(None))
         except DataUnavailableError as error:
             unavailable[name] = str(error)
         except ValueError as error:

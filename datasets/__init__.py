@@ -5,6 +5,7 @@ from occbench.datasets.builtin import (  # noqa: F401
     adbench,
     arrhythmia,
     digits,
+    elpv,
     fashion_mnist,
     kddcup99,
     mnist,

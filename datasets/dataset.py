@@ -1,12 +1,13 @@
 """Labelled rows, and the one-class problems that are cut from them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from occbench.datasets.photos.reading import Photos
 from occbench.datasets.spelling import canonical, some
 
 Label = str | int | float | bool
@@ -82,9 +83,24 @@ class Dataset:
     column_names: tuple[str, ...] = ()
     """For a user's table, the heading of each column of ``X``."""
     roles: Roles = Roles()
+    photos: Photos | None = None
+    """The file behind each row, if ``X`` holds small copies of photographs."""
 
     def scenario(self, normal: Classes, anomalous: Classes = "rest") -> Scenario:
         """Choose the classes on each side; one side may be "rest"."""
+        is_normal, is_anomalous = self.sides(normal, anomalous)
+        return Scenario(
+            self._rows(is_normal),
+            self._rows(is_anomalous),
+            self.categorical,
+            self.needs_preparing,
+            self.image_shape,
+            self.origins[is_normal],
+            self.origins[is_anomalous],
+        )
+
+    def sides(self, normal: Classes, anomalous: Classes) -> tuple[NDArray[Any], NDArray[Any]]:
+        """Say which rows are normal, and which are anomalous."""
         if normal == anomalous == "rest":
             raise ValueError("only one of normal and anomalous can be 'rest'")
         is_normal, is_anomalous = self.members(normal), self.members(anomalous)
@@ -96,14 +112,18 @@ class Dataset:
             raise ValueError(f"the class {self.labels[both][0]} is both normal and anomalous")
         if not (is_normal.any() and is_anomalous.any()):
             raise ValueError(f"there are no {'anomalous' if is_normal.any() else 'normal'} rows")
-        return Scenario(
-            self._rows(is_normal),
-            self._rows(is_anomalous),
-            self.categorical,
-            self.needs_preparing,
-            self.image_shape,
-            self.origins[is_normal],
-            self.origins[is_anomalous],
+        return is_normal, is_anomalous
+
+    def sample(self, sides: Sequence[NDArray[Any]], count: int) -> "Dataset":
+        """Keep at most ``count`` rows of each side, and the same ones every time."""
+        drawn = (np.random.default_rng(0).permutation(np.flatnonzero(side)) for side in sides)
+        kept = np.sort(np.concatenate([rows[:count] for rows in drawn]))
+        return replace(
+            self,
+            X=self.X[kept],
+            labels=self.labels[kept],
+            origins=self.origins[kept],
+            photos=self.photos and self.photos.select(kept),
         )
 
     def _rows(self, chosen: NDArray[np.bool_]) -> NDArray[Any]:

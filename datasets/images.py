@@ -1,7 +1,8 @@
 """Bring images to one size, as rows of pixels in [0, 1]."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,32 +10,52 @@ import numpy as np
 from numpy.typing import NDArray
 
 from occbench.datasets import limits
-from occbench.datasets.dataset import Dataset
+from occbench.datasets.dataset import Dataset, Origins
+from occbench.datasets.photos.folders import Entry, Listing
+from occbench.datasets.photos.reading import Photos, in_8_bits
 
 MAX_SIDE = 64
-SUFFIXES = {".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
 
 
-def load_folder(folder: Path) -> Dataset:
-    """Read every image below ``folder``; its class is the name of the subfolder that it is in."""
-    found = sorted(path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
-    visible = [
-        path for path in found if not any(part.startswith((".", "__")) for part in path.parts)
-    ]
-    paths = [path for path in visible if path.suffix.lower() in SUFFIXES and len(path.parts) > 1]
-    if not paths:
+def load_folder(folder: Path, test: Path | None = None, normal: str = "good") -> Dataset:
+    """Read every image below ``folder``; its class is the name of the subfolder that it is in.
+
+    Images for training that are in no class's folder have the class ``normal``.
+    """
+    listings = [Listing.of(each) for each in (folder, test) if each]
+    entries, notes = [], []
+    for listing in listings:
+        listing.check_one_product()
+        notes += listing.notes
+        for entry in listing.entries:
+            is_test = listing is listings[1] if test else entry.is_test
+            label = entry.label or (normal if is_test is False else "")
+            entries.append(Entry(listing.folder / entry.path, label, is_test))
+    has_parts = any(entry.is_test for entry in entries)
+    placed = [e for e in entries if e.label and (e.is_test is not None or not has_parts)]
+    if not placed:
         raise ValueError(
             f"{folder} has no images in subfolders; put each class in a folder of its own, "
             f"such as {folder / 'good' / '1.png'}"
         )
-    notes = []
-    if skipped := sorted(set(visible) - set(paths)):
-        notes.append(
-            f"Skipped {len(skipped):,} file(s) that are not images in a class's folder, "
-            f"such as {skipped[0]}."
-        )
-    labelled = ((_opened(folder / path), path.parts[0]) for path in paths)
-    return from_images(str(folder), labelled, notes)
+    if loose := sorted({entry.path for entry in entries} - {entry.path for entry in placed}):
+        notes.append(f"Skipped {len(loose):,} image(s) in no class's folder, such as {loose[0]}.")
+    if has_parts:
+        notes.append("Split: official, by the folders for training and testing.")
+    photos = Photos.of([entry.path for entry in placed])
+    dataset = from_photos(str(folder), photos, [entry.label for entry in placed], notes)
+    if not has_parts:
+        return dataset
+    origins = Origins(is_test=np.array([entry.is_test for entry in placed]))
+    return replace(dataset, origins=origins, split="official")
+
+
+def from_photos(
+    name: str, photos: Photos, labels: Sequence[str], notes: Iterable[str] = ()
+) -> Dataset:
+    """Its rows are small copies. A pretrained network goes back to the files."""
+    labelled = ((photos.open(place, MAX_SIDE), label) for place, label in enumerate(labels))
+    return replace(from_images(name, labelled, notes), photos=photos)
 
 
 def from_images(
@@ -53,7 +74,7 @@ def from_images(
     limits.check(name, len(images) * size[0] * size[1] * len(mode), limits.VALUES, "pixel values")
     X = np.stack([np.asarray(image.resize(size).convert(mode)) for image in images])
     if resized := sum(original != size for original in originals):
-        notes = [*notes, f"Resized {resized:,} image(s) to that size."]
+        notes = [*notes, f"Resized {resized:,} image(s) to that size, for work on pixels."]
     return from_array(name, X, np.array(labels), notes)
 
 
@@ -82,28 +103,6 @@ def from_array(
     )
 
 
-def _opened(path: Path) -> Any:
-    from PIL import Image, ImageOps
-
-    try:
-        with Image.open(path) as image:
-            image.load()
-            return ImageOps.exif_transpose(image)
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
-        raise ValueError(f"{path} cannot be read as an image: {error}") from error
-
-
 def _shrunk(image: Any) -> Any:
-    """Return 8-bit grey or colour, at most ``MAX_SIDE`` pixels each way."""
-    from PIL import Image
-
-    if image.mode.startswith("I"):  # Pillow would clip 16 bits to 8, not scale them.
-        image = Image.fromarray((np.asarray(image) >> 8).clip(0, 255).astype(np.uint8))
-    elif image.mode == "F":
-        raise ValueError("images with floating-point pixels have no fixed range; use an .npz file")
-    mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
-    if image.has_transparency_data:  # On grey, a drawing in either black or white still shows.
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "grey"), image.convert("RGBA"))
-    image = image.convert(mode)
     shrink = min(1, MAX_SIDE / max(image.size))
-    return image.resize([max(1, round(side * shrink)) for side in image.size])
+    return in_8_bits(image).resize([max(1, round(side * shrink)) for side in image.size])

@@ -7,6 +7,7 @@ from typing import Any
 
 from occbench.datasets import images
 from occbench.datasets.dataset import Classes, Dataset, SplitKind
+from occbench.datasets.photos.folders import holds_photos
 from occbench.datasets.spelling import some
 
 Paths = str | Path | Sequence[str | Path]
@@ -28,8 +29,13 @@ def load_file(
     """Read files or folders of tables, as ``read_features`` does; or images; or a ready split."""
     from occbench.datasets.tables import features, table
 
-    paths = [Path(each) for each in ([path] if isinstance(path, str | Path) else path)]
-    if len(paths) == 1 and (ready := _other_than_a_table(paths[0])):
+    paths = _as_paths(path)
+    if len(paths) == 1 and paths[0].is_dir() and holds_photos(paths[0]):
+        ready: Dataset | None = _photographs(paths[0], _as_paths(test or []), normal)
+        test = None
+    else:
+        ready = _from_arrays(paths[0]) if len(paths) == 1 else None
+    if ready:
         if test or time or group or ignore:
             raise ValueError(f"{paths[0]} is no table, so it takes no test, time, group or ignore")
         if split is None or split == "official":
@@ -45,12 +51,17 @@ def load_file(
     return features.read_features(opened, label, ignore, **options)[0]
 
 
-def _other_than_a_table(path: Path) -> Dataset | None:
-    from occbench.datasets.tables import arrays, official, table
+def _photographs(folder: Path, tests: list[Path], normal: Classes | None) -> Dataset:
+    if tests[1:]:
+        raise ValueError("photographs to test on must be in one folder")
+    name = str(normal[0]) if normal and normal != "rest" else "good"
+    return images.load_folder(folder, tests[0] if tests else None, name)
 
-    if path.is_dir():
-        n_images = sum(each.suffix.lower() in images.SUFFIXES for each in path.rglob("*"))
-        return images.load_folder(path) if n_images > len(table.files_in(path)) else None
+
+def _from_arrays(path: Path) -> Dataset | None:
+    """An .npz file may hold a stack of images, or rows that are already split."""
+    from occbench.datasets.tables import arrays, official
+
     if not path.is_file() or path.suffix.lower() != ".npz":
         return None
     shapes = arrays.shapes(path, "X", "y", *official.ARRAYS)
@@ -59,3 +70,7 @@ def _other_than_a_table(path: Path) -> Dataset | None:
             raise ValueError(f"{path} has no array named y to hold the labels")
         return images.from_array(str(path), *arrays.load(path))
     return official.from_arrays(path) if shapes.keys() == set(official.ARRAYS) else None
+
+
+def _as_paths(given: Paths) -> list[Path]:
+    return [Path(each) for each in ([given] if isinstance(given, str | Path) else given)]

@@ -15,6 +15,7 @@ from occbench.detectors.kde import KDE
 from occbench.detectors.knn import KNN
 from occbench.detectors.lof import LOF
 from occbench.detectors.ocsvm import OCSVM
+from occbench.detectors.patch_knn import PatchKNN
 from occbench.detectors.rbfdd import RBFDD
 from occbench.detectors.registry import available, create, load_plugin, register
 from occbench.detectors.svdd import SVDD
@@ -37,6 +38,7 @@ __all__ = [
     "Detector",
     "Ensemble",
     "IForest",
+    "PatchKNN",
     "available",
     "create",
     "load_plugin",

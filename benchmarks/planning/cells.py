@@ -1,15 +1,20 @@
 """Expand a suite into the cells of its table, each with the candidates that might fill it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 from occbench.benchmarks.metrics import Mix
 from occbench.benchmarks.planning.fingerprint import fingerprint
 from occbench.benchmarks.planning.plan import Trial
+from occbench.benchmarks.planning.scenario_spec import ScenarioSpec
 from occbench.benchmarks.planning.sections import Params
 from occbench.benchmarks.planning.suite import Point, Suite
 from occbench.benchmarks.splitting.facts import ScenarioFacts
 from occbench.benchmarks.splitting.split import Split
+from occbench.datasets.dataset import Step
+from occbench.datasets.photos.embedding import Embedding
 from occbench.datasets.preparation import Recipe
 from occbench.detectors.registry import is_built_in, parameter_names
 from occbench.detectors.thresholds import Threshold, is_rate
@@ -52,18 +57,32 @@ class Cell:
         return rows if rows < max(self.facts.normal.count, self.facts.anomalous.count) else None
 
 
-def expand(suite: Suite, scenarios: dict[str, ScenarioFacts], device: str) -> list[Cell]:
+def expand(
+    suite: Suite,
+    scenarios: dict[str, ScenarioFacts],
+    device: str,
+    describe: Callable[[ScenarioSpec], ScenarioFacts],
+) -> list[Cell]:
+    """``scenarios`` has the rows as they come, and ``describe`` gives a network's view of them."""
+
+    @cache
+    def embedded(scenario: str, embedding: Embedding) -> ScenarioFacts:
+        return describe(suite.scenario(scenario).with_steps([embedding.step]))
+
     codes = {name: fingerprint(name) for name in set(map(suite.detector_name, suite.detectors))}
     validation, cells = suite.validation_share(), []
     for point in suite.points:
         specs = {label: suite.detector_at(label, point) for label in suite.detectors}
-        for scenario, facts in scenarios.items():
-            split = _split(suite, scenario, facts, point, validation)
+        for scenario, plain in scenarios.items():
+            split = _split(suite, scenario, plain, point, validation)
+            usual = suite.scenario(scenario).prepare
             for label, spec in specs.items():
                 name, rules = suite.detector_name(label), spec.rules(scenario, suite.threshold)
-                recipe = facts.recipe
-                if spec.prepare is not None:
-                    recipe = replace(recipe, steps=tuple(spec.prepare))
+                embedding, steps = _steps(
+                    name, usual if spec.prepare is None else spec.prepare, plain
+                )
+                facts = embedded(scenario, embedding) if embedding else plain
+                recipe = replace(facts.recipe, steps=steps)
                 cell = Cell(
                     scenario=scenario,
                     point=point,
@@ -77,12 +96,22 @@ def expand(suite: Suite, scenarios: dict[str, ScenarioFacts], device: str) -> li
                     searched=[n for n, values in spec.without_rule().grid.items() if values[1:]],
                     rules=rules,
                     mix=_mix(suite, facts),
-                    supplied=_supplied(name, recipe, device),
+                    supplied=_supplied(name, recipe, facts, device),
                     code=codes[name],
                     note=spec.notes.get(scenario, ""),
                 )
                 cells.append(cell)
     return cells
+
+
+def _steps(
+    detector: str, given: list[Step] | None, facts: ScenarioFacts
+) -> tuple[Embedding | None, tuple[Step, ...] | None]:
+    """Part the network, which sees each image once, from the steps that each fit learns."""
+    embedding = Embedding.of(given)
+    if facts.recipe.image_shape and "patch_shape" in parameter_names(detector):
+        return replace(embedding or Embedding(), patches=True), ()
+    return embedding, facts.recipe.steps if given is None else tuple(given[bool(embedding) :])
 
 
 def _split(suite: Suite, name: str, facts: ScenarioFacts, point: Any, validation: float) -> Split:
@@ -108,7 +137,8 @@ def _mix(suite: Suite, facts: ScenarioFacts) -> Mix | None:
     return facts.normal.count, facts.anomalous.count
 
 
-def _supplied(detector: str, recipe: Recipe, device: str) -> dict[str, Any]:
+def _supplied(detector: str, recipe: Recipe, facts: ScenarioFacts, device: str) -> dict[str, Any]:
     offered = {"device": None if device == "cpu" else device, "image_shape": recipe.prepared_shape}
+    offered["patch_shape"] = facts.patch_shape
     taken = parameter_names(detector)
     return {name: value for name, value in offered.items() if value and name in taken}

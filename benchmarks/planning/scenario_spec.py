@@ -2,14 +2,14 @@
 
 import glob
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, model_validator
 
-from occbench.benchmarks.planning.sections import Names, Section, Share, Steps, as_list
-from occbench.datasets.dataset import SplitKind
+from occbench.benchmarks.planning.sections import Count, Names, Section, Share, Steps, as_list
+from occbench.datasets.dataset import SplitKind, Step
 from occbench.datasets.registry import SCENARIOS
 
 
@@ -35,6 +35,8 @@ class ScenarioSpec(Section):
     group: str | None = None
     normal: Classes | None = None
     anomalous: Classes = "rest"
+    max_rows: Count | None = None
+    """Of each side. The others are never used, which saves embedding them."""
     split: SplitKind | None = None
     train_fraction: Share | None = None
     prepare: Steps | None = None
@@ -59,6 +61,9 @@ class ScenarioSpec(Section):
         if self.dataset or self.file:
             return self
         return ScenarioSpec.model_validate(vars(self) | vars(SCENARIOS[name]))
+
+    def with_steps(self, steps: Sequence[Step] | None) -> "ScenarioSpec":
+        return self.model_copy(update={"prepare": steps and list(steps)})
 
     def located(self, name: str, folder: Path) -> dict[str, "ScenarioSpec"]:
         """Find the files, from ``folder``. A pattern gives a scenario for each file."""

@@ -14,6 +14,9 @@ from pydantic import (
 )
 
 from occbench.common.names import suggestion
+from occbench.datasets.dataset import Step
+from occbench.datasets.photos import embedding
+from occbench.datasets.photos.embedding import Embedding
 from occbench.datasets.preparation import check_step
 
 
@@ -34,12 +37,20 @@ def as_mapping(value: Any) -> Any:
     return value
 
 
+def _as_steps(value: Any) -> list[Step]:
+    steps = [{step: None} if step in embedding.STEPS else step for step in as_list(value)]
+    if any(Embedding.of([step]) for step in steps[1:]):
+        raise ValueError("a network needs the images themselves, so it must be the first step")
+    first = Embedding.of(steps)
+    return [first.step, *map(check_step, steps[1:])] if first else list(map(check_step, steps))
+
+
 Place = Sequence[str | int]
 Params = dict[str, JsonValue]
 Count = Annotated[int, Field(ge=1)]
 Share = Annotated[float, Field(gt=0, lt=1)]
 Names = Annotated[list[str], BeforeValidator(as_list)]
-Steps = Annotated[list[Annotated[Any, BeforeValidator(check_step)]], BeforeValidator(as_list)]
+Steps = Annotated[list[Any], BeforeValidator(_as_steps)]
 OneOrMore = BeforeValidator(as_list), Field(min_length=1)
 
 

@@ -99,7 +99,7 @@ def _cell_record(contest: Contest, metric: str, runner: Runner) -> CellRecord:
         detector=cell.detector,
         params=winner.params,
         all_params=_over_defaults(cell.detector, cell.supplied | winner.params),
-        prepare=list(cell.recipe.resolved_steps),
+        prepare=[*filter(None, [cell.facts.embedding]), *cell.recipe.resolved_steps],
         threshold=winner.rule,
         holds_out=cell.split.holds_out,
         searched=cell.searched + (["threshold"] if len(cell.rules) > 1 else []),

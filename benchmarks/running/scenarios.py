@@ -18,6 +18,7 @@ from occbench.benchmarks.splitting.split import Split
 from occbench.common.progress import say
 from occbench.datasets import Dataset, DataUnavailableError, load_dataset, load_file
 from occbench.datasets.dataset import Origins, Scenario
+from occbench.datasets.photos.embedding import Embedding, Images
 from occbench.datasets.preparation import Recipe
 from occbench.datasets.preparation.drift import drifting_columns
 from occbench.datasets.registry import DATASETS
@@ -30,11 +31,12 @@ class Staging:
 
     folder: Path
     store: Store
+    device: str = "cpu"
     _latest: tuple[str, Dataset] | None = None
 
     def facts(self, spec: ScenarioSpec) -> ScenarioFacts:
         """Describe a scenario. A finished run on built-in data needs nothing more of it."""
-        if not _is_built_in(DATASETS.get(spec.dataset or "")):
+        if Embedding.of(spec.prepare) or not _is_built_in(DATASETS.get(spec.dataset or "")):
             return self.stage(spec)
         key = digest([spec.model_dump(mode="json"), _loading_code()])
         if (facts := self.store.facts(key)) is None:
@@ -45,18 +47,23 @@ class Staging:
         return all(self._path(name).exists() for name in facts.array_names)
 
     def stage(self, spec: ScenarioSpec) -> ScenarioFacts:
+        """Of the scenario's steps only a network is applied here, since it learns nothing."""
         dataset = _with_split(self.dataset(spec), spec)
         if spec.normal is None and dataset.split != "official":
             raise ValueError("say which classes are normal, as in normal: [0]")
-        scenario = dataset.scenario(spec.normal or [0], spec.anomalous)
+        classes = spec.normal or [0], spec.anomalous
+        if spec.max_rows:
+            dataset = dataset.sample(dataset.sides(*classes), spec.max_rows)
+        scenario = dataset.scenario(*classes)
         origins = scenario.normal_origins, scenario.anomalous_origins
         in_test = [0 if each.is_test is None else int(each.is_test.sum()) for each in origins]
-        steps = dataset.prepare if spec.prepare is None else tuple(spec.prepare)
-        return ScenarioFacts(
+        facts = ScenarioFacts(
             normal=self._saved(scenario.normal, origins[0]),
             anomalous=self._saved(scenario.anomalous, origins[1]),
             n_columns=scenario.normal.shape[1],
-            recipe=Recipe(steps, dataset.needs_preparing, dataset.categorical, dataset.image_shape),
+            recipe=Recipe(
+                dataset.prepare, dataset.needs_preparing, dataset.categorical, dataset.image_shape
+            ),
             split=dataset.split,
             dependence=dataset.dependence,
             n_official_test=(in_test[0], in_test[1]),
@@ -64,6 +71,34 @@ class Staging:
             roles=dataset.roles,
             drifting=_drifting(scenario, dataset.column_names),
             subjects=_subjects(scenario),
+        )
+        if (embedding := Embedding.of(spec.prepare)) is None:
+            return facts
+        if (shape := dataset.image_shape) is None:
+            raise ValueError("a pretrained network takes images, and these rows are not")
+        images: list[Images] = [
+            X.reshape(-1, *shape) for X in (scenario.normal, scenario.anomalous)
+        ]
+        if photos := dataset.photos:
+            images = [photos.select(np.flatnonzero(side)) for side in dataset.sides(*classes)]
+        return self._embedded(facts, embedding, images)
+
+    def _embedded(
+        self, facts: ScenarioFacts, embedding: Embedding, images: list[Images]
+    ) -> ScenarioFacts:
+        classes = []
+        for pixels, each in zip((facts.normal, facts.anomalous), images, strict=True):
+            features = embedding.features(each, self.device)
+            rows_id = self._save(features.reshape(len(features), -1))
+            classes.append(replace(pixels, rows_id=rows_id, pixels_id=pixels.rows_id))
+        return replace(
+            facts,
+            normal=classes[0],
+            anomalous=classes[1],
+            n_columns=features[0].size,
+            recipe=Recipe(),
+            embedding=embedding.pinned().step,
+            patch_shape=features.shape[1:] if embedding.patches else None,
         )
 
     def check(self, facts: ScenarioFacts, split: Split) -> None:

@@ -4,7 +4,7 @@ import json
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 
-from occbench.datasets.dataset import Dependence, Roles, SplitKind
+from occbench.datasets.dataset import Dependence, Roles, SplitKind, Step
 from occbench.datasets.preparation import Recipe
 
 
@@ -17,6 +17,8 @@ class ClassFacts:
     time_id: str | None = None
     group_id: str | None = None
     is_test_id: str | None = None
+    pixels_id: str | None = None
+    """For a network's features, the images that they are of. Draws follow these."""
 
     @property
     def origin_ids(self) -> tuple[str | None, str | None, str | None]:
@@ -39,6 +41,9 @@ class ScenarioFacts:
     """For a user's table in time order, the columns that drift among the normal rows."""
     subjects: tuple[int, int] | None = None
     """For rows that are held out by subject, how many are normal and how many anomalous."""
+    embedding: Step | None = None
+    """The step that made these rows of images, with the very network named."""
+    patch_shape: tuple[int, ...] | None = None
 
     def __hash__(self) -> int:
         return hash((self.normal, self.anomalous))

@@ -208,7 +208,9 @@ class Split:
         return self._rng(facts, _SAMPLE, self._draw).permutation(rows)
 
     def _rng(self, facts: ClassFacts, *stream: int) -> np.random.Generator:
-        return np.random.default_rng([int(facts.rows_id, 16), self.seed, *stream])
+        return np.random.default_rng(
+            [int(facts.pixels_id or facts.rows_id, 16), self.seed, *stream]
+        )
 
 
 def _odds(share: float) -> float:

@@ -21,7 +21,7 @@ def check_step(step: object) -> Step:
         name, value = step, None
     else:
         raise ValueError(f"a step is a name, or one name with a value as in {{pca: 0.95}}: {step}")
-    check_name("step", str(name), [*PLAIN_STEPS, "pca"])
+    check_name("step", str(name), [*PLAIN_STEPS, "pca", "embed", "patches"])
     if name in PLAIN_STEPS:
         if value is not None:
             raise ValueError(f"the step {name} takes no value")

@@ -1,0 +1,1 @@
+"""Folders of photographs, and the features that a pretrained network sees in them."""
