@@ -76,7 +76,8 @@ def _find_top(sample: list[Row], width: int) -> tuple[int, int]:
 
     first_full = (is_full & (numbers > words)).argmax()
     if wordy := np.flatnonzero((is_wide & (words >= numbers) & (words > 0))[:first_full]).tolist():
-        start = max(wordy, key=lambda at: (len(set(grid[at, is_word[at]])), _touch(sample, at)))
+        touches = np.diff([row.line for row in sample]) == 1  # A title has a gap below it.
+        start = max(wordy, key=lambda at: (len(set(grid[at, is_word[at]])), touches[at]))
         # A first row of failed readings still has its date, site or label, and its words recur.
         below, its_words = start + 1, is_word[start + 1]
         recur = (grid[below + 1 :, its_words] == grid[below, its_words]).any()
@@ -88,10 +89,6 @@ def _find_top(sample: list[Row], width: int) -> tuple[int, int]:
     if words[start] or (first and sum(others) <= len(others) / 2):
         return start, 1
     return int((numbers > words).argmax()), 0
-
-
-def _touch(sample: list[Row], at: int) -> bool:
-    return sample[at + 1].line == sample[at].line + 1
 
 
 def _count_upwards(numerals: Iterable[str]) -> bool:

@@ -23,9 +23,7 @@ class TextFile:
         self.path, self.encoding = path, "utf-8"
         first, *others = islice(lines := self._lines(), SAMPLE_LINES)
         if "\0" in first[:2]:
-            raise ValueError(
-                f"{path} is binary, or UTF-16 with no byte-order mark; save it as UTF-8"
-            )
+            raise ValueError(f"{path} is binary, or UTF-16 without its mark; save it as UTF-8")
         top = [first.removeprefix("\ufeff"), *others]
         self.lines = chain(top, lines)
         self.is_plain_utf8 = self.encoding.startswith("utf-8") and first == top[0]
