@@ -6,6 +6,7 @@ import os
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import platformdirs
 
@@ -51,18 +52,25 @@ class DataFile:
 
         mirror = os.environ.get("OCCBENCH_MIRROR")
         urls = (f"{mirror.rstrip('/')}/{self.path}",) if mirror else self.urls
-        problem = "OCCBENCH_OFFLINE is set"
-        for url in () if os.environ.get("OCCBENCH_OFFLINE") else urls:
+        advice = f"get {self.urls[0]} and save it as {wanted_at}"
+        if os.environ.get("OCCBENCH_OFFLINE"):
+            raise DataUnavailableError(f"OCCBENCH_OFFLINE is set; {advice}")
+        problems = []
+        for url in urls:
             try:
                 received = _fetch(url, self.path)
             except requests.RequestException as error:
-                problem = f"the download failed with {type(error).__name__}"
+                status = "" if error.response is None else f" {error.response.status_code}"
+                problems.append(f"{_shown(url)} failed with {type(error).__name__}{status}")
                 continue
+            # A .gz file sent as "Content-Encoding: gzip" arrives unpacked.
+            if self.path.endswith(".gz") and hashlib.sha256(received).hexdigest() == self.sha256:
+                received = gzip.compress(received, compresslevel=1)
             if (content := self._verified(received)) is not None:
                 write_atomically(cached, received)
                 return content
-            problem = "the download had the wrong content"
-        raise DataUnavailableError(f"{problem}; get {self.urls[0]} and save it as {wanted_at}")
+            problems.append(f"{_shown(url)} had the wrong content")
+        raise DataUnavailableError("; ".join([*problems, advice]))
 
     def _verified(self, stored: bytes) -> bytes | None:
         try:
@@ -70,6 +78,12 @@ class DataFile:
         except (OSError, EOFError, zlib.error):
             return None
         return content if hashlib.sha256(content).hexdigest() == self.sha256 else None
+
+
+def _shown(url: str) -> str:
+    """Leave out any password, because the message can end up in runs.csv."""
+    parts = urlsplit(url)
+    return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
 
 
 def _fetch(url: str, label: str) -> bytes:
@@ -85,5 +99,5 @@ def _fetch(url: str, label: str) -> bytes:
             task, received = progress.add_task(label, total=size or None), bytearray()
             for chunk in response.iter_content(2**16):
                 received += chunk
-                progress.advance(task, len(chunk))
+                progress.update(task, completed=response.raw.tell())
     return bytes(received)

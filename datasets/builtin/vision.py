@@ -3,12 +3,15 @@
 import os
 import tempfile
 from contextlib import suppress
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from occbench.datasets import images
-from occbench.datasets.dataset import Dataset
+from occbench.datasets.dataset import Dataset, Origins
 from occbench.datasets.files import DataUnavailableError, cache_folder
 
 PREFIX = "torchvision:"
@@ -19,7 +22,7 @@ def _splits(*names: str) -> list[dict[str, Any]]:
 
 
 _TRAIN_AND_TEST: list[dict[str, Any]] = [{"train": True}, {"train": False}]
-# The arguments for each labelled part of a set. The parts are joined, and the protocol splits them.
+# The arguments for each labelled part of a set. Of several, the last is the official test part.
 PARTS: dict[str, list[dict[str, Any]]] = {
     **dict.fromkeys(
         ["CIFAR10", "CIFAR100", "FashionMNIST", "KMNIST", "MNIST", "QMNIST", "USPS"],
@@ -47,7 +50,11 @@ def load(name: str) -> Dataset:
         (image, int(label))
         for image, label in chain.from_iterable(map(p.__getitem__, range(len(p))) for p in parts)
     )
-    return images.from_images(PREFIX + name, labelled)
+    dataset = images.from_images(PREFIX + name, labelled)
+    if len(parts) == 1:
+        return dataset
+    is_test = np.arange(len(dataset.X)) >= len(dataset.X) - len(parts[-1])
+    return replace(dataset, origins=Origins(is_test=is_test))
 
 
 def _open(kind: type, name: str) -> list[Any]:

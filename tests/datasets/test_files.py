@@ -33,6 +33,8 @@ class Handler(BaseHTTPRequestHandler):
         self.send_response(200)
         if kind != "cut-unannounced":
             self.send_header("Content-Length", str(len(body)))
+        if kind.startswith("encoded"):
+            self.send_header("Content-Encoding", "gzip")
         self.end_headers()
         self.wfile.write(body[: len(body) // 2] if kind.startswith("cut") else body)
 
@@ -54,7 +56,8 @@ def server(cache):
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.url = f"http://127.0.0.1:{server.server_port}"
         server.requests, server.on_request = [], lambda: None
-        server.files = dict.fromkeys(["good", "cut", "cut-unannounced"], PACKED) | {
+        server.files = dict.fromkeys(["good", "cut", "cut-unannounced", "encoded"], PACKED) | {
+            "encoded-again": gzip.compress(PACKED),
             "rewrapped": gzip.compress(CONTENT, compresslevel=0, mtime=1),
             "other": gzip.compress(b"other rows"),
             "page": b"<html>Sign in</html>",
@@ -97,6 +100,23 @@ def test_a_faulty_mirror_leaves_nothing_behind_and_gives_way_to_the_next(server,
     assert f"get {server.url}/{fault} and save it as {cache / PATH}" in str(refusal.value)
     assert not files_in(cache)
     assert data_file(server, fault, "good").read() == CONTENT
+
+
+@pytest.mark.parametrize("kind", ["encoded", "encoded-again"])
+def test_a_mirror_may_call_the_file_an_encoding_or_pack_it_again(server, kind):
+    assert data_file(server, kind).read() == data_file(server, kind).read() == CONTENT
+    assert server.requests == [f"/{kind}"]
+
+
+def test_a_failure_lists_every_mirror_and_no_password(server, monkeypatch):
+    with pytest.raises(DataUnavailableError) as refusal:
+        data_file(server, "missing", "page").read()
+    assert str(refusal.value).startswith(
+        f"{server.url}/missing failed with HTTPError 404; {server.url}/page had the wrong content; "
+    )
+    monkeypatch.setenv("OCCBENCH_MIRROR", server.url.replace("//", "//ann:secret@"))
+    with pytest.raises(DataUnavailableError, match=f"^{server.url}/{PATH} failed"):
+        data_file(server, "good").read()
 
 
 def test_a_damaged_cache_is_mended(server, cache):
