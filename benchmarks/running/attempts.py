@@ -36,13 +36,11 @@ _warm: set[str] = set()
 def prepare(setup: Setup) -> None:
     global _setup
     _setup = setup
+    sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() not in setup.plugin_path]
     if setup.mirror:
         setup.working_folder.mkdir(parents=True, exist_ok=True)
         os.chdir(setup.working_folder)
         sys.path[:0] = map(str, setup.import_path)
-    else:  # This process began with the sys.path of whichever plug-in the driver had entered.
-        own = {path for source in setup.sources.values() for path in source.import_path}
-        sys.path[:] = [p for p in sys.path if Path(p).resolve() not in own - {*setup.import_path}]
     plugins.import_afresh()
     registry.load_on_demand({name: partial(s.load, name) for name, s in setup.sources.items()})
 
@@ -51,6 +49,7 @@ def load(detector: str) -> None:
     """Start watching, and load a detector. If that fails, so will each fit, with the reason."""
     global _watcher
     _watcher = Watcher(_setup.places(detector), _setup.arrays)
+    importlib.invalidate_caches()  # On a cluster, files may have arrived since the last look.
     if _setup.mirror:  # The plug-in may name one of these by its path on the driver.
         sys.path += map(str, _setup.places(detector).import_path)
     with suppress(BaseException):

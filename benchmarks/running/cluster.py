@@ -160,7 +160,6 @@ class _Site(WorkerPlugin):
         multiprocessing.current_process().daemon = False
         self.workers = [Worker(self.here) for _ in range(worker.state.nthreads)]
         self.idle = list(self.workers)
-        self.outdated: set[Worker] = set()
 
     def teardown(self, worker: Any) -> None:
         for process in self.workers:
@@ -187,7 +186,8 @@ class _Files(WorkerPlugin):
         site = worker.plugins[self.run]
         for path, content in self.contents.items():
             write_atomically(mirrored(path, site.here.mirror), content)
-        site.outdated.update(site.workers)
+        for process in site.workers:  # It may remember a file as missing.
+            process.reload()
         self.contents = {}
 
 
@@ -212,9 +212,6 @@ def _run_fits(run: str, chunk: _Chunk) -> tuple[str, list[Answer]]:
     site: Any = get_worker().plugins[run]
     worker, began, answers = site.idle.pop(), time.monotonic(), []
     try:
-        if worker in site.outdated:  # It may remember a file as missing.
-            site.outdated.discard(worker)
-            worker.restart()
         for fit in chunk.fits:
             answers.append(worker.run(fit))
             if time.monotonic() - began > SAVE_SECONDS:

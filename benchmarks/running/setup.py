@@ -54,6 +54,8 @@ class Setup:
     """Every registered detector's, since any may ask for another by name."""
     import_path: tuple[Path, ...]
     """The user's part of sys.path."""
+    plugin_path: frozenset[Path]
+    """What only plug-ins put there. A new process inherits it, and must drop it."""
     working_folder: Path
     mirror: Path | None = None
 
@@ -67,7 +69,10 @@ class Setup:
                 continue
         folders = dict.fromkeys(Path(entry).resolve() for entry in plugins.outer_import_path())
         own = (f for f in folders if f.is_dir() and not plugins.is_installed(f))
-        return cls(arrays, time_limit, sources, tuple(own), Path.cwd())
+        added = frozenset(f for each in sources.values() for f in each.import_path).difference(
+            folders
+        )
+        return cls(arrays, time_limit, sources, tuple(own), added, Path.cwd())
 
     def detectors(self, trial: Trial) -> list[str]:
         return registry.detectors_in(trial.detector, trial.params, self.sources)

@@ -30,6 +30,7 @@ class Worker:
         self._shared, self._apart = (Process(partial(attempts.prepare, setup)) for _ in range(2))
         self._ready: list[Step] = []
         self._cold: set[Step] = set()
+        self._n_reloads = 0
 
     def run(self, fit: Fit) -> Answer:
         limit, first = self._setup.time_limit, fit[0]
@@ -50,10 +51,9 @@ class Worker:
         except DiedError:
             return {}
 
-    def restart(self) -> None:
-        """Load the plug-ins again for the next fit."""
-        self._apart.stop()
-        self._ready = []
+    def reload(self) -> None:
+        """Load the plug-ins again for the next fit. Any thread may call this."""
+        self._n_reloads += 1
 
     def close(self) -> None:
         """Kill the processes, even in the middle of a fit. Any thread may call this."""
@@ -64,7 +64,8 @@ class Worker:
         """Take the steps before a fit, which do not count against its time."""
         name = str(self._setup.outsider(trial))
         source = self._setup.sources.get(name)
-        load = Step((source and source.plugin) or name, partial(attempts.load, name))
+        origin = (source and source.plugin) or name
+        load = Step((origin, self._n_reloads), partial(attempts.load, name))
         # Text among the parameters may name a file, and each detector has only its own as inputs.
         warm_up = Step(
             (trial.detector, *sorted(texts_in(list(trial.params.values())))),

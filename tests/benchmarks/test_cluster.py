@@ -10,30 +10,42 @@ import pandas as pd
 import psutil
 import pytest
 
+from occbench.benchmarks import run
+from occbench.common.writing import write_atomically
+
 distributed = pytest.importorskip("distributed")
 
 # Each worker notes its fits in its own folder, and stops at the third while its gate is shut.
 GATED = """
-import json
-from beside import POWER
-sys.path.insert(0, str(Path(__file__).parents[1] / "lib"))
-import far
-
 @register("gated")
 class Gated(Centroid):
     def before_fit(self, X):
-        self.power = POWER + far.EXTRA
-        if (optional := Path("optional.json")).exists():
-            self.power += json.loads(optional.read_text())
         if len(X) == 100:  # The noise that it warms up on.
             return
-        import late  # So no fit to noise shows that it needs these two.
-        self.power += late.EXTRA + np.load(Path(__file__).with_name("late.npy"))
         own = Path(os.environ.get("OWN_FOLDER", "."))
         with open(own / "fits.log", "a") as log:
             print(X.sum(), file=log)
         while (own / "gate").exists() and len((own / "fits.log").read_text().split()) > 2:
             time.sleep(0.05)
+"""
+SCATTERED = """
+import json
+from beside import POWER
+sys.path.insert(0, str(Path(__file__).parents[1] / "lib"))
+import far
+
+register("plain")(Centroid)
+
+@register("scattered")
+class Scattered(Centroid):
+    def before_fit(self, X):
+        self.power = POWER + far.EXTRA
+        if (optional := Path("optional.json")).exists():
+            self.power += json.loads(optional.read_text())
+        if len(X) > 100:  # So no fit to noise shows that it needs these two.
+            import late
+            self.power += late.EXTRA + np.load(Path(__file__).with_name("late.npy"))
+            print(__file__, far.__file__, late.__file__, Path.cwd(), file=sys.stderr)
 """
 FILES = {
     "own/beside.py": "POWER = 1",
@@ -79,13 +91,9 @@ def cluster(lab, tmp_path_factory):
 def test_a_cluster_gives_the_same_numbers_though_a_worker_is_killed(lab, cluster):
     address, workers = cluster
     (doomed_folder, doomed), (other_folder, _) = workers.items()
-    for name, content in FILES.items():
-        (lab.folder / name).parent.mkdir(exist_ok=True)
-        (lab.folder / name).write_text(content)
-    np.save(lab.folder / "own" / "late.npy", 1.0)
-    lab.plugin(GATED, "own/mine.py")
-    lab.suite(detectors={"gated": None, "rbfdd": {"grid": {"epochs": [1, 2]}}}, repeats=12)
-    command = "run", "suite.yaml", "--plugin", "own/mine.py"
+    lab.plugin(GATED)
+    lab.suite(detectors=["gated"], repeats=12)
+    command = "run", "suite.yaml", "--plugin", "mine.py"
     assert lab.occbench(*command, "--out", "local", "--jobs", 1).returncode == 0
 
     for folder in workers:
@@ -94,7 +102,7 @@ def test_a_cluster_gives_the_same_numbers_though_a_worker_is_killed(lab, cluster
     logs = [folder / "fits.log" for folder in workers]
     lab.wait_until(lambda: all(log.exists() and len(log.read_text().split()) == 3 for log in logs))
     # Each worker has its own copy of the rows and the plug-in, so the driver's can go.
-    assert len(list(doomed_folder.rglob("*.npy"))) == len(list(other_folder.rglob("*.npy"))) == 3
+    assert len(list(doomed_folder.rglob("*.npy"))) == len(list(other_folder.rglob("*.npy"))) == 2
     for path in [*lab.folder.rglob("*.npy"), *lab.folder.rglob("*.py")]:
         path.unlink()
     children = psutil.Process(doomed.pid).children(recursive=True)
@@ -110,3 +118,35 @@ def test_a_cluster_gives_the_same_numbers_though_a_worker_is_killed(lab, cluster
     pd.testing.assert_frame_equal(local, remote, check_exact=True)
     lab.wait_until(lambda: not list(other_folder.rglob("*.npy")), seconds=30)
     lab.wait_until(lambda: all(map(lab.is_gone, children)), seconds=30)
+
+
+def test_whatever_a_plug_in_reads_reaches_the_workers_and_nothing_else(lab, monkeypatch, capfd):
+    monkeypatch.chdir(lab.folder)
+    for name, content in (FILES | {"own/private.txt": ""}).items():
+        (lab.folder / name).parent.mkdir(exist_ok=True)
+        (lab.folder / name).write_text(content)
+    np.save("own/late.npy", 1.0)
+    plugins = [lab.plugin(SCATTERED, "own/mine.py")]
+    detectors = {"scattered": None, "plain": {"params": {"power": 5}}, "kde": None}
+    suite, sent = lab.suite(detectors=detectors, repeats=2), []
+    monkeypatch.setattr(
+        "occbench.benchmarks.running.cluster.write_atomically",
+        lambda path, content: (sent.append(path.name), write_atomically(path, content)),
+    )
+    options = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
+    scratch = lab.folder / "scratch"
+    with distributed.LocalCluster(
+        n_workers=1, threads_per_worker=1, processes=False, local_directory=scratch, **options
+    ) as local:
+        results = run(suite, "out", plugins=plugins, scheduler=local.scheduler_address)
+        lab.wait_until(lambda: not any(name.startswith("occb") for name in local.scheduler.plugins))
+    assert not results.problems()
+    aucs = results.runs.groupby("detector")["roc_auc"].mean()
+    assert aucs["scattered"] == aucs["plain"]
+    assert set(sent) == {"mine.py", "beside.py", "late.py", "late.npy", "far.py", "optional.json"}
+    places = [word for word in capfd.readouterr().err.split() if word.startswith(str(lab.folder))]
+    assert len(places) == 8
+    assert all(place.startswith(str(scratch)) for place in places)
+
+    run(suite, "out", plugins=plugins)
+    assert "fits" not in capfd.readouterr().err
