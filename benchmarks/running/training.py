@@ -60,7 +60,10 @@ def train(
     for fold in others:
         partial, partial_rows = preparation.refit(X[fold.train], recipe)
         detector.fit_uncalibrated(partial_rows, rng)
-        scored.append((_scores(detector, partial, X[fold.held_out]), detector.calibration_))
+        held_out = X[fold.held_out]
+        if screening := preparation.screening:
+            held_out = screening.drift.carried_on(X[fold.train], held_out)
+        scored.append((_scores(detector, partial, held_out), detector.calibration_))
     known = detector.fit_uncalibrated(rows, rng).calibration_
     parts = [carried_over(scores, source, known) for scores, source in scored]
     scores = np.concatenate([*parts, _scores(detector, preparation, X[last.held_out])])

@@ -50,8 +50,7 @@ def folds(
         # Drift grows with time, so the next block alone would promise too few false alarms.
         held = [Fold(rows[:end], rows[end:]) for end in ends]
     size = min(max(map(len, blocks)), MAX_HELD_OUT // BLOCKS)
-    held = [Fold(fold.train, np.sort(rng.permutation(fold.held_out)[:size])) for fold in held]
-    return [*held, Fold(rows, rows[:0])]
+    return [*(_thinned(fold, size, rng) for fold in held), Fold(rows, rows[:0])]
 
 
 def unheld(X: Array, origins: Origins, dependence: Dependence, rng: np.random.Generator) -> Fold:
@@ -86,3 +85,7 @@ def no_stricter_than(own_scores: Array, held_out_scores: Array) -> Array:
     count = len(held_out_scores)
     own = np.sort(own_scores)[np.arange(count) * len(own_scores) // count]
     return np.asarray(np.minimum(np.sort(held_out_scores), own))
+
+
+def _thinned(fold: Fold, size: int, rng: np.random.Generator) -> Fold:
+    return Fold(fold.train, fold.held_out[np.sort(rng.permutation(len(fold.held_out))[:size])])

@@ -20,6 +20,7 @@ BEYOND_CHANCE = 23.5  # χ² with four degrees of freedom exceeds it once in 10,
 # Shares of a column's variance that lie between the periods.
 DRIFTING, STEADY = 0.25, 0.05
 NEW_CATEGORIES = 0.1
+FURTHER = 2
 MOST_ANCHORS = 3
 FEWEST_RELATED = 100
 
@@ -41,6 +42,8 @@ class Relation:
 class Drift:
     dropped: tuple[int, ...] = ()
     relations: tuple[Relation, ...] = ()
+    kept: tuple[int, ...] = ()
+    """Those that the detector sees as they are, since they drift little or are all that it has."""
 
     @classmethod
     def fit(cls, X: Rows, is_numeric: NDArray[np.bool_], varies: NDArray[np.bool_]) -> Self:
@@ -57,7 +60,9 @@ class Drift:
                 anchors.append(column)
         if len(anchors) == varies.sum():  # Something must be left to learn from.
             anchors = [at for at in anchors if not is_numeric[at] and is_numeric[anchors].any()]
-        return cls(tuple(sorted(anchors)), tuple(relations))
+        dealt_with = [*anchors, *(relation.column for relation in relations)]
+        kept = np.setdiff1d(np.flatnonzero(shares * is_numeric), dealt_with)
+        return cls(tuple(sorted(anchors)), tuple(relations), tuple(kept.tolist()))
 
     @property
     def columns(self) -> tuple[int, ...]:
@@ -69,6 +74,19 @@ class Drift:
             X[:, relation.column] = relation.residuals(X)
         X[:, list(self.dropped)] = 0
         return X
+
+    def carried_on(self, earlier: Rows, later: Rows) -> Rows:
+        """Return the ``later`` rows, with the kept columns drifted further from the ``earlier``.
+
+        The future often strays further than any part of the past, and a threshold must be ready.
+        Medians leave alone a column that only has busy spells, and keep whole numbers whole.
+        """
+        later = later.astype(np.float64)
+        for at in self.kept:
+            start = _median(earlier[:, at])
+            for period in np.array_split(later[:, at], PERIODS):
+                period += np.nan_to_num((FURTHER - 1) * (_median(period) - start))
+        return later
 
 
 def drifting_columns(X: Rows, categorical: Sequence[int]) -> list[int]:
@@ -100,6 +118,11 @@ def _drift_shares(X: Rows, is_numeric: NDArray[np.bool_]) -> Rows:
             share, least = np.isin(later, earlier, invert=True).mean(), NEW_CATEGORIES + by_chance
         shares[at] = share * (share > least)
     return shares
+
+
+def _median(values: Rows) -> float:
+    finite = values[np.isfinite(values)]
+    return float(np.quantile(finite, 0.5, method="lower")) if len(finite) else np.nan
 
 
 def _between_periods(values: Rows) -> float:
