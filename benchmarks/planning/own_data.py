@@ -6,7 +6,7 @@ from typing import Any
 
 from occbench.benchmarks.planning.suite import Suite
 
-DETECTORS = ("ebfdd", "rbfdd", "ocsvm", "dwsvdd", "aen", "knn", "iforest", "lof")
+DETECTORS = ("ensemble", "ebfdd", "rbfdd", "ocsvm", "dwsvdd", "aen", "knn", "iforest", "lof")
 # The columns are standardised, so the same grids suit any table.
 _SVM_GRID: dict[str, Any] = {"nu": [0.01, 0.1], "gamma": ["scale", 0.01, 0.1, 1.0]}
 GRIDS: dict[str, dict[str, Any]] = {

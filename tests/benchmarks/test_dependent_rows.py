@@ -8,6 +8,7 @@ from occbench.benchmarks.running.training import train
 from occbench.benchmarks.splitting.calibration import carried_over
 from occbench.datasets.dataset import Origins
 from occbench.datasets.preparation import Preparation, Recipe
+from occbench.datasets.preparation.drift import Drift
 from occbench.detectors import create
 from occbench.detectors.thresholds import Calibration
 
@@ -103,3 +104,14 @@ def test_scores_are_carried_between_models():
     assert_allclose(scores, [-1, -2])
     source, target = Calibration(4, 1, none, remote=0), Calibration(2, 1, none, remote=0)
     assert_allclose(carried_over(np.array([4.0, 2, 0]), source, target), [2, 0.5, 0])
+
+
+def test_the_threshold_is_ready_for_drift_that_goes_on():
+    walks = np.random.default_rng(2).normal(size=(6, 2 * N, 5)).cumsum(axis=1) / N**0.5
+    assert np.mean([alarms_after(X)(X[N:]) for X in noise() + 2 * walks]) < 0.12
+
+
+def test_drift_is_doubled_but_busy_spells_are_not():
+    earlier, later = np.zeros((15, 2)), np.zeros((15, 2))
+    later[:, 0], later[::3, 1] = np.arange(15) // 3, 9
+    assert_allclose(Drift(kept=(0, 1)).carried_on(earlier, later), later * [2, 1])

@@ -10,6 +10,7 @@ from occbench.datasets.preparation import Preparation, Recipe
 from occbench.detectors import create
 
 QUICK = {
+    "ensemble": {},
     **{
         name: {}
         for name in ("aen", "dwsvdd", "ebfdd", "kde", "knn", "lof", "ocsvm", "rbfdd", "svdd")
