@@ -15,6 +15,7 @@ from occbench.cli import (
     listing,
     report,
     run,
+    scan,
     score,
     scores,
     table,
@@ -37,6 +38,7 @@ app.command()(check.check)
 app.command()(compare.compare)
 app.command()(fit.fit)
 app.command()(score.score)
+app.command()(scan.scan)
 
 
 def main() -> None:

@@ -5,53 +5,63 @@ from typing import Annotated
 
 import typer
 
-from occbench.cli.options import Plugins, Seed, load_plugins, names
+from occbench.cli import options, table_options
+from occbench.cli.model_options import Detector, Params, ending_on_interrupt
 
 
 def fit(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="A table of normal rows.")],
+    files: table_options.Files,
     out: Annotated[Path, typer.Option(metavar="MODEL", help="The model file to write.")],
-    detector: Annotated[
-        str | None, typer.Option(metavar="NAME", help="A name from `occbench list`.")
-    ] = None,
+    detector: Detector = None,
     comparison: Annotated[
         Path | None,
-        typer.Option("--from", metavar="DIR", help="Use what won the comparison in this folder."),
+        typer.Option(
+            "--from", metavar="DIR", help="Repeat the winner and settings of this comparison."
+        ),
     ] = None,
-    param: Annotated[
-        list[str] | None, typer.Option(metavar="NAME=VALUE", help="May be repeated.")
-    ] = None,
+    params: Params = None,
     threshold: Annotated[
         str | None,
         typer.Option(
             metavar="RULE", help="A false-alarm rate, mean-std or native.", show_default="0.05"
         ),
     ] = None,
-    ignore: Annotated[str | None, typer.Option(metavar="A,B", help="Columns to leave out.")] = None,
-    label: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="The column that says which are normal.")
-    ] = None,
-    normal: Annotated[
-        list[str] | None,
-        typer.Option(metavar="VALUE", help="The label of normal rows. May be repeated."),
-    ] = None,
-    seed: Seed = None,
-    plugins: Plugins = None,
+    label: table_options.Label = None,
+    normal: table_options.Normal = None,
+    anomalous: table_options.Anomalous = None,
+    ignore: table_options.Ignore = None,
+    keep: table_options.Keep = None,
+    time: table_options.Time = None,
+    group: table_options.Group = None,
+    split: table_options.Split = None,
+    test: table_options.Test = None,
+    seed: options.Seed = None,
+    plugins: options.Plugins = None,
 ) -> None:
     """Train a model on normal rows, and save it."""
-    from occbench.benchmarks.models import fit_file
-    from occbench.benchmarks.models.settings import parse_settings
+    from occbench.benchmarks import models
+    from occbench.benchmarks.models import settings, storage, writers
 
-    load_plugins(plugins)
-    model = fit_file(
-        file,
-        out,
-        detector,
-        params=parse_settings(param or [], threshold),
-        comparison=comparison,
-        ignore=names(ignore) or (),
-        label=label,
-        normal=normal or (),
-        seed=seed or 0,
-    )
+    writers.refuse_overwriting(out, files, test)
+    storage.check_destination(out)
+    options.load_plugins(plugins)
+    with ending_on_interrupt():
+        model = models.fit(
+            files,
+            detector,
+            params=settings.parse_settings(params or []),
+            threshold=options.rule(threshold),
+            comparison=comparison,
+            label=label,
+            normal=normal or (),
+            anomalous=anomalous or (),
+            ignore=options.names(ignore) or (),
+            keep=options.names(keep) or (),
+            time=time,
+            group=group,
+            split=split,
+            test=test or None,
+            seed=seed,
+        )
+    models.save(model, out)
     typer.echo(f"{model.summary}\nSaved {out}")

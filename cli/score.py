@@ -5,12 +5,13 @@ from typing import Annotated
 
 import typer
 
-from occbench.cli.options import Plugins, load_plugins
+from occbench.cli import options, table_options
+from occbench.cli.model_options import Explain
 
 
 def score(
     model: Annotated[Path, typer.Argument(metavar="MODEL", help="Written by `occbench fit`.")],
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="The table to score.")],
+    files: table_options.Files,
     out: Annotated[
         Path | None,
         typer.Option(
@@ -19,13 +20,25 @@ def score(
             show_default="standard output",
         ),
     ] = None,
-    explain: Annotated[
-        bool, typer.Option("--explain", help="Name the columns that drove each alarm.")
-    ] = False,
-    plugins: Plugins = None,
+    explain: Explain = False,
+    label: table_options.Label = None,
+    normal: table_options.Normal = None,
+    anomalous: table_options.Anomalous = None,
+    plugins: options.Plugins = None,
 ) -> None:
-    """Add anomaly_score and is_anomaly to every row of a table."""
+    """Add anomaly_score and is_anomaly to every row. With labels, also say how the model did."""
     from occbench.benchmarks.models import score_file
 
-    load_plugins(plugins)
-    typer.echo(score_file(model, file, out, explain=explain), err=True)
+    options.load_plugins(plugins)
+    tally = score_file(
+        model,
+        files,
+        out,
+        explain=explain,
+        label=label,
+        normal=normal or (),
+        anomalous=anomalous or (),
+    )
+    typer.echo(tally, err=True)
+    if tally.performance:
+        typer.echo(tally.performance, err=out is None)

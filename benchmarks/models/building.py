@@ -1,24 +1,24 @@
-"""Fit a model to a table of normal rows."""
+"""Fit a model to the normal rows of a table."""
 
 import warnings
 from collections.abc import Mapping, Sequence
-from itertools import compress
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from occbench.benchmarks.analysis.winners import winner
+from occbench.benchmarks.models import measuring, vetting
+from occbench.benchmarks.models.learning import learn, read_dataset, read_whole
 from occbench.benchmarks.models.model import Model
-from occbench.benchmarks.models.storage import save
-from occbench.benchmarks.models.writers import check_destination
-from occbench.benchmarks.running.training import train
-from occbench.datasets.dataset import Label, Origins
-from occbench.datasets.preparation import Recipe
-from occbench.datasets.preparation.coding import Coding
-from occbench.datasets.tables.features import read_features
+from occbench.benchmarks.models.repeating import repeated
+from occbench.benchmarks.models.settings import Labelling, Settings
+from occbench.benchmarks.models.table_intake import TableIntake
+from occbench.benchmarks.running.training import Trained
+from occbench.common.progress import MANY_ROWS, progress_bar
+from occbench.datasets.dataset import Dataset, Dependence, Label
 from occbench.datasets.tables.table import Source, open_table
-from occbench.detectors import create, thresholds
+from occbench.detectors import registry, thresholds
 from occbench.detectors._numerics.rows import Array
 
 MIN_ROWS = 3
@@ -30,75 +30,111 @@ def fit(
     detector: str | None = None,
     *,
     params: Mapping[str, Any] | None = None,
+    threshold: thresholds.Threshold | None = None,
     comparison: str | Path | None = None,
-    ignore: Sequence[str] = (),
     label: str | None = None,
     normal: Sequence[Label] = (),
-    seed: int = 0,
+    anomalous: Sequence[Label] = (),
+    ignore: Sequence[str] = (),
+    keep: Sequence[str] = (),
+    time: str | None = None,
+    group: str | None = None,
+    split: Dependence | None = None,
+    test: Source = None,
+    seed: int | None = None,
 ) -> Model:
-    """Learn what is normal from a file or a DataFrame.
+    """Learn what is normal from files, a folder or a DataFrame.
 
     Parameters
     ----------
-    detector, params
-        A name or dotted path, and its parameters, ``threshold`` among them.
+    detector, params, threshold
+        A name or dotted path, "ensemble" by default; its parameters; and a false-alarm rate,
+        "mean-std" or "native".
     comparison
-        The folder of a comparison. Its winning parameters are used where ``params`` has none,
-        and its best detector if none is named. Columns that it ignored are left out.
-    ignore
-        Columns to leave out.
-    label, normal
-        Train only on the rows whose ``label`` is one of ``normal``.
+        The folder of a comparison, whose winner and settings stand in for any not given here.
+    label, normal, anomalous
+        Train only on the rows whose ``label`` is one of ``normal``, or none of ``anomalous``.
+    ignore, keep
+        Columns to leave out, and to use although they would be left out.
+    time, group, split
+        How rows are held out to set the threshold. By default, as the rows call for.
+    test
+        A later table with labels. The summary says how the model did on it.
     """
-    if (label is None) != (not normal):
-        raise ValueError("give both --label and --normal, or neither")
-    ignored_before: list[str] = []
+    given = Settings.among(locals())
+    if comparison is None:
+        Settings(**given).new_detector()  # A mistake in it need not wait for the reading.
+    opened, settings = read_whole(open_table(table)), Settings(**given)
     if comparison is not None:
-        detector, won, ignored_before = winner(Path(comparison), detector)
-        params = {**won, **(params or {})}
-    if detector is None:
-        raise ValueError("name a detector with --detector, or a comparison with --from")
-    estimator = create(detector, **{"random_state": seed, **(params or {})})
-    rule = thresholds.check_rule(estimator.threshold)
+        settings = repeated(Path(comparison), given, opened)
+    labelling = Labelling.of(opened, settings.label, settings.normal, settings.anomalous)
+    if test is not None and not labelling:
+        raise ValueError("give --label and --normal, so that the model can be measured on --test")
+    dataset, columns = read_dataset(opened, settings, labelling, test)
+    if labelling and (normal or anomalous):
+        for side in (labelling.normal, labelling.anomalous):
+            dataset.members(side)  # It names a class that was mistyped.
 
-    opened = open_table(table)
-    ignore = [*ignore, *compress(ignored_before, opened.places(ignored_before))]
-    dataset, columns = read_features(opened, label, ignore)
-    X = dataset.X[dataset.members(normal)] if normal else dataset.X
-    if len(X) < MIN_ROWS:
-        raise ValueError(f"{opened.name} has {len(X)} normal row(s), too few to learn from")
-    try:
-        recipe = Recipe(is_table=True, categorical=dataset.categorical)
-        (preparation,) = train(estimator, X, recipe, Origins(), "random").preparation.stages
-        assert isinstance(preparation, Coding)
-    except Exception as error:  # A plug-in can raise anything.
-        raise ValueError(f"{detector} failed to train: {type(error).__name__}: {error}") from error
-
-    settings = ", ".join(f"{name}={value}" for name, value in (params or {}).items())
-    n_held_out = len(estimator.calibration_.held_out)
-    if thresholds.is_rate(rule) and (short := thresholds.rate_shortfall(float(rule), n_held_out)):
-        warnings.warn(short, stacklevel=2)
-    basis = f"{n_held_out:,} more set" if n_held_out else "they also set"
-    summary = (
-        f"{dataset.reading}\n"
-        f"Trained {detector}{f' ({settings})' if settings else ''} on {len(X) - n_held_out:,} "
-        f"normal rows; {basis} the threshold ({rule}).\n"
-        f"An anomaly_score above {-estimator.offset_:.6g} is an alarm."
-    )
-    probes = _probes(preparation.transform(X[: 5 * N_PROBES]))
-    return Model(detector, estimator, columns, preparation, probes, summary)
+    rows = _training_rows(dataset, settings, labelling)
+    if len(rows) < MIN_ROWS:
+        raise ValueError(f"{opened.name} has {len(rows)} normal row(s), too few to learn from")
+    intake = TableIntake.of(columns, dataset.X[rows])
+    with progress_bar("Training", None) if len(rows) >= MANY_ROWS else nullcontext():
+        trained = learn(dataset, rows, settings)
+        prepared = trained.preparation.transform(dataset.X[rows])
+        if not registry.is_built_in(settings.detector, dict(settings.params)):
+            vetting.check_independence(settings.detector, trained.detector, prepared)
+        lines = [dataset.reading, *trained.preparation.remarks(intake.names)]
+        lines += _about(trained, settings, dataset.dependence)
+        if vetting.holds_rows(trained, prepared):
+            lines.append("The model holds training rows, so keep its file as private as the data.")
+    if labelling and (is_test := dataset.origins.is_test) is not None:
+        scores = trained.score_samples(dataset.X[is_test])
+        classes = dataset.labels[is_test], labelling.normal, labelling.anomalous
+        lines.append(str(measuring.measure(scores, trained.detector.offset_, *classes)))
+    return Model(settings.detector, trained, intake, _probes(prepared), "\n".join(lines))
 
 
-def fit_file(table: Path, out: Path, detector: str | None = None, **options: Any) -> Model:
-    """Fit a model and save it, having first made sure that there is somewhere to put it."""
-    check_destination(out, table)
-    model = fit(table, detector, **options)
-    save(model, out)
-    return model
+def _training_rows(dataset: Dataset, settings: Settings, labelling: Labelling | None) -> Array:
+    is_used = np.ones(len(dataset.X), dtype=bool)
+    if labelling:
+        is_used, _ = measuring.sides(dataset.labels, labelling.normal, labelling.anomalous)
+        if not is_used.any():
+            dataset.members(labelling.normal)
+    if dataset.origins.is_test is not None:
+        is_used &= ~dataset.origins.is_test
+    rows, limit = np.flatnonzero(is_used), settings.max_train_rows
+    is_rate = thresholds.is_rate(settings.new_detector().threshold)
+    if limit and is_rate and dataset.dependence == "random":
+        limit = thresholds.with_held_out(limit)
+    if limit and limit < len(rows):
+        rows = np.sort(np.random.default_rng(settings.seed).choice(rows, limit, replace=False))
+    if dataset.dependence == "ordered" and dataset.origins.time is not None:
+        rows = rows[np.argsort(dataset.origins.time[rows], kind="stable")]
+    return rows
+
+
+def _about(trained: Trained, settings: Settings, dependence: Dependence) -> list[str]:
+    rule, n_held_out = trained.detector.threshold, len(trained.detector.calibration_.held_out)
+    basis = "they also set"
+    if thresholds.is_rate(rule):
+        if shortfall := thresholds.rate_shortfall(float(rule), n_held_out):
+            warnings.warn(shortfall, stacklevel=3)
+        basis = {
+            "random": f"{n_held_out:,} more set",
+            "ordered": "models of earlier rows scored the later ones, to set",
+            "grouped": "models of other subjects scored each, to set",
+        }[dependence]
+    params = ", ".join(f"{name}={value}" for name, value in settings.params.items())
+    return [
+        f"Trained {settings.detector}{f' ({params})' if params else ''} on {trained.n_train:,} "
+        f"normal rows; {basis} the threshold ({rule}).",
+        f"An anomaly_score above {-trained.detector.offset_:.6g} is an alarm.",
+    ]
 
 
 def _probes(rows: Array) -> Array:
     """Averages of a few rows, which lie among the data, and their triples, further out."""
-    groups = np.array_split(rows, min(N_PROBES, len(rows)))
+    groups = np.array_split(rows[: 5 * N_PROBES], min(N_PROBES, len(rows)))
     averages = np.array([group.mean(axis=0) for group in groups])
     return np.vstack([averages, 3 * averages]).round(3)

@@ -1,66 +1,58 @@
 """Say which of a table's columns drove a row's score."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from occbench.benchmarks.models.model import Model
-from occbench.detectors._numerics.rows import Array
+from occbench.benchmarks.running.training import Trained
+from occbench.detectors._numerics.rows import Array, squared_norms
 
 MOST_NAMED = 3
 LEAST_SHARE = 0.1
 
 
-def method(model: Model, name: str) -> Callable[[Array], Any] | None:
+def method(trained: Trained, name: str) -> Callable[[Array], Any] | None:
     """An optional method of the detector, or of the estimator that it adapts."""
-    return getattr(getattr(model.detector, "estimator_", model.detector), name, None)
+    return getattr(getattr(trained.detector, "estimator_", trained.detector), name, None)
 
 
-def explain(model: Model, rows: Array) -> list[str]:
-    """Name the main columns for each prepared row, with their shares: "load (71%); site (20%)"."""
-    if not len(rows):
-        return []
-    typical = _typical_row(model)
-    if own := method(model, "explain"):
-        parts = np.asarray(own(rows))
-        if parts.shape != rows.shape:
+def parts(trained: Trained, X: Array, typical: Array) -> Array:
+    """Return each cell's part in its row's score."""
+    own, sources = method(trained, "explain"), trained.preparation.sources
+    if own and sources is not None:
+        rows = trained.preparation.transform(X)
+        if (given := np.asarray(own(rows))).shape != rows.shape:
             raise ValueError(
-                f"the explain(X) of {model.name} must give an array shaped like X, {rows.shape}, "
-                f"not {parts.shape}"
+                f"the detector's explain(X) must give an array shaped like X, {rows.shape}, "
+                f"not {given.shape}"
             )
-        parts = _by_column(model, parts)
+        np.add.at((found := np.zeros(X.shape)).T, sources, given.T)
     else:
-        parts = _occlusion(model, rows, typical)
-    parts = parts.clip(min=0)
+        found = _occlusion(trained, X, typical)
+    found = found.clip(min=0)
     # Where a score has saturated, no single column moves it.
-    is_stuck = ~(parts.sum(axis=1) > 0)
-    parts[is_stuck] = _by_column(model, (rows[is_stuck] - typical) ** 2)
-    return [_worded(model, row) for row in parts]
+    if (is_stuck := ~(found.sum(axis=1) > 0)).any():
+        found[is_stuck] = _departures(trained, X[is_stuck], typical)
+    return found
 
 
-def _occlusion(model: Model, rows: Array, typical: Array) -> Array:
+def _occlusion(trained: Trained, X: Array, typical: Array) -> Array:
     """How much more normal each row scores with one column at a time made typical."""
-    scores, sources = model.detector.score_samples(rows), model.preparation.sources
-    mended = (np.where(sources == place, typical, rows) for place in range(len(model.columns)))
-    return np.column_stack([model.detector.score_samples(X) - scores for X in mended])
+    scores, places = trained.score_samples(X), np.arange(X.shape[1])
+    mended = (np.where(places == at, typical, X) for at in places)
+    return np.column_stack([trained.score_samples(rows) - scores for rows in mended])
 
 
-def _typical_row(model: Model) -> Array:
-    """Each number's median and each category's commonest value."""
-    row = np.full((1, len(model.columns)), np.nan)
-    row[0, list(model.preparation.categorical)] = [c[0] for c in model.preparation.categories]
-    return model.preparation.transform(row)
+def _departures(trained: Trained, X: Array, typical: Array) -> Array:
+    """How far each column alone takes a row from the typical one, squared."""
+    prepare, places = trained.preparation.transform, np.arange(X.shape[1])
+    alone, centre = (np.where(places == at, X, typical) for at in places), prepare(typical)
+    return np.column_stack([squared_norms(prepare(rows) - centre) for rows in alone])
 
 
-def _by_column(model: Model, parts: Array) -> Array:
-    totals = np.zeros((len(model.columns), len(parts)))
-    np.add.at(totals, model.preparation.sources, parts.T)
-    return totals.T
-
-
-def _worded(model: Model, parts: Array) -> str:
-    shares = parts / (parts.sum() or 1)
+def worded(row: Array, names: Sequence[str]) -> str:
+    shares = row / (row.sum() or 1)
     ranked = np.argsort(-shares, kind="stable")[:MOST_NAMED]
     named = [place for place in ranked if shares[place] >= min(LEAST_SHARE, shares.max())]
-    return "; ".join(f"{model.columns[at].name} ({shares[at]:.0%})" for at in named if shares[at])
+    return "; ".join(f"{names[at]} ({shares[at]:.0%})" for at in named if shares[at])

@@ -1,114 +1,153 @@
-"""The model file: a zip archive of model.json and, in skops's format, the fitted detector.
+"""The model file: a zip archive of model.json and the arrays that it names.
 
-Files of every earlier format must keep opening. tests/models/stored has one of each.
+Files of every earlier format must keep opening. tests/models/stored has some of each.
 """
 
 import json
-import zipfile
-from dataclasses import asdict
-from importlib.metadata import version
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from importlib import metadata
 from pathlib import Path
 from typing import Any
+from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
 import numpy as np
 
-from occbench.benchmarks.models import trust
+from occbench.benchmarks.models import format_1, plain, trust
 from occbench.benchmarks.models.model import Model
 from occbench.common.writing import replacing
 from occbench.datasets import limits
-from occbench.datasets.preparation.coding import Coding
-from occbench.datasets.tables.columns import Column
+from occbench.detectors import Adapter, registry
 
-FORMAT = 1
-DESCRIPTION, DETECTOR = "model.json", "detector.skops"
-LIBRARIES = ("occbench", "scikit-learn", "numpy", "skops")
+FORMAT = 2
+DESCRIPTION = "model.json"
+
+
+def check_destination(path: Path) -> None:
+    """A model may replace an earlier model, and nothing else."""
+    if path.is_dir():
+        raise ValueError(f"{path} is a folder; give --out the name of a file")
+    if path.is_file() and path.stat().st_size:
+        with suppress(BadZipFile), ZipFile(path) as archive:
+            if DESCRIPTION in archive.namelist():
+                return
+        raise ValueError(f"{path} is not a model, and would be overwritten; choose another name")
 
 
 def save(model: Model, path: str | Path) -> None:
     """Write a model. It replaces an earlier one only once it has been read back and checked."""
-    detector = trust.dumps(model.detector, model.name)
-    preparation = model.preparation
+    check_destination(path := Path(path))
+    params = model.detector.get_params(deep=False)
+    detectors = registry.detectors_in(model.name, params, registry.names())
     description = {
         "format": FORMAT,
-        "versions": {library: version(library) for library in LIBRARIES},
-        "detector": model.name,
+        "versions": _versions(detectors),
+        "detectors": detectors,
         "summary": model.summary,
-        "columns": [asdict(column) for column in model.columns],
-        "fill": preparation.fill.tolist(),
-        "mean": preparation.mean.tolist(),
-        "scale": preparation.scale.tolist(),
-        "codes": [codes.tolist() for codes in preparation.categories],
-        "probes": model.probes.tolist(),
         "probe_scores": model.detector.score_samples(model.probes).tolist(),
     }
-    with replacing(Path(path)) as partial:
-        with zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED) as archive:
-            archive.writestr(DESCRIPTION, json.dumps(description))
-            archive.writestr(DETECTOR, detector)
+    with replacing(path) as unchecked:
         try:
-            _model(*_contents(partial))
+            with ZipFile(unchecked, "w", ZIP_DEFLATED, compresslevel=1) as archive:
+                writer = plain.Writer(archive, partial(trust.dumps, detectors=detectors))
+                for part in ("intake", "trained", "probes"):
+                    description[part] = writer.write(getattr(model, part))
+                archive.writestr(DESCRIPTION, json.dumps(description))
+        except ValueError as error:
+            raise ValueError(f"{model.name} cannot be stored: {error}") from error
+        try:
+            _model(unchecked, description)
         except Exception as error:
             raise ValueError(f"{model.name} cannot be stored: when read back, {error}") from error
 
 
 def load(path: str | Path) -> Model:
     """Open a model file. No code in it is run; a plug-in's detector must be registered first."""
-    description, detector = _contents(Path(path))
+    description = _description(path := Path(path))
+    for name in description["detectors"]:
+        try:
+            trust.trusted_class(name)
+        except ValueError as error:
+            where = "" if "." in name else "; if that comes from a plug-in, give it with --plugin"
+            raise ValueError(
+                f"{path} needs the detector {name!r}{where} ({error}){_needed(description)}"
+            ) from error
     try:
-        trust.trusted_class(description["detector"])
-    except ValueError as error:
-        raise ValueError(
-            f"{path} needs the detector {description['detector']!r}; "
-            f"if that comes from a plug-in, give it with --plugin ({error})"
-        ) from error
-    try:
-        return _model(description, detector)
-    except Exception as error:  # A damaged file can fail anywhere in skops or in the detector.
-        raise ValueError(f"{path} cannot be used: {error}") from error
+        return _model(path, description)
+    except Exception as error:  # A damaged file can fail anywhere in the detector.
+        raise ValueError(f"{path} cannot be used: {error}{_needed(description)}") from error
 
 
-def _contents(path: Path) -> tuple[dict[str, Any], bytes]:
+def _description(path: Path) -> dict[str, Any]:
     if not path.is_file():
         raise ValueError(f"there is no model file {path}")
     try:
-        with zipfile.ZipFile(path) as archive:
+        with ZipFile(path) as archive:
             size = sum(member.file_size for member in archive.infolist())
             limits.check(path, size, limits.FILE_BYTES, "bytes when unpacked")
             description = json.loads(archive.read(DESCRIPTION))
-            if (found := description["format"]) == FORMAT:
-                description["detector"] = str(description["detector"])
-                return description, archive.read(DETECTOR)
+        if (found := description["format"]) in (1, FORMAT):
+            names = [description["detector"]] if found == 1 else description["detectors"]
+            versions = dict(description["versions"])
+            return description | {"detectors": list(map(str, names)), "versions": versions}
     except Exception as error:
         raise ValueError(f"{path} is not an occbench model, or is damaged ({error})") from error
     raise ValueError(
-        f"{path} is a model of format {found}, and this release reads format {FORMAT}; "
+        f"{path} is a model of format {found}, and this release reads up to format {FORMAT}; "
         "upgrade occbench"
     )
 
 
-def _model(description: dict[str, Any], stored_detector: bytes) -> Model:
-    columns = tuple(
-        Column(entry["name"], entry["categories"] and tuple(entry["categories"]), entry["decimal"])
-        for entry in description["columns"]
-    )
-    is_categorical = np.array([column.categories is not None for column in columns])
-    preparation = Coding(
-        numeric=np.flatnonzero(~is_categorical),
-        fill=np.array(description["fill"]),
-        mean=np.array(description["mean"]),
-        scale=np.array(description["scale"]),
-        categorical=tuple(np.flatnonzero(is_categorical).tolist()),
-        categories=tuple(map(np.array, description["codes"])),
-    )
-    name, probes = description["detector"], np.array(description["probes"])
-    detector = trust.loads(stored_detector, name)
-    expected = np.array(description["probe_scores"])
-    # Another processor rounds single-precision products differently.
-    tolerance = 1e-3 * max(detector.calibration_.std, np.ptp(expected))
-    if not np.allclose(detector.score_samples(probes), expected, rtol=1e-6, atol=tolerance):
-        versions = ", ".join(f"{key} {value}" for key, value in description["versions"].items())
-        raise ValueError(
-            f"it gives other scores than when it was saved (with {versions}); "
-            "the detector's code has changed, or it scores at random"
-        )
-    return Model(name, detector, columns, preparation, probes, description["summary"])
+def _model(path: Path, description: dict[str, Any]) -> Model:
+    detectors = description["detectors"]
+    with ZipFile(path) as archive:
+        if description["format"] == 1:
+            model = format_1.read(description, archive)
+        else:
+            nodes = [description[part] for part in ("trained", "intake", "probes")]
+            parts = plain.read(nodes, archive, partial(trust.loads, detectors=detectors))
+            model = Model(detectors[0], *parts, summary=str(description["summary"]))
+    _check(model, np.array(description["probe_scores"]))
+    return model
+
+
+def _check(model: Model, probe_scores: Any) -> None:
+    detector = model.detector
+    inner = detector.estimator_ if type(detector) is Adapter else detector
+    if type(inner) is not registry.detector_class(model.name):
+        raise ValueError(f"it holds a {type(inner).__name__}, not the detector {model.name}")
+    if not np.isfinite(float(detector.offset_)):
+        raise ValueError("it has no threshold")
+    with np.errstate(all="ignore"):
+        model.trained.score_samples(model.intake.typical)
+        # Another processor rounds single-precision products differently.
+        tolerance = 1e-3 * max(detector.calibration_.std, np.ptp(probe_scores))
+        if not np.allclose(detector.score_samples(model.probes), probe_scores, 1e-6, tolerance):
+            raise ValueError(
+                "it gives other scores than when it was saved; the file or the detector's code "
+                "has changed, or it scores at random"
+            )
+
+
+def _versions(detectors: Sequence[str]) -> dict[str, str]:
+    libraries = ["occbench", "numpy", "scikit-learn"]
+    if not registry.BUILT_IN.issuperset(detectors):
+        givers = metadata.packages_distributions()
+        modules = (trust.trusted_class(name).__module__.partition(".")[0] for name in detectors)
+        libraries += ["skops", *(name for module in modules for name in givers.get(module, ()))]
+    return {library: metadata.version(library) for library in libraries}
+
+
+def _needed(description: dict[str, Any]) -> str:
+    """Say which releases a foreign detector was saved with, where others are installed."""
+    if not (foreign := [n for n in description["detectors"] if n not in registry.BUILT_IN]):
+        return ""
+    installed = {each.name: each.version for each in metadata.distributions()}
+    changed = [
+        f"{library}=={version} (here it is {installed.get(library, 'missing')})"
+        for library, version in description["versions"].items()
+        if library != "occbench" and installed.get(library) != version
+    ]
+    advice = f". {', '.join(foreign)} needs {', '.join(changed)}; install that, or fit it again"
+    return advice if changed else ""

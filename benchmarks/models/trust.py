@@ -1,18 +1,21 @@
-"""Which types a model file may hold. The list is fixed here, and never comes from the file."""
+"""Store scikit-learn's, PyOD's and plug-ins' objects, with skops.
+
+The types that may be rebuilt are fixed here, and never come from the file.
+"""
 
 import warnings
+from collections.abc import Sequence
+from typing import Any
 
 from sklearn.exceptions import InconsistentVersionWarning
 
-from occbench.detectors import Adapter, Detector
-from occbench.detectors.registry import detector_class
+from occbench.benchmarks.models.plain import own_class
+from occbench.detectors.registry import BUILT_IN, detector_class
 
 # Besides these, skops trusts plain values, NumPy's arrays and scikit-learn's estimators.
 # None of them calls or imports anything that its state names.
 TRUSTED = (
     "numpy.dtype",
-    "occbench.detectors.adapter.Adapter",
-    "occbench.detectors.thresholds.Calibration",
     "scipy.sparse._csr.csr_matrix",
     "sklearn.metrics._dist_metrics.ChebyshevDistance64",
     "sklearn.metrics._dist_metrics.EuclideanDistance64",
@@ -36,39 +39,42 @@ def trusted_class(name: str) -> type:
     return detector_class(name)
 
 
-def dumps(detector: Detector, name: str) -> bytes:
+def dumps(value: Any, detectors: Sequence[str]) -> bytes:
+    """``detectors`` names the model's detector, and any that it is made of."""
+    _check_is_foreign(detectors)
     import skops.io
 
-    trusted_class(name)
     try:
-        stored = skops.io.dumps(detector)
-        _check_types(stored, name)
+        stored = skops.io.dumps(value)
+        _checked_types(stored, detectors)
     except Exception as error:
         raise ValueError(
-            f"{name} cannot be stored: {error}. Keep its fitted state in NumPy arrays, numbers, "
-            "text, lists, dictionaries and scikit-learn's estimators"
+            f"{error}. Keep its fitted state in NumPy arrays, numbers, text, lists, dictionaries "
+            "and scikit-learn's estimators"
         ) from error
     return stored
 
 
-def loads(stored: bytes, name: str) -> Detector:
+def loads(stored: bytes, detectors: Sequence[str]) -> Any:
+    _check_is_foreign(detectors)
     import skops.io
 
     with warnings.catch_warnings():
         # The model's probes show whether another release of scikit-learn matters.
         warnings.simplefilter("ignore", InconsistentVersionWarning)
-        detector = skops.io.loads(stored, trusted=_check_types(stored, name))
-    inner = detector.estimator_ if type(detector) is Adapter else detector
-    if not isinstance(detector, Detector) or type(inner) is not detector_class(name):
-        raise ValueError(f"it holds a {type(inner).__name__}, which is not the detector {name}")
-    return detector
+        return skops.io.loads(stored, trusted=_checked_types(stored, detectors))
 
 
-def _check_types(stored: bytes, name: str) -> list[str]:
+def _check_is_foreign(detectors: Sequence[str]) -> None:
+    if BUILT_IN.issuperset(detectors):
+        raise ValueError("it holds more than plain values, which no built-in detector does")
+
+
+def _checked_types(stored: bytes, detectors: Sequence[str]) -> list[str]:
     import skops.io
 
-    kind = trusted_class(name)
-    trusted = [*TRUSTED, f"{kind.__module__}.{kind.__name__}"]
-    if others := sorted(set(skops.io.get_untrusted_types(data=stored)) - set(trusted)):
+    named = [f"{kind.__module__}.{kind.__name__}" for kind in map(trusted_class, detectors)]
+    found = skops.io.get_untrusted_types(data=stored)
+    if others := [path for path in found if path not in (*TRUSTED, *named) and not own_class(path)]:
         raise ValueError(f"it holds {', '.join(others)}, which is not known to be safe to load")
-    return trusted
+    return found

@@ -5,35 +5,58 @@ import io
 import math
 import re
 import sys
+import warnings
 from collections.abc import Callable, Iterator
 from datetime import date, datetime, time
 from itertools import chain
+from os import PathLike
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from occbench.common.spreadsheets import escaped
 from occbench.common.writing import replacing
 from occbench.datasets import limits
 from occbench.datasets.tables import parsing
-from occbench.datasets.tables.table import Table
+from occbench.datasets.tables.table import Source, Table, files_in
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet")
 SHEET_ROWS, SHEET_COLUMNS, CELL_CHARACTERS = 1_048_576, 16_384, 32_767
-FORMULA = r"^\s*[=+\-@]"
-# These start like a formula, but hold nothing that could be run.
-HARMLESS = r"(?i)^\s*[+-]+[\d\s.,'’%\p{Sc}]*(e[+-]?\d+|inf|infinity)?\s*$"
 # What a spreadsheet can hold as a number: no leading zeros, and no long account numbers.
 PLAIN_NUMBER = {mark: re.compile(rf"-?(0|[1-9][0-9]{{0,14}})([{mark}][0-9]+)?") for mark in ".,"}
 
 
-def check_destination(out: Path, *inputs: object) -> None:
+def check_destination(out: Path | None, *inputs: Source) -> None:
+    if out is None:
+        return
     if out.is_dir():
         raise ValueError(f"{out} is a folder; give --out the name of a file")
-    for path in (Path(given) for given in inputs if isinstance(given, str | Path)):
-        if out.exists() and path.exists() and out.samefile(path):
-            raise ValueError(f"writing {out} would overwrite an input; give --out another name")
+    refuse_overwriting(out, *inputs)
+    if out.suffix.lower() not in SUFFIXES:
+        raise ValueError(f"{out} must end in one of {', '.join(SUFFIXES)}")
+
+
+def refuse_overwriting(out: Path, *inputs: Source) -> None:
+    for given in inputs if out.exists() else ():
+        if isinstance(given, list | tuple):
+            refuse_overwriting(out, *given)
+        elif isinstance(given, str | PathLike):
+            files = filter(Path.exists, [Path(given), *files_in(Path(given))])
+            if any(map(out.samefile, files)):
+                raise ValueError(f"writing {out} would overwrite an input; give --out another name")
+
+
+def headings(table: Table, added: list[str]) -> list[str]:
+    """A column with one of the new names may hold the true labels, so it is renamed, not lost."""
+    kept = list(table.headings if any(table.headings) else table.names)
+    for place, heading in enumerate(table.headings):
+        if heading.strip() in added:
+            while kept[place].strip() in added or kept.count(kept[place]) > 1:
+                kept[place] = f"input_{kept[place].strip()}"
+            warnings.warn(f"The input's column {heading!r} is now {kept[place]!r}.", stacklevel=2)
+    return kept + added
 
 
 def write(
@@ -44,10 +67,8 @@ def write(
         sys.stdout.flush()
         _write_text(blocks, sys.stdout.buffer, source.delimiter or ",", "utf_8", decimal)
         return
-    if (suffix := out.suffix.lower()) not in SUFFIXES:
-        raise ValueError(f"{out} must end in one of {', '.join(SUFFIXES)}")
     with replacing(out) as partial:
-        if suffix == ".parquet":
+        if (suffix := out.suffix.lower()) == ".parquet":
             _write_parquet(blocks, partial)
         elif suffix == ".xlsx":
             _write_workbook(blocks, partial, decimal if source.delimiter else None)
@@ -84,19 +105,24 @@ def _as_text(column: parsing.Cells, decimal: str | None) -> list[str]:
         return pc.replace_substring(text, ".", decimal).to_pylist()
     if pa.types.is_timestamp(column.type):
         text = pc.replace_substring_regex(text, r"\.0+\b", "")
-    is_risky = pc.and_not(
-        pc.match_substring_regex(text, FORMULA), pc.match_substring_regex(text, HARMLESS)
-    )
-    return pc.if_else(is_risky, pc.binary_join_element_wise("'", text, ""), text).to_pylist()
+    return escaped(text).to_pylist()
 
 
 def _write_parquet(blocks: Iterator[pa.Table], path: Path) -> None:
     import pyarrow.parquet
 
-    first = next(blocks)
-    with pyarrow.parquet.ParquetWriter(path, first.schema) as writer:
+    first, names = next(blocks), list[str]()
+    for place, name in enumerate(first.column_names, 1):  # Its readers need distinct names.
+        names.append(name if name and name not in names else f"{name or 'column'} {place}")
+    schema = first.rename_columns(names).schema
+    with pyarrow.parquet.ParquetWriter(path, schema) as writer:
         for block in chain([first], blocks):
-            writer.write_table(block)
+            try:  # Several files may not agree on a column's type.
+                writer.write_table(block.rename_columns(names).cast(schema))
+            except pa.ArrowException as error:
+                raise ValueError(
+                    f"the files' columns differ in type; write a .csv file ({error})"
+                ) from error
 
 
 def _write_workbook(

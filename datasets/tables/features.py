@@ -63,6 +63,7 @@ def _dataset(read: Survey, found: structure.Structure) -> tuple[Dataset, tuple[C
         read.labels,
         categorical=tuple(place for place, column in enumerate(columns) if column.categories),
         needs_preparing=True,
+        prepare=("robust",),
         reading="\n".join([f"{table.name}: {size}", read.listing(), *table.notes, found.why]),
         origins=found.origins,
         dependence=found.dependence,

@@ -1,16 +1,20 @@
 """occbench fit and occbench score."""
 
 import io
+import signal
 import subprocess
 import sys
 from pathlib import Path
 
 import pandas as pd
 import pytest
+from sklearn import metrics
 from typer.testing import CliRunner
 
 from occbench.benchmarks import models
 from occbench.cli import app
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*are alarms because")
 
 PLUGIN = """
 import numpy as np
@@ -48,7 +52,7 @@ def test_options_reach_the_model(table):
     )
     assert "left out: a row number" in fitted.stdout
     model = models.load("new/model")
-    assert [column.name for column in model.columns] == ["load", "temp"]
+    assert model.intake.names == ["load", "temp"]
     detector = model.detector
     assert (detector.nu, detector.threshold, detector.random_state) == (0.1, 0.1, 3)
     assert "of 330 rows" in occbench("score new/model table.csv --out scored.csv").stderr
@@ -76,18 +80,80 @@ def test_a_plug_ins_model_scores_to_standard_output_in_another_process(table):
     assert scored.explanation[300:].str.startswith("temp").all()
 
 
-def test_a_comparisons_winner_becomes_a_model(table):
-    Path("suite.yaml").write_text(
-        "repeats: 2\n"
-        "scenarios: {plant: {file: table.csv, label: status, normal: [ok]}}\n"
-        "detectors:\n"
-        "  iforest: {params: {n_estimators: 1, max_samples: 4}}\n"
-        "  knn: {params: {n_neighbors: 7}}\n"
+def test_fit_overwrites_a_model_and_nothing_else(table):
+    Path("today.csv").write_text("a,b\n1,2\n")
+    with pytest.raises(ValueError, match=r"today\.csv is not a model"):
+        occbench("fit table.csv --detector knn --out today.csv")
+    assert Path("today.csv").read_text() == "a,b\n1,2\n"
+    occbench("fit table.csv --detector knn --out model")
+    occbench("fit table.csv --detector lof --out model")
+    assert models.load("model").name == "lof"
+
+
+def test_several_files_are_one_table_and_none_of_them_is_overwritten(table):
+    Path("parts").mkdir()
+    table[:100].to_csv("parts/1.csv", index=False)
+    table[100:].to_csv("parts/2.csv", index=False)
+    for files, out in [("table.csv", "whole"), ("parts", "joined")]:
+        occbench(f"fit {files} --detector knn --label status --anomalous fault --out {out}")
+    whole = occbench("score whole table.csv").stdout
+    assert occbench("score joined parts/1.csv parts/2.csv").stdout == whole
+    with pytest.raises(ValueError, match="would overwrite an input"):
+        occbench("score whole parts --out parts/2.csv")
+
+
+def test_score_and_fit_measure_a_model_as_scikit_learn_does(table, readings):
+    later = readings(200, seed=1).assign(status=["ok"] * 150 + ["fault"] * 49 + [None])
+    later.loc[150:, "temp"] += 6
+    later.to_csv("later.csv", index=False)
+    labels = "--label status --normal ok"
+    fitted = occbench(f"fit table.csv --detector knn {labels} --test later.csv --out model").stdout
+    printed = occbench(f"score model later.csv {labels} --out scored.csv").stdout
+    scored = pd.read_csv("scored.csv")[:-1]
+    truth, flagged = scored.status == "fault", scored.is_anomaly == 1
+    assert (
+        printed.split()
+        == (
+            f"On 150 normal and 49 anomalous rows: detection rate {flagged[truth].mean():.1%} "
+            f"false-alarm rate {flagged[~truth].mean():.1%} "
+            f"precision {metrics.precision_score(truth, flagged):.1%} "
+            f"macro-F1 {metrics.f1_score(truth, flagged, average='macro'):.3f} "
+            f"ROC-AUC {metrics.roc_auc_score(truth, scored.anomaly_score):.3f}"
+        ).split()
     )
-    occbench("run suite.yaml --out compared --jobs 1")
-    fit = "fit table.csv --label status --normal ok --from compared --out model"
-    occbench(fit)
-    assert models.load("model").detector.n_neighbors == 7
-    occbench(f"{fit} --detector iforest --param n_estimators=2")
-    forest = models.load("model").detector.estimator
-    assert (forest.n_estimators, forest.max_samples) == (2, 4)
+    assert printed in fitted
+
+    options = {"out": "scored.csv", "label": "status", "normal": ["ok"]}
+    healthy = models.score_file("model", later[:150], **options).performance
+    assert healthy.figures == {"false_alarm_rate": flagged[~truth].mean()}
+    with pytest.warns(UserWarning, match="No row has the label 'ok'"):
+        faulty = models.score_file("model", later[150:], **options).performance
+    assert faulty.figures == {"detection_rate": flagged[truth].mean()}
+
+
+def test_a_model_is_not_measured_against_a_column_that_it_learned_from(table):
+    with pytest.raises(ValueError, match="learned from 'status'"):
+        models.score_file(
+            models.fit(table[:300], "knn"), table, None, label="status", normal=["ok"]
+        )
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it sends a POSIX signal")
+def test_ctrl_c_stops_a_fit_that_is_inside_compiled_code(table):
+    endless = "print(flush=True); sum(range(10**15))"
+    Path("slow.py").write_text(PLUGIN.replace("self.centre = X.mean(axis=0)", endless))
+    script = (
+        "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+        "from occbench.cli import main; main()"
+    )
+    arguments = ["fit", "table.csv", "--detector", "centre", "--plugin", "slow.py", "--out", "m"]
+    with subprocess.Popen(
+        [sys.executable, "-c", script, *arguments], stdout=subprocess.PIPE
+    ) as fit:
+        try:
+            fit.stdout.readline()
+            fit.send_signal(signal.SIGINT)
+            assert fit.wait(timeout=20) == -signal.SIGINT
+        finally:
+            fit.kill()
+    assert not Path("m").exists()

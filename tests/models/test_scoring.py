@@ -11,7 +11,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from occbench.benchmarks import models
-from occbench.datasets import table as tables
+from occbench.datasets.tables import table as tables
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -42,22 +42,52 @@ def test_every_odd_row_is_scored_and_reported(model, folder):
     Path("new.csv").write_text("load,drift,temp,site\n" + "".join(f"5e6,.005,{r}\n" for r in rows))
     with pytest.warns(UserWarning) as remarks:
         scores = models.score(model, "new.csv", explain=True)
-    assert scores.is_anomaly.tolist() == [0, 1, 0, 0, 1, 1]
+    assert scores.is_anomaly.tolist() == [0, 1, 1, 0, 1, 1]
     assert [reason.partition(" ")[0] for reason in scores.explanation] == [
-        *["", "site", "", "", "temp", "temp"]
+        *["", "site", "site", "", "temp", "temp"]
     ]
     said = " ".join(str(remark.message) for remark in remarks)
-    assert "'broken' on line 5" in said and "new category, such as 'bern'" in said
+    assert "'broken' on line 5" in said and "new category, such as 'Bern' on line 3" in said
 
 
 @pytest.mark.parametrize("name", ["new.csv", "new.xlsx"])
-def test_a_row_of_empty_cells_has_an_output_row(model, readings, folder, name):
+def test_a_row_of_empty_cells_is_an_alarm_with_its_reason(model, readings, folder, name):
     table = readings(150, seed=1)[["load", "drift", "temp", "site"]]
     table.iloc[[0, 7, 120]] = None
     (table.to_csv if name == "new.csv" else table.to_excel)(name, index=False)
-    with pytest.warns(UserWarning, match=r"3 row\(s\) have no values"):
-        scores = models.score(model, name)
-    pd.testing.assert_frame_equal(scores, models.score(model, table))
+    with pytest.warns(UserWarning, match=r"3 row\(s\) are alarms because .*blank"):
+        scores = models.score(model, name, explain=True)
+    assert scores.is_anomaly[[0, 7, 120]].all() and "blank" in scores.explanation[7]
+    pd.testing.assert_frame_equal(scores, models.score(model, table, explain=True))
+
+
+def test_a_changed_constant_is_an_alarm_with_its_reason(readings):
+    model = models.fit(readings(200).assign(leak=1e-9), "iforest")
+    record = {"load": 5e6, "drift": 5e-3, "temp": 20, "site": "Oslo", "leak": 1e-9}
+    assert model.predict(record) == 1
+    with pytest.warns(UserWarning, match="alarms because leak"):
+        scores = models.score(model, record | {"leak": 7e-9}, explain=True)
+    assert scores.is_anomaly[0] and scores.explanation[0].startswith("leak")
+
+
+def test_a_model_is_an_estimator_with_scikit_learns_signs(model, readings):
+    table = readings(100, seed=1)
+    table.loc[0, "temp"] = 40
+    scores = models.score(model, table)
+    assert np.array_equal(model.score_samples(table), -scores.anomaly_score)
+    assert np.array_equal(model.decision_function(table) < 0, scores.is_anomaly)
+    assert np.array_equal(model.predict(table), 1 - 2 * scores.is_anomaly)
+    for record in (table.iloc[0], table.iloc[0].to_dict(), [table.iloc[0].to_dict()]):
+        assert model.predict(record).tolist() == [-1]
+        assert_allclose(model.score_samples(record), -scores.anomaly_score[:1])
+
+
+def test_no_rows_have_no_scores(model, readings, folder):
+    for nothing in (readings(0), []):
+        assert model.predict(nothing).shape == model.decision_function(nothing).shape == (0,)
+        assert models.score(model, nothing, explain=True).shape == (0, 3)
+    assert models.score_file(model, readings(0), "scored.csv") == models.Tally(0, 0)
+    assert rows_of("scored.csv") == [[*readings(0), "anomaly_score", "is_anomaly"]]
 
 
 def test_empty_rows_are_not_trained_on(readings):
@@ -100,6 +130,13 @@ def test_parquet_keeps_its_types(model, readings, folder):
     pd.testing.assert_frame_equal(pd.read_parquet("scored.parquet"), expected)
 
 
+def test_parquet_gives_every_column_a_name_of_its_own(model, readings, folder):
+    table = readings(5)
+    pd.concat([table, table.temp], axis=1).to_csv("new.csv")
+    models.score_file(model, "new.csv", "scored.parquet")
+    assert list(pd.read_parquet("scored.parquet"))[:-2] == ["column 1", *table, "temp 7"]
+
+
 def test_a_european_file_comes_back_european(model, readings, folder):
     (table := readings(40)).to_csv("new.csv", sep=";", decimal=",", encoding="cp1252", index=False)
     models.score_file(model, "new.csv", "scored.csv")
@@ -126,7 +163,7 @@ def test_blocks_change_nothing(model, readings, folder, monkeypatch):
     readings(1200, seed=1).to_csv("new.csv", index=False)
     models.score_file(model, "new.csv", "whole.csv", explain=True)
     monkeypatch.setattr(tables, "BLOCK_CELLS", 1)
-    monkeypatch.setattr(models.scoring, "BLOCK_VALUES", 1000)
+    monkeypatch.setattr(models.model, "BLOCK_VALUES", 1000)
     models.score_file(model, "new.csv", "blocks.csv", explain=True)
     pd.testing.assert_frame_equal(pd.read_csv("blocks.csv"), pd.read_csv("whole.csv"))
 
@@ -146,7 +183,7 @@ def test_a_late_fault_leaves_the_old_output_and_the_input_is_never_overwritten(
 
 
 @pytest.mark.parametrize("name", ["rbfdd", "ocsvm", "knn", "lof", "sklearn.svm.OneClassSVM"])
-@pytest.mark.parametrize(("column", "value"), [("temp", 45), ("temp", 1e5), ("site", "Bern")])
+@pytest.mark.parametrize(("column", "value"), [("temp", 33), ("temp", 45), ("site", "Bern")])
 def test_an_explanation_names_the_column_that_was_changed(readings, name, column, value):
     model = models.fit(readings(500), name)
     row = pd.DataFrame({"load": 5e6, "drift": 5e-3, "temp": 20, "site": "Oslo", column: value}, [0])

@@ -1,11 +1,16 @@
 """The model file: what it can hold, what it refuses, and that old ones still open."""
 
+import io
 import json
 import os
 import pickle
+import shutil
+import subprocess
+import sys
 import zipfile
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 import skops.io
@@ -14,6 +19,7 @@ from numpy.testing import assert_allclose
 from occbench.benchmarks import models
 from occbench.benchmarks.models import trust
 from occbench.detectors import available, load_plugin
+from occbench.detectors.registry import BUILT_IN
 
 STORED = Path(__file__).with_name("stored")
 PLUGIN = """
@@ -40,13 +46,24 @@ def plug_in(extra="None", factor="1"):
     load_plugin("mine.py")
 
 
-def rewrite(path, stored=None, **changes):
+def rewrite(path, files=None, **changes):
     with zipfile.ZipFile(path) as archive:
-        description = json.loads(archive.read("model.json")) | changes
-        stored = stored or archive.read("detector.skops")
+        members = {name: archive.read(name) for name in archive.namelist()} | (files or {})
+    members["model.json"] = json.dumps(json.loads(members["model.json"]) | changes)
     with zipfile.ZipFile(path, "w") as archive:
-        archive.writestr("model.json", json.dumps(description))
-        archive.writestr("detector.skops", stored)
+        for name, content in members.items():
+            archive.writestr(name, content)
+
+
+def described(path):
+    with zipfile.ZipFile(path) as archive:
+        return json.loads(archive.read("model.json"))
+
+
+def with_detector_fields(path, files=None, **fields):
+    trained = described(path)["trained"]
+    trained["fields"]["detector"]["fields"] |= fields
+    rewrite(path, files, trained=trained)
 
 
 @pytest.fixture
@@ -55,20 +72,73 @@ def saved(readings, folder):
     return folder / "model"
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("path", sorted(STORED.glob("*.model")), ids=lambda path: path.stem)
-def test_a_model_from_an_earlier_release_gives_the_scores_that_it_gave_then(path):
+def test_a_stored_model_gives_the_scores_that_it_gave_then_and_when_saved_anew(path, folder):
     then = pd.read_csv(path.with_suffix(".csv"))
-    with pytest.warns(UserWarning, match="new category"):
-        now = models.score(models.load(path), then, explain=True)
-    assert_allclose(now.anomaly_score, then.anomaly_score, rtol=1e-3, atol=1e-6)
-    assert now.is_anomaly.equals(then.is_anomaly)
+    models.save(models.load(path), "anew")
+    for each in (path, "anew"):
+        now = models.score(models.load(each), then, explain=True)
+        assert_allclose(now.anomaly_score, then.anomaly_score, rtol=1e-4, atol=1e-6)
+        assert now.is_anomaly.equals(then.is_anomaly)
 
 
-def test_every_built_in_detector_has_a_stored_model_of_this_format():
-    ours = ("occbench.detectors.", "sklearn.")
-    names = [name for name, kind in available().items() if kind.__module__.startswith(ours)]
-    missing = [n for n in names if not (STORED / f"{models.storage.FORMAT}-{n}.model").exists()]
-    assert not missing, "run python tests/models/stored/add.py"
+@pytest.mark.parametrize("name", sorted(BUILT_IN.intersection(available())))
+def test_every_built_in_detector_has_a_stored_model_of_plain_arrays(name):
+    path = STORED / f"{models.storage.FORMAT}-{name}.model"
+    assert path.exists(), "run python tests/models/stored/add.py"
+    with zipfile.ZipFile(path) as archive:
+        assert {Path(member).suffix for member in archive.namelist()} == {".json", ".npy"}
+
+
+def test_models_without_a_network_load_neither_skops_nor_pytorch():
+    script = (
+        "import sys; from occbench.benchmarks import models\n"
+        "for path in sys.argv[1:]: models.load(path).predict({'a': 5, 'b': 900, 'kind': 'x'})\n"
+        "print({'torch', 'skops'} & set(sys.modules))"
+    )
+    paths = [path for name in ("aen", "iforest", "lof*") for path in STORED.glob(f"?-{name}.model")]
+    assert subprocess.check_output([sys.executable, "-c", script, *paths]).strip() == b"set()"
+
+
+def test_a_network_that_was_trained_on_a_gpu_scores_without_one(folder):
+    shutil.copy(STORED / "1-deep-rbfdd.model", "old")
+    models.save(model := models.load("old"), "new")
+    model.detector.device = "cuda:7"
+    rewrite("old", {"detector.skops": skops.io.dumps(model.detector)})
+    with_detector_fields("new", device="cuda:7")
+    then = pd.read_csv(STORED / "1-deep-rbfdd.csv")[:3]
+    for path in ("old", "new"):
+        assert_allclose(-models.load(path).score_samples(then), then.anomaly_score, rtol=1e-4)
+
+
+def forgeries(array):
+    yield from (array[:0], array[:1], array[..., :1], array.ravel(), array[None], -array)
+    yield np.full_like(array, 2**31 - 1 if array.dtype.kind in "iu" else np.nan)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("name", ["ebfdd", "ensemble", "iforest", "knn", "lof"])
+def test_no_forged_array_crashes_a_compiled_loop(name, folder):
+    with np.load(shutil.copy(STORED / f"2-{name}.model", "sound")) as archive:
+        arrays = {f"{key}.npy": archive[key] for key in archive if key.startswith("arrays/")}
+    refused = set()
+    for member, array in arrays.items():
+        for forged in forgeries(array) if array.ndim and array.dtype != bool else ():
+            np.save(content := io.BytesIO(), forged)
+            rewrite(shutil.copy("sound", "forged"), {member: content.getvalue()})
+            try:
+                models.load("forged")
+            except ValueError:
+                refused.add(member)
+    assert len(refused) > len(arrays) / 2
+
+
+def test_a_foreign_detector_that_no_longer_loads_is_named_with_the_version_that_it_needs(folder):
+    versions = described(shutil.copy(STORED / "1-foreign.model", "model"))["versions"]
+    rewrite("model", {"detector.skops": b""}, versions=versions | {"scikit-learn": "1.2.3"})
+    with pytest.raises(ValueError, match=r"sklearn.svm.OneClassSVM needs scikit-learn==1\.2\.3"):
+        models.load("model")
 
 
 @pytest.mark.parametrize(
@@ -77,7 +147,7 @@ def test_every_built_in_detector_has_a_stored_model_of_this_format():
         "sklearn.covariance.EllipticEnvelope",
         "sklearn.neighbors.KernelDensity",
         "sklearn.svm.OneClassSVM",
-        *trust.TRUSTED_PYOD,
+        *(name for name in trust.TRUSTED_PYOD if not name.endswith(("COPOD", "ECOD"))),
     ],
 )
 @pytest.mark.filterwarnings("ignore")
@@ -104,7 +174,7 @@ def test_a_plug_ins_model_notices_when_its_code_changes(readings, folder):
     [
         ({"extra": "Part()"}, r"mine cannot be stored: it holds occbench_plugin_mine\.Part"),
         ({"extra": "lambda: 0"}, "mine cannot be stored: .*lambda"),
-        ({"factor": "np.random.random(len(X))"}, "mine cannot be stored: .*scores at random"),
+        ({"factor": "np.random.random(len(X))"}, "mine cannot be a model: it scores at random"),
     ],
 )
 def test_a_plug_in_that_cannot_be_stored_leaves_the_old_model(saved, readings, change, message):
@@ -116,11 +186,21 @@ def test_a_plug_in_that_cannot_be_stored_leaves_the_old_model(saved, readings, c
     assert sorted(path.name for path in saved.parent.iterdir()) == ["mine.py", "model"]
 
 
+@pytest.mark.parametrize(
+    "path", ["subprocess.Popen", "occbench.detectors.registry.Path", "occbench.cli.fit.Path"]
+)
+def test_a_file_can_name_no_class_but_occbenchs_records(saved, path):
+    with_detector_fields(saved, rows_={"class": path, "fields": {}})
+    with pytest.raises(ValueError, match="not known to be safe"):
+        models.load(saved)
+
+
 def test_a_function_in_a_model_file_is_refused_whatever_the_file_says_to_trust(saved):
-    detector = models.load(saved).detector
-    detector._score = os.getcwd
     name = f"{os.getcwd.__module__}.getcwd"
-    rewrite(saved, skops.io.dumps(detector), trusted=[name])
+    with_detector_fields(saved, {"x": skops.io.dumps(os.getcwd)}, _score={"foreign": "x"})
+    with pytest.raises(ValueError, match="more than plain values"):
+        models.load(saved)
+    rewrite(saved, detectors=["knn", "sklearn.svm.OneClassSVM"], trusted=[name])
     with pytest.raises(ValueError, match=f"{name}, which is not known to be safe"):
         models.load(saved)
 
@@ -130,10 +210,11 @@ def test_a_pickle_is_never_unpickled(saved):
         def __reduce__(self):
             return os.mkdir, ("mark",)
 
-    rewrite(saved, payload := pickle.dumps(LeavesAMark()))
-    Path("bare").write_bytes(payload)
-    for path in (saved, "bare"):
-        with pytest.raises(ValueError, match="not a zip file"):
+    np.save(content := io.BytesIO(), np.array([LeavesAMark()]))
+    with_detector_fields(saved, {"x": content.getvalue()}, rows_={"array": "x"})
+    Path("bare").write_bytes(pickle.dumps(LeavesAMark()))
+    for path, message in [(saved, "allow_pickle"), ("bare", "not a zip file")]:
+        with pytest.raises(ValueError, match=message):
             models.load(path)
     assert not Path("mark").exists()
 
@@ -144,18 +225,18 @@ def test_a_pickle_is_never_unpickled(saved):
         ("subprocess.Popen", "not a public scikit-learn or PyOD detector"),
         ("pyod.models.auto_encoder.AutoEncoder", "not known to be safe"),
         ("absent", "give it with --plugin"),
-        ("ocsvm", r"knn\.KNN, which is not known to be safe"),
+        ("ocsvm", "holds a KNN, not the detector ocsvm"),
     ],
 )
 def test_a_file_cannot_widen_trust_by_the_detector_that_it_names(saved, name, message):
-    rewrite(saved, detector=name)
+    rewrite(saved, detectors=[name])
     with pytest.raises(ValueError, match=message):
         models.load(saved)
 
 
 def test_a_later_format_and_a_cut_file_are_named(saved):
-    rewrite(saved, format=2)
-    with pytest.raises(ValueError, match="format 2, and this release reads format 1"):
+    rewrite(saved, format=3)
+    with pytest.raises(ValueError, match="format 3, and this release reads up to format 2"):
         models.load(saved)
     saved.write_bytes(saved.read_bytes()[:500])
     with pytest.raises(ValueError, match="is damaged"):

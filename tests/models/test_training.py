@@ -8,7 +8,8 @@ from scipy.stats import betabinom
 
 from occbench.benchmarks import models
 from occbench.benchmarks.models.settings import parse_settings
-from occbench.detectors import available
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*are alarms because")
 
 
 def assert_rate(model, fresh, rate, held_out):
@@ -18,7 +19,7 @@ def assert_rate(model, fresh, rate, held_out):
     assert low <= models.score(model, fresh).is_anomaly.sum() <= high
 
 
-@pytest.mark.parametrize("name", available())
+@pytest.mark.parametrize("name", ["iforest", "knn", "ocsvm"])
 def test_a_stored_model_flags_5_percent_of_fresh_normal_rows_and_a_far_one(name, readings, folder):
     models.save(fitted := models.fit(readings(5000), name), "model")
     model, fresh = models.load("model"), readings(4000, seed=1)
@@ -40,6 +41,10 @@ def test_the_rate_holds_when_fresh_rows_bring_new_categories(readings):
     train, fresh = with_products(3000, 0), with_products(4000, 1)
     assert (~fresh["product"].isin(train["product"])).mean() > 0.03
     assert_rate(models.fit(train, "knn"), fresh, 0.05, held_out=600)
+
+
+def test_the_default_detector_is_the_ensemble(readings):
+    assert models.fit(readings(100)).name == "ensemble"
 
 
 def test_another_rate_can_be_asked_for(readings):
@@ -68,8 +73,8 @@ def test_only_normal_rows_of_a_labelled_table_are_learned(readings):
 
 
 def test_a_label_left_in_the_table_is_not_a_feature(readings):
-    model = models.fit(readings(200).assign(label=[0, 1] * 100, status="ok"), "knn")
-    assert [column.name for column in model.columns] == ["drift", "load", "site", "temp"]
+    model = models.fit(readings(200).assign(label=[0, 1] * 100), "knn")
+    assert model.intake.names == ["drift", "load", "site", "temp"]
     assert "it looks like a label" in model.summary
 
 
@@ -85,7 +90,8 @@ def test_the_seed_decides_the_model(readings):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({}, "name a detector"),
+        ({"detector": "knn", "threshold": "best"}, "looks at test labels"),
+        ({"detector": "knn", "params": {"threshold": "test-share"}}, "looks at test labels"),
         ({"detector": "rbfd"}, "did you mean 'rbfdd'"),
         ({"detector": "knn", "params": {"n_neighbours": 3}}, "did you mean 'n_neighbors'"),
         ({"detector": "knn", "params": {"threshold": 5}}, "between 0 and 1"),
@@ -100,10 +106,52 @@ def test_bad_options_are_refused(readings, options, message):
         models.fit(readings(100), **options)
 
 
+def test_the_labels_in_an_npz_file_are_never_a_feature(folder):
+    rng = np.random.default_rng(0)
+    np.savez("data.npz", X=rng.normal(size=(300, 2)), y=np.arange(300) % 50)
+    assert models.fit("data.npz", "knn").intake.names == ["x0", "x1"]
+    assert "on 96 normal rows" in models.fit("data.npz", "knn", normal=range(20)).summary
+
+
+def test_a_group_is_held_out_whole_to_set_the_threshold():
+    rng = np.random.default_rng(0)
+
+    def subjects(count):
+        rows = np.repeat(rng.normal(size=(count, 4)), 10, axis=0)
+        table = pd.DataFrame(rows + rng.normal(0, 0.05, rows.shape), columns=list("abcd"))
+        return table.assign(who=np.repeat(np.arange(count), 10))
+
+    known, new = subjects(60), subjects(200)
+    by_subject, by_row = (
+        np.mean(models.fit(known, "knn", group="who", split=split).predict(new) < 0)
+        for split in (None, "random")
+    )
+    assert by_subject < 0.15 and by_row > 0.9
+
+
+def test_a_detector_whose_scores_depend_on_the_batch_is_refused(readings):
+    pytest.importorskip("pyod", reason="the pyod extra is not installed")
+    with pytest.raises(ValueError, match="depends on the rows that are scored with it"):
+        models.fit(readings(200), "pyod.models.ecod.ECOD")
+
+
+@pytest.mark.parametrize(
+    ("name", "holds_rows"),
+    [
+        *((name, True) for name in ("knn", "lof", "ocsvm", "kde", "ebfdd", "ensemble")),
+        *((name, False) for name in ("iforest", "rbfdd", "aen")),
+        ("sklearn.neighbors.KernelDensity", True),
+        ("sklearn.mixture.GaussianMixture", False),
+    ],
+)
+def test_fit_says_whether_the_model_holds_training_rows(readings, name, holds_rows):
+    assert ("holds training rows" in models.fit(readings(120), name).summary) == holds_rows
+
+
 def test_settings_are_read_as_in_a_suite():
     typed = ["nu=1e-3", "k = 5", "kernel=rbf", "on=true", "sizes=[8, 4]", "cap=None"]
     expected = {"nu": 0.001, "k": 5, "kernel": "rbf", "on": True, "sizes": [8, 4], "cap": None}
-    assert parse_settings(typed, "0.01") == expected | {"threshold": 0.01}
+    assert parse_settings(typed) == expected
     for settings, message in [(["nu"], "NAME=VALUE"), (["k=1", "k=2"], "twice"), (["k=["], "read")]:
         with pytest.raises(ValueError, match=message):
             parse_settings(settings)

@@ -11,19 +11,43 @@ import pandas as pd
 from occbench.benchmarks import models
 from occbench.detectors import available
 
-SMALL = {"iforest": {"n_estimators": 2, "max_samples": 16}}
+SMALL = {
+    "iforest": {"n_estimators": 2, "max_samples": 16},
+    "dte": {"hidden_sizes": [8, 8], "max_steps": 50},
+    "deep-svdd": {"hidden_sizes": [4], "code_size": 2},
+    "goad": {"n_transformations": 4, "transformed_size": 2},
+}
 
 
-def main() -> None:
+def tables():
+    """Return training rows, with a constant and a sentinel, and a few rows to score."""
     rng = np.random.default_rng(0)
     table = pd.DataFrame(rng.normal([5, 900], [1, 50], (100, 2)).round(1), columns=["a", "b"])
-    table["kind"] = rng.choice(["x", "y"], len(table))
-    new = pd.DataFrame({"a": [5, None, 7, 12], "b": [900, 880, 990, 900], "kind": list("xyxz")})
+    table = table.assign(kind=rng.choice(["x", "y"], len(table)), c=1)
+    table.loc[::10, "b"] = -9999
+    new = {"a": [5, None, 7, 12, 5, 5], "b": [900, 880, 990, 900, -9999, 900]}
+    return table, pd.DataFrame(new | {"kind": list("xyxzyx"), "c": [1, 1, 1, 1, 1, 2]})
+
+
+def add(stem, table, new, name, **options):
+    path = Path(__file__).with_name(f"{models.storage.FORMAT}-{stem}.model")
+    if not path.exists():
+        models.save(model := models.fit(table, name, **options), path)
+        new.join(models.score(model, new)).to_csv(path.with_suffix(".csv"), index=False)
+
+
+def main():
+    table, new = tables()
     for name in available():
-        path = Path(__file__).with_name(f"{models.storage.FORMAT}-{name}.model")
-        if not path.exists():
-            models.save(model := models.fit(table, name, params=SMALL.get(name)), path)
-            new.join(models.score(model, new)).to_csv(path.with_suffix(".csv"), index=False)
+        add(name, table, new, name, params=SMALL.get(name))
+    add("foreign", table, new, "sklearn.svm.OneClassSVM")
+    members = ["columns", "knn", {"iforest": SMALL["iforest"]}]
+    add("nested", table, new, "ensemble", params={"members": members})
+
+    rng, trend = np.random.default_rng(0), np.linspace(0, 9, 600)
+    drifting = pd.DataFrame(rng.normal(size=(600, 4)) / 9, columns=list("abcd"))
+    drifting += np.column_stack([trend, 2 * trend, np.cos(trend), 0 * trend])
+    add("drift", drifting, drifting[::150].round(2) + 0.3, "rbfdd", split="ordered")
 
 
 if __name__ == "__main__":

@@ -1,0 +1,157 @@
+"""Rank a table's own rows, each scored by a model that did not see it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from occbench.benchmarks.models import writers
+from occbench.benchmarks.models.learning import learn, read_dataset, read_whole
+from occbench.benchmarks.models.scoring import as_frame
+from occbench.benchmarks.models.settings import Settings
+from occbench.benchmarks.models.table_intake import TableIntake
+from occbench.benchmarks.running.training import Trained
+from occbench.benchmarks.splitting.units import Queue
+from occbench.common.progress import rows_bar
+from occbench.datasets.dataset import Dataset, Dependence
+from occbench.datasets.spelling import printable
+from occbench.datasets.tables import parsing
+from occbench.datasets.tables.table import BLOCK_CELLS, Block, Source, Table, open_table
+from occbench.detectors import thresholds
+from occbench.detectors._numerics.rows import Array
+
+FOLDS = 5
+MIN_ROWS = 2 * FOLDS
+LANDMARK_ROWS = 2000
+N_SHOWN = 5
+
+
+@dataclass(frozen=True)
+class Scan:
+    table: Table
+    cells: Block
+    results: pa.Table
+    decimal: str
+    summary: str
+    """How the table was read, and its worst rows, as text to print."""
+
+    def write(self, out: Path) -> None:
+        """Write the table again, with the results added."""
+        headings = writers.headings(self.table, self.results.column_names)
+        whole = pa.Table.from_arrays([*self.cells.columns, *self.results.columns], headings)
+        size = 1 + BLOCK_CELLS // len(headings)
+        blocks = (whole.slice(start, size) for start in range(0, len(whole), size))
+        writers.write(blocks, out, self.table, lambda: self.decimal)
+
+
+def scan(
+    table: Source,
+    detector: str | None = None,
+    *,
+    params: Mapping[str, Any] | None = None,
+    threshold: float | None = None,
+    explain: bool = False,
+    ignore: Sequence[str] = (),
+    keep: Sequence[str] = (),
+    time: str | None = None,
+    group: str | None = None,
+    split: Dependence | None = None,
+    seed: int | None = None,
+) -> Any:
+    """Return a DataFrame of ``anomaly_score``, ``is_anomaly`` and ``anomaly_rank``, 1 the worst.
+
+    ``threshold`` is the share of the rows to flag, 0.05 by default. The other arguments are those
+    of `fit`, and ``attrs["summary"]`` says how the table was read.
+    """
+    found = scanned(table, **Settings.among(locals()), explain=explain)
+    frame = as_frame(found.results, table)
+    frame.attrs["summary"] = found.summary
+    return frame
+
+
+def scanned(source: Source, *, explain: bool, **options: Any) -> Scan:
+    settings = Settings(**Settings.among(options))
+    if not thresholds.is_rate(share := settings.new_detector().threshold):
+        raise ValueError(f"scan's threshold is the share of the rows to flag, not {share!r}")
+    table = read_whole(open_table(source))
+    cells = next(table.blocks)
+    dataset, columns = read_dataset(replace(table, blocks=iter([cells])), settings)
+    if len(dataset.X) < MIN_ROWS:
+        raise ValueError(f"{table.name} has {len(dataset.X)} row(s); a scan needs {MIN_ROWS}")
+
+    # The data set lacks the empty rows. They teach nothing, so any model may score them.
+    is_empty = np.all([parsing.are_blank(column) for column in cells.columns], axis=0)
+    places, X = np.flatnonzero(~is_empty), np.full((len(is_empty), dataset.X.shape[1]), np.nan)
+    X[places] = dataset.X
+    folds, intake = _folds(dataset, settings.seed), TableIntake.of(columns, dataset.X)
+    parts = [places[fold] for fold in folds]
+    parts[0] = np.concatenate([parts[0], np.flatnonzero(is_empty)])
+
+    models, landmarks = [], []
+    scores, is_ruled_out = np.empty(len(X)), np.empty(len(X), dtype=bool)
+    with rows_bar("Scanning", len(X)) as advance:
+        for fold, part in zip(folds, parts, strict=True):
+            rows = np.delete(np.arange(len(dataset.X)), fold)
+            # The cut comes from all of the scores, so no model needs rows held out for its own.
+            models.append(model := learn(dataset, rows, replace(settings, threshold="mean-std")))
+            scores[part] = model.score_samples(X[part])
+            is_ruled_out[part] = model.preparation.breaks_a_rule(X[part])
+            landmarks.append(_landmarks(model, dataset.X, rows))
+            advance(len(part))
+    scores = _on_one_scale(scores, parts, np.array(landmarks))
+    cut = np.sort(scores)[max(1, int(float(share) * len(X)))]
+    scores[is_ruled_out] = scores[is_ruled_out].clip(max=np.nextafter(cut, -np.inf))
+
+    order, is_alarm = np.argsort(scores, kind="stable"), scores < cut
+    ranks, reasons = 1 + np.argsort(order), np.full(len(X), "", dtype=object)
+    for model, part in zip(models, parts, strict=True):
+        told = part[is_alarm[part] & (explain | (ranks[part] <= N_SHOWN))]
+        reasons[told] = intake.explanations(model, X[told])
+    results = {"anomaly_score": 0 - scores, "is_anomaly": is_alarm.astype(np.int64)}
+    results |= {"anomaly_rank": ranks} | ({"explanation": reasons.tolist()} if explain else {})
+
+    lines = [
+        dataset.reading,
+        f"Scored each row with one of {len(folds)} {settings.detector} models that did not see it.",
+        f"Flagged the worst {is_alarm.sum():,} of {len(X):,} rows, starting with:",
+        *(
+            f"  line {cells.lines[at]}: {0 - scores[at]:.4g}  {printable(reasons[at])}".rstrip()
+            for at in order[:N_SHOWN]
+            if is_alarm[at]
+        ),
+    ]
+    decimal = next((column.decimal for column in columns if column.decimal), ".")
+    return Scan(table, cells, pa.table(results), decimal, "\n".join(lines))
+
+
+def _folds(dataset: Dataset, seed: int) -> list[Array]:
+    rows, rng = np.arange(len(dataset.X)), np.random.default_rng(seed)
+    folds = Queue.of(rows, dataset.origins, dataset.dependence, rng).blocks(FOLDS)
+    if len(folds) < 2:
+        unit = "time" if dataset.dependence == "ordered" else "subject"
+        raise ValueError(f"the rows all have the same {unit}; give --split random")
+    return folds
+
+
+def _landmarks(model: Trained, X: Array, learned: Array) -> Array:
+    """A model's scores for a plain row and an odd one, from rows that the other models share.
+
+    Half of the rows are crossed with others, because a model may know its own by heart.
+    """
+    rng = np.random.default_rng(0)
+    order = rng.permutation(len(X))
+    rows = X[order[np.isin(order, learned)][:LANDMARK_ROWS]]
+    crossed = np.where(rng.random(rows.shape) < 0.5, rows, np.roll(rows, 1, axis=0))
+    return np.quantile(model.score_samples(np.vstack([rows, crossed])), [0.9, 0.1])
+
+
+def _on_one_scale(scores: Array, parts: list[Array], landmarks: Array) -> Array:
+    """Shift and stretch each model's scores, to bring its landmarks to their mean places."""
+    plain, spans = landmarks[:, 0], landmarks[:, 0] - landmarks[:, 1]
+    stretches = spans.mean() / spans if spans.all() else np.ones(len(spans))
+    for part, own, stretch in zip(parts, plain, stretches, strict=True):
+        scores[part] = plain.mean() + (scores[part] - own) * stretch
+    return scores

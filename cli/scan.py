@@ -1,0 +1,52 @@
+"""occbench scan"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from occbench.cli import options, table_options
+from occbench.cli.model_options import Detector, Explain, Params, ending_on_interrupt
+
+
+def scan(
+    files: table_options.Files,
+    out: Annotated[
+        Path, typer.Option(metavar="FILE", help="A .csv, .tsv, .xlsx or .parquet file.")
+    ],
+    detector: Detector = None,
+    params: Params = None,
+    threshold: Annotated[
+        float | None,
+        typer.Option(metavar="SHARE", help="The share of the rows to flag.", show_default="0.05"),
+    ] = None,
+    explain: Explain = False,
+    ignore: table_options.Ignore = None,
+    keep: table_options.Keep = None,
+    time: table_options.Time = None,
+    group: table_options.Group = None,
+    split: table_options.Split = None,
+    seed: options.Seed = None,
+    plugins: options.Plugins = None,
+) -> None:
+    """Rank a table's own rows from the most anomalous. It needs no labels and no clean history."""
+    from occbench.benchmarks.models import scanning, settings, writers
+
+    writers.check_destination(out, files)
+    options.load_plugins(plugins)
+    with ending_on_interrupt():
+        found = scanning.scanned(
+            files,
+            explain=explain,
+            detector=detector,
+            params=settings.parse_settings(params or []),
+            threshold=threshold,
+            ignore=options.names(ignore),
+            keep=options.names(keep),
+            time=time,
+            group=group,
+            split=split,
+            seed=seed,
+        )
+    found.write(out)
+    typer.echo(f"{found.summary}\nSaved {out}")
