@@ -2,9 +2,11 @@
 
 from occbench.benchmarks.analysis.ranking import Ranking
 from occbench.benchmarks.experiment import run
+from occbench.benchmarks.merging import merge
 from occbench.benchmarks.metrics import register_metric
 from occbench.benchmarks.planning.suite import Suite
 from occbench.benchmarks.planning.suite_file import load_suite
 from occbench.benchmarks.records.results import Results
+from occbench.benchmarks.verifying import verify
 
-__all__ = ["Ranking", "Results", "Suite", "load_suite", "register_metric", "run"]
+__all__ = ["Ranking", "Results", "Suite", "load_suite", "merge", "register_metric", "run", "verify"]

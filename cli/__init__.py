@@ -13,12 +13,14 @@ from occbench.cli import (
     data,
     fit,
     listing,
+    merge,
     report,
     run,
     scan,
     score,
     scores,
     table,
+    verify,
 )
 
 app = typer.Typer(
@@ -32,6 +34,8 @@ app.command()(audit.audit)
 app.command()(table.table)
 app.command()(report.report)
 app.command()(scores.scores)
+app.command()(verify.verify)
+app.command()(merge.merge)
 app.command("list")(listing.listing)
 app.command()(data.data)
 app.command()(check.check)

@@ -46,15 +46,30 @@ def save(
     ingredients: Ingredients,
 ) -> None:
     """Write the record, unless it is of these very fits: printing them again changes nothing."""
-    fits = digest(results.runs[["scenario", "trial", "fit_seconds"]].to_csv())
-    if load(results.folder).get("fits") != fits:
+    if load(results.folder).get("fits") != (fits := _fits(results)):
         found = described(data, ingredients)
         place = {
             "device": device,
             "fits ran on": "a Dask cluster" if on_cluster else "this machine",
         }
         found["hardware"] |= place
-        write(results.folder, found | {"seed": results.record.seed, "fits": fits})
+        _write(results.folder, found | {"seed": results.record.seed, "fits": fits})
+
+
+def save_merged(results: Results, parts: list[dict[str, Any]]) -> None:
+    """Where the runs differ, list each one's value. Their own records go under ``merged``."""
+
+    def joined(values: list[Any]) -> Any:
+        if isinstance(values[0], dict):
+            keys = dict.fromkeys(key for value in values for key in value)
+            return {key: joined([value[key] for value in values if key in value]) for key in keys}
+        if isinstance(values[0], list):
+            return list({json.dumps(item): item for value in values for item in value}.values())
+        distinct = list(dict.fromkeys(values))
+        return " / ".join(map(str, distinct)) if distinct[1:] else distinct[0]
+
+    if runs := [run for part in parts if part for run in part.get("merged", [part])]:
+        _write(results.folder, joined(runs) | {"fits": _fits(results), "merged": runs})
 
 
 def described(data: dict[str, ScenarioFacts], ingredients: Ingredients) -> dict[str, Any]:
@@ -85,7 +100,11 @@ def described(data: dict[str, ScenarioFacts], ingredients: Ingredients) -> dict[
     }
 
 
-def write(folder: Path, record: dict[str, Any]) -> None:
+def _fits(results: Results) -> str:
+    return digest(results.runs[["scenario", "trial", "fit_seconds"]].to_csv())
+
+
+def _write(folder: Path, record: dict[str, Any]) -> None:
     write_atomically(folder / FILE_NAME, (json.dumps(record, indent=1) + "\n").encode())
 
 

@@ -14,7 +14,7 @@ from occbench.benchmarks.planning.suite import Point, Suite
 from occbench.benchmarks.planning.suite_file import load_suite
 from occbench.benchmarks.records import migration
 from occbench.benchmarks.records.outcome import Failure, Outcome
-from occbench.benchmarks.records.record import RunRecord
+from occbench.benchmarks.records.record import CellRecord, RunRecord
 from occbench.benchmarks.records.runs import OK, in_columns, parsed, read_cells, run_row, runs_frame
 from occbench.benchmarks.records.store import FILE_NAME, Store
 from occbench.common.names import check_name
@@ -104,6 +104,10 @@ class Results:
         cells = [c for c in self.record.cells if all(c.point[a] == v for a, v in point.items())]
         record = self.record.model_copy(update={"cells": cells})
         return replace(self, record=record, runs=self.runs[chosen].reset_index(drop=True))
+
+    def runs_of(self, cell: CellRecord) -> pd.DataFrame:
+        names = {"scenario": cell.scenario, **in_columns(cell.point), "detector": cell.label}
+        return self.runs[np.all([self.runs[key] == value for key, value in names.items()], axis=0)]
 
     def suite(self) -> Suite:
         """Return the suite as it ran. Its plug-ins must be loaded."""

@@ -3,7 +3,7 @@
 import json
 import sqlite3
 import zlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
@@ -66,6 +66,14 @@ class Store:
 
     def remove(self, key: str) -> None:
         self._row("DELETE FROM trials WHERE key = ?", key)
+
+    def add(self, other: "Store", replacing: Collection[str]) -> None:
+        """Copy another store's trials. Of two with one key, ours stays unless ``replacing``."""
+        with self._explaining(), self._database:
+            self._database.execute("BEGIN")
+            for row in other._database.execute("SELECT key, details, scores FROM trials"):
+                clash = "REPLACE" if row[0] in replacing else "IGNORE"
+                self._database.execute(f"INSERT OR {clash} INTO trials VALUES (?, ?, ?)", row)
 
     def load(self, key: str) -> Outcome | None:
         if (row := self._row("SELECT details, scores FROM trials WHERE key = ?", key)) is None:

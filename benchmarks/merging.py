@@ -1,0 +1,163 @@
+"""Join the results of runs that shared out one suite's detectors or scenarios."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import combinations, product
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from occbench.benchmarks.planning.scenario_spec import ScenarioSpec
+from occbench.benchmarks.planning.suite import Point
+from occbench.benchmarks.records import provenance
+from occbench.benchmarks.records.matching import check_joinable
+from occbench.benchmarks.records.record import CellRecord, RunRecord
+from occbench.benchmarks.records.results import Results
+from occbench.benchmarks.records.runs import OK, in_columns, runs_frame
+from occbench.benchmarks.records.store import FILE_NAME, Store
+from occbench.benchmarks.report.tables import save_tables
+from occbench.common.progress import say
+
+NOT_RUN = "it was in none of the merged runs"
+
+
+def merge(folders: Iterable[str | Path], out: str | Path) -> Results:
+    """Write one results folder from several, which must agree on their splits and data.
+
+    Where two have the same cell, it comes from the one that finished more repeats, or the first.
+    """
+    parts, out = [Results.load(folder) for folder in folders], Path(out)
+    if len(parts) < 2:
+        raise ValueError("merging needs two folders or more")
+    if out.exists() and (not out.is_dir() or any(out.iterdir())):
+        raise ValueError(f"{out} is not empty; give --out a new folder")
+    for first, second in combinations(parts, 2):
+        check_joinable(first, second)
+
+    record = _joined_record(parts, out)
+    labels = dict.fromkeys(cell.label for part in parts for cell in part.record.cells)
+    points = [dict(zip(record.axes, at, strict=True)) for at in product(*record.axes.values())]
+    cells, rows, candidates = [], [], []
+    taken: dict[Results, set[str]] = {part: set() for part in parts}
+    offers = _offers(parts)
+    for point, scenario, label in product(points, record.scenarios, labels):
+        names = {"scenario": scenario, **in_columns(point), "detector": label}
+        if (found := _best(offers.get((scenario, label), []), point)) is None:
+            cells.append(_hole(parts, scenario, point, label))
+            blank = {"status": NOT_RUN, "threshold": "", "warnings": "", "trial": ""}
+            rows += [names | blank | {"repeat": repeat} for repeat in range(record.repeats)]
+            continue
+        part, cell = found
+        cells.append(cell.model_copy(update={"point": point}))
+        runs = part.runs_of(cell)
+        rows += [run | names for run in runs.to_dict("records")]
+        taken[part].update(runs["trial"])
+        candidates += [names | judged | names for judged in _candidates_of(part, cell)]
+
+    record = record.model_copy(update={"cells": cells})
+    merged = Results(out, record, runs_frame(rows, record))
+    if candidates:
+        merged = replace(merged, candidates=pd.DataFrame(candidates).astype({"rows": "Int64"}))
+    out.mkdir(parents=True, exist_ok=True)
+    _join_stores(taken, out)
+    merged.save()
+    save_tables(merged)
+    provenance.save_merged(merged, [provenance.load(part.folder) for part in parts])
+    if len({provenance.load(p.folder).get("hardware", {}).get("processor") for p in parts}) > 1:
+        say("The runs had different processors, so their times cannot be compared.")
+    return merged
+
+
+def _joined_record(parts: Sequence[Results], out: Path) -> RunRecord:
+    records = [part.record for part in parts]
+
+    def union(name: str) -> dict[str, Any]:
+        return _union(getattr(record, name) for record in records)
+
+    scenarios, published = union("scenarios"), [b for r in records for b in r.published]
+    return records[0].model_copy(
+        update={
+            "scenarios": scenarios,
+            "axes": union("axes"),
+            "own_metrics": union("own_metrics"),
+            "reference": next(filter(None, (record.reference for record in records)), None),
+            "store": ".",
+            "unavailable": sorted({n for r in records for n in r.unavailable} - {*scenarios}),
+            "published": [b for place, b in enumerate(published) if b not in published[:place]],
+            "suite": _joined_suite(parts, out),
+        }
+    )
+
+
+def _joined_suite(parts: Sequence[Results], out: Path) -> dict[str, Any] | None:
+    suites = [part.record.suite for part in parts if part.record.suite]
+    if len(suites) < len(parts):
+        return None
+    scenarios: dict[str, Any] = {}
+    detectors: dict[str, Any] = {}
+    for part, suite in zip(parts, suites, strict=True):
+        for name, given in suite["scenarios"].items():
+            # Its files are named from the folder that holds the record.
+            located = ScenarioSpec.model_validate(given).located(name, part.folder)
+            spec = next(iter(located.values())).portable(out)
+            if name in part.record.scenarios or name not in scenarios:
+                scenarios[name] = spec.model_dump(mode="json", exclude_defaults=True)
+        for label, spec in suite["detectors"].items():
+            known = detectors.get(label, spec)
+            detectors[label] = known | {k: spec[k] | known[k] for k in ("scenarios", "notes")}
+    sweep = _union(suite["sweep"] for suite in suites)
+    return suites[0] | {"scenarios": scenarios, "detectors": detectors, "sweep": sweep}
+
+
+def _union(mappings: Iterable[dict[str, Any]]) -> dict[str, Any]:
+    joined: dict[str, Any] = {}
+    for mapping in mappings:
+        joined |= {key: value for key, value in mapping.items() if key not in joined}
+    return joined
+
+
+Offer = tuple[Results, CellRecord]
+
+
+def _offers(parts: Sequence[Results]) -> dict[tuple[str, str], list[Offer]]:
+    offers: dict[tuple[str, str], list[Offer]] = {}
+    for part in parts:
+        for cell in part.record.cells:
+            offers.setdefault((cell.scenario, cell.label), []).append((part, cell))
+    return offers
+
+
+def _best(offers: list[Offer], point: Point) -> Offer | None:
+    """A cell serves at every value of an axis that its run lacks: that is another detector's."""
+
+    def finished(offer: Offer) -> tuple[int, bool]:
+        status = offer[0].runs_of(offer[1])["status"]
+        return (status == OK).sum(), (status != NOT_RUN).any()
+
+    fitting = [o for o in offers if all(point[axis] == v for axis, v in o[1].point.items())]
+    return max(fitting, key=finished, default=None)
+
+
+def _hole(parts: Sequence[Results], scenario: str, point: Point, label: str) -> CellRecord:
+    like = next(cell for part in parts for cell in part.record.cells if cell.label == label)
+    names = {"scenario": scenario, "point": point, "label": label, "detector": like.detector}
+    return CellRecord.model_validate(names | {"params": {}, "threshold": like.threshold})
+
+
+def _candidates_of(part: Results, cell: CellRecord) -> list[dict[str, Any]]:
+    names = {"scenario": cell.scenario, **in_columns(cell.point), "detector": cell.label}
+
+    def is_equal(text: str, value: Any) -> bool:
+        return text == value if isinstance(value, str) else float(text) == value
+
+    rows = part.candidates.to_dict("records")
+    return [row for row in rows if all(is_equal(row[key], value) for key, value in names.items())]
+
+
+def _join_stores(taken: dict[Results, set[str]], out: Path) -> None:
+    """Keep every trial, for later runs. Where two stores have one, take the one in the table."""
+    for part, keys in taken.items():
+        if ((folder := part.folder / part.record.store) / FILE_NAME).is_file():
+            with Store(out) as store, Store(folder) as other:
+                store.add(other, replacing=keys)

@@ -1,0 +1,49 @@
+"""A results folder and its store, as release 0.1.0 wrote them, give the same figures today."""
+
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from occbench.benchmarks import Results, merge, run, verify
+
+RELEASED = Path(__file__).with_name("released")
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return shutil.copytree(RELEASED / "results", tmp_path / "results")
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+@pytest.mark.parametrize(
+    ("rule", "table"),
+    [(0.1, "results/table.csv"), (0.25, "at-0.25.csv"), ("mean-std", "at-mean-std.csv")],
+)
+def test_it_gives_the_released_figures_at_any_threshold_and_is_left_as_it_is(folder, rule, table):
+    runs = Results.load(folder).at_threshold(rule).runs
+    figures = runs.groupby(["contamination", "detector"])["macro_f1"].agg(["mean", "std"])
+    expected = pd.read_csv(RELEASED / table)
+    assert list(expected["scenario"]) == ["3-8", "3-8", "3-8 +5%", "3-8 +5%"]
+    assert figures.to_numpy() == pytest.approx(expected[["mean", "std"]].to_numpy(), abs=1e-6)
+    assert contents(folder) == contents(RELEASED / "results")
+
+
+def test_its_scores_outlast_a_new_run_on_its_store_and_a_merge(folder, fits, tmp_path):
+    before = Results.load(folder).scores()
+    run(RELEASED / "suite.yaml", tmp_path / "new", store=folder, detectors=["kde"])
+    assert Results.load(folder).scores().equals(before)
+    copy = shutil.copytree(RELEASED / "results", tmp_path / "copy")
+    assert merge([folder, copy], tmp_path / "both").scores().equals(before)
+
+
+def test_it_can_be_verified_with_its_suite(folder, fits):
+    with pytest.raises(ValueError, match="give it with --suite"):
+        verify(folder)
+    found = verify(folder, suite=RELEASED / "suite.yaml")
+    assert list(found.trials["verdict"]) == ["same"] * 4
+    assert "not checked  Trials with contamination" in str(found)
