@@ -16,7 +16,7 @@ from occbench.detectors._ensemble.surprise import Surprise, soft_maximum, soft_s
 from occbench.detectors._ensemble.units import Measured, Units
 from occbench.detectors._numerics.rows import Array, map_blocks
 from occbench.detectors.base import Detector
-from occbench.detectors.registry import available, check_parameters, register
+from occbench.detectors.registry import check_parameters, names, register
 from occbench.detectors.thresholds import Threshold
 
 Fit = Callable[[Measured, np.random.Generator], tuple[Member, Array]]
@@ -27,7 +27,6 @@ OWN_MEMBERS: dict[str, Fit] = {
     "neighbours": Neighbours.fit,
     "whitened": Whitened.fit,
 }
-SHARPNESS = 0.5
 
 
 @register("ensemble")
@@ -35,9 +34,10 @@ class Ensemble(Detector):
     """Asks several members how odd a row is, and listens most to the most surprised.
 
     Each series of scores that a member gives becomes p, the share of training rows that score as
-    high when they are left out. Past the highest of them, −log p goes on rising with the score::
+    high when they are left out. Far out in the tail, −log p rises in line with the score. The
+    ensemble's score is the log of their weighted harmonic mean::
 
-        score = −2 log( Σ w_m / √p_m  /  Σ w_m )
+        score = log( Σ w  /  Σ (w / p) )
 
     Parameters
     ----------
@@ -86,9 +86,9 @@ class Ensemble(Detector):
         sample = self.units_.measure(rows)
         members, oddness = zip(*(fit(sample, rng) for fit in fits), strict=True)
         self.members_: list[Member] = list(members)
-        self.surprise_ = Surprise.of(np.vstack(oddness))
+        self.surprise_ = Surprise.of(np.vstack(oddness)).with_light_tails()
 
-        left_out = -soft_maximum(self._votes(oddness)) / SHARPNESS
+        left_out = -soft_maximum(self._votes(oddness))
         # Only their mean and spread are wanted, so the sample's scores stand in for the others'.
         scores = np.resize(left_out, len(X))
         scores[chosen] = left_out[: len(chosen)]
@@ -96,7 +96,7 @@ class Ensemble(Detector):
 
     def _score(self, X: Array) -> Array:
         def score(block: Array) -> Array:
-            return -soft_maximum(self._votes_on(self.units_.measure(block))) / SHARPNESS
+            return -soft_maximum(self._votes_on(self.units_.measure(block)))
 
         return map_blocks(score, X, 4 * X.shape[1] + 64)
 
@@ -115,7 +115,7 @@ class Ensemble(Detector):
                 share.sum(axis=0)[:, None] * _proportions(member.blame(rows))
                 for member, share in zip(self.members_, shares, strict=True)
             )
-            return blame * soft_maximum(votes)[:, None] / SHARPNESS
+            return blame * soft_maximum(votes)[:, None]
 
         rows = self._validated(X)
         return map_blocks(parts, rows, 4 * rows.shape[1] + 64)
@@ -124,10 +124,10 @@ class Ensemble(Detector):
         return self._votes([member.oddness(rows) for member in self.members_])
 
     def _votes(self, oddness: Sequence[Array]) -> Array:
-        """Return log(w / √p) for each series, with weights that average 1."""
+        """Return log(w / p) for each series, with weights that average 1."""
         weights = np.concatenate([member.weights for member in self.members_])
         surprises = self.surprise_(np.vstack(oddness))
-        return SHARPNESS * surprises + np.log(weights / weights.mean())[:, None]
+        return surprises + np.log(weights / weights.mean())[:, None]
 
 
 def _fit_of(member: object) -> Fit:
@@ -145,7 +145,7 @@ def _fit_of(member: object) -> Fit:
             raise ValueError(f"the member {name} has no parameters")
         return OWN_MEMBERS[name]
     if "." not in name:
-        check_name("member", name, [*OWN_MEMBERS, *available()])
+        check_name("member", name, [*OWN_MEMBERS, *names()])
     check_parameters(name, params)
     return partial(Guest.fit, name, params)
 

@@ -26,7 +26,7 @@ class Columns:
     @classmethod
     def fit(cls, sample: Measured, rng: np.random.Generator) -> tuple[Self, Array]:
         rarities = _rarities(sample, itself=1)
-        member = cls(Surprise.of(rarities), [1.5 * _discount(sample)])
+        member = cls(Surprise.of(rarities), [_discount(sample)])
         return member, soft_maximum(member.surprise(rarities))[None]
 
     def oddness(self, rows: Measured) -> Array:

@@ -34,7 +34,7 @@ class Neighbours:
 
     @property
     def weights(self) -> list[float]:
-        return [3, 2]
+        return [1.5, 1]
 
     @classmethod
     def fit(cls, sample: Measured, rng: np.random.Generator) -> tuple[Self, Array]:
@@ -67,7 +67,7 @@ class Whitened:
 
     @property
     def weights(self) -> list[float]:
-        return [1.5]
+        return [1]
 
     @classmethod
     def fit(cls, sample: Measured, rng: np.random.Generator) -> tuple[Self, Array]:

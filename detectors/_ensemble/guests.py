@@ -17,8 +17,8 @@ FOLDS = 4
 class Guest:
     detector: Detector
     typical: Array
-    unit: float
-    """The spread of its scores, which may be of any size."""
+    middle: float
+    spread: float
 
     @property
     def weights(self) -> list[float]:
@@ -36,11 +36,13 @@ class Guest:
         folds, scores = np.arange(len(X)) % FOLDS, np.empty(len(X))
         for fold in np.unique(folds):
             scores[folds == fold] = fitted(X[folds != fold]).score_samples(X[folds == fold])
-        unit = float(scores.std()) or 1.0
-        return cls(fitted(X), np.median(X, axis=0), unit), -scores[None] / unit
+        middle = float(np.median(scores))
+        spread = float(abs(scores - middle).mean()) or 1.0
+        member = cls(fitted(X), np.median(X, axis=0), middle, spread)
+        return member, member._oddness(scores)
 
     def oddness(self, rows: Measured) -> Array:
-        return -self.detector.score_samples(rows.given)[None] / self.unit
+        return self._oddness(self.detector.score_samples(rows.given))
 
     def blame(self, rows: Measured) -> Array:
         """Its own explanation, or else how much a typical value in each column would mend."""
@@ -49,3 +51,7 @@ class Guest:
             return np.asarray(explain(X)).clip(min=0)
         mended = [score(np.where(one, self.typical, X)) for one in np.eye(X.shape[1], dtype=bool)]
         return (np.array(mended) - score(X)).clip(min=0).T
+
+    def _oddness(self, scores: Array) -> Array:
+        """Scores of any size grow like the other members' logs."""
+        return np.arcsinh((self.middle - scores) / self.spread)[None]

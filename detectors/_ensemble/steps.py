@@ -7,6 +7,7 @@ from occbench.detectors._numerics.rows import Array
 
 MISMATCH = "the ensemble's arrays are damaged, or were made for other columns"
 ROUNDS = 8  # Of the groups, whose rows stay in the cache while every query passes them.
+u64 = np.uint64
 
 
 @compiled
@@ -84,36 +85,37 @@ def nearest_in_groups(
     best = np.full((len(queries), groups), np.inf, f32)
     nearest = np.zeros((len(queries), groups), np.int32)
     sums = np.empty(ROUNDS * groups, f32)
+    whole = width - width % 4
     for start in range(0, count, len(sums)):
-        stop = min(start + len(sums), count)
+        # Unsigned indices cannot wrap around, and without slices nothing counts references.
+        base, size = u64(start), u64(min(len(sums), count - start))
         for i in range(len(queries)):
-            _add_gaps(sums, points, start, stop, queries[i])
-            if start <= own[i] < stop:
+            sums[:] = 0
+            for j in range(0, whole, 4):  # Four columns a pass save most of the loads and stores.
+                w, x, y, z = queries[i, j], queries[i, j + 1], queries[i, j + 2], queries[i, j + 3]
+                for at in range(size):
+                    sums[at] += (
+                        abs(points[j, base + at] - w)
+                        + abs(points[j + 1, base + at] - x)
+                        + abs(points[j + 2, base + at] - y)
+                        + abs(points[j + 3, base + at] - z)
+                    )
+            for j in range(whole, width):
+                w = queries[i, j]
+                for at in range(size):
+                    sums[at] += abs(points[j, base + at] - w)
+            for at in range(size, u64(len(sums))):
+                sums[at] = np.inf
+            if start <= own[i] < start + len(sums):
                 sums[own[i] - start] = np.inf
-            least, names = best[i], nearest[i]
-            for first in range(start, stop, groups):
-                one_each = sums[first - start : min(first + groups, stop) - start]
-                for group in range(len(one_each)):
-                    new, old, name = one_each[group], least[group], names[group]
-                    least[group] = new if new < old else old
-                    names[group] = np.int32(first + group) if new < old else name
+            for group in range(u64(groups)):
+                least, name = best[i, group], nearest[i, group]
+                for turn in range(ROUNDS):
+                    at = u64(turn * groups) + group
+                    name = np.int32(base + at) if sums[at] < least else name
+                    least = sums[at] if sums[at] < least else least
+                best[i, group], nearest[i, group] = least, name
     return best, nearest
-
-
-@compiled
-def _add_gaps(sums: Array, points: Array, start: int, stop: int, query: Array) -> None:
-    sums[:] = 0
-    whole = len(query) - len(query) % 4
-    for j in range(0, whole, 4):  # Four columns a pass save most of the loads and stores.
-        a, b = points[j, start:stop], points[j + 1, start:stop]
-        c, d = points[j + 2, start:stop], points[j + 3, start:stop]
-        w, x, y, z = query[j], query[j + 1], query[j + 2], query[j + 3]
-        for at in range(len(a)):
-            sums[at] += abs(a[at] - w) + abs(b[at] - x) + abs(c[at] - y) + abs(d[at] - z)
-    for j in range(whole, len(query)):
-        a, w = points[j, start:stop], query[j]
-        for at in range(len(a)):
-            sums[at] += abs(a[at] - w)
 
 
 @compiled

@@ -1,6 +1,6 @@
 """One scale for scores of any kind: −log of the share of normal rows that score as high."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -8,7 +8,8 @@ import numpy as np
 from occbench.detectors._numerics.rows import Array
 
 KNOTS = 96
-LEAST_UNIT = 0.1  # For a series in which the normal rows tie. All series are logs, or standardised.
+BULK = -np.log([0.5, 0.1])
+LEAST_UNIT = 0.1  # For a series in which the normal rows tie. All series are like logs.
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,18 @@ class Surprise:
         ]
         levels = -np.log((count - np.array(below) + 0.5) / (count + 1))
         return cls(knots, levels, np.maximum(ordered.std(axis=1), LEAST_UNIT))
+
+    def with_light_tails(self) -> Self:
+        """Let no tail be heavier than the exponential one that continues the bulk of the scores.
+
+        Anomalies among the normal rows would otherwise pass off their own scores as common.
+        """
+        middle, high = np.array(
+            [np.interp(BULK, *each) for each in zip(self.levels, self.knots, strict=True)]
+        ).T[..., None]
+        slope = np.ptp(BULK) / np.maximum(high - middle, self.units[:, None] / 3)
+        line = np.where(self.knots > high, BULK[1] + slope * (self.knots - high), 0)
+        return replace(self, levels=np.maximum(self.levels, line))
 
     def __call__(self, scores: Array, *, gently: bool = False) -> Array:
         """Past the highest normal score, add the excess, or its log if ``gently``."""

@@ -115,7 +115,7 @@ def test_a_cluster_of_anomalies_in_the_history_hides_them_from_knn_alone():
 
     X = np.vstack([np.random.default_rng(0).normal(size=(1960, 5)), cluster(40, 1)])
     assert np.mean(KNN(random_state=0).fit(X).predict(cluster(200, 2)) == -1) < 0.1
-    assert np.mean(fitted(X).predict(cluster(200, 2)) == -1) > 0.6
+    assert np.mean(fitted(X).predict(cluster(200, 2)) == -1) > 0.95
 
 
 @pytest.mark.parametrize("shape", [(1, 3), (2, 1), (3, 1), (3, 40), (200, 1)])
