@@ -1,0 +1,14 @@
+title: MacrOData's OddBench and OvRBench
+description: >-
+  Each file gives its own training and test rows, and the training rows set the standardisation.
+  Every detector has its default parameters. The ensemble was developed on three quarters of the
+  200 sets under results/.
+repeats: 1
+prepare: [standardise]
+threshold: mean-std  # So that no training rows are held out.
+metric: roc_auc
+reference: ensemble
+scenarios:
+  odd: {file: "oddbench/*.npz"}
+  ovr: {file: "ovrbench/*.npz"}
+detectors: [ensemble, knn, ebfdd, iforest, lof, dte]
