@@ -52,7 +52,7 @@ def _standing(ranking: Ranking) -> list[str]:
     top = means[means == (means.max() if ranking.metric.higher_is_better else means.min())]
     if not top.index.isin(first).any():
         best = _figure(ranking, top.iloc[0])
-        sentences.append(f"The best mean, though, is {top.index[0]}'s {best}.")
+        sentences.append(f"The best mean, though, is {best} for {top.index[0]}.")
     return sentences
 
 
@@ -70,7 +70,7 @@ def _failures(ranking: Ranking) -> list[str]:
     for name in means.columns.difference([*absent, *ranking.contenders], sort=False):
         finished = means[means[name].notna()].mean()
         beside = [
-            f" and {leader}'s {_figure(ranking, finished[leader])}" for leader in leaders(ranking)
+            f", against {_figure(ranking, finished[name])} for {name}" for name in leaders(ranking)
         ]
         sentences.append(
             f"{name} failed on {means[name].isna().sum()} of {len(means)} scenarios, and takes "

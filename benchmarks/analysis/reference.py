@@ -96,7 +96,7 @@ def summary(ranking: Ranking) -> str:
         for finding, phrase in phrases.items()
         if (names := [each.detector for each in found if each.finding == finding])
     ]
-    return f"{ranking.reference} is {', and '.join(parts)}. {method(ranking)}"
+    return f"{ranking.reference} is {'; '.join(parts)}. {method(ranking)}"
 
 
 def _finding(duel: Duel, p: float) -> str:

@@ -87,6 +87,9 @@ def provenance_tables(results: Results) -> list[TextTable]:
         ]
     facts = {key: record[key] for key in ("finished", "commit", "seed")} | record["hardware"]
     facts["versions"] = ", ".join(f"{name} {v}" for name, v in record["versions"].items())
+    for detector, files in record.get("files", {}).items():
+        if hashes := [f"{name} ({sha256[:_HASH_SHOWN]})" for name, sha256 in files.items()]:
+            facts[f"files of {detector}"] = some_of(hashes)
     data = [
         [
             name,

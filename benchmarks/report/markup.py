@@ -1,6 +1,7 @@
 """Write tables as Markdown, LaTeX, HTML and CSV, so that whatever they hold stays text."""
 
 import re
+import textwrap
 import unicodedata
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
@@ -18,6 +19,10 @@ MAX_NOTES = 5
 
 class Bold(str):
     """A cell to emphasise."""
+
+
+class Code(str):
+    """A paragraph that is a command, to be pasted as it stands."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +78,8 @@ _LONG_TEXT = 32  # On a page, a longer cell may wrap.
 
 
 def markdown_text(text: str, *, math: bool = False) -> str:
+    if isinstance(text, Code):
+        return textwrap.indent(text, "    ")
     # An underscore inside a word, and < or & before a space, mean nothing in Markdown.
     special = r"[\\`*\[\]|~$]|[<&](?! )|(?<![^\W_])_|_(?![^\W_])|^[#>]"
     return _escaped(text, partial(re.sub, special, lambda match: "\\" + match[0]), math)
@@ -135,6 +142,7 @@ def templates() -> "jinja2.Environment":
         undefined=jinja2.StrictUndefined,
     )
     environment.tests["bold"] = lambda cell: isinstance(cell, Bold)
+    environment.tests["code"] = lambda paragraph: isinstance(paragraph, Code)
     environment.tests["long"] = lambda cell: len(cell) > _LONG_TEXT
     environment.tests["table"] = lambda part: isinstance(part, TextTable)
     return environment

@@ -11,7 +11,8 @@ from occbench.benchmarks.analysis.significance import judge
 from occbench.benchmarks.analysis.verdicts import Audit
 from occbench.benchmarks.records.folders import REPORT
 from occbench.benchmarks.records.results import CANDIDATES, Results
-from occbench.benchmarks.report import comparisons, curves, details, figures, rankings
+from occbench.benchmarks.report import comparisons, curves, details, duels, figures, rankings
+from occbench.benchmarks.report.drift import drift_picture
 from occbench.benchmarks.report.markup import TextTable, templates
 from occbench.benchmarks.report.searches import candidate_tables, search_tables
 from occbench.benchmarks.report.style import Picture, house_style, save_figure
@@ -24,7 +25,7 @@ MANY_SCENARIOS = 10
 """From here on, a summary is worth having beside the table of them all."""
 _FIGURES = (
     *("published", "published-[0-9]*", "critical-difference", "critical-difference-[0-9]"),
-    *("curve-*", "loss", "spread", "scores", "time", "rank-time", "shortfall"),
+    *("curve-*", "drift", "loss", "spread", "scores", "time", "rank-time", "shortfall"),
 )
 
 
@@ -67,14 +68,15 @@ def _parts(ranking: Ranking, audit: Audit) -> Iterator[Part]:
     results, first = ranking.results, ranking.parts[0]
     main, *rest = rankings.main_tables(ranking)
     yield main
+    yield drift_picture(first.results)
     if ranking.parts[1:] and ranking.counted:
         yield from curves.sweep_pictures(ranking)
     yield from rest
-    yield rankings.reference_table(ranking)
-    yield rankings.point_tests(ranking)
+    yield duels.reference_table(ranking)
+    yield duels.point_tests(ranking)
     if not ranking.parts[1:] and MANY_SCENARIOS <= len(ranking.mean) <= rankings.MAX_ROWS:
         yield rankings.summary_table(ranking)
-        yield rankings.wins_table(ranking)
+        yield duels.wins_table(ranking)
     yield from comparisons.published_tables(ranking, audit)
     yield comparisons.change_table(audit)
     yield from _distances(audit)

@@ -1,15 +1,9 @@
-"""The tables of a ranking: each scenario, a summary of many, a sweep, and a reference's tests."""
+"""A ranking's main table: of each scenario, of one's own file, of hundreds, or of a sweep."""
 
-import math
-
-import pandas as pd
-
-from occbench.benchmarks.analysis import reference
-from occbench.benchmarks.analysis.conclusion import MOST_POINTS, at_each_point
+from occbench.benchmarks.analysis.advice import advice
 from occbench.benchmarks.analysis.points import point_title
 from occbench.benchmarks.analysis.ranking import Ranking
-from occbench.benchmarks.analysis.significance import paired_gains
-from occbench.benchmarks.analysis.wording import some_of
+from occbench.benchmarks.analysis.wording import capitalised, some_of
 from occbench.benchmarks.report.digits import (
     MISSING,
     PLAIN,
@@ -18,15 +12,26 @@ from occbench.benchmarks.report.digits import (
     bolded,
     figure_text,
 )
+from occbench.benchmarks.report.duels import wins_table
 from occbench.benchmarks.report.markup import TextTable, first_of
 from occbench.benchmarks.report.protocol import protocol, repeats_text
 
 MAX_ROWS = 50
 """A table of more scenarios than this gives way to a summary."""
 IN_THE_CSV = "Each scenario's figures are in table.csv."
+_RATES = "detection_rate", "false_alarm_rate", "precision", "roc_auc"
+
+
+def advice_on(ranking: Ranking) -> list[str]:
+    """Advice is on a comparison as it ran, so a view by another metric, or of a part, has none."""
+    results = ranking.results
+    is_as_run = results is ranking.whole and ranking.metric_name == results.record.metric
+    return advice(results) if is_as_run else []
 
 
 def main_tables(ranking: Ranking, style: TableStyle = PLAIN) -> list[TextTable]:
+    if advice_on(ranking):
+        return [rates_table(ranking, style)]
     is_short = len(ranking.mean) <= MAX_ROWS
     if ranking.parts[1:]:
         has_more = is_short and len(ranking.mean) > len(ranking.parts)
@@ -54,6 +59,18 @@ def ranked_table(ranking: Ranking, style: TableStyle = PLAIN) -> TextTable:
     return table.transposed("Detector") if style.transpose else table
 
 
+def rates_table(ranking: Ranking, style: TableStyle = PLAIN) -> TextTable:
+    """A lone scenario's ranking, beside what each detector's alarms would be like."""
+    digits, (scenario,) = Digits(ranking, style), ranking.mean.index
+    columns = {capitalised(ranking.title): _entries(digits, scenario)}
+    for name in _RATES:
+        if name != ranking.metric_name:
+            rate = ranking.by(name)
+            columns[capitalised(rate.title)] = list(map(Digits(rate, style), rate.overall))
+    notes = [f"{_legend(ranking, style)} {protocol(ranking)}", *_marks(ranking), *_gaps(ranking)]
+    return _by_detector(digits, columns, notes)
+
+
 def summary_table(ranking: Ranking, style: TableStyle = PLAIN) -> TextTable:
     digits, means = Digits(ranking, style), ranking.mean.loc[ranking.counted]
     columns = {
@@ -68,32 +85,12 @@ def summary_table(ranking: Ranking, style: TableStyle = PLAIN) -> TextTable:
         columns[title] = list(map(figure_text, ranking.mean_of(column).median()))
     if ranking.failed.any(axis=None):
         columns["Failed on"] = list(map(str, (ranking.failed > 0).sum()))
-    cells = dict(zip(means, zip(*columns.values(), strict=True), strict=True))
     legend = (
         f"Over {len(means)} scenarios, each with {repeats_text(ranking)}. "
         + "First counts those that a detector leads or ties for. " * style.ranks
         + f"Times are medians of processor time. {IN_THE_CSV}"
     )
-    rows = [[name, *cells[name]] for name in _best_first(ranking)]
-    notes = [f"{legend} {protocol(ranking)}", *_gaps(ranking)]
-    table = TextTable(digits.title, ["Detector", *columns], rows, notes=notes, key="summary")
-    return table.transposed("Detector") if style.transpose else table
-
-
-def wins_table(ranking: Ranking) -> TextTable | None:
-    def tally(first: str, second: str) -> str:
-        gains = paired_gains(ranking, first, second)
-        return "" if first == second else f"{(gains > 0).sum()}–{(gains < 0).sum()}"
-
-    if len(names := list(ranking.mean_ranks.index)) < 2 or len(ranking.counted) < 2:
-        return None
-    rows = [[first, *(tally(first, second) for second in names)] for first in names]
-    note = (
-        f"The row's wins and losses against the column, over {len(ranking.counted)} scenarios. "
-        "The rest are ties."
-    )
-    title = f"Wins and losses by {ranking.title}"
-    return TextTable(title, ["Detector", *names], rows, notes=[note], key="wins")
+    return _by_detector(digits, columns, [f"{legend} {protocol(ranking)}", *_gaps(ranking)])
 
 
 def sweep_table(ranking: Ranking, style: TableStyle = PLAIN) -> TextTable:
@@ -126,43 +123,6 @@ def sweep_table(ranking: Ranking, style: TableStyle = PLAIN) -> TextTable:
     return table.transposed("Detector") if style.transpose else table
 
 
-def point_tests(ranking: Ranking) -> TextTable | None:
-    if len(ranking.parts) <= MOST_POINTS:
-        return None
-    return TextTable("Tests within each point", [], [], notes=at_each_point(ranking))
-
-
-def reference_table(ranking: Ranking, style: TableStyle = PLAIN) -> TextTable | None:
-    if ranking.reference is None or ranking.mean.shape[1] < 2:
-        return None
-    digits, is_sweep = Digits(ranking, style), bool(ranking.parts[1:])
-    rows = [
-        [
-            *[point_title(part.results)] * is_sweep,
-            each.detector,
-            digits(each.difference, "+"),
-            *map(str, (each.wins, each.ties, each.losses)),
-            *map(_p_text, (each.p, each.p_holm)),
-            each.finding,
-        ]
-        for part in ranking.parts
-        for each in reference.differences(part)
-    ]
-    unit = "scenarios" if len(ranking.parts[0].counted) > 1 else "repeats"
-    notes = [
-        f"The difference is {ranking.reference}'s mean less the other's. Wins and losses are "
-        f"{ranking.reference}'s, and count {unit}.",
-        *dict.fromkeys(reference.method(part) for part in ranking.parts if part.counted),
-        *["Each point is corrected apart."] * is_sweep,
-    ]
-    if ranking.failed.any(axis=None):
-        notes.append("A pair with a failure is counted where both finished, and is not tested.")
-    header = ["Against", "Difference", "Wins", "Ties", "Losses", "p", "Holm's p", "Finding"]
-    title = f"{ranking.reference} against each other detector. {digits.title}"
-    header = ["With"] * is_sweep + header
-    return TextTable(title, header, rows, notes=[" ".join(notes)], key="reference")
-
-
 def _entries(digits: Digits, scenario: str) -> list[str]:
     ranking, repeats = digits.ranking, digits.ranking.results.repeats
     noted = {c.label for c in ranking.results.record.cells if c.note and c.scenario == scenario}
@@ -187,8 +147,13 @@ def _mean_ranks(ranking: Ranking) -> list[str]:
     return bolded(list(map(figure_text, ranks)), is_best)
 
 
-def _best_first(ranking: Ranking) -> pd.Index:
-    return ranking.ranks.mean().sort_values(kind="stable").index
+def _by_detector(digits: Digits, columns: dict[str, list[str]], notes: list[str]) -> TextTable:
+    """A row for each detector, best first."""
+    ranks = digits.ranking.ranks.mean()
+    cells = dict(zip(ranks.index, zip(*columns.values(), strict=True), strict=True))
+    rows = [[name, *cells[name]] for name in ranks.sort_values(kind="stable").index]
+    table = TextTable(digits.title, ["Detector", *columns], rows, notes=notes)
+    return table.transposed("Detector") if digits.style.transpose else table
 
 
 def _legend(ranking: Ranking, style: TableStyle) -> str:
@@ -215,7 +180,3 @@ def _gaps(ranking: Ranking) -> list[str]:
     if unavailable := ranking.results.record.unavailable:
         notes.append(f"Left out, because the data was unavailable: {some_of(unavailable)}.")
     return notes
-
-
-def _p_text(p: float) -> str:
-    return MISSING if math.isnan(p) else "< 0.001" if p < 0.001 else f"{p:.3f}"

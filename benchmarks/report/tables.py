@@ -16,14 +16,16 @@ from occbench.benchmarks.report.comparisons import (
     verdict_summary,
 )
 from occbench.benchmarks.report.digits import PLAIN, TableStyle
+from occbench.benchmarks.report.duels import point_tests, reference_table
 from occbench.benchmarks.report.markup import (
+    Code,
     TextTable,
     latex,
     markdown,
     markdown_text,
     templates,
 )
-from occbench.benchmarks.report.rankings import main_tables, point_tests, reference_table
+from occbench.benchmarks.report.rankings import advice_on, main_tables
 from occbench.benchmarks.report.searches import candidate_tables, search_tables
 from occbench.benchmarks.report.spreadsheet import cell_frame
 from occbench.common.names import check_name
@@ -60,7 +62,7 @@ def document(
     if form != "latex":
         tables += [change_table(audit), point_tests(ranking), *search_tables(results)]
         tables.append(warning_table(results))
-    paragraphs = [*filter(None, [results.record.description]), *opening(ranking, audit)]
+    paragraphs = [*opening(ranking, audit), *filter(None, [results.record.description])]
     return _written(ranking, paragraphs, list(filter(None, tables)), form, style)
 
 
@@ -74,7 +76,9 @@ def candidate_document(ranking: Ranking, form: Format, style: TableStyle = PLAIN
 
 
 def opening(ranking: Ranking, audit: Audit) -> list[str]:
-    return [*conclusion(ranking), *verdict_summary(audit)]
+    """A comparison of one's own file opens with advice, and with no other conclusion."""
+    advised = [Code(p) if p.startswith("occbench fit ") else p for p in advice_on(ranking)]
+    return [*(advised or conclusion(ranking)), *verdict_summary(audit)]
 
 
 def warning_table(results: Results) -> TextTable | None:

@@ -76,7 +76,9 @@ def test_a_detector_that_fails_moves_nothing_of_the_others(results_of, n_others,
 
 def test_a_few_failures_hide_no_figure_and_their_scenarios_can_be_left_out(results_of):
     results = results_of({"flaky": [NAN] + [0.9] * 9, "sound": [0.1] + [0.5] * 9})
-    assert conclusion(Ranking.of(results))[0].endswith("its mean is 0.900 and sound's 0.500.")
+    assert conclusion(Ranking.of(results))[0].endswith(
+        "its mean is 0.900, against 0.500 for sound."
+    )
     finished = Ranking.of(results, finished=True)
     assert judge(finished).different == [("flaky", "sound")]
     assert "because a detector failed there: s0." in document(finished)
@@ -99,7 +101,7 @@ def test_table_text_and_diagram_agree_when_lower_is_better(results_of):
 def test_the_conclusion_says_when_the_best_mean_is_not_the_best_rank(results_of):
     (text,) = conclusion(Ranking.of(results_of({"a": [0.9, 0.9, 0.1], "b": [0.8, 0.8, 0.8]})))
     assert "a ranks first" in text
-    assert text.endswith("b's 0.800.")
+    assert text.endswith("0.800 for b.")
 
 
 def test_a_threshold_that_flagged_nothing_is_marked_where_it_matters(results_of):
@@ -240,5 +242,5 @@ def test_a_better_mean_than_the_leaders_is_named_only_if_it_shows(results_of, la
     results = results_of({"a": [0.5, 0.5, 0.5], "b": [0.4, 0.4, last]})
     (paragraph,) = conclusion(Ranking.of(results))
     assert "a ranks first" in paragraph
-    assert paragraph.endswith("The best mean, though, is b's 0.567.") == is_named
+    assert paragraph.endswith("The best mean, though, is 0.567 for b.") == is_named
     assert ("best mean" in paragraph) == is_named

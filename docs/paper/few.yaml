@@ -1,0 +1,3 @@
+extends: main.yaml
+title: With few training rows
+sweep: {train_rows: [10, 30, 100]}
