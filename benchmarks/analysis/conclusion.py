@@ -11,7 +11,7 @@ from occbench.benchmarks.analysis.significance import judge
 from occbench.benchmarks.analysis.wording import listed, some_of
 
 MOST_POINTS = 3
-"""A longer sweep is summed up, and each point's paragraph goes under its table."""
+"""A longer sweep is summed up, and its points' paragraphs follow the tables."""
 
 
 def conclusion(ranking: Ranking) -> list[str]:
@@ -81,15 +81,17 @@ def _failures(ranking: Ranking) -> list[str]:
 
 
 def _over_points(ranking: Ranking) -> str:
-    firsts = Counter(name for part in ranking.parts for name in leaders(part))
-    opening = f"By {ranking.title}, over the sweep's {len(ranking.parts)} points,"
-    if not firsts:
-        return f"{opening} there is no ranking: no detector finished every scenario."
-    (name, count), *others = firsts.most_common()
-    tally = listed([f"{name} ranks first at {count}", *(f"{n} at {c}" for n, c in others)])
-    text = f"{opening} {tally}. Each point is tested apart, and a lead may be chance."
+    contested = (part for part in ranking.parts if len(part.contenders) > 1)
+    firsts = Counter(name for part in contested for name in leaders(part))
+    points = f"the sweep's {len(ranking.parts)} points"
+    text = f"By {ranking.title}, there are no detectors to compare at any of {points}."
+    if firsts:
+        (name, count), *others = firsts.most_common()
+        lead = f"{name} ranks first at {count} of {points}"
+        tally = listed([lead, *(f"{other} at {times}" for other, times in others)])
+        text = f"By {ranking.title}, {tally}. Each point is tested apart, below."
     if failed := list(ranking.failed.columns[ranking.failed.any()]):
-        text += f" {listed(failed)} failed in places, and can have no rank at those points."
+        text += f" {listed(failed)} failed in places, with no rank at those points."
     return text
 
 

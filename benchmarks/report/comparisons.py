@@ -149,11 +149,12 @@ def _verdict_table(
         for name in digits.ranking.mean.index
         if name in scenarios
     ]
-    if len(rows) > MAX_ROWS:
+    if is_long := len(rows) > MAX_ROWS:
         counts = [audit.counts([c for c in claims if c.detector == name]) for name in detectors]
         rows = [[capitalised(v), *(str(each[v]) for each in counts)] for v in VERDICTS]
+    header = ["Verdict" if is_long else "Scenario", *detectors]
     notes = [f"{_tally(audit, claims)}.", *_meanings(audit, claims, digits, block)]
-    return TextTable(title, ["Scenario", *detectors], rows, notes=[" ".join(notes)])
+    return TextTable(title, header, rows, notes=[" ".join(notes)])
 
 
 def _meanings(audit: Audit, claims: list[Claim], digits: Digits, block: Published) -> Iterator[str]:

@@ -90,7 +90,8 @@ def loss_picture(ranking: Ranking, where: str) -> Picture | None:
 
 
 def _curves(ranking: Ranking, axis: str, shown: list[tuple[str, Line, list[str]]]) -> Figure:
-    figure, grid = panels(len(shown), 2.2 if shown[1:] else 2.8, extra_height=0.8)
+    is_grid = len({tuple(scenarios) for *_, scenarios in shown}) == 1
+    figure, grid = panels(len(shown), 2.2 if shown[1:] else 2.8, share_y=is_grid, extra_height=0.8)
     colour, marker = colours(ranking.mean), markers(ranking.mean)
     for axes, (title, line, scenarios) in zip(grid, shown, strict=True):
         # A curve is over the same scenarios all along, so one that is lost at a point is left out.

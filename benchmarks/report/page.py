@@ -71,8 +71,8 @@ def _parts(ranking: Ranking, audit: Audit) -> Iterator[Part]:
     yield drift_picture(first.results)
     if ranking.parts[1:] and ranking.counted:
         yield from curves.sweep_pictures(ranking)
-    yield from rest
     yield duels.reference_table(ranking)
+    yield from rest
     yield duels.point_tests(ranking)
     if not ranking.parts[1:] and MANY_SCENARIOS <= len(ranking.mean) <= rankings.MAX_ROWS:
         yield rankings.summary_table(ranking)

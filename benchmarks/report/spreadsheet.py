@@ -6,6 +6,7 @@ from occbench.benchmarks.analysis.ranking import Ranking, is_selected_on_test
 from occbench.benchmarks.analysis.reference import differences
 from occbench.benchmarks.analysis.verdicts import Audit, shown_blocks
 from occbench.benchmarks.records.runs import in_columns
+from occbench.benchmarks.report.rankings import MAX_ROWS
 
 _VERDICT = ["tolerance", "best_cut_on_test_labels", "verdict", "explained_by"]
 _REFERENCE = ["difference", "wins", "ties", "losses", "p", "p_holm", "finding"]
@@ -49,10 +50,11 @@ def _cells(part: Ranking, other: Ranking | None) -> pd.DataFrame:
         "threshold": part.per_cell(results.runs["threshold"], "first"),
         "uses_test_labels": part.cut_on_labels | is_selected_on_test(results),
         **{name: part.mean_of(name) for name in ("n_train", "true_contamination")},
-        **{name: part.mean_of(name) for name in ("fit_seconds", "score_seconds")},
     }
-    for theirs in other.parts if other else ():
-        if theirs.results.points[0] == point or not other.parts[1:]:  # type: ignore[union-attr]
+    if len(mean) > MAX_ROWS:  # The summary has times. Otherwise a rerun gives the very same file.
+        columns |= {name: part.mean_of(name) for name in ("fit_seconds", "score_seconds")}
+    for theirs in (others := other.parts if other else []):
+        if theirs.results.points[0] == point or not others[1:]:
             columns["other_run"] = theirs.mean.reindex_like(mean)
             uses_labels = theirs.cut_on_labels | is_selected_on_test(theirs.results)
             columns["other_run_uses_test_labels"] = uses_labels.reindex_like(mean)

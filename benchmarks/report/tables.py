@@ -78,6 +78,8 @@ def candidate_document(ranking: Ranking, form: Format, style: TableStyle = PLAIN
 def opening(ranking: Ranking, audit: Audit) -> list[str]:
     """A comparison of one's own file opens with advice, and with no other conclusion."""
     advised = [Code(p) if p.startswith("occbench fit ") else p for p in advice_on(ranking)]
+    if advised and ranking.by("detection_rate").cut_on_labels.any(axis=None):
+        advised[0] += " These thresholds USE THE TEST LABELS, which no fitted model can."
     return [*(advised or conclusion(ranking)), *verdict_summary(audit)]
 
 
