@@ -4,6 +4,7 @@ from typing import Annotated
 import typer
 
 from occbench.cli import options, table_options
+from occbench.cli.model_options import Embed
 
 
 def compare(
@@ -31,16 +32,19 @@ def compare(
     threshold: options.Rule = None,
     jobs: options.Jobs = None,
     seed: options.Seed = None,
+    embed: Embed = None,
+    device: options.Device = "cpu",
     plugin: options.Plugins = None,
 ) -> None:
     """Find the detector to use on your own labelled data, and write a report."""
     from occbench import benchmarks
-    from occbench.benchmarks.planning.own_data import DETECTORS, file_suite
+    from occbench.benchmarks.planning.own_data import default_detectors, file_suite
     from occbench.cli.output import show_results
 
     suite = file_suite(
         files,
         tune=tune,
+        embed=embed,
         label=label,
         normal=normal,
         anomalous=anomalous,
@@ -54,12 +58,13 @@ def compare(
     results = benchmarks.run(
         suite,
         out,
-        detectors=options.names(detectors) or DETECTORS,
+        detectors=options.names(detectors) or default_detectors(suite),
         repeats=repeats,
         seed=seed,
         threshold=options.rule(threshold),
         plugins=plugin or (),
         jobs=jobs,
+        device=device,
         report=True,
     )
     show_results(results, with_report=True)

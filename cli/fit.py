@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from occbench.cli import options, table_options
-from occbench.cli.model_options import Detector, Params, ending_on_interrupt
+from occbench.cli.model_options import Detector, Embed, Params, ending_on_interrupt
 
 
 def fit(
@@ -36,6 +36,8 @@ def fit(
     split: table_options.Split = None,
     test: table_options.Test = None,
     seed: options.Seed = None,
+    embed: Embed = None,
+    device: options.Device = "cpu",
     plugins: options.Plugins = None,
 ) -> None:
     """Train a model on normal rows, and save it."""
@@ -62,6 +64,8 @@ def fit(
             split=split,
             test=test or None,
             seed=seed,
+            embed=embed,
+            device=device,
         )
     models.save(model, out)
     typer.echo(f"{model.summary}\nSaved {out}")

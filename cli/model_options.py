@@ -1,4 +1,4 @@
-"""What `fit` and `scan` have in common."""
+"""What the commands for one's own data have in common."""
 
 import signal
 import threading
@@ -10,12 +10,27 @@ import typer
 
 Detector = Annotated[
     str | None,
-    typer.Option(metavar="NAME", help="A name from `occbench list`.", show_default="ensemble"),
+    typer.Option(
+        metavar="NAME",
+        help="A name from `occbench list`.",
+        show_default="ensemble, or patch-knn for photographs",
+    ),
 ]
 Params = Annotated[
     list[str] | None, typer.Option("--param", metavar="NAME=VALUE", help="May be repeated.")
 ]
-Explain = Annotated[bool, typer.Option("--explain", help="Name the columns that drove each alarm.")]
+Explain = Annotated[
+    bool,
+    typer.Option("--explain", help="Name the columns that drove each alarm, or draw its heat map."),
+]
+Embed = Annotated[
+    str | None,
+    typer.Option(
+        metavar="MODEL",
+        help="For photographs, a pretrained network: a name on Hugging Face, or a folder.",
+        show_default="facebook/dinov2-small",
+    ),
+]
 
 
 @contextmanager

@@ -26,6 +26,7 @@ Metric = Annotated[
     str | None,
     typer.Option(metavar="NAME", help="See `occbench list`.", show_default="the suite's"),
 ]
+Device = Annotated[str, typer.Option(help="For PyTorch's work: cpu or cuda.")]
 ResultsFolder = Annotated[Path, typer.Argument(metavar="DIR", help="The folder of a run.")]
 
 

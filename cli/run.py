@@ -30,7 +30,7 @@ def run(
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to run on.")
     ] = None,
-    device: Annotated[str, typer.Option(help="For PyTorch's work: cpu or cuda.")] = "cpu",
+    device: options.Device = "cpu",
     store: Annotated[
         Path | None,
         typer.Option(metavar="DIR", help="Share another folder's store.", show_default="--out"),

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from occbench.cli import options, table_options
-from occbench.cli.model_options import Detector, Explain, Params, ending_on_interrupt
+from occbench.cli.model_options import Detector, Embed, Explain, Params, ending_on_interrupt
 
 
 def scan(
@@ -27,12 +27,18 @@ def scan(
     group: table_options.Group = None,
     split: table_options.Split = None,
     seed: options.Seed = None,
+    embed: Embed = None,
+    device: options.Device = "cpu",
     plugins: options.Plugins = None,
 ) -> None:
-    """Rank a table's own rows from the most anomalous. It needs no labels and no clean history."""
+    """Rank a table's rows, or a folder's photographs, from the most anomalous. No labels needed."""
     from occbench.benchmarks.models import scanning, settings, writers
+    from occbench.benchmarks.models.photos import heat_maps
+    from occbench.benchmarks.models.photos.album import are_photos
 
     writers.check_destination(out, files)
+    if explain and are_photos(files):
+        heat_maps.folder_for(out)
     options.load_plugins(plugins)
     with ending_on_interrupt():
         found = scanning.scanned(
@@ -47,6 +53,8 @@ def scan(
             group=group,
             split=split,
             seed=seed,
+            embed=embed,
+            device=device,
         )
     found.write(out)
     typer.echo(f"{found.summary}\nSaved {out}")

@@ -24,6 +24,11 @@ def score(
     label: table_options.Label = None,
     normal: table_options.Normal = None,
     anomalous: table_options.Anomalous = None,
+    embed: Annotated[
+        str | None,
+        typer.Option(metavar="FOLDER", help="Where a photo model's network is, if it has moved."),
+    ] = None,
+    device: options.Device = "cpu",
     plugins: options.Plugins = None,
 ) -> None:
     """Add anomaly_score and is_anomaly to every row. With labels, also say how the model did."""
@@ -38,6 +43,8 @@ def score(
         label=label,
         normal=normal or (),
         anomalous=anomalous or (),
+        embed=embed,
+        device=device,
     )
     typer.echo(tally, err=True)
     if tally.performance:

@@ -8,7 +8,8 @@ import typer
 Files = Annotated[
     list[Path],
     typer.Argument(
-        metavar="FILE...", help="One table, several with the same columns, or a folder."
+        metavar="FILE...",
+        help="One table, several with the same columns, or a folder of tables or photographs.",
     ),
 ]
 Test = Annotated[

@@ -1,6 +1,5 @@
 """Fit a model to the normal rows of a table."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
@@ -9,20 +8,25 @@ from typing import Any
 import numpy as np
 
 from occbench.benchmarks.models import measuring, vetting
-from occbench.benchmarks.models.learning import learn, read_dataset, read_whole
+from occbench.benchmarks.models.learning import (
+    MIN_ROWS,
+    about,
+    learn,
+    probes,
+    read_dataset,
+    read_whole,
+)
 from occbench.benchmarks.models.model import Model
+from occbench.benchmarks.models.photos.album import are_photos
+from occbench.benchmarks.models.photos.building import fit_photos
 from occbench.benchmarks.models.repeating import repeated
-from occbench.benchmarks.models.settings import Labelling, Settings
+from occbench.benchmarks.models.settings import Labelling, Settings, refuse_photo_settings
 from occbench.benchmarks.models.table_intake import TableIntake
-from occbench.benchmarks.running.training import Trained
 from occbench.common.progress import MANY_ROWS, progress_bar
 from occbench.datasets.dataset import Dataset, Dependence, Label
 from occbench.datasets.tables.table import Source, open_table
 from occbench.detectors import registry, thresholds
 from occbench.detectors._numerics.rows import Array
-
-MIN_ROWS = 3
-N_PROBES = 4
 
 
 def fit(
@@ -42,14 +46,16 @@ def fit(
     split: Dependence | None = None,
     test: Source = None,
     seed: int | None = None,
+    embed: str | None = None,
+    device: str | None = None,
 ) -> Model:
-    """Learn what is normal from files, a folder or a DataFrame.
+    """Learn what is normal from tables, a DataFrame or photographs.
 
     Parameters
     ----------
     detector, params, threshold
-        A name or dotted path, "ensemble" by default; its parameters; and a false-alarm rate,
-        "mean-std" or "native".
+        A name or dotted path, by default "ensemble" or, for photographs, "patch-knn"; its
+        parameters; and a false-alarm rate, "mean-std" or "native".
     comparison
         The folder of a comparison, whose winner and settings stand in for any not given here.
     label, normal, anomalous
@@ -60,8 +66,13 @@ def fit(
         How rows are held out to set the threshold. By default, as the rows call for.
     test
         A later table with labels. The summary says how the model did on it.
+    embed, device
+        For photographs, the pretrained network, by its name or folder, and where it runs.
     """
     given = Settings.among(locals())
+    if are_photos(table):
+        return fit_photos(table, given, Path(comparison) if comparison else None, test)
+    refuse_photo_settings(given)
     if comparison is None:
         Settings(**given).new_detector()  # A mistake in it need not wait for the reading.
     opened, settings = read_whole(open_table(table)), Settings(**given)
@@ -85,14 +96,14 @@ def fit(
         if not registry.is_built_in(settings.detector, dict(settings.params)):
             vetting.check_independence(settings.detector, trained.detector, prepared)
         lines = [dataset.reading, *trained.preparation.remarks(intake.names)]
-        lines += _about(trained, settings, dataset.dependence)
+        lines += about(trained, settings, dataset.dependence)
         if vetting.holds_rows(trained, prepared):
             lines.append("The model holds training rows, so keep its file as private as the data.")
     if labelling and (is_test := dataset.origins.is_test) is not None:
         scores = trained.score_samples(dataset.X[is_test])
         classes = dataset.labels[is_test], labelling.normal, labelling.anomalous
         lines.append(str(measuring.measure(scores, trained.detector.offset_, *classes)))
-    return Model(settings.detector, trained, intake, _probes(prepared), "\n".join(lines))
+    return Model(settings.detector, trained, intake, probes(prepared), "\n".join(lines))
 
 
 def _training_rows(dataset: Dataset, settings: Settings, labelling: Labelling | None) -> Array:
@@ -112,29 +123,3 @@ def _training_rows(dataset: Dataset, settings: Settings, labelling: Labelling | 
     if dataset.dependence == "ordered" and dataset.origins.time is not None:
         rows = rows[np.argsort(dataset.origins.time[rows], kind="stable")]
     return rows
-
-
-def _about(trained: Trained, settings: Settings, dependence: Dependence) -> list[str]:
-    rule, n_held_out = trained.detector.threshold, len(trained.detector.calibration_.held_out)
-    basis = "they also set"
-    if thresholds.is_rate(rule):
-        if shortfall := thresholds.rate_shortfall(float(rule), n_held_out):
-            warnings.warn(shortfall, stacklevel=3)
-        basis = {
-            "random": f"{n_held_out:,} more set",
-            "ordered": "models of earlier rows scored the later ones, to set",
-            "grouped": "models of other subjects scored each, to set",
-        }[dependence]
-    params = ", ".join(f"{name}={value}" for name, value in settings.params.items())
-    return [
-        f"Trained {settings.detector}{f' ({params})' if params else ''} on {trained.n_train:,} "
-        f"normal rows; {basis} the threshold ({rule}).",
-        f"An anomaly_score above {-trained.detector.offset_:.6g} is an alarm.",
-    ]
-
-
-def _probes(rows: Array) -> Array:
-    """Averages of a few rows, which lie among the data, and their triples, further out."""
-    groups = np.array_split(rows[: 5 * N_PROBES], min(N_PROBES, len(rows)))
-    averages = np.array([group.mean(axis=0) for group in groups])
-    return np.vstack([averages, 3 * averages]).round(3)

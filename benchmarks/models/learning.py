@@ -1,17 +1,24 @@
 """The steps that `fit` and `scan` share: read a whole table, and train on some of its rows."""
 
+import warnings
 from collections.abc import Iterator
 from dataclasses import replace
+
+import numpy as np
 
 from occbench.benchmarks.models.settings import Labelling, Settings
 from occbench.benchmarks.running.training import Trained, train
 from occbench.common.progress import rows_bar
-from occbench.datasets.dataset import Dataset
+from occbench.datasets.dataset import Dataset, Dependence
 from occbench.datasets.preparation import Recipe
 from occbench.datasets.tables.columns import Column
 from occbench.datasets.tables.features import read_features
 from occbench.datasets.tables.table import Block, Source, Table
+from occbench.detectors import thresholds
 from occbench.detectors._numerics.rows import Array
+
+MIN_ROWS = 3
+N_PROBES = 4
 
 
 def read_whole(table: Table) -> Table:
@@ -47,9 +54,37 @@ def read_dataset(
 def learn(dataset: Dataset, rows: Array, settings: Settings) -> Trained:
     detector = settings.new_detector()
     steps = dataset.prepare if settings.prepare is None else settings.prepare
-    recipe = Recipe(steps, is_table=True, categorical=dataset.categorical)
+    recipe = Recipe(steps, dataset.needs_preparing, categorical=dataset.categorical)
     try:
         return train(detector, dataset.X[rows], recipe, dataset.origins[rows], dataset.dependence)
     except Exception as error:  # A plug-in can raise anything.
         kind = "" if type(error) is ValueError else f"{type(error).__name__}: "
         raise ValueError(f"{settings.detector} failed to train: {kind}{error}") from error
+
+
+def about(
+    trained: Trained, settings: Settings, dependence: Dependence, unit: str = "rows"
+) -> list[str]:
+    rule, n_held_out = trained.detector.threshold, len(trained.detector.calibration_.held_out)
+    basis = "they also set"
+    if thresholds.is_rate(rule):
+        if shortfall := thresholds.rate_shortfall(float(rule), n_held_out):
+            warnings.warn(shortfall, stacklevel=3)
+        basis = {
+            "random": f"{n_held_out:,} more set",
+            "ordered": "models of earlier rows scored the later ones, to set",
+            "grouped": "models of other subjects scored each, to set",
+        }[dependence]
+    params = ", ".join(f"{name}={value}" for name, value in settings.params.items())
+    return [
+        f"Trained {settings.detector}{f' ({params})' if params else ''} on {trained.n_train:,} "
+        f"normal {unit}; {basis} the threshold ({rule}).",
+        f"An anomaly_score above {-trained.detector.offset_:.6g} is an alarm.",
+    ]
+
+
+def probes(rows: Array) -> Array:
+    """Averages of a few rows, which lie among the data, and their triples, further out."""
+    groups = np.array_split(rows[: 5 * N_PROBES], min(N_PROBES, len(rows)))
+    averages = np.array([group.mean(axis=0) for group in groups])
+    return np.vstack([averages, 3 * averages]).round(3)

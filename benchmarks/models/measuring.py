@@ -36,6 +36,19 @@ class Performance:
         return "\n".join([heading, *lines])
 
 
+@dataclass(frozen=True)
+class Tally:
+    rows: int
+    alarms: int
+    performance: Performance | None = None
+    """Against the rows' labels, if those were named."""
+    unit: str = "rows"
+
+    def __str__(self) -> str:
+        share = self.alarms / max(self.rows, 1)
+        return f"{self.alarms:,} of {self.rows:,} {self.unit} ({share:.1%}) are alarms."
+
+
 def sides(labels: Array, normal: Classes, anomalous: Classes) -> tuple[Array, Array]:
     """Say which rows are normal and which anomalous. One with no label is neither."""
     is_normal, is_anomalous = (members(labels, c, must_exist=False) for c in (normal, anomalous))

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from occbench.benchmarks.models.photos.intake import PhotoIntake
 from occbench.benchmarks.models.table_intake import TableIntake
 from occbench.benchmarks.running.training import Trained
 from occbench.common.progress import rows_bar
@@ -21,12 +22,12 @@ MOST_NOTICES = 5
 
 @dataclass(frozen=True)
 class Model:
-    """Its methods have scikit-learn's signs, and take a DataFrame, a record or a file."""
+    """Its methods have scikit-learn's signs, and take a DataFrame, a record or files."""
 
     name: str
     """The detector's name in the registry, or its dotted path."""
     trained: Trained
-    intake: TableIntake
+    intake: TableIntake | PhotoIntake
     probes: Array
     """A few made-up rows, whose scores show whether a stored detector still works as it did."""
     summary: str = ""
@@ -37,12 +38,20 @@ class Model:
         return self.trained.detector
 
     @property
+    def tables(self) -> TableIntake:
+        """The intake of a model that is known to be for tables."""
+        assert isinstance(self.intake, TableIntake)
+        return self.intake
+
+    @property
     def offset_(self) -> float:
         """The cut: a row that scores lower is an alarm."""
         return self.detector.offset_
 
     def score_samples(self, X: Source) -> Array:
         """Return one score per row; higher is more normal."""
+        if isinstance(self.intake, PhotoIntake):
+            return self.intake.scores(self.trained, X)
         parts = [scores for _, _, scores in self.scored(*self.intake.open(X))]
         return np.concatenate(parts or [[]])
 
@@ -64,7 +73,7 @@ class Model:
                     X = encoder.encode(block)
                     scores = self.trained.score_samples(X)
                     alarms = X[scores < self.offset_]
-                    broken.update(filter(None, self.intake.broken_rules(self.trained, alarms)))
+                    broken.update(filter(None, self.tables.broken_rules(self.trained, alarms)))
                     yield block, X, scores
                     advance(len(X))
         notices = [

@@ -8,24 +8,19 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from occbench.benchmarks.models import writers
+from occbench.benchmarks.models import folding, writers
 from occbench.benchmarks.models.learning import learn, read_dataset, read_whole
+from occbench.benchmarks.models.photos.album import are_photos
+from occbench.benchmarks.models.photos.scoring import Verdicts, scan_photos
 from occbench.benchmarks.models.scoring import as_frame
-from occbench.benchmarks.models.settings import Settings
+from occbench.benchmarks.models.settings import Settings, refuse_photo_settings
 from occbench.benchmarks.models.table_intake import TableIntake
-from occbench.benchmarks.running.training import Trained
-from occbench.benchmarks.splitting.units import Queue
 from occbench.common.progress import rows_bar
-from occbench.datasets.dataset import Dataset, Dependence
+from occbench.datasets.dataset import Dependence
 from occbench.datasets.spelling import printable
 from occbench.datasets.tables import parsing
 from occbench.datasets.tables.table import BLOCK_CELLS, Block, Source, Table, open_table
-from occbench.detectors import thresholds
-from occbench.detectors._numerics.rows import Array
 
-FOLDS = 5
-MIN_ROWS = 2 * FOLDS
-LANDMARK_ROWS = 2000
 N_SHOWN = 5
 
 
@@ -60,6 +55,8 @@ def scan(
     group: str | None = None,
     split: Dependence | None = None,
     seed: int | None = None,
+    embed: str | None = None,
+    device: str | None = None,
 ) -> Any:
     """Return a DataFrame of ``anomaly_score``, ``is_anomaly`` and ``anomaly_rank``, 1 the worst.
 
@@ -72,21 +69,25 @@ def scan(
     return frame
 
 
-def scanned(source: Source, *, explain: bool, **options: Any) -> Scan:
-    settings = Settings(**Settings.among(options))
-    if not thresholds.is_rate(share := settings.new_detector().threshold):
-        raise ValueError(f"scan's threshold is the share of the rows to flag, not {share!r}")
+def scanned(source: Source, *, explain: bool, **options: Any) -> Scan | Verdicts:
+    given = Settings.among(options)
+    if are_photos(source):
+        return scan_photos(source, given, explain=explain)
+    refuse_photo_settings(given)
+    share = folding.share_to_flag(settings := Settings(**given))
     table = read_whole(open_table(source))
     cells = next(table.blocks)
     dataset, columns = read_dataset(replace(table, blocks=iter([cells])), settings)
-    if len(dataset.X) < MIN_ROWS:
-        raise ValueError(f"{table.name} has {len(dataset.X)} row(s); a scan needs {MIN_ROWS}")
+    if len(dataset.X) < folding.MIN_ROWS:
+        raise ValueError(
+            f"{table.name} has {len(dataset.X)} row(s); a scan needs {folding.MIN_ROWS}"
+        )
 
     # The data set lacks the empty rows. They teach nothing, so any model may score them.
     is_empty = np.all([parsing.are_blank(column) for column in cells.columns], axis=0)
     places, X = np.flatnonzero(~is_empty), np.full((len(is_empty), dataset.X.shape[1]), np.nan)
     X[places] = dataset.X
-    folds, intake = _folds(dataset, settings.seed), TableIntake.of(columns, dataset.X)
+    folds, intake = folding.folds(dataset, settings.seed), TableIntake.of(columns, dataset.X)
     parts = [places[fold] for fold in folds]
     parts[0] = np.concatenate([parts[0], np.flatnonzero(is_empty)])
 
@@ -99,10 +100,10 @@ def scanned(source: Source, *, explain: bool, **options: Any) -> Scan:
             models.append(model := learn(dataset, rows, replace(settings, threshold="mean-std")))
             scores[part] = model.score_samples(X[part])
             is_ruled_out[part] = model.preparation.breaks_a_rule(X[part])
-            landmarks.append(_landmarks(model, dataset.X, rows))
+            landmarks.append(folding.landmarks(model, dataset.X, rows))
             advance(len(part))
-    scores = _on_one_scale(scores, parts, np.array(landmarks))
-    cut = np.sort(scores)[max(1, int(float(share) * len(X)))]
+    scores = folding.on_one_scale(scores, parts, np.array(landmarks))
+    cut = folding.cut(scores, share)
     scores[is_ruled_out] = scores[is_ruled_out].clip(max=np.nextafter(cut, -np.inf))
 
     order, is_alarm = np.argsort(scores, kind="stable"), scores < cut
@@ -125,33 +126,3 @@ def scanned(source: Source, *, explain: bool, **options: Any) -> Scan:
     ]
     decimal = next((column.decimal for column in columns if column.decimal), ".")
     return Scan(table, cells, pa.table(results), decimal, "\n".join(lines))
-
-
-def _folds(dataset: Dataset, seed: int) -> list[Array]:
-    rows, rng = np.arange(len(dataset.X)), np.random.default_rng(seed)
-    folds = Queue.of(rows, dataset.origins, dataset.dependence, rng).blocks(FOLDS)
-    if len(folds) < 2:
-        unit = "time" if dataset.dependence == "ordered" else "subject"
-        raise ValueError(f"the rows all have the same {unit}; give --split random")
-    return folds
-
-
-def _landmarks(model: Trained, X: Array, learned: Array) -> Array:
-    """A model's scores for a plain row and an odd one, from rows that the other models share.
-
-    Half of the rows are crossed with others, because a model may know its own by heart.
-    """
-    rng = np.random.default_rng(0)
-    order = rng.permutation(len(X))
-    rows = X[order[np.isin(order, learned)][:LANDMARK_ROWS]]
-    crossed = np.where(rng.random(rows.shape) < 0.5, rows, np.roll(rows, 1, axis=0))
-    return np.quantile(model.score_samples(np.vstack([rows, crossed])), [0.9, 0.1])
-
-
-def _on_one_scale(scores: Array, parts: list[Array], landmarks: Array) -> Array:
-    """Shift and stretch each model's scores, to bring its landmarks to their mean places."""
-    plain, spans = landmarks[:, 0], landmarks[:, 0] - landmarks[:, 1]
-    stretches = spans.mean() / spans if spans.all() else np.ones(len(spans))
-    for part, own, stretch in zip(parts, plain, stretches, strict=True):
-        scores[part] = plain.mean() + (scores[part] - own) * stretch
-    return scores

@@ -1,7 +1,6 @@
 """Score a table a block at a time, so that memory does not grow with its rows."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -9,33 +8,29 @@ import numpy as np
 import pyarrow as pa
 
 from occbench.benchmarks.models import storage, writers
-from occbench.benchmarks.models.measuring import Performance, measure
+from occbench.benchmarks.models.measuring import Tally, measure
 from occbench.benchmarks.models.model import Model
-from occbench.benchmarks.models.settings import Labelling
+from occbench.benchmarks.models.photos import heat_maps
+from occbench.benchmarks.models.photos.intake import PhotoIntake
+from occbench.benchmarks.models.photos.scoring import score_photos
+from occbench.benchmarks.models.settings import Labelling, refuse_photo_settings
 from occbench.datasets.dataset import Label
 from occbench.datasets.tables import parsing
 from occbench.datasets.tables.table import Source
 from occbench.detectors._numerics.rows import Array
 
 
-@dataclass(frozen=True)
-class Tally:
-    rows: int
-    alarms: int
-    performance: Performance | None = None
-    """Against the rows' labels, if those were named."""
-
-    def __str__(self) -> str:
-        share = self.alarms / max(self.rows, 1)
-        return f"{self.alarms:,} of {self.rows:,} rows ({share:.1%}) are alarms."
-
-
 def score(model: Model, table: Source, *, explain: bool = False) -> Any:
     """Return a DataFrame of ``anomaly_score`` and ``is_anomaly`` for a file or a DataFrame.
 
-    It has a DataFrame's own index, ready to be joined to it.
+    It has a DataFrame's own index, ready to be joined to it. For photographs it has a row for
+    each ``file``, and only `score_file` draws heat maps.
     """
-    scored = model.scored(*model.intake.open(table))
+    if isinstance(model.intake, PhotoIntake):
+        if explain:
+            raise ValueError("heat maps are files, so use score_file to explain photographs")
+        return score_photos(model.trained, model.intake, table).results.to_pandas()
+    scored = model.scored(*model.tables.open(table))
     parts = [_results(model, X, scores, explain) for _, X, scores in scored]
     return as_frame(pa.concat_tables(parts or [_no_results(model, explain)]), table)
 
@@ -49,18 +44,32 @@ def score_file(
     label: str | None = None,
     normal: Sequence[Label] = (),
     anomalous: Sequence[Label] = (),
+    embed: str | None = None,
+    device: str = "cpu",
 ) -> Tally:
     """Write a table again with its scores added, to ``out`` or else to standard output.
 
-    With ``normal`` or ``anomalous`` classes in the column ``label``, also measure the model.
+    With ``normal`` or ``anomalous`` classes in the column ``label``, also measure the model. A
+    photograph's class is its subfolder, and ``embed`` says where the model's network is now.
     """
     out = None if out is None else Path(out)
     writers.check_destination(out, table, model)
     fitted = model if isinstance(model, Model) else storage.load(model)
+    if isinstance(fitted.intake, PhotoIntake):
+        if label:
+            raise ValueError("--label is for tables; a photograph's class is its subfolder")
+        if explain:
+            heat_maps.folder_for(out)
+        verdicts = score_photos(
+            fitted.trained, fitted.intake, table, explain=explain, device=device, embed=embed
+        )
+        verdicts.write(out)
+        return verdicts.tally(normal, anomalous)
+    refuse_photo_settings({"embed": embed, "device": device})
     opened, encoder = fitted.intake.open(table)
     labelling = Labelling.of(opened, label, normal, anomalous)
     label_places = labelling and opened.find([labelling.column])[0]
-    if label_places and label_places in opened.places(fitted.intake.names):
+    if label_places and label_places in opened.places(fitted.tables.names):
         raise ValueError(
             f"the model learned from {label!r}, so it cannot be measured against it; "
             "fit it with --label or --ignore"
@@ -100,7 +109,7 @@ def _results(model: Model, X: Array, scores: Array, explain: bool) -> pa.Table:
     is_alarm = scores < model.offset_
     results = {"anomaly_score": 0 - scores, "is_anomaly": is_alarm.astype(np.int64)}
     return pa.table(
-        results | (model.intake.explained(model.trained, X, is_alarm) if explain else {})
+        results | (model.tables.explained(model.trained, X, is_alarm) if explain else {})
     )
 
 

@@ -52,6 +52,8 @@ class Settings:
     time: str | None = None
     group: str | None = None
     split: Dependence | None = None
+    embed: str | None = None
+    device: str = "cpu"
 
     @classmethod
     def among(cls, arguments: Mapping[str, Any]) -> dict[str, Any]:
@@ -68,6 +70,12 @@ class Settings:
         rule = self.threshold if self.threshold is not None else detector.threshold
         detector.threshold = check_rule(rule)
         return detector
+
+
+def refuse_photo_settings(given: Mapping[str, Any]) -> None:
+    for name in ("embed", "device"):
+        if given.get(name) not in (None, "cpu"):
+            raise ValueError(f"--{name} is for a folder of photographs, not a table")
 
 
 def parse_settings(settings: Sequence[str]) -> dict[str, Any]:

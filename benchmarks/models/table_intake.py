@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from occbench.benchmarks.models import explanation
+from occbench.benchmarks.models.photos.album import are_photos
 from occbench.benchmarks.running.training import Trained
 from occbench.datasets.preparation.coding import EMPTY_CODE, Coding
 from occbench.datasets.tables.columns import Column, Encoder
@@ -32,6 +33,8 @@ class TableIntake:
         return [column.name for column in self.columns]
 
     def open(self, source: Source) -> tuple[Table, Encoder]:
+        if are_photos(source):
+            raise ValueError("this model is for tables, not photographs")
         table = open_table(source)
         return table, Encoder(table, self.columns)
 

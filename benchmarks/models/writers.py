@@ -19,6 +19,7 @@ import pyarrow.compute as pc
 from occbench.common.spreadsheets import escaped
 from occbench.common.writing import replacing
 from occbench.datasets import limits
+from occbench.datasets.photos.folders import holds_photos
 from occbench.datasets.tables import parsing
 from occbench.datasets.tables.table import Source, Table, files_in
 
@@ -42,7 +43,7 @@ def refuse_overwriting(out: Path, *inputs: Source) -> None:
     for given in inputs if out.exists() else ():
         if isinstance(given, list | tuple):
             refuse_overwriting(out, *given)
-        elif isinstance(given, str | PathLike):
+        elif isinstance(given, str | PathLike) and not holds_photos(Path(given)):
             files = filter(Path.exists, [Path(given), *files_in(Path(given))])
             if any(map(out.samefile, files)):
                 raise ValueError(f"writing {out} would overwrite an input; give --out another name")

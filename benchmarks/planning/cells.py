@@ -14,7 +14,7 @@ from occbench.benchmarks.planning.suite import Point, Suite
 from occbench.benchmarks.splitting.facts import ScenarioFacts
 from occbench.benchmarks.splitting.split import Split
 from occbench.datasets.dataset import Step
-from occbench.datasets.photos.embedding import Embedding
+from occbench.datasets.photos.embedding import Embedding, parted
 from occbench.datasets.preparation import Recipe
 from occbench.detectors.registry import is_built_in, parameter_names
 from occbench.detectors.thresholds import Threshold, is_rate
@@ -107,11 +107,10 @@ def expand(
 def _steps(
     detector: str, given: list[Step] | None, facts: ScenarioFacts
 ) -> tuple[Embedding | None, tuple[Step, ...] | None]:
-    """Part the network, which sees each image once, from the steps that each fit learns."""
-    embedding = Embedding.of(given)
-    if facts.recipe.image_shape and "patch_shape" in parameter_names(detector):
-        return replace(embedding or Embedding(), patches=True), ()
-    return embedding, facts.recipe.steps if given is None else tuple(given[bool(embedding) :])
+    takes_patches = bool(facts.recipe.image_shape) and "patch_shape" in parameter_names(detector)
+    if given is None and not takes_patches:
+        return None, facts.recipe.steps
+    return parted(given or [], takes_patches=takes_patches)
 
 
 def _split(suite: Suite, name: str, facts: ScenarioFacts, point: Any, validation: float) -> Split:

@@ -58,7 +58,7 @@ class Embedding:
         return cls(**settings, patches=name == "patches")
 
     @property
-    def step(self) -> Step:
+    def step(self) -> dict[str, Any]:
         settings = {key: getattr(self, key) for key in ("model", "size", "revision", "sha256")}
         return {STEPS[self.patches]: {key: value for key, value in settings.items() if value}}
 
@@ -122,6 +122,16 @@ class Embedding:
     @cached_property
     def _network(self) -> Network:
         return Network.find(self.model, self.revision, self.sha256)
+
+
+def parted(
+    steps: Sequence[Step], *, takes_patches: bool
+) -> tuple[Embedding | None, tuple[Step, ...]]:
+    """Part the network, which sees each image once, from the steps that each fit learns."""
+    embedding = Embedding.of(steps)
+    if takes_patches:  # The other steps are for whole rows, and would scramble a grid.
+        return replace(embedding or Embedding(), patches=True), ()
+    return embedding, tuple(steps[embedding is not None :])
 
 
 def _keys(images: Images) -> list[str]:

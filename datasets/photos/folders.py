@@ -1,7 +1,7 @@
 """Find the photographs in a folder as people keep it: their classes, parts and masks."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -10,6 +10,8 @@ import numpy as np
 
 from occbench.datasets.photos.reading import SUFFIXES, Photos
 
+HEAT_MAPS = "-heat-maps"
+"""How the name of a folder of our own pictures ends. They are not photographs to score."""
 _PARTS = {"train": False, "training": False, "test": True, "testing": True}
 _PARTS |= dict.fromkeys(["val", "valid", "validation"], False)
 _MASK_FOLDER = re.compile(r"(.*[ _-])?(masks|ground[ _-]?truths?|gt|annotations?)", re.IGNORECASE)
@@ -67,15 +69,21 @@ def holds_photos(path: Path) -> bool:
     """Whether this is an image, or a folder that is mostly of images."""
     if not path.is_dir():
         return path.suffix.lower() in SUFFIXES
-    suffixes = Counter(file.suffix.lower() for file in _visible_files(path))
-    # Notes and annotations may lie beside every image, so only tables count against them.
-    tables = sum(suffixes[suffix] for suffix in (".csv", ".tsv", ".xlsx", ".parquet", ".gz"))
-    return sum(suffixes[suffix] for suffix in SUFFIXES) > tables
+    files = _visible_files(path)
+    images = [file for file in files if file.suffix.lower() in SUFFIXES]
+    stems = {image.stem for image in images}
+    # An image's notes and annotations go by its name, and do not count against it.
+    others = [f for f in files if f.stem not in stems or f.suffix.lower() in (".csv", ".xlsx")]
+    return len(images) > len(others)
 
 
 def _visible_files(folder: Path) -> list[Path]:
     found = sorted(path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
-    return [path for path in found if not any(p.startswith((".", "__")) for p in path.parts)]
+    return [path for path in found if not any(map(_is_hidden, path.parts))]
+
+
+def _is_hidden(name: str) -> bool:
+    return name.startswith((".", "__")) or name.endswith(HEAT_MAPS)
 
 
 def _entry(path: Path, has_parts: bool) -> Entry:

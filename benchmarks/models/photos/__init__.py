@@ -1,0 +1,1 @@
+"""`fit`, `score` and `scan` on folders of photographs."""
