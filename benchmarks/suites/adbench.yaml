@@ -21,7 +21,7 @@ scenarios: [
   adbench-vowels, adbench-waveform, adbench-wbc, adbench-wdbc, adbench-wilt, adbench-wine,
   adbench-wpbc, adbench-yeast
 ]
-detectors: [ebfdd, rbfdd, ocsvm, dwsvdd, aen, knn, iforest, lof]
+detectors: [ensemble, ebfdd, rbfdd, ocsvm, dwsvdd, aen, knn, iforest, lof]
 
 published:
   source: the repository of the KCM paper, jose-melo/kernel-contraction-matching
