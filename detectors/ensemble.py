@@ -59,8 +59,6 @@ class Ensemble(Detector):
     [1, 2]
     """
 
-    _holds_rows = True
-
     def __init__(
         self,
         *,
