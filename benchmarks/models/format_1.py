@@ -59,7 +59,7 @@ def _contents(stored: bytes) -> Any:
     """Rebuild occbench's own objects. Any other is a bare namespace of its state."""
 
     def value(node: dict[str, Any]) -> Any:
-        content = node.get("content")
+        content: Any = node.get("content")
         match node["__loader__"]:
             case "JsonNode":
                 return json.loads(node["content"])

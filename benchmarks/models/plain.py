@@ -43,7 +43,7 @@ def rebuilt(kind: type, state: dict[str, Any]) -> Any:
         return kind(**state)
     if "device" in state:  # Wherever it was trained, it must score on any machine.
         state = state | {"device": "cpu"}
-    detector = kind(
+    detector: Any = kind(
         **{key: state[key] for key in state.keys() & inspect.signature(kind).parameters}
     )
     vars(detector).update(state)
@@ -126,6 +126,6 @@ def read(root: Any, archive: ZipFile, load_foreign: Callable[[bytes], Any]) -> A
 
 def _state(value: Any) -> dict[str, Any]:
     if isinstance(value, Detector):
-        return vars(value)
+        return dict(vars(value))
     names = [f.name for f in fields(value) if f.init] if is_dataclass(value) else value._fields
     return {name: getattr(value, name) for name in names}

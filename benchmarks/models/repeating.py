@@ -1,7 +1,7 @@
 """`fit --from`: take every setting from a comparison, but for those that the user gives."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,87 +15,100 @@ from occbench.benchmarks.records.results import Results
 from occbench.datasets.tables.table import Table
 from occbench.detectors.registry import has_own_threshold, parameter_names
 
+_REMEDIES = {
+    "params": "give them with --param",
+    "prepare": "name the detector without --from",
+    "max_train_rows": "name the detector without --from",
+}
+
 
 def repeated(folder: Path, given: Mapping[str, Any], table: Table) -> Settings:
     """``given`` is the user's own settings, by their names in `Settings`."""
     results = Results.load(folder)
     record, cells = results.record, winning_cells(results, given.get("detector"))
     # Of several scenarios, those that were on a table like this one.
-    alike = [cell for cell in cells if _has(table, record.scenarios[cell.scenario].columns)]
-    first, *others = (_settings(record, cell, given, table) for cell in alike or cells)
+    cells = [c for c in cells if _has_all(table, record.scenarios[c.scenario].columns)] or cells
+    first, *others = (_overruled(_recorded(record, cell, table), given, table) for cell in cells)
     for name, value in vars(first).items():
         if any(getattr(other, name) != value for other in others):
-            option = {"params": "param", "prepare": "detector, without --from"}.get(name, name)
             raise ValueError(
-                f"{cells[0].label} had different {'parameters' if name == 'params' else name} in "
-                f"the scenarios of {folder}; choose with --{option}"
+                f"{cells[0].label} had different {name} in the scenarios of {folder}; "
+                + _REMEDIES.get(name, f"choose with --{name}")
             )
-    if not (first.normal or first.anomalous):
-        _check_unlabelled(folder, record, cells[0], table)
-    return first
+    if given.keys() & {"label", "normal", "anomalous"} or _present(table, [first.label]):
+        return first
+    _check_all_normal(folder, first.label, table)
+    return replace(first, label=None, normal=(), anomalous=())
 
 
-def _settings(
-    record: RunRecord, cell: CellRecord, given: Mapping[str, Any], table: Table
-) -> Settings:
-    detector, params = cell.detector, {**cell.params, **given.get("params", {})}
-    if detector == "lof" and not cell.params.keys() <= set(parameter_names("lof")):
-        detector = ANY_LOF  # In format 1, lof was this class, and had its parameters.
-    sets_rule = "threshold" in given.get("params", {}) and not has_own_threshold(detector)
-    recorded = Settings(
-        threshold=None if sets_rule else cell.threshold,
+def _recorded(record: RunRecord, cell: CellRecord, table: Table) -> Settings:
+    """How the cell was run, in the terms of this table, which may be a later one."""
+    scenario, point = record.scenarios[cell.scenario], dict[str, Any](cell.point)
+    # In format 1, lof was scikit-learn's class, and had its parameters.
+    is_old_lof = cell.detector == "lof" and not cell.params.keys() <= set(parameter_names("lof"))
+    settings = Settings(
+        detector=ANY_LOF if is_old_lof else cell.detector,
+        params=cell.params,
+        threshold=cell.threshold,
         seed=record.seed,
-        max_train_rows=cell.point.get("train_rows", record.max_train_rows),
-        ignore=_present(table, record.scenarios[cell.scenario].roles.left_out),
+        max_train_rows=point.get("train_rows", record.max_train_rows),
+        ignore=_present(table, scenario.roles.left_out),
     )
-    if _present(table, record.scenarios[cell.scenario].columns):
-        recorded = _with_table(recorded, record, cell, given, table)
-    ignore, keep = given.get("ignore", []), given.get("keep", [])
-    own = _present(table, [*ignore, *filter(None, map(given.get, ("label", "time", "group")))])
-    kept = _present(table, keep)
-    columns = {
-        "ignore": [*(name for name in recorded.ignore if name not in kept), *ignore],
-        "keep": [*(n for n in recorded.keep if not _is_among(table, n, own, ignore)), *keep],
-    }
-    return replace(recorded, **{**given, "detector": detector, "params": params, **columns})
-
-
-def _with_table(
-    settings: Settings, record: RunRecord, cell: CellRecord, given: Mapping[str, Any], table: Table
-) -> Settings:
-    """Add how the compared table was read. A later one may lack its label, or its time."""
-    scenario, spec = record.scenarios[cell.scenario], _spec(record, cell)
-    label, time = (
-        next(iter(_present(table, [name] if name else [])), None)
-        for name in (spec.get("label") or scenario.roles.label, scenario.roles.time)
-    )
-    label, classes = given.get("label", label), {}
-    if label and not (given.get("normal") or given.get("anomalous")):
-        classes = {side: spec[side] for side in ("normal", "anomalous") if _is_named(spec, side)}
-    split = "grouped" if "group" in given else "ordered" if "time" in given else scenario.dependence
-    group = scenario.roles.group
-    needs_group = given.get("split", split) == "grouped"
-    group = group if group and (needs_group or _present(table, [group])) else None
+    if not (record.suite and _present(table, scenario.columns)):  # It was on other data.
+        return settings
+    spec, roles = record.suite["scenarios"][cell.scenario], scenario.roles
+    label = spec.get("label") or roles.label
+    normal, anomalous = (spec.get(side, "rest") for side in ("normal", "anomalous"))
+    needs_group = scenario.dependence == "grouped" or _present(table, [roles.group])
     # A column that the comparison did not have is no feature either.
-    used = _present(table, [*scenario.columns, *filter(None, [label, time, group])])
+    used = _present(table, [*scenario.columns, label, roles.time, roles.group])
     return replace(
         settings,
         prepare=tuple(cell.prepare),
         label=label,
+        normal=() if normal == "rest" else normal,
+        anomalous=() if anomalous == "rest" else anomalous,
         ignore=[name for name in table.names if name not in used],
         keep=scenario.columns,
-        time=time,
-        group=group,
-        split=split,
-        **classes,
+        time=roles.time if _present(table, [roles.time]) else None,
+        group=roles.group if needs_group else None,
+        split=scenario.dependence,
     )
 
 
-def _check_unlabelled(folder: Path, record: RunRecord, cell: CellRecord, table: Table) -> None:
+def _overruled(recorded: Settings, given: Mapping[str, Any], table: Table) -> Settings:
+    """Apply the user's settings, and drop the recorded ones that they contradict."""
+    params, ignore, keep = given.get("params", {}), given.get("ignore", []), given.get("keep", [])
+    if "threshold" in params and not has_own_threshold(recorded.detector):
+        recorded = replace(recorded, threshold=None)
+    if "normal" in given or "anomalous" in given:
+        recorded = replace(recorded, normal=(), anomalous=())
+    if "group" in given or "time" in given:
+        recorded = replace(recorded, split="grouped" if "group" in given else "ordered")
+    if given.get("split", recorded.split) != "grouped" and not _present(table, [recorded.group]):
+        recorded = replace(recorded, group=None)
+
+    # A column that loses its role to another does not become a feature.
+    roles = [role for role in ("label", "time", "group") if role in given]
+    ousted = _present(table, (getattr(recorded, role) for role in roles))
+    claimed = _present(table, [*ignore, *keep, *(given[role] for role in roles)])
+
+    def unclaimed(names: Iterable[str]) -> list[str]:
+        return [n for n in names if set(_present(table, [n])).isdisjoint(claimed)]
+
+    merged = {
+        "detector": recorded.detector,
+        "params": {**recorded.params, **params},
+        "ignore": [*unclaimed([*recorded.ignore, *ousted]), *ignore],
+        "keep": [*unclaimed(recorded.keep), *keep],
+    }
+    return replace(recorded, **{**given, **merged})
+
+
+def _check_all_normal(folder: Path, label: str | None, table: Table) -> None:
     """Every row is about to be taken as normal, where the comparison had anomalies too."""
-    if label := _spec(record, cell).get("label") or record.scenarios[cell.scenario].roles.label:
-        reason = f"{table.name} has no column {label!r}"
-    else:
+    reason = f"{table.name} has no column {label!r}"
+    if label is None:
         reason = f"{folder} does not say which rows of {table.name} are normal"
         for data in provenance.load(folder).get("data", {}).values():
             if table.declared_rows == data.get("normal_rows", 0) + data.get("anomalous_rows", 0):
@@ -107,22 +120,10 @@ def _check_unlabelled(folder: Path, record: RunRecord, cell: CellRecord, table: 
     warnings.warn(message, stacklevel=4)
 
 
-def _spec(record: RunRecord, cell: CellRecord) -> dict[str, Any]:
-    return (record.suite or {}).get("scenarios", {}).get(cell.scenario, {})
-
-
-def _is_named(spec: dict[str, Any], side: str) -> bool:
-    return spec.get(side, "rest") not in ("rest", None)
-
-
-def _has(table: Table, columns: list[str]) -> bool:
+def _has_all(table: Table, columns: list[str]) -> bool:
     return bool(columns) and all(table.places(columns))
 
 
-def _present(table: Table, names: Any) -> list[str]:
+def _present(table: Table, names: Iterable[str | None]) -> list[str]:
     """Those of the columns that the table has, as it spells them."""
-    return [table.names[place] for places in table.places(names) for place in places]
-
-
-def _is_among(table: Table, name: str, present: list[str], named: list[str]) -> bool:
-    return name in named or any(each in present for each in _present(table, [name]))
+    return [table.names[place] for places in table.places(filter(None, names)) for place in places]

@@ -175,7 +175,10 @@ def _from_frame(data: Any) -> Table:
 
     is_record = isinstance(data, Mapping) and all(map(pd.api.types.is_scalar, data.values()))
     is_row = isinstance(data, pd.Series) and data.index.inferred_type == "string"
-    frame = pd.DataFrame([data] if is_record or is_row else data)
+    if is_record or is_row:  # Making a frame would take longer than scoring it.
+        cells = [parsing.from_values([None if pd.isna(cell) else cell]) for _, cell in data.items()]
+        return _from_columns("the record", data.keys(), cells)
+    frame = pd.DataFrame(data)
     columns = [
         column.to_numpy()
         if isinstance(column.dtype, np.dtype) and column.dtype != object

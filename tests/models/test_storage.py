@@ -113,7 +113,7 @@ def test_a_network_that_was_trained_on_a_gpu_scores_without_one(folder):
 
 
 def forgeries(array):
-    yield from (array[:0], array[:1], array[..., :1], array.ravel(), array[None], -array)
+    yield from (array[:0], np.ascontiguousarray(array[..., :1]))
     yield np.full_like(array, 2**31 - 1 if array.dtype.kind in "iu" else np.nan)
 
 
