@@ -10,10 +10,12 @@ from .network import autoencoder
 class Denoiser(BaseEstimator):
     """Learns to clean noisy normal rows, and scores a row by how badly it is rebuilt."""
 
-    def __init__(self, width=32, noise=0.3, epochs=60):
+    def __init__(self, width=32, noise=0.3, epochs=60, random_state=0):
         self.width, self.noise, self.epochs = width, noise, epochs
+        self.random_state = random_state
 
     def fit(self, X, y=None):
+        torch.manual_seed(self.random_state)
         rows = torch.as_tensor(X, dtype=torch.float32)
         self.network_ = autoencoder(X.shape[1], self.width)
         optimiser = torch.optim.Adam(self.network_.parameters(), lr=0.02)
