@@ -65,8 +65,10 @@ def register_metric(
     """
     if not isinstance(name, str) or not re.fullmatch(r"[a-z][a-z0-9_]*", name):
         raise ValueError(f"a metric's name has lower-case letters, digits and _, unlike {name!r}")
-    if name in METRICS:
-        raise ValueError(f"the metric {name!r} is built in; give yours another name")
+    from occbench.benchmarks.records.runs import RESERVED  # It is built on this file.
+
+    if name in RESERVED:
+        raise ValueError(f"runs.csv has a column {name!r} already; give your metric another name")
 
     def add(function: Function) -> Function:
         metric = Metric(title or name, higher_is_better, needs_threshold, None, None)

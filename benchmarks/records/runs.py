@@ -21,6 +21,10 @@ _COUNTS = [
     *("n_train", "n_calibration", "n_test", "n_test_normal", "n_flagged"),
     *("normal_duplicates", "anomalous_duplicates"),
 ]
+RESERVED = {
+    *(*_TEXT, *_COUNTS, *METRICS, *CEILINGS.values()),
+    *("repeat", "true_contamination", "contamination", "train_rows"),
+}
 
 
 def columns(record: RunRecord) -> list[str]:

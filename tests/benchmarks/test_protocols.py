@@ -155,6 +155,8 @@ def test_a_metric_of_the_users_own_ranks_selects_and_is_read_back_without_it(
 ):
     monkeypatch.setattr(metrics, "_registered", {})
     register_metric("mcc", needs_threshold=True)(sk.matthews_corrcoef)
+    with pytest.raises(ValueError, match="has a column 'status' already"):
+        register_metric("status")
     register_metric("auc")(sk.roc_auc_score)
     results = run(lab.suite(detectors={"spy": {"grid": {"power": [1, 9]}}}, metric="mcc"), lab.out)
     raw = results.scores(repeat=1)
