@@ -21,7 +21,7 @@ CUSTOM := $(if $(strip $(CHANGES)),/custom)
 PACKAGES := common detectors datasets benchmarks cli
 
 .PHONY: demo table2 table3 reproduce figure2 tuned audit adbench adbench-baselines kcm \
-	dwsvdd one-vs-rest drift bench growth test lint
+	macrodata macrodata-rivals dirty scan dwsvdd one-vs-rest drift bench growth test lint
 
 demo tuned adbench adbench-baselines dwsvdd one-vs-rest: $(CORE)
 	$(OCCBENCH) run $@ --report $(OPTIONS)
@@ -45,6 +45,22 @@ table3: $(CORE)
 kcm: $(CORE)
 	$(OCCBENCH) run adbench --plugin tools/kcm_plugin.py --detectors ebfdd,kcm,knn \
 		--store results/adbench --out results/kcm --report
+
+# These need oddbench/ and ovrbench/ under OCCBENCH_DATA, and the rivals need kar-kcm and pyod.
+macrodata: $(CORE)
+	$(OCCBENCH) run macrodata --out results/macrodata/custom --store results/macrodata --report \
+		$(OPTIONS)
+
+macrodata-rivals: $(CORE)
+	$(OCCBENCH) run tools/macrodata-rivals.yaml --plugin tools/kcm_plugin.py \
+		--out results/macrodata$(CUSTOM) --store results/macrodata --report $(OPTIONS)
+
+dirty: $(CORE)
+	$(OCCBENCH) run dirty --report $(OPTIONS)
+	$(RUN) tools/dirty.py nsl-kdd --out results/dirty
+
+scan: $(CORE)
+	$(RUN) tools/dirty.py scan --out results/scan
 
 figure2 audit drift: $(CORE)
 	$(RUN) tools/$@.py --out results/$@
