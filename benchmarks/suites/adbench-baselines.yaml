@@ -1,9 +1,53 @@
 extends: adbench
 title: DTE and KDE on ADBench, beside their published figures
 description: >-
-  One split of each set. The published KDE has a bandwidth of 1 on the standardised rows, and no
-  published run has our cap of 10,000 training rows.
+  One split of each set, and of the largest a sample of 20,000 rows of each class. The published
+  KDE has a bandwidth of 1 on the standardised rows, and no published run has our caps on rows.
 repeats: 1
+scenarios:
+  adbench-aloi: {max_rows: 20000}
+  adbench-annthyroid:
+  adbench-breastw:
+  adbench-campaign: {max_rows: 20000}
+  adbench-cardio:
+  adbench-cardiotocography:
+  adbench-celeba: {max_rows: 20000}
+  adbench-cover: {max_rows: 20000}
+  adbench-donors: {max_rows: 20000}
+  adbench-fault:
+  adbench-glass:
+  adbench-hepatitis:
+  adbench-http: {max_rows: 20000}
+  adbench-internetads:
+  adbench-ionosphere:
+  adbench-landsat:
+  adbench-letter:
+  adbench-lymphography:
+  adbench-magic.gamma:
+  adbench-mammography:
+  adbench-mnist:
+  adbench-musk:
+  adbench-optdigits:
+  adbench-pageblocks:
+  adbench-pendigits:
+  adbench-pima:
+  adbench-satellite:
+  adbench-satimage-2:
+  adbench-shuttle: {max_rows: 20000}
+  adbench-skin: {max_rows: 20000}
+  adbench-smtp: {max_rows: 20000}
+  adbench-spambase:
+  adbench-stamps:
+  adbench-thyroid:
+  adbench-vertebral:
+  adbench-vowels:
+  adbench-waveform:
+  adbench-wbc:
+  adbench-wdbc:
+  adbench-wilt:
+  adbench-wine:
+  adbench-wpbc:
+  adbench-yeast:
 detectors:
   dte:
   kde: {params: {bandwidth: 1}}
