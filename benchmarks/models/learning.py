@@ -39,14 +39,14 @@ def read_dataset(
 ) -> tuple[Dataset, tuple[Column, ...]]:
     return read_features(
         table,
-        labelling and labelling.column,
+        labelling.column if labelling else None,
         settings.ignore,
         test=test,
         time=settings.time,
         group=settings.group,
         keep=settings.keep,
         split=settings.split,
-        normal=labelling and labelling.normal,
+        normal=labelling.normal if labelling else None,
         anomalous=labelling.anomalous if labelling else "rest",
     )
 

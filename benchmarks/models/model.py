@@ -53,7 +53,7 @@ class Model:
         if isinstance(self.intake, PhotoIntake):
             return self.intake.scores(self.trained, X)
         parts = [scores for _, _, scores in self.scored(*self.intake.open(X))]
-        return np.concatenate(parts or [[]])
+        return np.concatenate([np.empty(0), *parts])
 
     def decision_function(self, X: Source) -> Array:
         """Return the scores less the cut; negative is anomalous."""

@@ -114,12 +114,15 @@ def scanned(source: Source, *, explain: bool, **options: Any) -> Scan | Verdicts
     results = {"anomaly_score": 0 - scores, "is_anomaly": is_alarm.astype(np.int64)}
     results |= {"anomaly_rank": ranks} | ({"explanation": reasons.tolist()} if explain else {})
 
+    unseen = {"random": "it", "ordered": "its period of time", "grouped": "its subject"}
     lines = [
         dataset.reading,
-        f"Scored each row with one of {len(folds)} {settings.detector} models that did not see it.",
+        f"Each row was scored by the one of {len(folds)} {settings.detector} models that did not "
+        f"see {unseen[dataset.dependence]}.",
         f"Flagged the worst {is_alarm.sum():,} of {len(X):,} rows, starting with:",
         *(
-            f"  line {cells.lines[at]}: {0 - scores[at]:.4g}  {printable(reasons[at])}".rstrip()
+            f"  line {cells.lines[at]}: {0 - scores[at]:.4g}  "
+            + "; ".join(map(printable, reasons[at].split("; ")))
             for at in order[:N_SHOWN]
             if is_alarm[at]
         ),

@@ -92,9 +92,10 @@ def score_file(
 
     writers.write(joined(), out, opened, lambda: encoder.numbers.mark or ".")
     scores, cut = np.concatenate(all_scores), fitted.offset_
-    performance = labelling and measure(
-        scores, cut, np.concatenate(labels), labelling.normal, labelling.anomalous
-    )
+    performance = None
+    if labelling:
+        classes = np.concatenate(labels), labelling.normal, labelling.anomalous
+        performance = measure(scores, cut, *classes)
     return Tally(len(scores), int((scores < cut).sum()), performance)
 
 

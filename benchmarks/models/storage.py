@@ -106,8 +106,9 @@ def _model(path: Path, description: dict[str, Any]) -> Model:
             model = format_1.read(description, archive)
         else:
             nodes = [description[part] for part in ("trained", "intake", "probes")]
-            parts = plain.read(nodes, archive, partial(trust.loads, detectors=detectors))
-            model = Model(detectors[0], *parts, summary=str(description["summary"]))
+            load_foreign = partial(trust.loads, detectors=detectors)
+            trained, intake, probes = plain.read(nodes, archive, load_foreign)
+            model = Model(detectors[0], trained, intake, probes, str(description["summary"]))
     _check(model, np.array(description["probe_scores"]))
     return model
 

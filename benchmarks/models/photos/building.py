@@ -106,6 +106,8 @@ def _repeated(folder: Path, given: Mapping[str, Any]) -> dict[str, Any]:
     recorded = {"threshold": cell.threshold, "seed": record.seed, "prepare": tuple(cell.prepare)}
     recorded |= {} if given.keys() & {"normal", "anomalous"} else classes
     params = {**cell.params, **given.get("params", {})}
+    if "threshold" in given.get("params", {}) and not registry.has_own_threshold(cell.detector):
+        del recorded["threshold"]
     return {**recorded, **given, "detector": cell.detector, "params": params}
 
 
@@ -116,9 +118,8 @@ def _good_images(album: Album, settings: Settings) -> Array:
     if classes and (settings.normal or settings.anomalous):
         for side in (settings.normal, settings.anomalous):
             members(labels, side)  # It names a class that was mistyped.
-        is_good &= measuring.sides(labels, settings.normal or "rest", settings.anomalous or "rest")[
-            0
-        ]
+        sides = settings.normal or "rest", settings.anomalous or "rest"
+        is_good &= measuring.sides(labels, *sides)[0]
     elif classes[1:] and (named := [name for name in classes if canonical(name) in _GOOD]):
         raise ValueError(
             f"{album.name} has the classes {some(classes, 10)}; say which to learn from, as in "

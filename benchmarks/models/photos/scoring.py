@@ -80,7 +80,7 @@ def score_photos(
     embed: str | None = None,
 ) -> Verdicts:
     album, cut = Album.of(source), trained.detector.offset_
-    photos, parts, alarms = intake.photos(album.paths), [], []
+    photos, parts, alarms = intake.photos(album.paths), list[Array](), []
     if explain:
         _check_can_explain(trained.detector)
     with progress_bar("Scoring images", len(photos)) as advance:
