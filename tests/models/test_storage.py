@@ -94,7 +94,7 @@ def test_every_built_in_detector_has_a_stored_model_of_plain_arrays(name):
 def test_models_without_a_network_load_neither_skops_nor_pytorch():
     script = (
         "import sys; from occbench.benchmarks import models\n"
-        "for path in sys.argv[1:]: models.load(path).predict({'a': 5, 'b': 900, 'kind': 'x'})\n"
+        "for path in sys.argv[1:]: models.load(path).predict(dict(a=5, b=900, c=1, kind='x'))\n"
         "print({'torch', 'skops'} & set(sys.modules))"
     )
     paths = [path for name in ("aen", "iforest", "lof*") for path in STORED.glob(f"?-{name}.model")]
