@@ -53,7 +53,10 @@ def train(
         *others, last = plan = [unheld(X, origins, dependence, rng)]
     is_all = np.array_equal(last.train, np.arange(len(X)))
     preparation, rows = Preparation.fit(
-        X if is_all else X[last.train], recipe, in_time_order=dependence == "ordered"
+        X if is_all else X[last.train],
+        recipe,
+        in_time_order=dependence == "ordered",
+        subjects=origins[last.train].group if dependence == "grouped" else None,
     )
 
     scored = []

@@ -44,11 +44,13 @@ class Preparation:
     """What the ``robust`` step found. It comes before the stages."""
 
     @classmethod
-    def fit(cls, X: Rows, recipe: Recipe, *, in_time_order: bool = False) -> tuple[Self, Rows]:
+    def fit(
+        cls, X: Rows, recipe: Recipe, *, in_time_order: bool = False, subjects: Rows | None = None
+    ) -> tuple[Self, Rows]:
         """Return the preparation, and ``X`` as it prepares it."""
         screening = None
         if recipe.resolved_steps[:1] == ("robust",):
-            screening = Screening.fit(X, recipe.categorical, in_time_order=in_time_order)
+            screening = Screening.fit(X, recipe.categorical, subjects, in_time_order=in_time_order)
         return cls((), screening).refit(X, recipe)
 
     def refit(self, X: Rows, recipe: Recipe) -> tuple[Self, Rows]:
@@ -61,8 +63,9 @@ class Preparation:
         if recipe.is_table or self.screening:  # Only the coding knows numbers from indicators.
             standardises = steps[:1] == ["standardise"]
             coding = Coding.fit(X, recipe.categorical, standardises=standardises)
-            if self.screening and self.stages:  # A column may not yet vary in these rows.
-                coding = replace(self._coding, categories=coding.categories)
+            if self.screening and self.stages:  # A column that is flat in these rows gets 1.
+                scale = np.where(coding.scale == 1, self._coding.scale, coding.scale)
+                coding = replace(coding, scale=scale)
             stages.append(coding)
             X, steps = coding.transform(X), steps[standardises:]
         for step in steps:

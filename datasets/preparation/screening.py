@@ -36,7 +36,9 @@ class Screening:
     drift: Drift
 
     @classmethod
-    def fit(cls, X: Rows, categorical: Sequence[int], *, in_time_order: bool) -> Self:
+    def fit(
+        cls, X: Rows, categorical: Sequence[int], subjects: Rows | None, *, in_time_order: bool
+    ) -> Self:
         X = np.asarray(X, dtype=np.float64)
         is_numeric = ~np.isin(np.arange(X.shape[1]), categorical)
         ranges = Ranges.fit(X, is_numeric)
@@ -54,7 +56,7 @@ class Screening:
             ranges,
             is_numeric,
             is_limited,
-            is_required=_seldom_blank(is_blank),
+            is_required=_seldom_blank(is_blank, subjects),
             most_blanks=_most_blanks(is_blank[:, _measured(is_numeric)]),
             marked=np.flatnonzero(~is_rare(is_sentinel)),
             drift=drift,
@@ -139,11 +141,13 @@ def _measured(is_numeric: Flags) -> Flags:
     return is_numeric if is_numeric.any() else ~is_numeric
 
 
-def _seldom_blank(is_blank: Flags) -> Flags:
+def _seldom_blank(is_blank: Flags, subjects: Rows | None) -> Flags:
     """The least blank columns: as many as few rows are blank in."""
     counts = is_blank.sum(axis=0)
+    if subjects is not None:  # A test that was not done is missing from all of a subject's rows.
+        counts = np.array([len(np.unique(subjects[column])) for column in is_blank.T])
     rarest = np.sort(np.where(is_blank, counts, np.inf).min(axis=1))
-    # Without that row, its column would have had one blank fewer.
+    # Without that row or subject, its column would have had one blank fewer.
     return np.asarray(counts < rarest[min(rare_count(len(rarest)), len(rarest) - 1)] - 1)
 
 

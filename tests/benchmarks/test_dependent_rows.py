@@ -115,3 +115,11 @@ def test_drift_is_doubled_but_busy_spells_are_not():
     earlier, later = np.zeros((15, 2)), np.zeros((15, 2))
     later[:, 0], later[::3, 1] = np.arange(15) // 3, 9
     assert_allclose(Drift(kept=(0, 1)).carried_on(earlier, later), later * [2, 1])
+
+
+def test_a_measurement_that_one_subject_lacks_shows_that_others_may_lack_theirs():
+    X, subjects = noise()[:300], np.arange(300) // 15
+    X[subjects == 3, 0] = np.nan
+    fresh = np.array([[0, np.nan, 0, 0, 0]])
+    assert Preparation.fit(X, ROBUST)[0].breaks_a_rule(fresh).all()
+    assert not Preparation.fit(X, ROBUST, subjects=subjects)[0].breaks_a_rule(fresh).any()
