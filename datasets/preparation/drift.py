@@ -83,9 +83,8 @@ class Drift:
         """
         later = later.astype(np.float64)
         for at in self.kept:
-            start = _median(earlier[:, at])
-            for period in np.array_split(later[:, at], PERIODS):
-                period += np.nan_to_num((FURTHER - 1) * (_median(period) - start))
+            moved = np.nan_to_num(_median(later[:, at]) - _median(earlier[:, at]))
+            later[:, at] += (FURTHER - 1) * moved
         return later
 
 

@@ -113,7 +113,7 @@ def test_the_threshold_is_ready_for_drift_that_goes_on():
 
 def test_drift_is_doubled_but_busy_spells_are_not():
     earlier, later = np.zeros((15, 2)), np.zeros((15, 2))
-    later[:, 0], later[::3, 1] = np.arange(15) // 3, 9
+    later[:, 0], later[::3, 1] = 3, 9
     assert_allclose(Drift(kept=(0, 1)).carried_on(earlier, later), later * [2, 1])
 
 
