@@ -6,7 +6,6 @@ and adbench/ under OCCBENCH_DATA.
 
 import argparse
 import os
-import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -60,9 +59,8 @@ def obtained(
 
 def occupancy() -> Iterator[Row]:
     week, next_week = TABLES / "occupancy-train.txt", TABLES / "occupancy-next-week.txt"
-    with tempfile.TemporaryDirectory() as folder:
-        suite = file_suite([week], label="Occupancy", normal=["0"])
-        results = run(suite, folder, detectors=DETECTORS, jobs=1)
+    suite = file_suite([week], label="Occupancy", normal=["0"])
+    results = run(suite, Path("build", "occupancy"), detectors=DETECTORS, jobs=1)
     promised = results.runs.groupby("detector")[FIGURES].mean().add_prefix("promised_")
     for row in obtained(week, next_week, "Occupancy", "0", DETECTORS):
         is_chosen = row["detector"] == recommended(results)

@@ -21,6 +21,7 @@ SIGNIFICANCE = 0.05
 LEAST_GAIN = 0.1
 LEAST_RATIO = 5
 FEW_ANOMALIES = 10
+TIE = 0.05
 
 
 @dataclass(frozen=True)
@@ -87,9 +88,17 @@ def recommended(results: Results) -> str | None:
     """
     ranking = Ranking.of(results)
     labels = [str(label) for label in ranking.mean_ranks.index]
-    if _is_comparison(results):
-        labels.sort(key=lambda label: not Showing.of(ranking, label).works)
-    return labels[0] if labels else None
+    if not (labels and _is_comparison(results)):
+        return labels[0] if labels else None
+    working = [each for label in labels if (each := Showing.of(ranking, label)).works]
+    if not working:
+        return labels[0]
+    if _is_ordered(results):
+        # One stretch of time sets a threshold by luck as much as merit, and `fit` sets a new one.
+        figures = ranking.overall
+        tied = [e for e in working if abs(figures[e.label] - figures[working[0].label]) <= TIE]
+        return max(tied, key=lambda each: each.roc_auc).label
+    return working[0].label
 
 
 def advice(results: Results) -> list[str]:
@@ -115,6 +124,11 @@ def _is_comparison(results: Results) -> bool:
     if suite["mix"] != "data" or results.record.axes or len(suite["scenarios"]) > 1:
         return False
     return all("file" in spec for spec in suite["scenarios"].values())
+
+
+def _is_ordered(results: Results) -> bool:
+    """Whether one file was cut in time. A test file judges the very model that `fit` makes."""
+    return all(each.split == "ordered" for each in results.record.scenarios.values())
 
 
 def _nothing_works(ranking: Ranking) -> str:
@@ -165,8 +179,13 @@ def _cautions(ranking: Ranking, best: Showing) -> list[str]:
     if is_rate(cell.threshold) and best.false_alarms > 2 * float(cell.threshold):
         cautions.append(f"The threshold was set for {_share(float(cell.threshold))}, and missed.")
     low, high = (ends.iloc[0] for ends in ranking.interval)
+    first = str(ranking.mean_ranks.index[0])
     others = [name for name in ranking.mean_ranks.index if name != best.label]
-    if near := [str(name) for name in others if high[name] >= low[best.label]]:
+    if first != best.label:
+        why = f"{best.label} tells the classes apart better (ROC-AUC {best.roc_auc:.3f})"
+        why = why if Showing.of(ranking, first).works else "its alarms are too near chance"
+        cautions.append(f"{first} ranks first by {ranking.title}, but {why}.")
+    elif near := [str(name) for name in others if high[name] >= low[best.label]]:
         cautions.append(f"Within the intervals, {some_of(near)} may do as well.")
     return cautions
 

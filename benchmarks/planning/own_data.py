@@ -44,7 +44,7 @@ def file_suite(
             "mix": "data",
             "stop_within": 0.02,
             # A test of the last fifth would say little of a model that is kept for longer.
-            "ordered_fraction": 0.5,
+            "ordered_fraction": 0.6,
             "prepare": network and {"embed": network},
             "scenarios": {first.stem: scenario},
             "detectors": {name: {"grid": grids.get(name, {})} for name in names},

@@ -20,7 +20,7 @@ BEYOND_CHANCE = 23.5  # χ² with four degrees of freedom exceeds it once in 10,
 # Shares of a column's variance that lie between the periods.
 DRIFTING, STEADY = 0.25, 0.05
 NEW_CATEGORIES = 0.1
-FURTHER = 2
+FURTHER = 3
 MOST_ANCHORS = 3
 FEWEST_RELATED = 100
 
@@ -132,21 +132,36 @@ def _between_periods(values: Rows) -> float:
 
 
 def _relation(X: Rows, column: int, anchors: list[int], steady: float) -> Relation | None:
-    """Any two trends look related, so the earlier half's weights must hold for the later too."""
+    """Any two trends look related, for a while.
+
+    So the earlier half's weights must hold for the later half, and explain the wiggles too.
+    """
     for count in range(1, len(anchors) + 1):
         rows = X[:, [column, *anchors[:count]]]
         rows = rows[np.isfinite(rows).all(axis=1)]
         if len(rows) < FEWEST_RELATED:
             break
-        earlier = _weights(rows[: len(rows) // 2])
-        if _between_periods(rows[:, 0] - rows[:, 1:] @ earlier) < steady:
+        left = rows[:, 0] - rows[:, 1:] @ _weights(rows[: len(rows) // 2])
+        if _between_periods(left) < steady and _wiggle(left) < _wiggle(rows[:, 0]) / 2:
             return Relation(column, tuple(anchors[:count]), _weights(rows))
     return None
 
 
 def _weights(rows: Rows) -> Rows:
-    """Regress the first column on the rest. The means of short runs show drift, without noise."""
-    means = np.array([part.mean(axis=0) for part in np.array_split(rows, 4 * PERIODS)])
+    """Regress the first column on the rest."""
+    means = _run_means(rows)
     spreads = np.where(means.std(axis=0) > 0, means.std(axis=0), 1)
     scaled = (means - means.mean(axis=0)) / spreads
     return np.asarray(np.linalg.lstsq(scaled[:, 1:], scaled[:, 0])[0] * spreads[0] / spreads[1:])
+
+
+def _wiggle(values: Rows) -> float:
+    """The variance of the drift about a smooth trend."""
+    means = _run_means(values)
+    time = np.arange(len(means))
+    return float(np.var(means - np.polynomial.Polynomial.fit(time, means, 2)(time)))
+
+
+def _run_means(rows: Rows) -> Rows:
+    """These show the drift without the noise."""
+    return np.array([part.mean(axis=0) for part in np.array_split(rows, 4 * PERIODS)])

@@ -78,12 +78,12 @@ def test_subjects_count_once_however_many_rows_they_have(compared):
     assert "subjects that training never saw" in advice(results)[-1]
 
 
-def test_drifting_rows_are_tested_for_as_long_as_they_train_and_the_drift_is_shown(compared):
+def test_drifting_rows_are_tested_on_two_fifths_and_the_drift_is_shown(compared):
     table = plant()
     table["temp"] += np.linspace(0, 20, len(table))
     results = compared(table)
     assert results.record.stopped_early
-    assert set(results.runs["n_train"]) == set(results.runs["n_test_normal"]) == {480}
+    assert (set(results.runs["n_train"]), set(results.runs["n_test_normal"])) == ({576}, {384})
     assert "Among the normal rows, temp drifts." in advice(results)[-1]
     assert drift_picture(results).caption.startswith("Among the normal rows, temp drifts.")
 
@@ -91,3 +91,13 @@ def test_drifting_rows_are_tested_for_as_long_as_they_train_and_the_drift_is_sho
 def test_a_suite_of_benchmarks_gets_no_advice(lab):
     results = run(lab.suite(detectors=["knn"], repeats=1), lab.out)
     assert (advice(results), drift_picture(results), recommended(results)) == ([], None, "knn")
+
+
+@pytest.mark.parametrize(("split", "expected"), [("ordered", "ocsvm"), ("random", "knn")])
+def test_a_near_tie_on_one_stretch_of_time_goes_to_the_better_ranking(compared, split, expected):
+    results = compared(plant(), repeats=2, split=split)
+    is_knn = results.runs["detector"] == "knn"
+    results.runs["macro_f1"] = np.where(is_knn, 0.9, 0.88)
+    results.runs["roc_auc"] = np.where(is_knn, 0.95, 0.99)
+    assert recommended(results) == expected
+    assert ("knn ranks first by macro-F1, but" in advice(results)[-1]) == (split == "ordered")

@@ -49,7 +49,7 @@ def test_a_drifting_column_neither_raises_alarms_nor_hides_them(name):
 
 def test_columns_that_drift_together_are_judged_by_each_other():
     X = noise(3)
-    X += 30 * np.sin(3 * TIME)[:, None] * [1, 2, -1]
+    X += 30 * np.sin(8 * TIME)[:, None] * [1, 2, -1]
     alarms = alarms_after(X)
     assert alarms(X[N:]) < 0.1
     assert alarms(X[N:] + np.array([0, 0, 8])) > 0.9
@@ -57,7 +57,7 @@ def test_columns_that_drift_together_are_judged_by_each_other():
 
 def test_trends_that_only_look_related_are_not():
     X = noise(3)
-    X[:, :2] += 20 * np.column_stack([TIME, TIME**2])
+    X[:, :2] += 20 * np.column_stack([TIME, np.minimum(TIME, 1.9)])
     assert (drift_of(X).dropped, drift_of(X).relations) == ((0, 1), ())
 
 
@@ -111,10 +111,10 @@ def test_the_threshold_is_ready_for_drift_that_goes_on():
     assert np.mean([alarms_after(X)(X[N:]) for X in noise() + 2 * walks]) < 0.12
 
 
-def test_drift_is_doubled_but_busy_spells_are_not():
+def test_drift_is_tripled_but_busy_spells_are_not():
     earlier, later = np.zeros((15, 2)), np.zeros((15, 2))
     later[:, 0], later[::3, 1] = 3, 9
-    assert_allclose(Drift(kept=(0, 1)).carried_on(earlier, later), later * [2, 1])
+    assert_allclose(Drift(kept=(0, 1)).carried_on(earlier, later), later * [3, 1])
 
 
 def test_a_measurement_that_one_subject_lacks_shows_that_others_may_lack_theirs():

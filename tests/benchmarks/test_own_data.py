@@ -1,0 +1,62 @@
+"""On public files, with default settings, later rows and new subjects get what was promised."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import f1_score
+
+from occbench.benchmarks import models, run
+from occbench.benchmarks.analysis.advice import recommended
+from occbench.benchmarks.planning.own_data import file_suite
+
+TABLES = Path(os.environ.get("OCCBENCH_DATA", ""), "tables").absolute()
+pytestmark = pytest.mark.skipif(not TABLES.is_dir(), reason="OCCBENCH_DATA has no tables/")
+
+
+def alarms(model, table):
+    return models.score(model, table)["is_anomaly"].to_numpy()
+
+
+def test_the_rooms_next_week(tmp_path, fits):
+    week, next_week = TABLES / "occupancy-train.txt", TABLES / "occupancy-next-week.txt"
+    suite = file_suite([week], label="Occupancy", normal=["0"])
+    results = run(suite, tmp_path, detectors=["aen", "iforest", "knn"], repeats=1)
+    flagged = alarms(models.fit(week, comparison=tmp_path), next_week)
+    truth = pd.read_csv(next_week)["Occupancy"].to_numpy()
+    promised = results.runs.set_index("detector").loc[recommended(results), "macro_f1"]
+    assert f1_score(truth, flagged, average="macro") >= max(0.85, promised - 0.05)
+    assert flagged[truth == 0].mean() <= 0.1
+
+
+@pytest.mark.parametrize("detector", ["knn", "ocsvm"])
+def test_the_pumps_later_runs(detector):
+    later = pd.concat(pd.read_csv(path, sep=";") for path in sorted(TABLES.glob("pump-later/*")))
+    model = models.fit(TABLES / "pump-history", detector, label="anomaly", normal=[0])
+    flagged = alarms(model, later)
+    assert flagged[later["anomaly"] == 0].mean() <= 0.1
+    assert flagged[later["anomaly"] == 1].mean() >= 0.35
+
+
+def test_the_healthy_pumps_second_half():
+    log = pd.read_csv(TABLES / "pump-healthy.csv", sep=";")
+    half = len(log) // 2
+    assert alarms(models.fit(log[:half], "knn"), log[half:]).mean() <= 0.1
+
+
+def test_ten_new_mice():
+    table = pd.read_csv(TABLES / "mice.csv").query("Genotype == 'Control'").drop(columns="Genotype")
+    rates = []
+    for rng in np.random.default_rng(0).spawn(4):
+        is_new = table["mouse_id"].isin(rng.permutation(table["mouse_id"].unique())[:10])
+        rates.append(alarms(models.fit(table[~is_new], "knn"), table[is_new]).mean())
+    assert np.mean(rates) <= 0.15
+
+
+def test_the_failure_flags_take_no_part(tmp_path, fits):
+    suite = file_suite([TABLES / "ai4i2020.csv"], label="Machine_failure", normal=["0"])
+    (scenario,) = run(suite, tmp_path, detectors=["rbfdd"], repeats=1).record.scenarios.values()
+    assert not {"TWF", "HDF", "PWF", "OSF", "RNF"} & set(scenario.columns)
+    assert scenario.mix == (9661, 339)
