@@ -3,6 +3,7 @@
 Times are CPU seconds, which other work on the machine disturbs far less than it does the clock.
 """
 
+import math
 import multiprocessing
 import subprocess
 import sys
@@ -68,10 +69,11 @@ def measure_command(folder: Path, *arguments: str) -> tuple[float, float, str]:
     with tempfile.TemporaryFile("w+", encoding="utf-8") as output:
         command = [sys.executable, "-m", "occbench.cli", *arguments]
         main = psutil.Popen(command, cwd=folder, stdout=output, stderr=subprocess.STDOUT)
-        seconds, peak = {}, 0
+        seconds, peak, listed = {}, 0, -math.inf
         while main.poll() is None:
             with suppress(psutil.NoSuchProcess):
-                family = [main, *main.children(recursive=True)]
+                if time.monotonic() > listed + 2:  # Listing reads every process on the machine.
+                    family, listed = [main, *main.children(recursive=True)], time.monotonic()
                 seconds |= {process.pid: _seconds(process) for process in family}
                 peak = max(peak, sum(process.memory_info().rss for process in family))
             time.sleep(4 * POLL_SECONDS)
