@@ -21,7 +21,7 @@ CUSTOM := $(if $(strip $(CHANGES)),/custom)
 PACKAGES := common detectors datasets benchmarks cli
 
 .PHONY: demo table2 table3 reproduce figure2 tuned audit adbench adbench-baselines kcm \
-	macrodata macrodata-rivals dirty scan dwsvdd one-vs-rest drift bench growth test lint
+	macrodata macrodata-rivals dirty scan dwsvdd one-vs-rest drift bench growth papers test lint
 
 demo tuned adbench adbench-baselines dwsvdd one-vs-rest: $(CORE)
 	$(OCCBENCH) run $@ --report $(OPTIONS)
@@ -40,6 +40,12 @@ table3: $(CORE)
 	$(OCCBENCH) run table3-fair --out results/table3-fair$(CUSTOM) --store results/table3 \
 		--report $(OPTIONS) > /dev/null
 	$(OCCBENCH) table results/table3-fair$(CUSTOM) --beside results/table3$(CUSTOM)
+
+papers: $(CORE)
+	$(OCCBENCH) run f1-bias --report $(OPTIONS)
+	$(OCCBENCH) audit goad --report $(if $(JOBS),--jobs $(JOBS))
+	$(OCCBENCH) run goad-kdd $(OPTIONS)
+	$(OCCBENCH) audit deep-svdd --report $(if $(JOBS),--jobs $(JOBS))
 
 # KCM is not a dependency: install kar-kcm first.
 kcm: $(CORE)

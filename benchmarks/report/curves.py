@@ -79,7 +79,7 @@ def loss_picture(ranking: Ranking, where: str) -> Picture | None:
             epochs, dots = np.arange(len(losses)) + 1, "." if len(losses) < 3 else ""
             axes.plot(epochs, losses, color=colour[name], marker=dots, lw=1.2, label=short(name))
         axes.set(title=short(label), xlabel="epoch")
-        axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+        axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
         if _spans_decades([loss for losses in drawn.values() for loss in losses]):
             axes.set_yscale("log")
             axes.yaxis.set_major_formatter("{x:g}")

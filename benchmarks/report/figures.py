@@ -64,7 +64,7 @@ def against_published(ranking: Ranking, published: pd.DataFrame, tolerance: floa
         axes.hlines(rows, 0, gaps[name].fillna(0), color=colour[name], lw=1)
         axes.plot(gaps[name], rows, marker[name], color=colour[name], ms=5, label=short(name))
     axes.set_yticks(range(len(gaps)), [short(name) for name in gaps.index])
-    axes.set(ylim=(len(gaps) - 0.5, -0.5), xlabel=f"our {ranking.title} less the published")
+    axes.set(ylim=(len(gaps) - 0.5, -0.5), xlabel=f"ours less the published: {ranking.title}")
     figure.legend(loc="outside upper center", ncols=5)
     return figure
 

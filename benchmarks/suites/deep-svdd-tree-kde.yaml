@@ -2,8 +2,10 @@ extends: deep-svdd
 title: KDE by scikit-learn's tree
 description: >-
   The authors used scikit-learn's KernelDensity, whose tree loses small densities to rounding. The
-  bandwidth is the point of their grid that is nearest to the likeliest.
+  bandwidth is the point of their grid that is nearest to the likeliest. It is slow, so this
+  has the three digits with the lowest published figures.
 repeats: 1
+scenarios: [digit-2, digit-5, digit-8]
 detectors:
   kde:
     detector: sklearn.neighbors.KernelDensity
