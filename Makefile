@@ -47,6 +47,12 @@ papers: $(CORE)
 	$(OCCBENCH) run goad-kdd $(OPTIONS)
 	$(OCCBENCH) audit deep-svdd --report $(if $(JOBS),--jobs $(JOBS))
 
+# These need the photos extra, and the solar cells' package.
+photos: $(CORE)
+	$(RUN) -m pip install --constraint constraints.txt --editable '.[photos]' elpv-dataset
+	$(OCCBENCH) run photos --report $(OPTIONS)
+	$(OCCBENCH) run photos-fashion --report $(OPTIONS)
+
 # KCM is not a dependency: install kar-kcm first.
 kcm: $(CORE)
 	$(OCCBENCH) run adbench --plugin tools/kcm_plugin.py --detectors ebfdd,kcm,knn \
