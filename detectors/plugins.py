@@ -48,7 +48,8 @@ class Plugin:
         return list(dict.fromkeys([*self._first, str(self.path.parent), *self._last]))
 
     def run(self) -> None:
-        folder, package = self.path.parent, []
+        folder = self.path.parent
+        package: list[str] = []
         while (folder / "__init__.py").is_file() and folder.name.isidentifier():
             folder, package = folder.parent, [folder.name, *package]
         self._last = list(dict.fromkeys([str(self.path.parent), str(folder)]))

@@ -48,7 +48,7 @@ def register(name: str) -> Callable[[Class], Class]:
         )
 
     def identity(kind: type) -> tuple[str | None, str]:
-        return (file := source_file(kind)) and file.name, kind.__qualname__
+        return file.name if (file := source_file(kind)) else None, kind.__qualname__
 
     def add(kind: Class) -> Class:
         check_class(name, kind)

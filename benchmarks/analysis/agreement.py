@@ -47,7 +47,7 @@ class Verification:
         return not is_table_wrong and not self.trials["verdict"].str.startswith(DIFFERS).any()
 
     def __str__(self) -> str:
-        rows = self.trials.sort_values(list(self.trials.columns[:-4]), key=lambda c: c.astype(str))
+        rows = self.trials.sort_values(["scenario", "detector", "repeat"])
         texts = rows.astype(object).map(lambda v: f"{v:.6g}" if isinstance(v, float) else str(v))
         lines = [f"{'same' if f.agrees else 'differs':11}  {f.text}" for f in self.findings]
         lines += [f"not checked  {text}" for text in self.not_checked]

@@ -19,7 +19,7 @@ from typing import Any
 import occbench.detectors
 from occbench.benchmarks.planning import by_value
 from occbench.detectors import foreign
-from occbench.detectors.registry import detector_class, plugin_of, source_file
+from occbench.detectors.registry import BUILT_IN, detector_class, plugin_of, source_file
 
 _DETECTORS = occbench.detectors.__name__
 _ROOT = Path(__file__).parents[2]
@@ -91,11 +91,12 @@ def _definition(detector: str) -> tuple[list[str], list[str]]:
     if is_sent_by_value(detector):
         content, modules = by_value.describe(kind)
         return [content], always + modules
-    is_known = kind.__module__.partition(".")[0] in ("occbench", *foreign.PACKAGES)
-    if is_known or not (file and file.suffix == ".py"):
+    package = kind.__module__.partition(".")[0]
+    if detector in BUILT_IN or package in foreign.PACKAGES or not (file and file.suffix == ".py"):
         return [kind.__module__, kind.__qualname__], [*always, kind.__module__]
     source = file.read_bytes()
-    return [kind.__qualname__, _meaning(source, kind.__name__)], always + _imports(source, "")
+    imported = _imports(source, kind.__module__.rpartition(".")[0] if package == "occbench" else "")
+    return [kind.__qualname__, _meaning(source, kind.__name__)], always + imported
 
 
 def _code_under(modules: Iterable[str]) -> str:

@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_limits
 from occbench.benchmarks.planning.fingerprint import fingerprint
 from occbench.benchmarks.planning.inputs import UNKNOWN
 from occbench.benchmarks.planning.plan import Batch, Fit
-from occbench.benchmarks.running.attempts import Answer
+from occbench.benchmarks.running.attempts import Answer, warm_up_built_in
 from occbench.benchmarks.running.fitting import fit_and_score
 from occbench.benchmarks.running.setup import Setup
 from occbench.detectors import registry
@@ -25,6 +25,8 @@ class DebugPool:
 
     def attempt(self, fit: Fit) -> Answer:
         first = fit[0]
+        if not self._setup.outsider(first):  # Later runs reuse its times.
+            warm_up_built_in(self._setup.detectors(first))
         registry.looked_up.clear()
         try:
             outcomes = fit_and_score(fit, self._setup.arrays)

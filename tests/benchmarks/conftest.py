@@ -13,8 +13,7 @@ from occbench.benchmarks.metrics import METRICS
 from occbench.benchmarks.records.outcome import Failure
 from occbench.benchmarks.records.record import RunRecord, ScenarioRecord
 from occbench.benchmarks.records.runs import runs_frame
-from occbench.benchmarks.running import runner
-from occbench.benchmarks.running.debugging import DebugPool
+from occbench.benchmarks.running import debugging, runner
 
 PLUGIN_HEADER = """
 import os, signal, sys, time
@@ -100,7 +99,7 @@ def fits(monkeypatch):
     """Run fits in this process, which is quicker than starting workers, and list them."""
     done = []
 
-    class ListingPool(DebugPool):
+    class ListingPool(debugging.DebugPool):
         def attempt(self, fit):
             done.append(fit)
             try:
@@ -108,6 +107,7 @@ def fits(monkeypatch):
             except ValueError as error:
                 return Failure(str(error))
 
+    monkeypatch.setattr(debugging, "warm_up_built_in", lambda _: None)
     monkeypatch.setattr(runner, "_pool", lambda snapshot, *_: ListingPool(snapshot.setup))
     return done
 

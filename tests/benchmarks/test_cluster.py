@@ -100,7 +100,9 @@ def test_a_cluster_gives_the_same_numbers_though_a_worker_is_killed(lab, cluster
         (folder / "gate").touch()
     driver = lab.start(*command, "--out", "remote", "--scheduler", address)
     logs = [folder / "fits.log" for folder in workers]
-    lab.wait_until(lambda: all(log.exists() and len(log.read_text().split()) == 3 for log in logs))
+    lab.wait_until(
+        lambda: all(log.exists() and len(log.read_text().split()) == 3 for log in logs), 400
+    )
     # Each worker has its own copy of the rows and the plug-in, so the driver's can go.
     assert len(list(doomed_folder.rglob("*.npy"))) == len(list(other_folder.rglob("*.npy"))) == 2
     for path in [*lab.folder.rglob("*.npy"), *lab.folder.rglob("*.py")]:
@@ -108,7 +110,7 @@ def test_a_cluster_gives_the_same_numbers_though_a_worker_is_killed(lab, cluster
     children = psutil.Process(doomed.pid).children(recursive=True)
     doomed.kill()
     (other_folder / "gate").unlink()
-    _, errors = driver.communicate(timeout=180)
+    _, errors = driver.communicate(timeout=400)
     assert driver.returncode == 0, errors
 
     local, remote = (

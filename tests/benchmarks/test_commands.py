@@ -1,5 +1,6 @@
 """What a newcomer types."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -29,11 +30,14 @@ def test_a_plug_in_gets_into_a_ranked_latex_table_with_one_command(lab):
 
     # The tables show the folder as it was run, whatever is installed now.
     (lab.folder / "mine.py").unlink()
-    table = lab.occbench(
-        "table", "out", "--threshold", 0.2, "--metric", "roc_auc", "--beside", "out"
-    )
+    other = shutil.copytree(lab.out, lab.folder / "other")
+    runs = pd.read_csv(other / "runs.csv")
+    runs["roc_auc"] -= runs["detector"].map({"mine": 0.125, "ocsvm": 0.25})
+    runs.to_csv(other / "runs.csv", index=False)
+    table = lab.occbench("table", "out", "--metric", "roc_auc", "--beside", "other")
     assert "## ROC-AUC" in table.stdout
-    assert "(+0.000)" in table.stdout
+    differences = re.findall(r"\(([-+−]\d\.\d+)\)", table.stdout)
+    assert differences == ["+0.125", "+0.250"] * (runs["scenario"].nunique() + 1)  # And the mean.
 
 
 def test_one_new_file_under_detectors_is_listed_and_runs(lab, monkeypatch):

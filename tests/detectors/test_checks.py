@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from occbench.detectors import available, load_plugin, registry
+from occbench.detectors import available, load_plugin
 from occbench.detectors.checks import check_detector
 
 SOUND = """\
@@ -26,17 +26,13 @@ SCORE = "-np.abs(X - self.mean_).sum(axis=1)"
 
 
 @pytest.fixture
-def problems(tmp_path, monkeypatch):
-    monkeypatch.setattr(registry, "_registered", available())
-    monkeypatch.setattr(sys, "path", sys.path.copy())
-
+def problems(tmp_path):
     def of(source):
         (tmp_path / "newcomer.py").write_text(source)
         load_plugin(tmp_path / "newcomer.py")
         return [finding.problem for finding in check_detector("newcomer") if finding.problem]
 
-    yield of
-    sys.modules.pop("occbench_plugin_newcomer", None)
+    return of
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -81,5 +77,4 @@ def test_the_manuals_examples_pass(problems):
     examples = [code for code in re.findall(r"```python\n(.*?)```", manual, re.S) if "@" in code]
     assert len(examples) == 2
     for code in examples:
-        registry._registered.pop("newcomer", None)
         assert not problems(re.sub(r'register\("\w+"\)', 'register("newcomer")', code))

@@ -52,12 +52,15 @@ def test_flags_five_percent_of_fresh_normal_rows(name):
 
 
 def test_mean_std_cuts_one_deviation_below_the_mean(name):
-    model = fitted(name, X := normal_rows(200), threshold="mean-std")
-    assert model.offset_ == pytest.approx(model.calibration_.mean - model.calibration_.std)
+    model = fitted(name, X := normal_rows(300), threshold="mean-std")
     assert not len(model.calibration_.held_out)
-    assert model.calibration_.mean == pytest.approx(
-        model.score_samples(X).mean(), abs=model.calibration_.std
-    )
+    if name in ("ebfdd", "ensemble", "kde", "knn", "lof", "patch-knn"):
+        # No row is its own neighbour, so training rows score as fresh ones do. The allowance is
+        # three standard errors of a mean less a deviation, for scores with a long tail.
+        scores, allowed = model.score_samples(normal_rows(3000, seed=1)), 3 * 2 / np.sqrt(len(X))
+    else:
+        scores, allowed = model.score_samples(X), 0.005
+    assert model.offset_ == pytest.approx(scores.mean() - scores.std(), abs=allowed * scores.std())
 
 
 def test_a_seed_decides_the_scores_and_the_input_is_left_alone(name):

@@ -1,5 +1,6 @@
 """Every way to name a detector, and the adapter that foreign ones come in through."""
 
+import importlib
 import os
 import shutil
 import subprocess
@@ -11,7 +12,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from occbench import detectors
-from occbench.detectors import available, create, load_plugin, register, registry
+from occbench.detectors import create, load_plugin, register, registry
 
 CLASS = """
 class Mine:
@@ -34,14 +35,6 @@ print({"torch", "numba"} & set(sys.modules))
 """
 rng = np.random.default_rng(0)
 X, Z = rng.normal(size=(300, 4)), rng.normal(size=(200, 4)) * np.repeat([1, 2], 100)[:, None]
-
-
-@pytest.fixture(autouse=True)
-def own_registry(monkeypatch):
-    monkeypatch.setattr(registry, "_registered", available())
-    monkeypatch.setattr(sys, "path", sys.path.copy())
-    yield
-    sys.modules.pop("occbench_plugin_mine", None)
 
 
 def python(code, folder):
@@ -71,6 +64,86 @@ def test_a_plugin_is_loaded_again_when_it_changes(tmp_path):
         (tmp_path / "mine.py").write_text(PLUGIN.replace("power=2", f"power={power}"))
         load_plugin(tmp_path / "mine.py")
         assert create("mine", threshold="mean-std").fit([[0], [2]]).score_samples([[4]]) == score
+
+
+def write(folder, files):
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(content)
+
+
+@pytest.mark.parametrize(
+    ("top", "power", "extra"),
+    [
+        ("import helper", "helper.POWER", ""),
+        ("from . import helper", "helper.POWER", ""),
+        ("from ..{0}.helper import POWER", "POWER", "__init__.py"),
+        ("", "__import__('helper').POWER", ""),
+        ("import importlib", "importlib.import_module('helper').POWER", ""),
+        ("import sys; sys.path.append(__file__[:-6] + 'lib'); import far", "far.POWER", ""),
+    ],
+)
+def test_two_plugins_each_have_their_own_modules(tmp_path, monkeypatch, top, power, extra):
+    # So has the program that loads them.
+    write(tmp_path, {"helper.py": "POWER = 9"})
+    monkeypatch.syspath_prepend(tmp_path)
+    importlib.import_module("helper")
+    for name, value in {"a": 2, "b": 3}.items():
+        source = PLUGIN.replace('"mine"', f'"{name}"').replace("** self.power", f"** {power}")
+        files = dict.fromkeys(["helper.py", "lib/far.py"], f"POWER = {value}")
+        files["det.py"] = f"{top.format(name)}\n{source}"
+        write(tmp_path / "own" / name, files | ({extra: "", f"../{extra}": ""} if extra else {}))
+    registry.load_plugins([tmp_path / "own/a/det.py", tmp_path / "own/b/det.py"])
+    models = [create(name, threshold="mean-std").fit([[0], [2]]) for name in "ab"]
+    assert [model.score_samples([[4]])[0] for model in models * 2] == [-9, -27] * 2
+    assert {type(model.estimator).__module__ for model in models} == {"occbench_plugin_det"}
+
+
+def test_one_command_cannot_have_two_plugins_for_one_name(tmp_path):
+    write(tmp_path, {"a/det.py": PLUGIN, "b/det.py": PLUGIN})
+    with pytest.raises(ValueError, match="both register the name 'mine'"):
+        registry.load_plugins([tmp_path / "a/det.py", tmp_path / "b/det.py"])
+
+
+def test_a_plugin_that_fails_leaves_none_of_its_names(tmp_path):
+    write(tmp_path, {"mine.py": PLUGIN + "1 / 0"})
+    with pytest.raises(ValueError, match="failed to load at line 13"):
+        load_plugin(tmp_path / "mine.py")
+    assert "mine" not in registry.names()
+
+
+def test_an_estimator_keeps_its_own_threshold_and_shows_its_loss_curve():
+    @register("clipping")
+    class Clipping:
+        def __init__(self, threshold=9):
+            self.threshold = threshold
+
+        def fit(self, X):
+            self.loss_curve_ = [3, 2]
+
+        def score_samples(self, X):
+            return -np.minimum(abs(X[:, 0]), self.threshold)
+
+    assert registry.has_own_threshold("clipping")
+    model = create("clipping", threshold=1.5).fit(X)
+    assert (model.score_samples(Z).min(), model.threshold) == (-1.5, 0.05)
+    assert model.loss_curve_ == [3, 2]
+    assert not hasattr(create("sklearn.svm.OneClassSVM").fit(X), "loss_curve_")
+
+
+@pytest.mark.parametrize(
+    ("params", "expected"),
+    [
+        ({"members": ["knn", {"kde": {}}], "mode": "mean"}, True),
+        ({"members": [{"detector": ["pyod.models.knn.KNN"]}]}, False),
+        ({"members": [{"mine": {}}]}, False),
+    ],
+)
+def test_a_detector_is_built_in_only_if_all_that_it_names_are(tmp_path, params, expected):
+    assert set(registry.names()) >= registry.BUILT_IN
+    write(tmp_path, {"mine.py": PLUGIN})
+    load_plugin(tmp_path / "mine.py")
+    assert registry.is_built_in("ensemble", params) == expected
 
 
 @pytest.mark.parametrize(
@@ -130,6 +203,21 @@ def test_a_pyod_detector_agrees_with_its_scikit_learn_twin(pyod, twin, params):
     assert aucs[0] == pytest.approx(aucs[1])
     assert aucs[0] > 0.5
     assert np.array_equal(first.predict(Z), second.predict(Z))
+
+
+@pytest.mark.parametrize(
+    ("path", "length"),
+    [
+        ("auto_encoder.AutoEncoder", "epoch_num"),
+        ("vae.VAE", "epoch_num"),
+        ("deep_svdd.DeepSVDD", "epochs"),
+    ],
+)
+def test_pyods_networks_run_and_follow_the_seed(path, length):
+    pytest.importorskip("pyod")
+    model = create(f"pyod.models.{path}", random_state=0, verbose=0, **{length: 2})
+    assert np.array_equal(model.fit(X).score_samples(Z), model.fit(X).score_samples(Z))
+    assert len(model.loss_curve_) == 2
 
 
 def test_pyods_own_boundary_is_its_native_threshold():
