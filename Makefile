@@ -66,6 +66,8 @@ macrodata: $(CORE)
 macrodata-rivals: $(CORE)
 	$(OCCBENCH) run tools/macrodata-rivals.yaml --plugin tools/kcm_plugin.py \
 		--out results/macrodata$(CUSTOM) --store results/macrodata --report $(OPTIONS)
+	$(OCCBENCH) run tools/macrodata-held-back.yaml --plugin tools/kcm_plugin.py \
+		--out results/macrodata/held-back$(CUSTOM) --store results/macrodata --report $(OPTIONS)
 
 dirty: $(CORE)
 	$(OCCBENCH) run dirty --report $(OPTIONS)

@@ -1,8 +1,7 @@
 title: MacrOData's OddBench and OvRBench
 description: >-
   Each file gives its own training and test rows, and the training rows set the standardisation.
-  Every detector has its default parameters. The ensemble was developed on three quarters of the
-  200 sets under results/.
+  Every detector has its default parameters.
 repeats: 1
 prepare: [standardise]
 threshold: mean-std  # So that no training rows are held out.
