@@ -11,7 +11,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import OneClassSVM
 
 from occbench.benchmarks import Ranking, Results, run
-from occbench.benchmarks.analysis.winners import winner
+from occbench.benchmarks.analysis.winners import winning_cells
 from occbench.benchmarks.report.tables import document
 from occbench.datasets import DataUnavailableError, load_scenario
 from occbench.datasets.dataset import Origins
@@ -169,9 +169,10 @@ def test_rows_shared_by_training_and_test_are_counted(lab, fits):
 def test_the_winner_of_a_comparison_has_its_parameters(lab, fits):
     detectors = {"bad": {"detector": "ocsvm", "params": {"gamma": 5e4}}}
     detectors["good"] = {"detector": "knn", "grid": {"n_neighbors": [120, 2]}}
-    run(lab.suite(detectors=detectors, metric="roc_auc"), lab.out)
-    assert winner(lab.out, None) == ("knn", {"n_neighbors": 2}, [])
-    assert winner(lab.out, "bad") == ("ocsvm", {"gamma": 5e4}, [])
+    results = run(lab.suite(detectors=detectors, metric="roc_auc"), lab.out)
+    (best,), (bad,) = winning_cells(results, None), winning_cells(results, "bad")
+    assert (best.detector, best.params) == ("knn", {"n_neighbors": 2})
+    assert (bad.detector, bad.params) == ("ocsvm", {"gamma": 5e4})
 
 
 def test_a_pyod_detector_ranks_rows_as_its_scikit_learn_twin_does(lab, fits):
