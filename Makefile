@@ -21,7 +21,7 @@ CUSTOM := $(if $(strip $(CHANGES)),/custom)
 PACKAGES := common detectors datasets benchmarks cli
 
 .PHONY: demo table2 table3 reproduce figure2 tuned audit adbench adbench-baselines kcm \
-	macrodata macrodata-rivals dirty scan dwsvdd one-vs-rest drift bench growth papers test lint
+	macrodata macrodata-rivals dirty scan dwsvdd one-vs-rest drift own-data bench growth papers test lint
 
 demo tuned adbench adbench-baselines dwsvdd one-vs-rest: $(CORE)
 	$(OCCBENCH) run $@ --report $(OPTIONS)
@@ -75,6 +75,9 @@ dirty: $(CORE)
 
 scan: $(CORE)
 	$(RUN) tools/dirty.py scan --out results/scan
+
+own-data: $(CORE)
+	$(RUN) tools/own_data.py --out results/$@ $(PARTS)
 
 figure2 audit drift: $(CORE)
 	$(RUN) tools/$@.py --out results/$@

@@ -46,7 +46,8 @@ def _drawn(
             axes.axhline(float(rule), color="black", lw=1, ls="--")
         title = f"{short(label)}\n{short(scenario)}" if with_scenarios else short(label)
         axes.set(title=title, xlim=(0, 1))
-        axes.set_xticks([0, 1], ["earliest", "latest"])
+        axes.set_xticks([0.1, 0.9], ["earlier", "later"])
+        axes.tick_params(axis="x", length=0)
         axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     figure.supylabel("false alarms", fontsize="medium")
     return figure
