@@ -10,6 +10,7 @@ from occbench.benchmarks.records.results import Results
 from occbench.benchmarks.splitting.split import MAX_VALIDATION_ROWS
 from occbench.benchmarks.splitting.uncertainty import is_fixed
 from occbench.datasets.dataset import Step
+from occbench.datasets.photos.embedding import Embedding
 from occbench.detectors.thresholds import is_rate
 
 _LABELLED = {
@@ -105,6 +106,10 @@ def _contamination(results: Results) -> Iterator[str]:
 
 def _preparation(results: Results) -> Iterator[str]:
     def name(step: Step) -> str:
+        if network := Embedding.of([step]):
+            seen = "patches" if network.patches else "features"
+            revision = f", revision {network.revision[:8]}" if network.revision else ""
+            return f"the {seen} of {network.model} ({network.size} pixels{revision})"
         return step if isinstance(step, str) else " ".join(f"{k} {v}" for k, v in step.items())
 
     if any(cell.prepare for cell in results.record.cells):

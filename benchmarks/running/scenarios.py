@@ -51,7 +51,7 @@ class Staging:
         dataset = _with_split(self.dataset(spec), spec)
         if spec.normal is None and dataset.split != "official":
             raise ValueError("say which classes are normal, as in normal: [0]")
-        classes = spec.normal or [0], spec.anomalous
+        classes = spec.normal or ["0"], spec.anomalous
         if spec.max_rows:
             dataset = dataset.sample(dataset.sides(*classes), spec.max_rows)
         scenario = dataset.scenario(*classes)

@@ -16,7 +16,7 @@ def rare_count(n_rows: int) -> int:
     return max(2, n_rows // 100)
 
 
-def is_rare(is_odd: NDArray[np.bool_]) -> Any:
+def is_rare(is_odd: Any) -> Any:
     """Whether few rows are odd, in each column if there are several."""
     return is_odd.sum(axis=0) <= rare_count(len(is_odd))
 
@@ -45,7 +45,7 @@ class Ranges:
         sentinels = values[:0] if is_rare(is_wild.any(axis=1)) else values[counts > 1]
         # Many far values that all differ are no fault, but another state of the machine.
         is_wild[is_wild] = ~np.isin(X[is_wild], sentinels)
-        for at in np.flatnonzero(~is_rare(is_wild)):
+        for at in np.flatnonzero(~is_rare(is_wild)).tolist():
             values = X[np.isfinite(X[:, at]), at]
             middle = (low[at] + high[at]) / 2
             reach = REACH * np.abs(values - middle).max()

@@ -91,8 +91,8 @@ class Screening:
         is_outside, is_missing, n_blank = self._faults(X)
         n_measured, reasons = _measured(self.is_numeric).sum(), [""] * len(X)
         for row in np.flatnonzero(self.breaks_a_rule(X)):
-            found = [f"{names[at]} {self._breach(at)}" for at in np.flatnonzero(is_outside[row])]
-            blanks = [f"{names[at]} is blank" for at in np.flatnonzero(is_missing[row])]
+            found = [f"{names[at]} {self._breach(at)}" for at in _places(is_outside[row])]
+            blanks = [f"{names[at]} is blank" for at in _places(is_missing[row])]
             if n_blank[row] == n_measured and n_measured > max(1, self.most_blanks):
                 blanks = ["every measurement is blank"]
             elif n_blank[row] > self.most_blanks and not blanks:
@@ -105,7 +105,7 @@ class Screening:
         ranges, lines = self.ranges, []
         if len(ranges.sentinels):
             lines.append(f"Read as blank: {_first_few([f'{x:g}' for x in ranges.sentinels])}.")
-        if constant := [names[at] for at in np.flatnonzero(ranges.is_constant & self.is_limited)]:
+        if constant := [names[at] for at in _places(ranges.is_constant & self.is_limited)]:
             lines.append(f"Constant, so that any other value is an alarm: {_first_few(constant)}.")
         for at in self.drift.dropped:
             how = f"only a value outside {self._range(at)} is" if self.is_numeric[at] else "none is"
@@ -134,6 +134,10 @@ class Screening:
 
     def _range(self, column: int) -> str:
         return f"{self.ranges.low[column]:.4g} to {self.ranges.high[column]:.4g}"
+
+
+def _places(flags: Flags) -> list[int]:
+    return np.flatnonzero(flags).tolist()
 
 
 def _measured(is_numeric: Flags) -> Flags:

@@ -84,7 +84,8 @@ class Pairs:
 
 def _discount(sample: Measured) -> float:
     """The more columns there are, the more often a normal row has an odd value by chance."""
-    return float(np.sqrt(USUAL_WIDTH / max(1, np.count_nonzero(np.ptp(sample.ranks, axis=1)))))
+    n_varying = int(np.count_nonzero(np.ptp(sample.ranks, axis=1)))
+    return float(np.sqrt(USUAL_WIDTH / max(1, n_varying)))
 
 
 def _rarities(rows: Measured, itself: int = 0) -> Array:

@@ -111,9 +111,9 @@ def nearest_in_groups(
             for group in range(u64(groups)):
                 least, name = best[i, group], nearest[i, group]
                 for turn in range(ROUNDS):
-                    at = u64(turn * groups) + group
-                    name = np.int32(base + at) if sums[at] < least else name
-                    least = sums[at] if sums[at] < least else least
+                    slot = u64(turn * groups) + group
+                    name = np.int32(base + slot) if sums[slot] < least else name
+                    least = sums[slot] if sums[slot] < least else least
                 best[i, group], nearest[i, group] = least, name
     return best, nearest
 

@@ -58,7 +58,7 @@ def run_epoch(
         squares = f32(0)
         for i in range(len(errors)):
             squares += (errors[i] - targets[i]) * (errors[i] - targets[i])
-        loss += squares
+        loss += float(squares)
         for i in range(len(errors)):
             errors[i] = scale * (errors[i] - targets[i]) * _slope(errors[i], output_activation)
         # Transposing the batch twice is far cheaper than transposing the decoder.

@@ -113,7 +113,8 @@ class Tree(NamedTuple):
 
 def _divide(points: Array, chosen: Array, leaf_size: int) -> tuple[Array, Array, Array, int]:
     """Return the order of the chosen points, and the tree's spans, right children and depth."""
-    order, spans, right = np.arange(len(chosen)), [], []
+    order, right = np.arange(len(chosen)), []
+    spans: list[tuple[int, int]] = []
 
     def grow(start: int, stop: int) -> int:
         node, members = len(spans), order[start:stop]
