@@ -69,7 +69,8 @@ def measure_command(folder: Path, *arguments: str) -> tuple[float, float, str]:
     with tempfile.TemporaryFile("w+", encoding="utf-8") as output:
         command = [sys.executable, "-m", "occbench.cli", *arguments]
         main = psutil.Popen(command, cwd=folder, stdout=output, stderr=subprocess.STDOUT)
-        seconds, peak, listed = {}, 0, -math.inf
+        seconds: dict[int, float] = {}
+        peak, listed = 0, -math.inf
         while main.poll() is None:
             with suppress(psutil.NoSuchProcess):
                 if time.monotonic() > listed + 2:  # Listing reads every process on the machine.
