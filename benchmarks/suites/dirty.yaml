@@ -10,7 +10,7 @@ threshold: mean-std  # So that no training rows are held out.
 metric: roc_auc
 reference: ensemble
 sweep: {contamination: [0, 0.02, 0.05]}
-detectors: [ensemble, knn, lof, kde, iforest, ebfdd, rbfdd, ocsvm, dwsvdd, aen]
+detectors: [ensemble, knn, lof, kde, iforest, ebfdd, ocsvm]
 scenarios:
   odd-AmusementParkSafety: {file: oddbench/AmusementParkSafety.npz}
   odd-BacillusEvolution: {file: oddbench/BacillusEvolution.npz}
