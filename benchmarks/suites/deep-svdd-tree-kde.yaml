@@ -4,7 +4,6 @@ description: >-
   The authors used scikit-learn's KernelDensity, whose tree loses small densities to rounding. The
   bandwidth is the point of their grid that is nearest to the likeliest. It is slow, so this
   has the three digits with the lowest published figures.
-repeats: 1
 scenarios: [digit-2, digit-5, digit-8]
 detectors:
   kde:

@@ -3,7 +3,7 @@ description: >-
   Each digit is normal in turn, on MNIST's own split. A tenth of the test images choose the
   OC-SVM's parameters, and no detector is tested on them. The networks are pretrained for 20 epochs
   and trained for 20, where the paper has 150 and 150, with steps 7.5 times as large.
-repeats: 2
+repeats: 1
 split: official
 threshold: mean-std  # So that no training rows are held out.
 metric: roc_auc
