@@ -45,8 +45,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--python", required=True, help="the Python that has anomalib")
     parser.add_argument("--out", type=Path, required=True, help="the file to write")
-    parser.add_argument("--train", type=int, default=60, help="good images to train on")
-    parser.add_argument("--test", type=int, default=60, help="images of each class to test on")
+    parser.add_argument("--train", type=int, default=40, help="good images to train on")
+    parser.add_argument("--test", type=int, default=40, help="images of each class to test on")
     options = parser.parse_args()
     occbench = [sys.executable, "-m", "occbench.cli"]
     script = str(Path(__file__).resolve().with_name("patchcore.py"))

@@ -70,10 +70,11 @@ def about(
     if thresholds.is_rate(rule):
         if shortfall := thresholds.rate_shortfall(float(rule), n_held_out):
             warnings.warn(shortfall, stacklevel=3)
+        others = "subjects" if unit == "rows" else unit
         basis = {
             "random": f"{n_held_out:,} more set",
             "ordered": "models of earlier rows scored the later ones, to set",
-            "grouped": "models of other subjects scored each, to set",
+            "grouped": f"models of other {others} scored each, to set",
         }[dependence]
     params = ", ".join(f"{name}={value}" for name, value in settings.params.items())
     return [

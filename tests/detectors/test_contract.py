@@ -4,6 +4,8 @@ import warnings
 
 import numpy as np
 import pytest
+from scipy.special import logsumexp
+from scipy.stats import multivariate_normal
 from sklearn.metrics import roc_auc_score
 from sklearn.utils.estimator_checks import check_estimator
 
@@ -54,7 +56,11 @@ def test_flags_five_percent_of_fresh_normal_rows(name):
 def test_mean_std_cuts_one_deviation_below_the_mean(name):
     model = fitted(name, X := normal_rows(300), threshold="mean-std")
     assert not len(model.calibration_.held_out)
-    if name in ("ebfdd", "ensemble", "kde", "knn", "lof", "patch-knn"):
+    if name == "kde":  # Its tail is too long for a sample to settle, so each row is left out.
+        kernel = multivariate_normal(np.zeros(6), model.bandwidth_**2)
+        logs = [kernel.logpdf(np.delete(X, at, axis=0) - row) for at, row in enumerate(X)]
+        scores, allowed = logsumexp(logs, axis=1) - np.log(len(X) - 1), 1e-4
+    elif name in ("ebfdd", "ensemble", "knn", "lof", "patch-knn"):
         # No row is its own neighbour, so training rows score as fresh ones do. The allowance is
         # three standard errors of a mean less a deviation, for scores with a long tail.
         scores, allowed = model.score_samples(normal_rows(3000, seed=1)), 3 * 2 / np.sqrt(len(X))
