@@ -21,7 +21,8 @@ CUSTOM := $(if $(strip $(CHANGES)),/custom)
 PACKAGES := common detectors datasets benchmarks cli
 
 .PHONY: demo table2 table3 reproduce figure2 tuned audit adbench adbench-baselines kcm \
-	macrodata macrodata-rivals dirty scan dwsvdd one-vs-rest drift own-data bench growth papers test lint
+	macrodata macrodata-rivals dirty scan dwsvdd one-vs-rest drift own-data bench growth papers \
+	photos test lint
 
 demo tuned adbench adbench-baselines dwsvdd one-vs-rest: $(CORE)
 	$(OCCBENCH) run $@ --report $(OPTIONS)
