@@ -46,6 +46,6 @@ def run_parts(description: str | None, parts: dict[str, Callable[[float], Part]]
     options.out.mkdir(parents=True, exist_ok=True)
     os.environ |= {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
     machine = "; ".join(f"{part}: {value}" for part, value in provenance.hardware().items())
-    commit = re.sub(r"(?<=^\w{7})\w+", "", provenance._commit() or "unknown")
+    commit = re.sub(r"(?<=^\w{7})\w+", "", provenance.commit() or "unknown")
     for name in options.parts or parts:
         print(parts[name](options.share).save(options.out / name, commit, machine), flush=True)

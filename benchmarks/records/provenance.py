@@ -80,7 +80,7 @@ def described(data: dict[str, ScenarioFacts], ingredients: Ingredients) -> dict[
     others = _versions(filter(is_library, list(sys.modules)))
     return {
         "finished": datetime.now(UTC).isoformat(timespec="seconds"),
-        "commit": _commit(),
+        "commit": commit(),
         "versions": versions,
         "other_libraries": {name: each for name, each in others.items() if name not in versions},
         "plugins": ingredients.plugins,
@@ -143,7 +143,7 @@ def _origins(facts: ScenarioFacts) -> dict[str, str]:
     return {"origins_hash": digest(ids)} if any(ids) else {}
 
 
-def _commit() -> str | None:
+def commit() -> str | None:
     """Of the checkout that is running, or of the git URL that it was installed from."""
     root = Path(__file__).resolve().parents[2]
     if not (root / ".git").exists():

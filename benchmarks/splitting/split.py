@@ -59,9 +59,7 @@ class Split:
             spare, test = self._spared(facts.anomalous, origins[1], anomalous, len(normal.train))
             # With too few anomalies, it is the normal rows that give way.
             n_train = min(n_train, round(len(spare) / _odds(self.most_contamination)))
-        mixed_in = spare[: max(1, round(n_train * _odds(self.contamination)))]
-        if not self.contamination:
-            mixed_in = spare[:0]
+        mixed_in = spare[: _n_mixed_in(n_train, self.contamination)]
         drawn = (
             self._finished(facts.normal, origins[0], normal, normal.train[: int(n_train)]),
             self._finished(
@@ -144,8 +142,7 @@ class Split:
         self, facts: ClassFacts, origins: Origins, anomalous: Rows, n_train: int
     ) -> tuple[Array, Array]:
         """Return anomalies to train on, and those left to test. The test keeps half at least."""
-        wanted = max(1, round(n_train * _odds(self.most_contamination)))
-        count = min(wanted, len(anomalous.test) // 2)
+        count = min(_n_mixed_in(n_train, self.most_contamination), len(anomalous.test) // 2)
         if len(anomalous.train) >= count:
             return anomalous.train, anomalous.test
         dependence: Dependence = "grouped" if self.dependence == "grouped" else "random"
@@ -211,6 +208,10 @@ class Split:
         return np.random.default_rng(
             [int(facts.pixels_id or facts.rows_id, 16), self.seed, *stream]
         )
+
+
+def _n_mixed_in(n_normal: float, share: float) -> int:
+    return max(1, round(n_normal * _odds(share))) if share else 0
 
 
 def _odds(share: float) -> float:

@@ -52,9 +52,6 @@ class Listing:
         has_parts = parts >= {False, True}
         return cls(folder, [_entry(path, has_parts) for path in images], notes)
 
-    def photos(self, entries: list[Entry] | None = None) -> Photos:
-        return Photos.of([self.folder / entry.path for entry in entries or self.entries])
-
     def check_one_product(self) -> None:
         """The whole of MVTec AD, say, would make classes of its products."""
         inner = (entry.path.parts[:2] for entry in self.entries if entry.path.parts[2:])

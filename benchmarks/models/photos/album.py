@@ -7,13 +7,14 @@ from typing import Any, Self
 
 import numpy as np
 
+from occbench.benchmarks.planning.sections import as_list
 from occbench.datasets.photos.folders import Entry, Listing, holds_photos
 from occbench.datasets.photos.reading import Photos
 from occbench.detectors._numerics.rows import Array
 
 
 def are_photos(source: Any) -> bool:
-    given = source if isinstance(source, list | tuple) else [source]
+    given = as_list(source)
     return bool(given) and all(
         isinstance(p, str | PathLike) and holds_photos(Path(p)) for p in given
     )
@@ -32,7 +33,7 @@ class Album:
     def of(cls, source: Any) -> Self:
         if not are_photos(source):
             raise ValueError("this model is for photographs; give it images, or a folder of them")
-        given = [Path(each) for each in (source if isinstance(source, list | tuple) else [source])]
+        given = [Path(each) for each in as_list(source)]
         entries, notes = [], []
         for path in given:
             if not path.is_dir():
