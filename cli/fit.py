@@ -42,9 +42,10 @@ def fit(
 ) -> None:
     """Train a model on normal rows, and save it."""
     from occbench.benchmarks import models
-    from occbench.benchmarks.models import destinations, storage
+    from occbench.benchmarks.models import destinations
+    from occbench.benchmarks.models.model_file import archive
 
-    storage.check_destination(out, destinations.files_among(files, test))
+    archive.check_destination(out, destinations.files_among(files, test))
     options.load_plugins(plugins)
     with ending_on_interrupt():
         model = models.fit(

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 from zipfile import ZipFile
 
 FILE_BYTES = 4_000_000_000
@@ -39,8 +40,8 @@ def reading(path: object, kind: str) -> Iterator[None]:
 
 
 @contextmanager
-def archive(path: Path) -> Iterator[ZipFile]:
+def archive(path: Path | BinaryIO) -> Iterator[ZipFile]:
     with ZipFile(path) as opened:
         size = sum(member.file_size for member in opened.infolist())
-        check(path, size, FILE_BYTES, "bytes when unpacked")
+        check(opened.filename or "its detector", size, FILE_BYTES, "bytes when unpacked")
         yield opened

@@ -32,7 +32,7 @@ class IForest(Detector):
         ψ, or a share of the rows. "auto" is 256, or all of the rows if there are fewer.
     contamination : float or "auto"
         The share of the training rows that the native boundary leaves out. "auto" cuts at −0.5.
-    max_features, bootstrap, n_jobs, verbose, warm_start
+    max_features, bootstrap, n_jobs
         As in scikit-learn.
     threshold, random_state
         See `Detector`.
@@ -59,8 +59,6 @@ class IForest(Detector):
         max_features: int | float = 1.0,
         bootstrap: bool = False,
         n_jobs: int | None = None,
-        verbose: int = 0,
-        warm_start: bool = False,
         threshold: Threshold = 0.05,
         random_state: Any = None,
     ) -> None:
@@ -70,8 +68,6 @@ class IForest(Detector):
         self.max_features = max_features
         self.bootstrap = bootstrap
         self.n_jobs = n_jobs
-        self.verbose = verbose
-        self.warm_start = warm_start
         self.threshold = threshold
         self.random_state = random_state
 

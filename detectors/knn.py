@@ -38,8 +38,7 @@ class KNN(Detector):
 
     def _train(self, X: Array, weights: Array, rng: np.random.Generator) -> Array | None:
         self._require_positive("n_neighbors", whole=True)
-        # Some stored models hold their rows as offsets from another origin.
-        self.origin_, self.rows_ = np.zeros(X.shape[1]), X.astype(np.float64)
+        self.rows_ = X.astype(np.float64)
         self.n_neighbors_ = max(1, min(self.n_neighbors, len(X) - 1))
         if len(X) == 1:
             return None
@@ -47,11 +46,11 @@ class KNN(Detector):
         return -nearest(self.rows_, self.n_neighbors_, share=True).distances.mean(axis=1)
 
     def _score(self, X: Array) -> Array:
-        found = nearest(self.rows_, self.n_neighbors_, X - self.origin_, share=True)
+        found = nearest(self.rows_, self.n_neighbors_, X.astype(np.float64, copy=False), share=True)
         return -found.distances.mean(axis=1)
 
     def explain(self, X: ArrayLike) -> Array:
         """Return each column's mean squared gap to each row's neighbours."""
-        rows = self._validated(X) - self.origin_
+        rows = self._validated(X).astype(np.float64, copy=False)
         found = nearest(self.rows_, self.n_neighbors_, rows).indices
         return np.asarray(sum((rows - self.rows_[each]) ** 2 for each in found.T)) / found.shape[1]

@@ -120,6 +120,12 @@ def available() -> dict[str, type]:
     return dict(sorted(_registered.items()))
 
 
+def in_package() -> dict[str, type]:
+    """The detectors whose files are in this folder, built in or added by the user."""
+    _search()
+    return {n: k for n, k in _registered.items() if k.__module__.startswith(f"{__package__}.")}
+
+
 def detector_class(name: str) -> type:
     """Return the class registered as ``name``, or the scikit-learn or PyOD class at that path."""
     if "." in name:

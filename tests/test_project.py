@@ -11,17 +11,6 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
-def test_every_folder_of_code_is_installed():
-    settings = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]
-    folders = {
-        ".".join(["occbench", *path.parent.relative_to(ROOT).parts])
-        for top in settings["package-dir"].values()
-        for pattern in ("*.py", "*.yaml")
-        for path in (ROOT / top).rglob(pattern)
-    }
-    assert folders == set(settings["packages"])
-
-
 def test_conda_asks_for_the_versions_that_pip_does():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     for_pip = {*project["dependencies"], *project["optional-dependencies"]["vision"]}

@@ -3,8 +3,8 @@
 from occbench.benchmarks.models.building import fit
 from occbench.benchmarks.models.measuring import Tally
 from occbench.benchmarks.models.model import Model
+from occbench.benchmarks.models.model_file.archive import load, save
 from occbench.benchmarks.models.scanning import scan
 from occbench.benchmarks.models.scoring import score, score_file
-from occbench.benchmarks.models.storage import load, save
 
 __all__ = ["Model", "Tally", "fit", "load", "save", "scan", "score", "score_file"]

@@ -7,13 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from occbench.benchmarks.analysis.winners import winning_cells
-from occbench.benchmarks.models.format_1 import ANY_LOF
 from occbench.benchmarks.models.settings import Settings
 from occbench.benchmarks.records import provenance
 from occbench.benchmarks.records.record import CellRecord, RunRecord
 from occbench.benchmarks.records.results import Results
 from occbench.datasets.tables.table import Table
-from occbench.detectors.registry import has_own_threshold, parameter_names
+from occbench.detectors.registry import has_own_threshold
 
 _REMEDIES = {
     "params": "give them with --param",
@@ -44,10 +43,8 @@ def repeated(folder: Path, given: Mapping[str, Any], table: Table) -> Settings:
 def _recorded(record: RunRecord, cell: CellRecord, table: Table) -> Settings:
     """How the cell was run, in the terms of this table, which may be a later one."""
     scenario, point = record.scenarios[cell.scenario], dict[str, Any](cell.point)
-    # In format 1, lof was scikit-learn's class, and had its parameters.
-    is_old_lof = cell.detector == "lof" and not cell.params.keys() <= set(parameter_names("lof"))
     settings = Settings(
-        detector=ANY_LOF if is_old_lof else cell.detector,
+        detector=cell.detector,
         params=cell.params,
         threshold=cell.threshold,
         seed=record.seed,

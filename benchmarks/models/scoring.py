@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from occbench.benchmarks.models import destinations, storage, writers
+from occbench.benchmarks.models import destinations, writers
 from occbench.benchmarks.models.measuring import Tally, measure
 from occbench.benchmarks.models.model import Model
+from occbench.benchmarks.models.model_file import archive
 from occbench.benchmarks.models.photos import heat_maps
 from occbench.benchmarks.models.photos.intake import PhotoIntake
 from occbench.benchmarks.models.photos.scoring import score_photos
@@ -54,7 +55,7 @@ def score_file(
     """
     out = None if out is None else Path(out)
     destinations.check_destination(out, table, model)
-    fitted = model if isinstance(model, Model) else storage.load(model)
+    fitted = model if isinstance(model, Model) else archive.load(model)
     if isinstance(fitted.intake, PhotoIntake):
         if label:
             raise ValueError("--label is for tables; a photograph's class is its subfolder")

@@ -5,6 +5,10 @@ from typing import Any
 import pandas as pd
 
 from occbench.benchmarks.metrics import CEILINGS, from_rates
+from occbench.detectors.registry import parameter_names
+
+ANY_LOF = "sklearn.neighbors.LocalOutlierFactor"
+"""What ``lof`` was in format 1, with all of its parameters."""
 
 
 def record_from_format_1(old: dict[str, Any], cells: pd.DataFrame | None) -> dict[str, Any]:
@@ -17,6 +21,8 @@ def record_from_format_1(old: dict[str, Any], cells: pd.DataFrame | None) -> dic
         name = cell["scenario"].removesuffix(_suffix(level) if axes and level else "")
         roles = {"left_out": cell.get("ignored", [])}
         scenarios[name] = {"train_fraction": old["train_fraction"], "roles": roles}
+        if cell["detector"] == "lof" and not cell["params"].keys() <= {*parameter_names("lof")}:
+            cell = cell | {"detector": ANY_LOF}
         migrated.append(
             cell
             | {"scenario": name, "point": dict.fromkeys(axes, level)}

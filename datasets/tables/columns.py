@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from occbench.datasets.spelling import FLAGS
 from occbench.datasets.tables import parsing
 from occbench.datasets.tables.parsing import Cells
 from occbench.datasets.tables.table import Block, Table
@@ -88,7 +87,7 @@ class Encoder:
 
     def _read(self, column: Column, cells: Cells, block: Block) -> NDArray[np.float64]:
         if column.categories:
-            known = [FLAGS.get(name, name) for name in column.categories]  # Format 1 has "true".
+            known = column.categories
             values = np.minimum(parsing.categories(cells, known)[1], len(known))
             is_odd = values == len(known)
         else:

@@ -17,7 +17,8 @@ import skops.io
 from numpy.testing import assert_allclose
 
 from occbench.benchmarks import models
-from occbench.benchmarks.models import trust
+from occbench.benchmarks.models.model_file import third_party
+from occbench.benchmarks.models.model_file.archive import FORMAT
 from occbench.detectors import available, load_plugin
 from occbench.detectors.registry import BUILT_IN
 
@@ -85,7 +86,7 @@ def test_a_stored_model_gives_the_scores_that_it_gave_then_and_when_saved_anew(p
 
 @pytest.mark.parametrize("name", sorted(BUILT_IN.intersection(available())))
 def test_every_built_in_detector_has_a_stored_model_of_plain_arrays(name):
-    path = STORED / f"{models.storage.FORMAT}-{name}.model"
+    path = STORED / f"{FORMAT}-{name}.model"
     assert path.exists(), "run python tests/models/stored/add.py"
     with zipfile.ZipFile(path) as archive:
         assert {Path(member).suffix for member in archive.namelist()} == {".json", ".npy"}
@@ -147,7 +148,7 @@ def test_a_foreign_detector_that_no_longer_loads_is_named_with_the_version_that_
         "sklearn.covariance.EllipticEnvelope",
         "sklearn.neighbors.KernelDensity",
         "sklearn.svm.OneClassSVM",
-        *(name for name in trust.TRUSTED_PYOD if not name.endswith(("COPOD", "ECOD"))),
+        *(name for name in third_party.TRUSTED_PYOD if not name.endswith(("COPOD", "ECOD"))),
     ],
 )
 @pytest.mark.filterwarnings("ignore")
@@ -235,8 +236,8 @@ def test_a_file_cannot_widen_trust_by_the_detector_that_it_names(saved, name, me
 
 
 def test_a_later_format_and_a_cut_file_are_named(saved):
-    rewrite(saved, format=3)
-    with pytest.raises(ValueError, match="format 3, and this release reads up to format 2"):
+    rewrite(saved, format=4)
+    with pytest.raises(ValueError, match="format 4, and this release reads up to format 3"):
         models.load(saved)
     saved.write_bytes(saved.read_bytes()[:500])
     with pytest.raises(ValueError, match="is damaged"):

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from occbench.benchmarks import models
+from occbench.benchmarks.models.model_file.archive import FORMAT
 from occbench.detectors import available
 
 SMALL = {
@@ -30,7 +31,7 @@ def tables():
 
 
 def add(stem, table, new, name, **options):
-    path = Path(__file__).with_name(f"{models.storage.FORMAT}-{stem}.model")
+    path = Path(__file__).with_name(f"{FORMAT}-{stem}.model")
     if not path.exists():
         models.save(model := models.fit(table, name, **options), path)
         new.join(models.score(model, new)).to_csv(path.with_suffix(".csv"), index=False)

@@ -14,13 +14,13 @@ from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
 import numpy as np
 
-from occbench.benchmarks.models import format_1, plain, trust
 from occbench.benchmarks.models.model import Model
+from occbench.benchmarks.models.model_file import format_1, serialisation, third_party
 from occbench.common.writing import check_replaceable, replacing
 from occbench.datasets import limits
 from occbench.detectors import Adapter, registry
 
-FORMAT = 2
+FORMAT = 3
 DESCRIPTION = "model.json"
 
 
@@ -51,7 +51,9 @@ def save(model: Model, path: str | Path) -> None:
     with replacing(Path(path), _is_model, "a model") as unchecked:
         try:
             with ZipFile(unchecked, "w", ZIP_DEFLATED, compresslevel=1) as archive:
-                writer = plain.Writer(archive, partial(trust.dumps, detectors=detectors))
+                writer = serialisation.Writer(
+                    archive, partial(third_party.dumps, detectors=detectors)
+                )
                 for part in ("intake", "trained", "probes"):
                     description[part] = writer.write(getattr(model, part))
                 archive.writestr(DESCRIPTION, json.dumps(description))
@@ -68,7 +70,7 @@ def load(path: str | Path) -> Model:
     description = _description(path := Path(path))
     for name in description["detectors"]:
         try:
-            trust.trusted_class(name)
+            third_party.trusted_class(name)
         except ValueError as error:
             where = "" if "." in name else "; if that comes from a plug-in, give it with --plugin"
             raise ValueError(
@@ -84,11 +86,9 @@ def _description(path: Path) -> dict[str, Any]:
     if not path.is_file():
         raise ValueError(f"there is no model file {path}")
     try:
-        with ZipFile(path) as archive:
-            size = sum(member.file_size for member in archive.infolist())
-            limits.check(path, size, limits.FILE_BYTES, "bytes when unpacked")
+        with limits.archive(path) as archive:
             description = json.loads(archive.read(DESCRIPTION))
-        if (found := description["format"]) in (1, FORMAT):
+        if (found := description["format"]) in range(1, FORMAT + 1):
             names = [description["detector"]] if found == 1 else description["detectors"]
             versions = dict(description["versions"])
             return description | {"detectors": list(map(str, names)), "versions": versions}
@@ -107,8 +107,8 @@ def _model(path: Path, description: dict[str, Any]) -> Model:
             model = format_1.read(description, archive)
         else:
             nodes = [description[part] for part in ("trained", "intake", "probes")]
-            load_foreign = partial(trust.loads, detectors=detectors)
-            trained, intake, probes = plain.read(nodes, archive, load_foreign)
+            load_foreign = partial(third_party.loads, detectors=detectors)
+            trained, intake, probes = serialisation.read(nodes, archive, load_foreign)
             model = Model(detectors[0], trained, intake, probes, str(description["summary"]))
     _check(model, np.array(description["probe_scores"]))
     return model
@@ -136,7 +136,9 @@ def _versions(detectors: Sequence[str]) -> dict[str, str]:
     libraries = ["occbench", "numpy", "scikit-learn"]
     if not registry.BUILT_IN.issuperset(detectors):
         givers = metadata.packages_distributions()
-        modules = (trust.trusted_class(name).__module__.partition(".")[0] for name in detectors)
+        modules = (
+            third_party.trusted_class(name).__module__.partition(".")[0] for name in detectors
+        )
         libraries += ["skops", *(name for module in modules for name in givers.get(module, ()))]
     return {library: metadata.version(library) for library in libraries}
 

@@ -3,13 +3,17 @@
 The types that may be rebuilt are fixed here, and never come from the file.
 """
 
+import io
+import json
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
+from zipfile import ZipFile
 
 from sklearn.exceptions import InconsistentVersionWarning
 
-from occbench.benchmarks.models.plain import own_class
+from occbench.benchmarks.models.model_file import migrations, tags
+from occbench.datasets import limits
 from occbench.detectors.registry import BUILT_IN, detector_class
 
 # Besides these, skops trusts plain values, NumPy's arrays and scikit-learn's estimators.
@@ -29,6 +33,7 @@ TRUSTED = (
 # Some of PyOD's load networks by name; these only compute.
 _PYOD_CLASSES = "CBLOF COPOD ECOD GMM HBOS IForest INNE KDE KNN LODA LOF MCD OCSVM PCA"
 TRUSTED_PYOD = tuple(f"pyod.models.{name.lower()}.{name}" for name in _PYOD_CLASSES.split())
+_SCHEMA, _TAGGED = "schema.json", "occbench-tag."
 
 
 def trusted_class(name: str) -> type:
@@ -52,17 +57,43 @@ def dumps(value: Any, detectors: Sequence[str]) -> bytes:
             f"{error}. Keep its fitted state in NumPy arrays, numbers, text, lists, dictionaries "
             "and scikit-learn's estimators"
         ) from error
-    return stored
+    return _renamed(stored, _tagged)
 
 
 def loads(stored: bytes, detectors: Sequence[str]) -> Any:
     _check_is_foreign(detectors)
     import skops.io
 
+    stored = _renamed(stored, _untagged)
     with warnings.catch_warnings():
         # The model's probes show whether another release of scikit-learn matters.
         warnings.simplefilter("ignore", InconsistentVersionWarning)
         return skops.io.loads(stored, trusted=_checked_types(stored, detectors))
+
+
+def _renamed(stored: bytes, rename: Callable[[str], str]) -> bytes:
+    """skops names classes by their paths, and a plug-in may hold some of occbench's."""
+
+    def node(given: dict[str, Any]) -> dict[str, Any]:
+        if isinstance(module := given.get("__module__"), str):
+            module, _, name = rename(f"{module}.{given['__class__']}").rpartition(".")
+            return given | {"__module__": module, "__class__": name}
+        return given
+
+    with limits.archive(io.BytesIO(stored)) as old, ZipFile(copy := io.BytesIO(), "w") as new:
+        new.writestr(_SCHEMA, json.dumps(json.loads(old.read(_SCHEMA), object_hook=node)))
+        for name in set(old.namelist()) - {_SCHEMA}:
+            new.writestr(name, old.read(name))
+    return copy.getvalue()
+
+
+def _tagged(path: str) -> str:
+    return _TAGGED + tag if (tag := tags.by_path().get(path)) else path
+
+
+def _untagged(path: str) -> str:
+    tag = path.removeprefix(_TAGGED) if path.startswith(_TAGGED) else migrations.tag_for(path)
+    return tags.path_of(kind) if tag and (kind := tags.class_of(tag)) else path
 
 
 def _check_is_foreign(detectors: Sequence[str]) -> None:
@@ -73,8 +104,8 @@ def _check_is_foreign(detectors: Sequence[str]) -> None:
 def _checked_types(stored: bytes, detectors: Sequence[str]) -> list[str]:
     import skops.io
 
-    named = [f"{kind.__module__}.{kind.__name__}" for kind in map(trusted_class, detectors)]
+    named = [tags.path_of(trusted_class(name)) for name in detectors]
     found = skops.io.get_untrusted_types(data=stored)
-    if others := [path for path in found if path not in (*TRUSTED, *named) and not own_class(path)]:
+    if others := [path for path in found if path not in (*TRUSTED, *named, *tags.by_path())]:
         raise ValueError(f"it holds {', '.join(others)}, which is not known to be safe to load")
     return found

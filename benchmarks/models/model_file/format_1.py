@@ -14,26 +14,22 @@ from zipfile import ZipFile
 
 import numpy as np
 
-from occbench.benchmarks.models import plain, trust
 from occbench.benchmarks.models.model import Model
+from occbench.benchmarks.models.model_file import migrations, tags, third_party
+from occbench.benchmarks.models.model_file.serialisation import rebuilt
 from occbench.benchmarks.models.table_intake import TableIntake, typical_row
+from occbench.benchmarks.records.migration import ANY_LOF
 from occbench.benchmarks.running.training import Trained
 from occbench.datasets import limits
 from occbench.datasets.preparation import Preparation
 from occbench.datasets.preparation.coding import Coding
-from occbench.datasets.tables.columns import Column
 from occbench.detectors import LOF, Adapter, Detector, IForest
 from occbench.detectors.iforest import isolating
 from occbench.detectors.registry import BUILT_IN
 
-ANY_LOF = "sklearn.neighbors.LocalOutlierFactor"
-
 
 def read(description: dict[str, Any], archive: ZipFile) -> Model:
-    columns = tuple(
-        Column(entry["name"], entry["categories"] and tuple(entry["categories"]), entry["decimal"])
-        for entry in description["columns"]
-    )
+    columns = tuple(rebuilt("schema/column", each, is_old=True) for each in description["columns"])
     is_categorical = np.array([column.categories is not None for column in columns])
     coding = Coding(
         numeric=np.flatnonzero(~is_categorical),
@@ -44,7 +40,7 @@ def read(description: dict[str, Any], archive: ZipFile) -> Model:
         categories=tuple(map(np.array, description["codes"])),
     )
     name, stored = description["detector"], archive.read("detector.skops")
-    detector = _contents(stored) if name in BUILT_IN else trust.loads(stored, [name])
+    detector = _contents(stored) if name in BUILT_IN else third_party.loads(stored, [name])
     if name == "iforest":
         detector = _forest(detector)
     elif name == "lof":
@@ -72,14 +68,12 @@ def _contents(stored: bytes) -> Any:
                     array = np.lib.format.read_array(file, allow_pickle=False)
                 return array if node["__class__"] == "ndarray" else array[()]
             case "ObjectNode" | "TreeNode" if content and content["__loader__"] == "DictNode":
-                kind = plain.own_class(f"{node['__module__']}.{node['__class__']}")
+                tag = migrations.tag_for(f"{node['__module__']}.{node['__class__']}")
                 state = value(content)
-                return plain.rebuilt(kind, state) if kind else SimpleNamespace(**state)
+                return rebuilt(tag, state, is_old=True) if tag else SimpleNamespace(**state)
         return None
 
-    with ZipFile(io.BytesIO(stored)) as archive:
-        size = sum(member.file_size for member in archive.infolist())
-        limits.check("its detector", size, limits.FILE_BYTES, "bytes when unpacked")
+    with limits.archive(io.BytesIO(stored)) as archive:
         return value(json.loads(archive.read("schema.json")))
 
 
@@ -117,7 +111,8 @@ def _outlier_factor(adapter: Adapter) -> Detector:
 
 def _unwrapped(kind: type, adapter: Adapter, **fitted: Any) -> Detector:
     common = {key: part for key, part in vars(adapter).items() if not key.startswith("estimator")}
-    return plain.rebuilt(kind, _parameters(kind, vars(adapter.estimator_)) | common | fitted)
+    state = _parameters(kind, vars(adapter.estimator_)) | common | fitted
+    return rebuilt(tags.by_path()[tags.path_of(kind)], state, is_old=False)
 
 
 def _parameters(kind: type, state: Mapping[str, Any]) -> dict[str, Any]:

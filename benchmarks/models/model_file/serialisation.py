@@ -1,11 +1,5 @@
-"""Turn fitted state into JSON and plain arrays, and back, without running anything that it names.
+"""Turn fitted state into JSON and arrays, and back, without running anything that it names."""
 
-An object is stored as its class's path and its fields. So moving or renaming either changes the
-format, and a new field needs a default that does what was done before, or else a place in
-`earlier_fields`.
-"""
-
-import importlib
 import inspect
 import math
 from collections.abc import Callable
@@ -16,34 +10,18 @@ from zipfile import ZipFile
 
 import numpy as np
 
-from occbench.benchmarks.models.earlier_fields import upgraded
+from occbench.benchmarks.models.model_file import migrations, tags
 from occbench.detectors import Detector
 
-STATE_MODULES = (
-    "occbench.benchmarks.models.",
-    "occbench.benchmarks.running.training",
-    "occbench.datasets.preparation.",
-    "occbench.datasets.tables.columns",
-    "occbench.detectors.",
-)
 PLAIN_KINDS = "biufU"
 
 
-def own_class(path: str) -> type | None:
-    """The class at ``path``, if it is one of occbench's detectors or plain records."""
-    module, _, name = path.rpartition(".")
-    if not module.startswith(STATE_MODULES):
-        return None
-    kind = getattr(importlib.import_module(module), name, None)
-    if not isinstance(kind, type) or kind.__module__ != module:
-        return None
-    return kind if issubclass(kind, Detector | tuple) or is_dataclass(kind) else None
-
-
-def rebuilt(kind: type, state: dict[str, Any]) -> Any:
+def rebuilt(tag: str | None, state: dict[str, Any], *, is_old: bool) -> Any:
+    if not (tag and (kind := tags.class_of(tag))):
+        raise ValueError("it holds a class that is not known to be safe to load")
+    state = migrations.upgraded(tag, state) if is_old else state
     if not issubclass(kind, Detector):
         return kind(**state)
-    state = upgraded(kind, state)
     if "device" in state:  # Wherever it was trained, it must score on any machine.
         state = state | {"device": "cpu"}
     detector: Any = kind(
@@ -76,9 +54,9 @@ class Writer:
             return {"scalar": self.write(value.item()), "dtype": value.dtype.str}
         if kind is np.ndarray and value.dtype.kind in PLAIN_KINDS:
             return {"array": self._array(value)}
-        if own_class(path := f"{kind.__module__}.{kind.__name__}") is kind:
+        if tag := tags.by_path().get(tags.path_of(kind)):
             state = _state(value)
-            return {"class": path, "fields": {key: self.write(state[key]) for key in state}}
+            return {"tag": tag, "fields": {key: self.write(state[key]) for key in state}}
         name = f"foreign/{len(self.archive.filelist)}.skops"
         self.archive.writestr(name, self.dump_foreign(value))
         return {"foreign": name}
@@ -114,8 +92,10 @@ def read(root: Any, archive: ZipFile, load_foreign: Callable[[bytes], Any]) -> A
                 return np.dtype(dtype).type(value(number))
             case {"array": name} if array(name).dtype.kind in PLAIN_KINDS:
                 return array(name)
-            case {"class": path, "fields": state} if kind := own_class(path):
-                return rebuilt(kind, {key: value(part) for key, part in state.items()})
+            case {"fields": stored}:
+                is_old = "class" in node  # Format 2 named a class by its path.
+                tag = migrations.tag_for(node["class"]) if is_old else node["tag"]
+                return rebuilt(tag, {key: value(stored[key]) for key in stored}, is_old=is_old)
             case {"foreign": name}:
                 return load_foreign(archive.read(name))
             case dict():

@@ -1,0 +1,68 @@
+"""The names under which a model file stores classes. A class may move, but its tag never changes.
+
+No class without a tag is rebuilt from a file. A new field needs a default that keeps the earlier
+behaviour, and a renamed one needs a step in `migrations`.
+"""
+
+import importlib
+from dataclasses import is_dataclass
+
+from occbench.detectors import Detector, registry
+
+_PATHS = {
+    "trained": "benchmarks.running.training.Trained",
+    "schema/table": "benchmarks.models.table_intake.TableIntake",
+    "schema/column": "datasets.tables.columns.Column",
+    "schema/images": "benchmarks.models.photos.intake.PhotoIntake",
+    "preprocessor": "datasets.preparation.pipeline.Preparation",
+    "preprocessor/encoder": "datasets.preparation.coding.Coding",
+    "preprocessor/min-max": "datasets.preparation.steps.MinMax",
+    "preprocessor/contrast": "datasets.preparation.steps.Contrast",
+    "preprocessor/pca": "datasets.preparation.steps.Projection",
+    "validator": "datasets.preparation.screening.Screening",
+    "validator/ranges": "datasets.preparation.ranges.Ranges",
+    "validator/drift": "datasets.preparation.drift.Drift",
+    "validator/relation": "datasets.preparation.drift.Relation",
+    "adapter": "detectors.adapter.Adapter",
+    "calibration": "detectors.thresholds.Calibration",
+    "forest": "detectors._numerics.forest.Forest",
+    "ensemble/scaler": "detectors._ensemble.units.Units",
+    "ensemble/p-values": "detectors._ensemble.surprise.Surprise",
+    "ensemble/columns": "detectors._ensemble.counting.Columns",
+    "ensemble/pairs": "detectors._ensemble.counting.Pairs",
+    "ensemble/neighbours": "detectors._ensemble.distances.Neighbours",
+    "ensemble/whitened": "detectors._ensemble.distances.Whitened",
+    "ensemble/wrapped": "detectors._ensemble.guests.Guest",
+}
+
+
+def by_path() -> dict[str, str]:
+    """Each tag, by where its class is now."""
+    found = {path_of(kind): tag for tag, kind in _in_detector_files().items()}
+    return found | {f"occbench.{path}": tag for tag, path in _PATHS.items()}
+
+
+def class_of(tag: str) -> type | None:
+    if tag not in _PATHS:
+        return _in_detector_files().get(tag)
+    module, _, name = _PATHS[tag].rpartition(".")
+    return getattr(importlib.import_module(f"occbench.{module}"), name)
+
+
+def path_of(kind: type) -> str:
+    return f"{kind.__module__}.{kind.__name__}"
+
+
+def _in_detector_files() -> dict[str, type]:
+    """Each detector under detectors/ is tagged by its name, and so is any record beside it."""
+    found: dict[str, type] = {}
+    for name, detector in registry.in_package().items():
+        members = vars(importlib.import_module(detector.__module__)).values()
+        for kind in (each for each in members if isinstance(each, type)):
+            if kind is detector and issubclass(kind, Detector):
+                found[f"detector/{name}"] = kind
+            elif kind.__module__ == detector.__module__ and (
+                is_dataclass(kind) or issubclass(kind, tuple)
+            ):
+                found[f"detector/{name}/{kind.__name__}"] = kind
+    return found
