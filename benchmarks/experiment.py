@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from occbench.benchmarks.planning.cells import Cell, expand
+from occbench.benchmarks.planning.configurations import Configuration, expand
 from occbench.benchmarks.planning.suite import Suite
 from occbench.benchmarks.planning.suite_file import load_suite
 from occbench.benchmarks.records import provenance
@@ -79,11 +79,11 @@ def run(
         # A variation or a part of the suite shares its store, but must not replace its tables.
         if out is None and (is_varied or device != "cpu" or would_lose(home, set(unavailable))):
             claim(home := home / "custom", whole)
-        cells = expand(chosen, available, device, runner.describe)
-        _check_splits(cells, runner)
-        contests, repeats = run_search(chosen, cells, runner)
+        configs = expand(chosen, available, device, runner.describe)
+        _check_splits(configs, runner)
+        searches, repeats = run_search(chosen, configs, runner)
         results = collected(
-            chosen, contests, repeats, runner, out=home, store=store, unavailable=unavailable
+            chosen, searches, repeats, runner, out=home, store=store, unavailable=unavailable
         )
         has_changed = results.save()
         save_tables(results)
@@ -112,9 +112,9 @@ def _described(suite: Suite, runner: Runner) -> tuple[dict[str, ScenarioFacts], 
     return available, unavailable
 
 
-def _check_splits(cells: list[Cell], runner: Runner) -> None:
-    for cell in {cell.scenario: cell for cell in cells}.values():
+def _check_splits(configs: list[Configuration], runner: Runner) -> None:
+    for config in {config.scenario: config for config in configs}.values():
         try:
-            runner.staging.check(cell.facts, cell.split)
+            runner.staging.check(config.facts, config.split)
         except ValueError as error:
-            raise ValueError(f"{cell.scenario}: {error}") from None
+            raise ValueError(f"{config.scenario}: {error}") from None

@@ -12,8 +12,8 @@ from occbench.benchmarks.analysis.wording import some_of
 from occbench.benchmarks.planning.scenario_spec import ScenarioSpec
 from occbench.benchmarks.planning.suite import Point
 from occbench.benchmarks.records import provenance
-from occbench.benchmarks.records.matching import check_joinable
-from occbench.benchmarks.records.record import CellRecord, RunRecord
+from occbench.benchmarks.records.merge_checks import check_joinable
+from occbench.benchmarks.records.record import ConfigRecord, RunRecord
 from occbench.benchmarks.records.results import Results
 from occbench.benchmarks.records.runs import NOT_RUN, OK, in_columns, runs_frame
 from occbench.benchmarks.records.store import FILE_NAME, Store
@@ -34,27 +34,27 @@ def merge(folders: Iterable[str | Path], out: str | Path) -> Results:
     doubts = [doubt for pair in combinations(parts, 2) for doubt in check_joinable(*pair)]
 
     record = _joined_record(parts, out)
-    labels = dict.fromkeys(cell.label for part in parts for cell in part.record.cells)
+    labels = dict.fromkeys(config.label for part in parts for config in part.record.configs)
     points = [dict(zip(record.axes, at, strict=True)) for at in product(*record.axes.values())]
-    cells, rows, candidates = [], [], []
+    configs, rows, candidates = [], [], []
     taken: dict[Results, set[str]] = {part: set() for part in parts}
     offers = _offers(parts)
     for point, scenario, label in product(points, record.scenarios, labels):
         names = {"scenario": scenario, **in_columns(point), "detector": label}
         if (found := _best(offers.get((scenario, label), []), point)) is None:
-            cells.append(_hole(parts, scenario, point, label))
+            configs.append(_hole(parts, scenario, point, label))
             blank = {"status": NOT_RUN, "threshold": "", "warnings": "", "trial": ""}
             rows += [names | blank | {"repeat": repeat} for repeat in range(record.repeats)]
             continue
-        part, cell = found
-        cells.append(cell.model_copy(update={"point": point}))
-        runs = part.runs_of(cell)
+        part, config = found
+        configs.append(config.model_copy(update={"point": point}))
+        runs = part.runs_of(config)
         rows += [run | names for run in runs.to_dict("records")]
         taken[part].update(runs["trial"])
-        searched = part.candidates_of(cell)
+        searched = part.candidates_of(config)
         candidates += [names | judged | names for judged in searched.to_dict("records")]
 
-    record = record.model_copy(update={"cells": cells})
+    record = record.model_copy(update={"configs": configs})
     merged = Results(out, record, runs_frame(rows, record))
     if candidates:
         merged = replace(merged, candidates=pd.DataFrame(candidates).astype({"rows": "Int64"}))
@@ -121,7 +121,9 @@ def _joined_suite(parts: Sequence[Results], out: Path) -> dict[str, Any] | None:
                     for name, value in spec[key].items()
                     if name in part.record.scenarios and (name, label) not in ran
                 }
-        ran |= {(cell.scenario, cell.label) for cell in part.record.cells if cell.histogram}
+        ran |= {
+            (config.scenario, config.label) for config in part.record.configs if config.histogram
+        }
     sweep = _union(suite["sweep"] for suite in suites)
     joined = {"scenarios": scenarios, "detectors": detectors, "sweep": sweep}
     # A refit must have as long as any trial had.
@@ -135,14 +137,14 @@ def _union(mappings: Iterable[dict[str, Any]]) -> dict[str, Any]:
     return joined
 
 
-Offer = tuple[Results, CellRecord]
+Offer = tuple[Results, ConfigRecord]
 
 
 def _offers(parts: Sequence[Results]) -> dict[tuple[str, str], list[Offer]]:
     offers: dict[tuple[str, str], list[Offer]] = {}
     for part in parts:
-        for cell in part.record.cells:
-            offers.setdefault((cell.scenario, cell.label), []).append((part, cell))
+        for config in part.record.configs:
+            offers.setdefault((config.scenario, config.label), []).append((part, config))
     return offers
 
 
@@ -157,10 +159,10 @@ def _best(offers: list[Offer], point: Point) -> Offer | None:
     return max(fitting, key=finished, default=None)
 
 
-def _hole(parts: Sequence[Results], scenario: str, point: Point, label: str) -> CellRecord:
-    like = next(cell for part in parts for cell in part.record.cells if cell.label == label)
+def _hole(parts: Sequence[Results], scenario: str, point: Point, label: str) -> ConfigRecord:
+    like = next(config for part in parts for config in part.record.configs if config.label == label)
     names = {"scenario": scenario, "point": point, "label": label, "detector": like.detector}
-    return CellRecord.model_validate(
+    return ConfigRecord.model_validate(
         names | {"params": {}, "threshold": like.threshold, "n_candidates": 0}
     )
 

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from occbench.benchmarks.records.outcome import Outcome, Scores
+from occbench.benchmarks.outcome import Outcome, Scores
 from occbench.common.names import suggestion
 from occbench.detectors._numerics.rows import Array
 from occbench.detectors.thresholds import Threshold
@@ -97,15 +97,15 @@ def check_metric(name: str, known: Collection[str] | None = None) -> str:
     return spelled
 
 
-def cut_for(
+def threshold_for(
     outcome: Outcome, scores: Scores, rule: Threshold, metric: str, mix: Mix | None = None
 ) -> float:
     """Where a rule cuts. ``best`` suits ``metric`` if a cut can, and otherwise macro-F1."""
     if rule not in ("test-share", "best"):
         return outcome.calibration.cut(rule)
-    cuts = _every_cut(scores)
+    cuts = _every_threshold(scores)
     if rule == "best":
-        figures = at_cuts(scores, cuts, mix)[metric if metric in OPTIMISABLE else "macro_f1"]
+        figures = at_thresholds(scores, cuts, mix)[metric if metric in OPTIMISABLE else "macro_f1"]
         return float(cuts[figures.argmax()])
     # Rows that tie are flagged together, so the count is the nearest that ties allow.
     flagged = _below(scores.normal, cuts) + _below(scores.anomalous, cuts)
@@ -118,20 +118,20 @@ def measure(
     """Return every metric, for the outcome's test scores or its validation scores."""
     times = {"fit_seconds": outcome.fit_seconds, "score_seconds": outcome.score_seconds}
     own = {name: own_metric(name, scores, cut) for name in _registered}
-    return at_cut(scores, cut, mix) | over_all_cuts(scores, mix) | times | own
+    return at_threshold(scores, cut, mix) | threshold_free(scores, mix) | times | own
 
 
 def ceilings(scores: Scores, mix: Mix | None = None) -> dict[str, float]:
     # Raising the cut pays only where it catches another anomaly.
-    figures = at_cuts(scores, np.nextafter(np.unique(scores.anomalous), np.inf), mix)
-    nothing_flagged = at_cut(scores, -np.inf, mix)
+    figures = at_thresholds(scores, np.nextafter(np.unique(scores.anomalous), np.inf), mix)
+    nothing_flagged = at_threshold(scores, -np.inf, mix)
     return {
         column: max(float(figures[name].max()), nothing_flagged[name])
         for name, column in CEILINGS.items()
     }
 
 
-def at_cut(scores: Scores, cut: float, mix: Mix | None = None) -> dict[str, float]:
+def at_threshold(scores: Scores, cut: float, mix: Mix | None = None) -> dict[str, float]:
     rates = (np.count_nonzero(each < cut) / len(each) for each in (scores.normal, scores.anomalous))
     figures = from_rates(*rates, *(mix or (len(scores.normal), len(scores.anomalous))))
     return {name: float(figure) for name, figure in figures.items()}
@@ -154,7 +154,7 @@ def from_rates(
     }
 
 
-def over_all_cuts(scores: Scores, mix: Mix | None = None) -> dict[str, float]:
+def threshold_free(scores: Scores, mix: Mix | None = None) -> dict[str, float]:
     """As scikit-learn defines them, but counted per distinct score, which is much quicker."""
     normal = np.sort(scores.normal)
     levels, counts = np.unique(scores.anomalous, return_counts=True)
@@ -185,7 +185,7 @@ def _f1s(false_alarms: Any, detections: Any, n_normal: Any, n_anomalous: Any) ->
     return [2 * right / (2 * right + errors) for right in hits]
 
 
-def _every_cut(scores: Scores) -> Array:
+def _every_threshold(scores: Scores) -> Array:
     levels = np.unique(np.concatenate([scores.normal, scores.anomalous]))
     return np.append(levels, np.nextafter(levels[-1], np.inf))
 
@@ -194,7 +194,7 @@ def _below(scores: Array, cuts: Array) -> Array:
     return np.searchsorted(np.sort(scores), cuts)
 
 
-def at_cuts(scores: Scores, cuts: Array, mix: Mix | None) -> dict[str, Array]:
+def at_thresholds(scores: Scores, cuts: Array, mix: Mix | None) -> dict[str, Array]:
     rates = (_below(each, cuts) / len(each) for each in (scores.normal, scores.anomalous))
     return from_rates(*rates, *(mix or (len(scores.normal), len(scores.anomalous))))
 

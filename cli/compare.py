@@ -38,7 +38,7 @@ def compare(
 ) -> None:
     """Find the detector to use on your own labelled data, and write a report."""
     from occbench import benchmarks
-    from occbench.benchmarks.planning.own_data import default_detectors, file_suite
+    from occbench.benchmarks.planning.comparison_suite import default_detectors, file_suite
     from occbench.cli.output import show_results
 
     suite = file_suite(

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from occbench.datasets.photos.reading import Photos
+from occbench.datasets.images.decoding import ImageFiles
 from occbench.datasets.spelling import canonical, some
 
 Label = str | int | float | bool
@@ -20,7 +20,7 @@ Step = str | dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Origins:
+class RowMetadata:
     """Where each row comes from, as far as the data says. A splitter reads nothing else."""
 
     time: NDArray[np.float64] | None = None
@@ -30,8 +30,10 @@ class Origins:
     is_test: NDArray[np.bool_] | None = None
     """Whether the row is in the official test part, or in a separate test file."""
 
-    def __getitem__(self, chosen: NDArray[Any]) -> "Origins":
-        return Origins(*(None if each is None else each[chosen] for each in vars(self).values()))
+    def __getitem__(self, chosen: NDArray[Any]) -> "RowMetadata":
+        return RowMetadata(
+            *(None if each is None else each[chosen] for each in vars(self).values())
+        )
 
 
 @dataclass(frozen=True)
@@ -53,8 +55,8 @@ class Scenario:
     categorical: tuple[int, ...] = ()
     needs_preparing: bool = False
     image_shape: tuple[int, ...] | None = None
-    normal_origins: Origins = Origins()
-    anomalous_origins: Origins = Origins()
+    normal_metadata: RowMetadata = RowMetadata()
+    anomalous_metadata: RowMetadata = RowMetadata()
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,7 @@ class Dataset:
     """For images, what a row unflattens to: (height, width), or (channels, height, width)."""
     reading: str = ""
     """For a user's file, how each column was read and which were left out, as text to print."""
-    origins: Origins = Origins()
+    metadata: RowMetadata = RowMetadata()
     dependence: Dependence = "random"
     """Decides how rows are held out, unless a suite or an option says otherwise."""
     split: SplitKind = "random"
@@ -83,7 +85,7 @@ class Dataset:
     column_names: tuple[str, ...] = ()
     """For a user's table, the heading of each column of ``X``."""
     roles: Roles = Roles()
-    photos: Photos | None = None
+    photos: ImageFiles | None = None
     """The file behind each row, if ``X`` holds small copies of photographs."""
 
     def scenario(self, normal: Classes, anomalous: Classes = "rest") -> Scenario:
@@ -95,8 +97,8 @@ class Dataset:
             self.categorical,
             self.needs_preparing,
             self.image_shape,
-            self.origins[is_normal],
-            self.origins[is_anomalous],
+            self.metadata[is_normal],
+            self.metadata[is_anomalous],
         )
 
     def sides(self, normal: Classes, anomalous: Classes) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -122,7 +124,7 @@ class Dataset:
             self,
             X=self.X[kept],
             labels=self.labels[kept],
-            origins=self.origins[kept],
+            metadata=self.metadata[kept],
             photos=self.photos and self.photos.select(kept),
         )
 

@@ -13,13 +13,13 @@ DATASETS: dict[str, Loader] = {}
 
 
 @dataclass(frozen=True)
-class ScenarioRecipe:
+class BuiltInScenario:
     dataset: str
     normal: Classes
     anomalous: Classes = "rest"
 
 
-SCENARIOS: dict[str, ScenarioRecipe] = {}
+SCENARIOS: dict[str, BuiltInScenario] = {}
 
 
 def register_dataset(name: str) -> Callable[[Loader], Loader]:

@@ -5,9 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from occbench.datasets import images
 from occbench.datasets.dataset import Classes, Dataset, SplitKind
-from occbench.datasets.photos.folders import holds_photos
+from occbench.datasets.images import pixels
+from occbench.datasets.images.folders import holds_photos
 from occbench.datasets.spelling import some
 
 Paths = str | Path | Sequence[str | Path]
@@ -55,21 +55,21 @@ def _photographs(folder: Path, tests: list[Path], normal: Classes | None) -> Dat
     if tests[1:]:
         raise ValueError("photographs to test on must be in one folder")
     name = str(normal[0]) if normal and normal != "rest" else "good"
-    return images.load_folder(folder, tests[0] if tests else None, name)
+    return pixels.load_folder(folder, tests[0] if tests else None, name)
 
 
 def _from_arrays(path: Path) -> Dataset | None:
     """An .npz file may hold a stack of images, or rows that are already split."""
-    from occbench.datasets.tables import arrays, official
+    from occbench.datasets.tables import arrays, official_split
 
     if not path.is_file() or path.suffix.lower() != ".npz":
         return None
-    shapes = arrays.shapes(path, "X", "y", *official.ARRAYS)
+    shapes = arrays.shapes(path, "X", "y", *official_split.ARRAYS)
     if len(shapes.get("X", ())) > 2:
         if "y" not in shapes:
             raise ValueError(f"{path} has no array named y to hold the labels")
-        return images.from_array(str(path), *arrays.load(path))
-    return official.from_arrays(path) if shapes.keys() == set(official.ARRAYS) else None
+        return pixels.from_array(str(path), *arrays.load(path))
+    return official_split.from_arrays(path) if shapes.keys() == set(official_split.ARRAYS) else None
 
 
 def _as_paths(given: Paths) -> list[Path]:

@@ -7,8 +7,8 @@ from sklearn.base import clone
 
 from occbench.detectors._numerics.rows import Array
 from occbench.detectors.base import Detector
-from occbench.detectors.foreign import is_pyod
 from occbench.detectors.plugins import enter_for
+from occbench.detectors.third_party import is_pyod
 from occbench.detectors.thresholds import Threshold
 
 

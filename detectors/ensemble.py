@@ -10,18 +10,22 @@ from numpy.typing import ArrayLike
 from occbench.common.names import check_name
 from occbench.detectors._ensemble.counting import Columns, Pairs
 from occbench.detectors._ensemble.distances import Neighbours, Whitened
-from occbench.detectors._ensemble.guests import Guest
 from occbench.detectors._ensemble.member import Member
-from occbench.detectors._ensemble.surprise import Surprise, soft_maximum, soft_shares
-from occbench.detectors._ensemble.units import Measured, Units
+from occbench.detectors._ensemble.scaler import Measured, Scaler
+from occbench.detectors._ensemble.tail_probabilities import (
+    TailProbability,
+    soft_maximum,
+    soft_shares,
+)
+from occbench.detectors._ensemble.wrapped import WrappedDetector
 from occbench.detectors._numerics.rows import Array, map_blocks
 from occbench.detectors.base import Detector
 from occbench.detectors.registry import check_parameters, names, register
 from occbench.detectors.thresholds import Threshold
 
-Fit = Callable[[Measured, np.random.Generator], tuple[Member, Array]]
+MemberFit = Callable[[Measured, np.random.Generator], tuple[Member, Array]]
 
-OWN_MEMBERS: dict[str, Fit] = {
+OWN_MEMBERS: dict[str, MemberFit] = {
     "columns": Columns.fit,
     "pairs": Pairs.fit,
     "neighbours": Neighbours.fit,
@@ -80,13 +84,13 @@ class Ensemble(Detector):
 
         chosen = rng.choice(len(X), min(len(X), self.max_rows), replace=False)
         rows = X[np.resize(chosen, max(2, len(chosen)))]  # A lone row is its own neighbour.
-        self.units_ = Units.of(rows)
+        self.units_ = Scaler.of(rows)
         sample = self.units_.measure(rows)
-        members, oddness = zip(*(fit(sample, rng) for fit in fits), strict=True)
+        members, anomaly_scores = zip(*(fit(sample, rng) for fit in fits), strict=True)
         self.members_: list[Member] = list(members)
-        self.surprise_ = Surprise.of(np.vstack(oddness)).with_light_tails()
+        self.surprise_ = TailProbability.of(np.vstack(anomaly_scores)).with_light_tails()
 
-        left_out = -soft_maximum(self._votes(oddness))
+        left_out = -soft_maximum(self._votes(anomaly_scores))
         # Only their mean and spread are wanted, so the sample's scores stand in for the others'.
         scores = np.resize(left_out, len(X))
         scores[chosen] = left_out[: len(chosen)]
@@ -109,26 +113,26 @@ class Ensemble(Detector):
             votes = self._votes_on(rows)
             ends = np.cumsum([len(member.weights) for member in self.members_])
             shares = np.split(soft_shares(votes), ends[:-1])
-            blame = sum(
-                share.sum(axis=0)[:, None] * _proportions(member.blame(rows))
+            attribution = sum(
+                share.sum(axis=0)[:, None] * _proportions(member.attribution(rows))
                 for member, share in zip(self.members_, shares, strict=True)
             )
-            return blame * soft_maximum(votes)[:, None]
+            return attribution * soft_maximum(votes)[:, None]
 
         rows = self._validated(X)
         return map_blocks(parts, rows, 4 * rows.shape[1] + 64)
 
     def _votes_on(self, rows: Measured) -> Array:
-        return self._votes([member.oddness(rows) for member in self.members_])
+        return self._votes([member.anomaly_scores(rows) for member in self.members_])
 
-    def _votes(self, oddness: Sequence[Array]) -> Array:
+    def _votes(self, anomaly_scores: Sequence[Array]) -> Array:
         """Return log(w / p) for each series, with weights that average 1."""
         weights = np.concatenate([member.weights for member in self.members_])
-        surprises = self.surprise_(np.vstack(oddness))
+        surprises = self.surprise_(np.vstack(anomaly_scores))
         return surprises + np.log(weights / weights.mean())[:, None]
 
 
-def _fit_of(member: object) -> Fit:
+def _fit_of(member: object) -> MemberFit:
     named = {member: None} if isinstance(member, str) else member
     match list(named.items()) if isinstance(named, Mapping) else None:
         case [(str(name), None | {} as params)]:
@@ -145,10 +149,10 @@ def _fit_of(member: object) -> Fit:
     if "." not in name:
         check_name("member", name, [*OWN_MEMBERS, *names()])
     check_parameters(name, params)
-    return partial(Guest.fit, name, params)
+    return partial(WrappedDetector.fit, name, params)
 
 
-def _proportions(blame: Array) -> Array:
+def _proportions(attribution: Array) -> Array:
     """Scale each row to a sum of 1. With nothing to go by, all columns are alike."""
-    blame = np.where(blame.any(axis=1, keepdims=True), blame, 1)
-    return blame / blame.sum(axis=1, keepdims=True)
+    attribution = np.where(attribution.any(axis=1, keepdims=True), attribution, 1)
+    return attribution / attribution.sum(axis=1, keepdims=True)

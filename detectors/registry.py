@@ -17,8 +17,13 @@ from occbench.common.names import check_name, suggestion
 from occbench.detectors import plugins
 from occbench.detectors.adapter import Adapter
 from occbench.detectors.base import Detector
-from occbench.detectors.foreign import check_class, foreign_class, is_foreign_path, is_pyod
 from occbench.detectors.plugins import Plugin
+from occbench.detectors.third_party import (
+    check_class,
+    is_pyod,
+    is_third_party_path,
+    third_party_class,
+)
 
 Class = TypeVar("Class", bound=type)
 
@@ -129,7 +134,7 @@ def in_package() -> dict[str, type]:
 def detector_class(name: str) -> type:
     """Return the class registered as ``name``, or the scikit-learn or PyOD class at that path."""
     if "." in name:
-        return foreign_class(name)
+        return third_party_class(name)
     check_name("detector", name, names())
     _load(name)
     if name not in _registered:
@@ -163,7 +168,7 @@ def texts_in(value: Any) -> Iterator[str]:
 def detectors_in(name: str, params: dict[str, Any], known: Iterable[str]) -> list[str]:
     """Return ``name``, and the detectors that its parameters name."""
     texts, known = texts_in(list(params.values())), set(known)
-    return list(dict.fromkeys([name, *(t for t in texts if t in known or is_foreign_path(t))]))
+    return list(dict.fromkeys([name, *(t for t in texts if t in known or is_third_party_path(t))]))
 
 
 def is_built_in(name: str, params: dict[str, Any]) -> bool:

@@ -95,9 +95,9 @@ class Calibration:
                     "use a false-alarm rate or 'mean-std' as the threshold"
                 )
             return self._below_rounding(self.boundary)
-        return self._cut_at_rate(float(rule))
+        return self._at_rate(float(rule))
 
-    def _cut_at_rate(self, rate: float) -> float:
+    def _at_rate(self, rate: float) -> float:
         if not len(self.held_out):
             raise ValueError(
                 f"a false-alarm rate needs a fit that held rows out; run with threshold {rate:g}"

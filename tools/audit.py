@@ -11,14 +11,14 @@ from occbench.benchmarks.analysis.verdicts import Audit
 from occbench.benchmarks.audit import audit
 from occbench.benchmarks.report.comparisons import (
     change_table,
-    published_figures,
     published_tables,
+    published_values,
 )
 from occbench.benchmarks.report.markup import TextTable, markdown
 
 
 def rank_table(ranking: Ranking) -> TextTable:
-    published = published_figures(ranking, ranking.results.record.published[0])
+    published = published_values(ranking, ranking.results.record.published[0])
     rows = [
         [
             name,

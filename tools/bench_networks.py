@@ -13,7 +13,7 @@ from torch import Tensor
 
 from occbench.benchmarks import load_suite
 from occbench.datasets import load_dataset
-from occbench.datasets.preparation import Preparation, Recipe
+from occbench.datasets.preprocessing import Preprocessor, Recipe
 from occbench.detectors import GOAD, DeepSVDD
 from occbench.detectors._numerics.rows import Array
 
@@ -41,7 +41,7 @@ def training_rows(case: str, share: float) -> Array:
         scenario = load_dataset("kddcup99-raw").scenario("rest", ["normal"])
         rows = np.random.default_rng(0).permutation(scenario.normal)[:KDD_ROWS]
     recipe = Recipe(is_table=True, categorical=scenario.categorical)
-    return Preparation.fit(rows[: math.ceil(share * len(rows))], recipe)[1]
+    return Preprocessor.fit(rows[: math.ceil(share * len(rows))], recipe)[1]
 
 
 def model_for(case: str) -> GOAD | DeepSVDD:

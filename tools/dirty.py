@@ -60,7 +60,7 @@ def scan(share: float) -> Part:
     rows, count = [], round(share * SCAN_ROWS)
     for name in sorted(name for name in SCENARIOS if name.startswith("adbench-")):
         X, is_anomaly = _sample(name, count)
-        oddness = {
+        anomaly_scores = {
             "scan": models.scan(pd.DataFrame(X).add_prefix("x"), seed=0)["anomaly_score"],
             "IsolationForest": -IsolationForest(random_state=0).fit(X).score_samples(X),
             "LocalOutlierFactor": -LocalOutlierFactor().fit(X).negative_outlier_factor_,
@@ -69,9 +69,11 @@ def scan(share: float) -> Part:
             ),
         }
         facts = {"set": name, "rows": len(X), "anomalies": is_anomaly.sum()}
-        rows.append(facts | {way: roc_auc_score(is_anomaly, s) for way, s in oddness.items()})
+        rows.append(
+            facts | {way: roc_auc_score(is_anomaly, s) for way, s in anomaly_scores.items()}
+        )
 
-    areas = pd.DataFrame(rows)[list(oddness)]
+    areas = pd.DataFrame(rows)[list(anomaly_scores)]
     leads = areas.drop(columns="scan").rsub(areas["scan"], axis=0)
     summary = pd.DataFrame(
         {

@@ -16,12 +16,12 @@ from threadpoolctl import threadpool_limits
 
 from occbench.benchmarks import run
 from occbench.benchmarks.analysis.advice import recommended
-from occbench.benchmarks.metrics import at_cut
-from occbench.benchmarks.planning.own_data import DETECTORS, file_suite
-from occbench.benchmarks.records.outcome import Scores
-from occbench.benchmarks.running.training import train
+from occbench.benchmarks.metrics import at_threshold
+from occbench.benchmarks.outcome import Scores
+from occbench.benchmarks.planning.comparison_suite import DETECTORS, file_suite
+from occbench.benchmarks.training.train import train
 from occbench.datasets import load_dataset
-from occbench.datasets.preparation import Recipe
+from occbench.datasets.preprocessing import Recipe
 from occbench.datasets.tables.features import read_features
 from occbench.detectors import available, create
 
@@ -44,15 +44,15 @@ def obtained(
 ) -> Iterator[Row]:
     """Train as `fit` does, and test on ``later``. The files are read once for all detectors."""
     data, _ = read_features(history, label, normal=[normal], test=later, **reading)
-    is_normal, is_test = data.members([normal]), np.asarray(data.origins.is_test)
+    is_normal, is_test = data.members([normal]), np.asarray(data.metadata.is_test)
     recipe, rows = Recipe((step,), True, data.categorical), is_normal & ~is_test
     for name in detectors:
         detector = create(name, random_state=0)
-        trained = train(detector, data.X[rows], recipe, data.origins[rows], data.dependence)
+        trained = train(detector, data.X[rows], recipe, data.metadata[rows], data.dependence)
         scores, is_fine = trained.score_samples(data.X[is_test]), is_normal[is_test]
         figures = {"false_alarm_rate": float(np.mean(scores[is_fine] < detector.offset_))}
         if not is_fine.all():
-            figures = at_cut(Scores(scores[is_fine], scores[~is_fine]), detector.offset_)
+            figures = at_threshold(Scores(scores[is_fine], scores[~is_fine]), detector.offset_)
         names = {"detector": name, "step": step, "split": data.dependence}
         yield names | {figure: figures.get(figure) for figure in FIGURES}
 

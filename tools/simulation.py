@@ -17,18 +17,18 @@ from scipy.signal import lfilter
 from scipy.spatial import KDTree
 
 from occbench.benchmarks.analysis.significance import ALPHA
-from occbench.benchmarks.estimates import Estimate
-from occbench.benchmarks.metrics import METRICS, at_cut
-from occbench.benchmarks.records.jackknife import Jackknife
-from occbench.benchmarks.records.outcome import Outcome, Scores
+from occbench.benchmarks.metrics import METRICS, at_threshold
+from occbench.benchmarks.outcome import Outcome, Scores
 from occbench.benchmarks.records.runs import run_row
 from occbench.benchmarks.running.stopping import checkpoints, is_settled
-from occbench.benchmarks.running.training import train
-from occbench.benchmarks.splitting.blocks import first_copies
 from occbench.benchmarks.splitting.facts import ClassFacts, ScenarioFacts
+from occbench.benchmarks.splitting.jackknife_blocks import first_copies
 from occbench.benchmarks.splitting.split import Split, is_fixed
-from occbench.datasets.dataset import Origins, SplitKind
-from occbench.datasets.preparation import Recipe
+from occbench.benchmarks.statistics.confidence_intervals import Estimate
+from occbench.benchmarks.statistics.jackknife import Jackknife
+from occbench.benchmarks.training.train import train
+from occbench.datasets.dataset import RowMetadata, SplitKind
+from occbench.datasets.preprocessing import Recipe
 from occbench.detectors import Detector
 from occbench.detectors._numerics.rows import Array, row_hashes
 
@@ -71,7 +71,7 @@ class File:
     split: SplitKind
     X: Array
     is_anomalous: Array
-    origins: Origins = Origins()
+    metadata: RowMetadata = RowMetadata()
     protocol: dict[str, Any] = field(default_factory=dict)
     """Further fields of its `Split`."""
     grid: tuple[int, ...] = (5,)
@@ -108,7 +108,7 @@ def searched(rng: np.random.Generator) -> File:
 
 def official(rng: np.random.Generator) -> File:
     file = independent(1000, 40, rng)
-    return replace(file, split="official", origins=Origins(is_test=np.arange(1040) >= 600))
+    return replace(file, split="official", metadata=RowMetadata(is_test=np.arange(1040) >= 600))
 
 
 def subjects(share_of_each: bool, rng: np.random.Generator) -> File:
@@ -116,7 +116,7 @@ def subjects(share_of_each: bool, rng: np.random.Generator) -> File:
     group = np.arange(800) // 20
     X = (rng.normal(size=(40, 6))[group] + rng.normal(size=(800, 6))) / np.sqrt(2)
     is_anomalous = np.arange(800) % 4 == 0 if share_of_each else group < 10
-    return File("grouped", X, is_anomalous, Origins(group=group))
+    return File("grouped", X, is_anomalous, RowMetadata(group=group))
 
 
 def log(n_incidents: int, length: int, rng: np.random.Generator) -> File:
@@ -126,7 +126,7 @@ def log(n_incidents: int, length: int, rng: np.random.Generator) -> File:
     is_anomalous = place < length
     own = rng.normal(size=(n_incidents, 6))[incident[is_anomalous]]
     X[is_anomalous] = (X[is_anomalous] + own) / np.sqrt(2)
-    return File("ordered", X, is_anomalous, Origins(time=time.astype(float)))
+    return File("ordered", X, is_anomalous, RowMetadata(time=time.astype(float)))
 
 
 Design = Callable[[np.random.Generator], File]
@@ -149,7 +149,7 @@ def trials(file: File, seed: int) -> dict[str, list[Outcome]]:
     """Split, train and score as a run does, without its workers and its store."""
     sides = ~file.is_anomalous, file.is_anomalous
     normal, anomalous = file.X[sides[0]], file.X[sides[1]] + SHIFT
-    origins = file.origins[sides[0]], file.origins[sides[1]]
+    metadata = file.metadata[sides[0]], file.metadata[sides[1]]
     facts = ScenarioFacts(
         ClassFacts("0", len(normal)), ClassFacts("1", len(anomalous)), 6, Recipe()
     )
@@ -159,12 +159,12 @@ def trials(file: File, seed: int) -> dict[str, list[Outcome]]:
     for repeat in range(1 if is_fixed(file.split) else REPEATS):
         split = Split(seed, repeat, file.fraction, kind=file.split, dependence=dependence)
         split = replace(split, **file.protocol)
-        roles = own, others = split.rows(facts, origins)
-        blocks = split.test_blocks(facts, origins, roles, copies)
+        roles = own, others = split.rows(facts, metadata)
+        blocks = split.test_blocks(facts, metadata, roles, copies)
         X = np.vstack([normal[own.train], anomalous[others.train]])
         for (name, columns), k in product(COLUMNS.items(), file.grid):
             detector = Neighbours(columns, k, random_state=split.detector_seed(facts))
-            known = X, facts.recipe, origins[0][own.train], dependence
+            known = X, facts.recipe, metadata[0][own.train], dependence
             score = (trained := train(detector, *known, split.calibration_rng(facts))).score_samples
             outcome = Outcome(
                 Scores(score(normal[own.test]), score(anomalous[others.test])),
@@ -177,7 +177,7 @@ def trials(file: File, seed: int) -> dict[str, list[Outcome]]:
             by_k[name][k].append(outcome)
 
     def on_validation(repeats: list[Outcome]) -> float:
-        return sum(at_cut(o.validation, o.calibration.cut(RATE))["macro_f1"] for o in repeats)
+        return sum(at_threshold(o.validation, o.calibration.cut(RATE))["macro_f1"] for o in repeats)
 
     outcomes = {
         name: max(each.values(), key=on_validation if file.grid[1:] else len)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from occbench.benchmarks.analysis.ranking import Ranking
 from occbench.benchmarks.analysis.wording import counted, listed, some_of, span
-from occbench.benchmarks.records.record import CellRecord
+from occbench.benchmarks.records.record import ConfigRecord
 
 FEW_ANOMALIES = 10
 
@@ -33,8 +33,8 @@ def _overridden(ranking: Ranking) -> Iterator[str]:
 
 def _developed(ranking: Ranking) -> Iterator[str]:
     scenarios = set(ranking.results.runs["scenario"])
-    for label, cells in _by_label(ranking, lambda cell: cell.is_developed_on).items():
-        own = {cell.scenario for cell in cells}
+    for label, configs in _by_label(ranking, lambda config: config.is_developed_on).items():
+        own = {config.scenario for config in configs}
         where = f"{len(own)} of these {len(scenarios)} scenarios"
         if own == scenarios:
             where = "these scenarios" if len(own) > 1 else "this scenario"
@@ -50,7 +50,7 @@ def _developed(ranking: Ranking) -> Iterator[str]:
 
 
 def _transductive(ranking: Ranking) -> Iterator[str]:
-    if labels := list(_by_label(ranking, lambda cell: cell.is_transductive)):
+    if labels := list(_by_label(ranking, lambda config: config.is_transductive)):
         verbs = ("are", "they score") if labels[1:] else ("is", "it scores")
         yield (
             f"{listed(labels)} {verbs[0]} transductive: {verbs[1]} each test row in the light of "
@@ -60,15 +60,15 @@ def _transductive(ranking: Ranking) -> Iterator[str]:
 
 def _searched(ranking: Ranking) -> Iterator[str]:
     budgets: dict[str, list[str]] = {}
-    for label, cells in _by_label(ranking, lambda cell: bool(cell.n_candidates)).items():
-        budgets.setdefault(span(cell.n_candidates for cell in cells), []).append(label)
+    for label, configs in _by_label(ranking, lambda config: bool(config.n_candidates)).items():
+        budgets.setdefault(span(config.n_candidates for config in configs), []).append(label)
     if len(budgets) > 1:
         sizes = (f"{size} for {some_of(labels)}" for size, labels in budgets.items())
         yield f"The searches are unequal, in their numbers of candidates: {'; '.join(sizes)}."
     scarce = {
-        cell.scenario: count
-        for cell in ranking.results.record.cells
-        if (count := cell.n_choosing_anomalies) and count < FEW_ANOMALIES
+        config.scenario: count
+        for config in ranking.results.record.configs
+        if (count := config.n_choosing_anomalies) and count < FEW_ANOMALIES
     }
     if scarce:
         places = (
@@ -77,8 +77,10 @@ def _searched(ranking: Ranking) -> Iterator[str]:
         yield f"The search chose by only {some_of(places)}, so its choice is largely luck."
 
 
-def _by_label(ranking: Ranking, keep: Callable[[CellRecord], bool]) -> dict[str, list[CellRecord]]:
-    found: dict[str, list[CellRecord]] = {}
-    for cell in filter(keep, ranking.results.record.cells):
-        found.setdefault(cell.label, []).append(cell)
+def _by_label(
+    ranking: Ranking, keep: Callable[[ConfigRecord], bool]
+) -> dict[str, list[ConfigRecord]]:
+    found: dict[str, list[ConfigRecord]] = {}
+    for config in filter(keep, ranking.results.record.configs):
+        found.setdefault(config.label, []).append(config)
     return found

@@ -25,7 +25,7 @@ TIE = 0.05
 
 
 @dataclass(frozen=True)
-class Showing:
+class Performance:
     """How one detector did, and on how many independent rows or subjects."""
 
     label: str
@@ -89,8 +89,8 @@ def _run_length(results: Results, label: str, rate: float, n_normal: float) -> f
 
     A detector of no use would flag anomalies as it flags normal rows, in runs as long as theirs.
     """
-    cells = (cell for cell in results.record.cells if cell.label == label)
-    jackknife = next((cell.jackknife for cell in cells), None)
+    configs = (config for config in results.record.configs if config.label == label)
+    jackknife = next((config.jackknife for config in configs), None)
     if jackknife is None or rate in (0, 1):
         return 1
     variance = sum(each**2 for each in jackknife.normal.deviations.get("false_alarm_rate", []))
@@ -106,7 +106,7 @@ def recommended(results: Results) -> str | None:
     labels = [str(label) for label in ranking.mean_ranks.index]
     if not (labels and _is_comparison(results)):
         return labels[0] if labels else None
-    working = [each for label in labels if (each := Showing.of(ranking, label)).works]
+    working = [each for label in labels if (each := Performance.of(ranking, label)).works]
     if not working:
         return labels[0]
     if _is_ordered(results):
@@ -122,7 +122,7 @@ def advice(results: Results) -> list[str]:
     if not (_is_comparison(results) and (label := recommended(results))):
         return []
     ranking = Ranking.of(results)
-    best = Showing.of(ranking, label)
+    best = Performance.of(ranking, label)
     if not best.works:
         return [_nothing_works(ranking), _basis(ranking, label)]
     return [
@@ -148,7 +148,7 @@ def _is_ordered(results: Results) -> bool:
 
 
 def _nothing_works(ranking: Ranking) -> str:
-    showings = [Showing.of(ranking, label) for label in ranking.contenders]
+    showings = [Performance.of(ranking, label) for label in ranking.contenders]
     best = max(showings, key=lambda each: each.detection - each.false_alarms)
     ranker = max(showings, key=lambda each: each.roc_auc)
     rates = (
@@ -190,16 +190,16 @@ def _basis(ranking: Ranking, label: str) -> str:
     return " ".join(filter(None, sentences))
 
 
-def _cautions(ranking: Ranking, best: Showing) -> list[str]:
-    (cell,) = (cell for cell in ranking.results.record.cells if cell.label == best.label)
+def _cautions(ranking: Ranking, best: Performance) -> list[str]:
+    (config,) = (config for config in ranking.results.record.configs if config.label == best.label)
     cautions = []
-    if is_rate(cell.threshold) and best.false_alarms > 2 * float(cell.threshold):
-        cautions.append(f"The threshold was set for {_share(float(cell.threshold))}, and missed.")
+    if is_rate(config.threshold) and best.false_alarms > 2 * float(config.threshold):
+        cautions.append(f"The threshold was set for {_share(float(config.threshold))}, and missed.")
     first = str(ranking.mean_ranks.index[0])
     others = ranking.mean_ranks.index.drop(best.label)
     if first != best.label:
         why = f"{best.label} tells the classes apart better (ROC-AUC {best.roc_auc:.3f})"
-        why = why if Showing.of(ranking, first).works else "its alarms are too near chance"
+        why = why if Performance.of(ranking, first).works else "its alarms are too near chance"
         cautions.append(f"{first} ranks first by {ranking.title}, but {why}.")
     elif len(others) and (reason := untestable(ranking)):
         cautions.append(f"Others may do as well. {reason}")

@@ -6,9 +6,11 @@ from occbench.benchmarks.records.results import Results
 
 def alarms_over_time(results: Results, scenario: str) -> dict[str, list[float]]:
     """Each detector's false-alarm rate in equal runs of the normal test rows, earliest first."""
-    cells = (cell for cell in results.record.cells if cell.scenario == scenario)
+    configs = (config for config in results.record.configs if config.scenario == scenario)
     return {
-        cell.label: cell.false_alarms_over_time for cell in cells if cell.false_alarms_over_time
+        config.label: config.false_alarms_over_time
+        for config in configs
+        if config.false_alarms_over_time
     }
 
 

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
 
-from occbench.benchmarks.estimates import Estimate
 from occbench.benchmarks.metrics import Metric, check_metric
 from occbench.benchmarks.records.results import Results
 from occbench.benchmarks.records.runs import NOT_RUN, OK, in_columns
 from occbench.benchmarks.splitting.split import is_fixed
+from occbench.benchmarks.statistics.confidence_intervals import Estimate
 from occbench.common.names import check_name
 from occbench.detectors.thresholds import LABELLED_RULES
 
@@ -73,9 +73,9 @@ class Ranking:
     @cached_property
     def title(self) -> str:
         """The metric's name, which owns up to any use of the test labels wherever it goes."""
-        if not self.cut_on_labels.any(axis=None):
+        if not self.uses_test_labels.any(axis=None):
             return self.metric.title
-        which = "thresholds" if self.cut_on_labels.all(axis=None) else "some thresholds"
+        which = "thresholds" if self.uses_test_labels.all(axis=None) else "some thresholds"
         return f"{self.metric.title} ({which} use test labels)"
 
     @cached_property
@@ -112,7 +112,7 @@ class Ranking:
         return self.per_cell(is_degenerate.fillna(False).astype(int), "sum")
 
     @cached_property
-    def cut_on_labels(self) -> pd.DataFrame:
+    def uses_test_labels(self) -> pd.DataFrame:
         """Whether the figure rests on a threshold that looked at the test labels."""
         is_labelled = self.results.runs["threshold"].isin(LABELLED_RULES)
         return self.per_cell(is_labelled & self.metric.needs_threshold, "any")
@@ -165,13 +165,13 @@ class Ranking:
             place: Estimate.of(
                 by_cell.get_group(place),
                 self.metric_name,
-                cell.jackknife,
-                record.scenarios[cell.scenario].split,
-                record.scenarios[cell.scenario].train_fraction,
+                config.jackknife,
+                record.scenarios[config.scenario].split,
+                record.scenarios[config.scenario].train_fraction,
             )
-            for cell in record.cells
-            if cell.jackknife
-            for place in [(cell.scenario, cell.label)]
+            for config in record.configs
+            if config.jackknife
+            for place in [(config.scenario, config.label)]
         }
         return {place: estimate for place, estimate in found.items() if estimate}
 
@@ -201,8 +201,8 @@ class Ranking:
 
     def per_cell(self, values: pd.Series, how: str) -> pd.DataFrame:
         detectors = self.results.runs["detector"]
-        cells = values.groupby([self._rows, detectors]).agg(how).unstack()
-        return cells.loc[self._rows.unique(), detectors.unique()]
+        configs = values.groupby([self._rows, detectors]).agg(how).unstack()
+        return configs.loc[self._rows.unique(), detectors.unique()]
 
     # The modules behind the rest are built on this one, so they are imported when called.
 
@@ -250,7 +250,7 @@ def ranked(means: pd.DataFrame, metric: Metric) -> pd.DataFrame:
 
 def is_selected_on_test(results: Results) -> bool:
     record = results.record
-    return record.selection == "test" and any(cell.searched for cell in record.cells)
+    return record.selection == "test" and any(config.searched for config in record.configs)
 
 
 def _suffix(axis: str, value: Any) -> str:
@@ -269,6 +269,6 @@ def _narrowed(results: Results, detectors: Sequence[str] | None, finished: bool)
         if runs.empty:
             raise ValueError("no scenario was finished by every detector; leave some out")
     kept = set(runs["scenario"])
-    cells = [c for c in results.record.cells if c.label in labels and c.scenario in kept]
-    record = results.record.model_copy(update={"cells": cells})
+    configs = [c for c in results.record.configs if c.label in labels and c.scenario in kept]
+    record = results.record.model_copy(update={"configs": configs})
     return replace(results, record=record, runs=runs.reset_index(drop=True))

@@ -10,7 +10,7 @@ from occbench.benchmarks.analysis.ranking import Ranking
 from occbench.benchmarks.analysis.significance import (
     ALPHA,
     PAIRED_T,
-    Duel,
+    PairedTest,
     Standing,
     judge,
     untestable,
@@ -40,21 +40,23 @@ def differences(ranking: Ranking) -> list[Difference]:
     """For one point of a sweep."""
     if (reference := ranking.reference) is None:
         raise ValueError("name a reference detector, in the suite or as reference=NAME")
-    duels = {name: Duel.of(ranking, reference, name) for name in ranking.mean if name != reference}
-    corrected = holm(pd.Series({name: duel.p for name, duel in duels.items()}, dtype=float))
+    tests = {
+        name: PairedTest.of(ranking, reference, name) for name in ranking.mean if name != reference
+    }
+    corrected = holm(pd.Series({name: test.p for name, test in tests.items()}, dtype=float))
     means = ranking.mean.loc[ranking.counted]
     return [
         Difference(
             detector=name,
             difference=(means[reference] - means[name]).mean(),
-            wins=duel.wins,
-            ties=len(duel.gains) - duel.wins - duel.losses,
-            losses=duel.losses,
-            p=duel.p,
+            wins=test.wins,
+            ties=len(test.gains) - test.wins - test.losses,
+            losses=test.losses,
+            p=test.p,
             p_holm=corrected[name],
-            finding=_finding(duel, corrected[name]),
+            finding=_finding(test, corrected[name]),
         )
-        for name, duel in duels.items()
+        for name, test in tests.items()
     ]
 
 
@@ -113,7 +115,7 @@ def standing(ranking: Ranking) -> Standing:
     return Standing(ranking.mean_ranks, pairs, sentence, reference=reference)
 
 
-def _finding(duel: Duel, p: float) -> str:
+def _finding(test: PairedTest, p: float) -> str:
     if math.isnan(p):
         return UNTESTED
-    return LEVEL if p >= ALPHA else BETTER if duel.favours_first else WORSE
+    return LEVEL if p >= ALPHA else BETTER if test.favours_first else WORSE

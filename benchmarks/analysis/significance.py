@@ -11,7 +11,7 @@ from scipy import stats
 
 from occbench.benchmarks.analysis.ranking import Ranking
 from occbench.benchmarks.analysis.wording import listed, p_text
-from occbench.benchmarks.estimates import FEWEST_BLOCKS, Estimate
+from occbench.benchmarks.statistics.confidence_intervals import FEWEST_BLOCKS, Estimate
 from occbench.detectors.thresholds import LABELLED_RULES
 
 ALPHA = 0.05
@@ -25,7 +25,7 @@ PAIRED_T = "paired t-tests that count the sampling of the repeats and of the row
 
 
 @dataclass(frozen=True, eq=False)
-class Duel:
+class PairedTest:
     """Two detectors on the scenarios that both finished, or on a lone scenario's repeats."""
 
     gains: pd.Series
@@ -114,23 +114,23 @@ def why_no_interval(ranking: Ranking) -> str | None:
     """For the cells that have a mean and no interval, if there are any."""
     reasons: dict[str, None] = {}
     for part in ranking.parts:
-        for cell in part.results.record.cells:
-            place = cell.scenario, cell.label
+        for config in part.results.record.configs:
+            place = config.scenario, config.label
             if place in part.estimates or math.isnan(part.mean.at[place]):
                 continue
             if part.results.repeats < 2:
                 reasons["one repeat does not show what another would give"] = None
-            elif cell.jackknife is None or not cell.jackknife.knows(part.metric_name):
+            elif config.jackknife is None or not config.jackknife.knows(part.metric_name):
                 reasons["its run did not record the sampling of the rows"] = None
-            elif part.metric_name in cell.jackknife.uncounted:
-                reasons[_UNCOUNTED[cell.threshold in LABELLED_RULES]] = None
+            elif part.metric_name in config.jackknife.uncounted:
+                reasons[_UNCOUNTED[config.threshold in LABELLED_RULES]] = None
             else:
                 side = (
                     "anomalies"
-                    if cell.jackknife.anomalous.n_blocks < FEWEST_BLOCKS
+                    if config.jackknife.anomalous.n_blocks < FEWEST_BLOCKS
                     else "normal test rows"
                 )
-                unit = _UNITS[part.results.record.scenarios[cell.scenario].dependence]
+                unit = _UNITS[part.results.record.scenarios[config.scenario].dependence]
                 reasons[f"all or most of the {side} are {unit}"] = None
     return ", or ".join(reasons) or None
 
@@ -168,22 +168,22 @@ def _friedman(ranks: pd.DataFrame, order: pd.Series) -> Standing:
 
 def _wilcoxon(ranking: Ranking, order: pd.Series) -> Standing:
     first, second = order.index
-    duel = Duel.of(ranking, first, second)
+    test = PairedTest.of(ranking, first, second)
     tally = (
-        f"{first} beats {second} in {duel.wins} of {len(duel.gains)} scenarios and loses in "
-        f"{duel.losses}. Wilcoxon's signed-rank test finds"
+        f"{first} beats {second} in {test.wins} of {len(test.gains)} scenarios and loses in "
+        f"{test.losses}. Wilcoxon's signed-rank test finds"
     )
-    if duel.p >= ALPHA:
-        return Standing(order, [], f"{tally} no significant difference ({p_text(duel.p)}).")
-    pair = (first, second) if duel.favours_first else (second, first)
-    return Standing(order, [pair], f"{tally} {pair[0]} significantly better ({p_text(duel.p)}).")
+    if test.p >= ALPHA:
+        return Standing(order, [], f"{tally} no significant difference ({p_text(test.p)}).")
+    pair = (first, second) if test.favours_first else (second, first)
+    return Standing(order, [pair], f"{tally} {pair[0]} significantly better ({p_text(test.p)}).")
 
 
 def beaten_by_leader(ranking: Ranking) -> list[str]:
     """On a lone scenario. The data picked the leader, so Bonferroni's correction has all pairs."""
     leader, *others = order = ranking.mean_ranks.index
     n_pairs = math.comb(len(order), 2)
-    return [other for other in others if Duel.of(ranking, leader, other).p * n_pairs < ALPHA]
+    return [other for other in others if PairedTest.of(ranking, leader, other).p * n_pairs < ALPHA]
 
 
 def _across_repeats(ranking: Ranking, order: pd.Series) -> Standing:

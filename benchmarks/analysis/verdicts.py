@@ -69,7 +69,7 @@ class Attempt:
         return {claim for claim, figure in self.figures.items() if claim.is_met_by(figure)}
 
     def uses_test_labels(self, claim: Claim) -> bool:
-        is_cut = self.rankings[claim.block].cut_on_labels.at[claim.scenario, claim.detector]
+        is_cut = self.rankings[claim.block].uses_test_labels.at[claim.scenario, claim.detector]
         return bool(is_cut) or is_selected_on_test(self.results)
 
 
@@ -106,7 +106,7 @@ class Audit:
         if self.causes(claim):
             return EXPLAINED
         # Papers round, so a figure that the best cut would round to is within reach.
-        return BEYOND if claim.figure > round(self.best_cut(claim), 3) else OPEN
+        return BEYOND if claim.figure > round(self.at_best_threshold(claim), 3) else OPEN
 
     def causes(self, claim: Claim) -> list[Attempt]:
         """The changes that explain a figure that was not reproduced."""
@@ -121,7 +121,7 @@ class Audit:
     def lost(self, change: Attempt) -> set[Claim]:
         return (self.ours.met & change.figures.keys()) - change.met
 
-    def best_cut(self, claim: Claim) -> float:
+    def at_best_threshold(self, claim: Claim) -> float:
         """Our mean with each repeat cut where the test labels would have it. NaN if unknown."""
         if (ceiling := self._ceilings.get(claim.block)) is None:
             return float("nan")
@@ -137,7 +137,10 @@ class Audit:
             {"scenario": claim.scenario, **in_columns(ranking.results.points[0])}
             | {"detector": claim.detector, "metric": ranking.metric_name}
             | {"ours": self.ours.figures[claim], "published": claim.figure}
-            | {"tolerance": claim.tolerance, "best_cut_on_test_labels": self.best_cut(claim)}
+            | {
+                "tolerance": claim.tolerance,
+                "best_cut_on_test_labels": self.at_best_threshold(claim),
+            }
             | {"verdict": self.verdict(claim)}
             | {"explained_by": ", ".join(change.name for change in self.causes(claim))}
             for claim in self.claims

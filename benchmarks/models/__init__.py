@@ -1,7 +1,7 @@
 """A model to keep: fit it to normal rows, save it, and score new tables. Or scan a table itself."""
 
-from occbench.benchmarks.models.building import fit
-from occbench.benchmarks.models.measuring import Tally
+from occbench.benchmarks.models.evaluation import Tally
+from occbench.benchmarks.models.fitting import fit
 from occbench.benchmarks.models.model import Model
 from occbench.benchmarks.models.model_file.archive import load, save
 from occbench.benchmarks.models.scanning import scan

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from occbench.common.writing import check_replaceable
-from occbench.datasets.photos.folders import holds_photos
+from occbench.datasets.images.folders import holds_photos
 from occbench.datasets.tables.table import Source, files_in
 from occbench.datasets.tables.workbook import read_sheet
 

@@ -7,10 +7,10 @@ from dataclasses import replace
 import numpy as np
 
 from occbench.benchmarks.models.settings import Labelling, Settings
-from occbench.benchmarks.running.training import Trained, train
+from occbench.benchmarks.training.train import Trained, train
 from occbench.common.progress import rows_bar
 from occbench.datasets.dataset import Dataset, Dependence
-from occbench.datasets.preparation import Recipe
+from occbench.datasets.preprocessing import Recipe
 from occbench.datasets.tables.columns import Column
 from occbench.datasets.tables.features import read_features
 from occbench.datasets.tables.table import Block, Source, Table
@@ -56,7 +56,7 @@ def learn(dataset: Dataset, rows: Array, settings: Settings) -> Trained:
     steps = dataset.prepare if settings.prepare is None else settings.prepare
     recipe = Recipe(steps, dataset.needs_preparing, categorical=dataset.categorical)
     try:
-        return train(detector, dataset.X[rows], recipe, dataset.origins[rows], dataset.dependence)
+        return train(detector, dataset.X[rows], recipe, dataset.metadata[rows], dataset.dependence)
     except Exception as error:  # A plug-in can raise anything.
         kind = "" if type(error) is ValueError else f"{type(error).__name__}: "
         raise ValueError(f"{settings.detector} failed to train: {kind}{error}") from error

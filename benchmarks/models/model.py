@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from occbench.benchmarks.models.photos.intake import PhotoIntake
-from occbench.benchmarks.models.table_intake import TableIntake
-from occbench.benchmarks.running.training import Trained
+from occbench.benchmarks.models.photos.intake import ImageSchema
+from occbench.benchmarks.models.table_intake import TableSchema
+from occbench.benchmarks.training.train import Trained
 from occbench.common.progress import rows_bar
-from occbench.datasets.tables.columns import Encoder
+from occbench.datasets.tables.columns import ColumnReader
 from occbench.datasets.tables.table import Block, Source, Table
 from occbench.detectors import Detector
 from occbench.detectors._numerics.rows import Array, tiles
@@ -27,7 +27,7 @@ class Model:
     name: str
     """The detector's name in the registry, or its dotted path."""
     trained: Trained
-    intake: TableIntake | PhotoIntake
+    intake: TableSchema | ImageSchema
     probes: Array
     """A few made-up rows, whose scores show whether a stored detector still works as it did."""
     summary: str = ""
@@ -38,9 +38,9 @@ class Model:
         return self.trained.detector
 
     @property
-    def tables(self) -> TableIntake:
+    def tables(self) -> TableSchema:
         """The intake of a model that is known to be for tables."""
-        assert isinstance(self.intake, TableIntake)
+        assert isinstance(self.intake, TableSchema)
         return self.intake
 
     @property
@@ -50,7 +50,7 @@ class Model:
 
     def score_samples(self, X: Source) -> Array:
         """Return one score per row; higher is more normal."""
-        if isinstance(self.intake, PhotoIntake):
+        if isinstance(self.intake, ImageSchema):
             return self.intake.scores(self.trained, X)
         parts = [scores for _, _, scores in self.scored(*self.intake.open(X))]
         return np.concatenate([np.empty(0), *parts])
@@ -63,7 +63,7 @@ class Model:
         """Return +1 for each normal row and −1 for each anomalous one."""
         return np.where(self.score_samples(X) < self.offset_, -1, 1)
 
-    def scored(self, table: Table, encoder: Encoder) -> Iterator[tuple[Block, Array, Array]]:
+    def scored(self, table: Table, encoder: ColumnReader) -> Iterator[tuple[Block, Array, Array]]:
         """Yield each block with its rows and their scores, and then warn of what was odd."""
         size, broken = max(1, BLOCK_VALUES // self.probes.shape[1]), Counter[str]()
         with rows_bar("Scoring", table.declared_rows) as advance:

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from occbench.benchmarks.models import folding, writers
+from occbench.benchmarks.models import cross_fitting, writers
 from occbench.benchmarks.models.learning import learn, read_dataset, read_whole
 from occbench.benchmarks.models.photos.album import are_photos
 from occbench.benchmarks.models.photos.scoring import Verdicts, scan_photos
 from occbench.benchmarks.models.scoring import as_frame
 from occbench.benchmarks.models.settings import Settings, refuse_photo_settings
-from occbench.benchmarks.models.table_intake import TableIntake
+from occbench.benchmarks.models.table_intake import TableSchema
 from occbench.common.progress import rows_bar
 from occbench.datasets.dataset import Dependence
 from occbench.datasets.spelling import printable
@@ -74,20 +74,20 @@ def scanned(source: Source, *, explain: bool, **options: Any) -> Scan | Verdicts
     if are_photos(source):
         return scan_photos(source, given, explain=explain)
     refuse_photo_settings(given)
-    share = folding.share_to_flag(settings := Settings(**given))
+    share = cross_fitting.share_to_flag(settings := Settings(**given))
     table = read_whole(open_table(source))
     cells = next(table.blocks)
     dataset, columns = read_dataset(replace(table, blocks=iter([cells])), settings)
-    if len(dataset.X) < folding.MIN_ROWS:
+    if len(dataset.X) < cross_fitting.MIN_ROWS:
         raise ValueError(
-            f"{table.name} has {len(dataset.X)} row(s); a scan needs {folding.MIN_ROWS}"
+            f"{table.name} has {len(dataset.X)} row(s); a scan needs {cross_fitting.MIN_ROWS}"
         )
 
     # The data set lacks the empty rows. They teach nothing, so any model may score them.
     is_empty = np.all([parsing.are_blank(column) for column in cells.columns], axis=0)
     places, X = np.flatnonzero(~is_empty), np.full((len(is_empty), dataset.X.shape[1]), np.nan)
     X[places] = dataset.X
-    folds, intake = folding.folds(dataset, settings.seed), TableIntake.of(columns, dataset.X)
+    folds, intake = cross_fitting.folds(dataset, settings.seed), TableSchema.of(columns, dataset.X)
     parts = [places[fold] for fold in folds]
     parts[0] = np.concatenate([parts[0], np.flatnonzero(is_empty)])
 
@@ -99,11 +99,11 @@ def scanned(source: Source, *, explain: bool, **options: Any) -> Scan | Verdicts
             # The cut comes from all of the scores, so no model needs rows held out for its own.
             models.append(model := learn(dataset, rows, replace(settings, threshold="mean-std")))
             scores[part] = model.score_samples(X[part])
-            is_ruled_out[part] = model.preparation.breaks_a_rule(X[part])
-            landmarks.append(folding.landmarks(model, dataset.X, rows))
+            is_ruled_out[part] = model.preprocessor.breaks_a_rule(X[part])
+            landmarks.append(cross_fitting.landmarks(model, dataset.X, rows))
             advance(len(part))
-    scores = folding.on_one_scale(scores, parts, np.array(landmarks))
-    cut = folding.cut(scores, share)
+    scores = cross_fitting.on_one_scale(scores, parts, np.array(landmarks))
+    cut = cross_fitting.cut(scores, share)
     scores[is_ruled_out] = scores[is_ruled_out].clip(max=np.nextafter(cut, -np.inf))
 
     order, is_alarm = np.argsort(scores, kind="stable"), scores < cut

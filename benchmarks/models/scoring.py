@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 
 from occbench.benchmarks.models import destinations, writers
-from occbench.benchmarks.models.measuring import Tally, measure
+from occbench.benchmarks.models.evaluation import Tally, measure
 from occbench.benchmarks.models.model import Model
 from occbench.benchmarks.models.model_file import archive
 from occbench.benchmarks.models.photos import heat_maps
-from occbench.benchmarks.models.photos.intake import PhotoIntake
+from occbench.benchmarks.models.photos.intake import ImageSchema
 from occbench.benchmarks.models.photos.scoring import score_photos
 from occbench.benchmarks.models.settings import Labelling, refuse_photo_settings
 from occbench.datasets.dataset import Label
@@ -27,7 +27,7 @@ def score(model: Model, table: Source, *, explain: bool = False) -> Any:
     It has a DataFrame's own index, ready to be joined to it. For photographs it has a row for
     each ``file``, and only `score_file` draws heat maps.
     """
-    if isinstance(model.intake, PhotoIntake):
+    if isinstance(model.intake, ImageSchema):
         if explain:
             raise ValueError("heat maps are files, so use score_file to explain photographs")
         return score_photos(model.trained, model.intake, table).results.to_pandas()
@@ -56,7 +56,7 @@ def score_file(
     out = None if out is None else Path(out)
     destinations.check_destination(out, table, model)
     fitted = model if isinstance(model, Model) else archive.load(model)
-    if isinstance(fitted.intake, PhotoIntake):
+    if isinstance(fitted.intake, ImageSchema):
         if label:
             raise ValueError("--label is for tables; a photograph's class is its subfolder")
         if explain:

@@ -19,9 +19,9 @@ _DETECTORS = occbench.detectors.__name__
 _ROOT = Path(__file__).parents[2]
 _HARNESS = (
     "benchmarks/running/fitting.py",
-    "benchmarks/running/training.py",
+    "benchmarks/training/*.py",
     "benchmarks/splitting/*.py",
-    "datasets/preparation/*.py",
+    "datasets/preprocessing/*.py",
     "detectors/independence.py",
 )
 

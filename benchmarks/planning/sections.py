@@ -15,9 +15,9 @@ from pydantic import (
 
 from occbench.common.names import suggestion
 from occbench.datasets.dataset import Step
-from occbench.datasets.photos import embedding
-from occbench.datasets.photos.embedding import Embedding
-from occbench.datasets.preparation import check_step
+from occbench.datasets.images import embedding
+from occbench.datasets.images.embedding import Embedding
+from occbench.datasets.preprocessing import check_step
 
 
 def as_list(value: Any) -> Any:

@@ -16,9 +16,9 @@ from typing import Any, Literal
 import psutil
 from threadpoolctl import threadpool_info
 
+from occbench.benchmarks.planning.dependencies import is_library
 from occbench.benchmarks.planning.fingerprint import digest, library_versions
-from occbench.benchmarks.planning.inputs import is_library
-from occbench.benchmarks.records import programs
+from occbench.benchmarks.records import code_hashes
 from occbench.benchmarks.records.outputs import write_outputs
 from occbench.benchmarks.records.results import Results
 from occbench.benchmarks.splitting.facts import ScenarioFacts
@@ -47,7 +47,7 @@ def save(
     ingredients: Ingredients,
 ) -> None:
     """Write the record, unless it is of these very fits: printing them again changes nothing."""
-    hashes = _hashes(results) | programs.described(results.record)
+    hashes = _hashes(results) | code_hashes.described(results.record)
     if not hashes.items() <= load(results.folder).items():
         found = described(data, ingredients)
         place = {
@@ -96,7 +96,7 @@ def described(data: dict[str, ScenarioFacts], ingredients: Ingredients) -> dict[
                 "normal_sha256": facts.normal.rows_id,
                 "anomalous_sha256": facts.anomalous.rows_id,
             }
-            | _origins(facts)
+            | _metadata(facts)
             for name, facts in data.items()
         },
     }
@@ -154,9 +154,9 @@ def _versions(packages: Iterable[str]) -> dict[str, str]:
     return dict(sorted(found, key=lambda pair: pair[0].lower()))
 
 
-def _origins(facts: ScenarioFacts) -> dict[str, str]:
+def _metadata(facts: ScenarioFacts) -> dict[str, str]:
     """The rows' times, groups or official parts, which decide a split as the rows do."""
-    ids = [*facts.normal.origin_ids, *facts.anomalous.origin_ids]
+    ids = [*facts.normal.metadata_ids, *facts.anomalous.metadata_ids]
     return {"origins_hash": digest(ids)} if any(ids) else {}
 
 

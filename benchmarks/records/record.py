@@ -3,13 +3,13 @@
 import json
 from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from occbench.benchmarks.metrics import Metric, Mix
 from occbench.benchmarks.planning.published import PublishedBlocks
 from occbench.benchmarks.planning.sections import Params
 from occbench.benchmarks.planning.suite import Point
-from occbench.benchmarks.records.jackknife import Jackknife
+from occbench.benchmarks.statistics.jackknife import Jackknife
 from occbench.datasets.dataset import Dependence, Roles, SplitKind, Step
 from occbench.detectors.thresholds import Threshold
 
@@ -40,7 +40,7 @@ class ScenarioRecord(BaseModel):
     """How many have normal rows, and how many anomalous ones."""
 
 
-class CellRecord(BaseModel):
+class ConfigRecord(BaseModel):
     scenario: str
     point: Point = {}
     label: str
@@ -101,13 +101,13 @@ class RunRecord(BaseModel):
     suite: dict[str, Any] | None = None
     """The suite as it ran, with nothing left to inherit or look up. Format 1 did not keep it."""
     scenarios: dict[str, ScenarioRecord] = {}
-    cells: list[CellRecord] = []
+    configs: list[ConfigRecord] = Field([], alias="cells")
 
     def as_text(self) -> str:
         """A line for each cell: compact enough to commit, and still readable in a diff."""
-        content = self.model_dump(mode="json", exclude={"cells"})
-        cells = ",\n".join(
-            f"  {cell.model_dump_json(exclude_defaults=True)}" for cell in self.cells
+        content = self.model_dump(mode="json", exclude={"configs"})
+        configs = ",\n".join(
+            f"  {config.model_dump_json(exclude_defaults=True)}" for config in self.configs
         )
         lines = [f" {json.dumps(key)}: {json.dumps(value)}," for key, value in content.items()]
-        return "\n".join(["{", *lines, ' "cells": [', cells, " ]", "}", ""])
+        return "\n".join(["{", *lines, ' "cells": [', configs, " ]", "}", ""])

@@ -9,14 +9,13 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from occbench.benchmarks.metrics import METRICS, Metric, Mix, cut_for, registered_metrics
+from occbench.benchmarks.metrics import METRICS, Metric, Mix, registered_metrics, threshold_for
+from occbench.benchmarks.outcome import Failure, Outcome
 from occbench.benchmarks.planning.suite import Point, Suite
 from occbench.benchmarks.planning.suite_file import load_suite
 from occbench.benchmarks.records import migration
-from occbench.benchmarks.records.jackknife import Jackknife
-from occbench.benchmarks.records.outcome import Failure, Outcome
 from occbench.benchmarks.records.outputs import CANDIDATES, write_outputs
-from occbench.benchmarks.records.record import CellRecord, RunRecord
+from occbench.benchmarks.records.record import ConfigRecord, RunRecord
 from occbench.benchmarks.records.runs import (
     NOT_RUN,
     OK,
@@ -27,6 +26,7 @@ from occbench.benchmarks.records.runs import (
     runs_frame,
 )
 from occbench.benchmarks.records.store import FILE_NAME, Store
+from occbench.benchmarks.statistics.jackknife import Jackknife
 from occbench.common.names import check_name
 from occbench.common.spreadsheets import csv_text, unescaped
 from occbench.detectors.thresholds import LABELLED_RULES, NAMED_RULES, Threshold, is_rate
@@ -93,7 +93,7 @@ class Results:
     @property
     def points(self) -> list[Point]:
         """The points of the sweep. A run without one has a single, empty point."""
-        distinct = {json.dumps(cell.point): cell.point for cell in self.record.cells}
+        distinct = {json.dumps(config.point): config.point for config in self.record.configs}
         return list(distinct.values()) or [{}]
 
     def at(self, point: Point) -> "Results":
@@ -101,16 +101,16 @@ class Results:
         chosen = pd.Series(True, index=self.runs.index)
         for axis, value in in_columns(point).items():
             chosen &= self.runs[axis] == value
-        cells = [c for c in self.record.cells if all(c.point[a] == v for a, v in point.items())]
-        record = self.record.model_copy(update={"cells": cells})
+        configs = [c for c in self.record.configs if all(c.point[a] == v for a, v in point.items())]
+        record = self.record.model_copy(update={"configs": configs})
         return replace(self, record=record, runs=self.runs[chosen].reset_index(drop=True))
 
-    def runs_of(self, cell: CellRecord) -> pd.DataFrame:
-        names = {"scenario": cell.scenario, **in_columns(cell.point), "detector": cell.label}
+    def runs_of(self, config: ConfigRecord) -> pd.DataFrame:
+        names = {"scenario": config.scenario, **in_columns(config.point), "detector": config.label}
         return self.runs[np.all([self.runs[key] == value for key, value in names.items()], axis=0)]
 
-    def candidates_of(self, cell: CellRecord) -> pd.DataFrame:
-        names = {"scenario": cell.scenario, **in_columns(cell.point), "detector": cell.label}
+    def candidates_of(self, config: ConfigRecord) -> pd.DataFrame:
+        names = {"scenario": config.scenario, **in_columns(config.point), "detector": config.label}
         found = self.candidates
         for key, value in names.items() if len(found) else ():
             # Read from a file, an axis is text.
@@ -166,7 +166,7 @@ class Results:
         for run, outcome in self._outcomes(runs, "the raw scores need the store"):
             assert isinstance(outcome, Outcome)
             test, rule = outcome.test, _rule(run["threshold"])
-            cut = cut_for(outcome, test, rule, self.record.metric, self._mix(run))
+            cut = threshold_for(outcome, test, rule, self.record.metric, self._mix(run))
             joined = np.concatenate([test.normal, test.anomalous])
             rows = np.arange(len(joined))
             found = {"row": rows, "is_anomalous": (rows >= len(test.normal)).astype(np.int8)}
@@ -181,11 +181,11 @@ class Results:
         known = {n: m for n, m in self.record.own_metrics.items() if n in registered_metrics()}
         if (metric := self.record.metric) not in METRICS | known:
             raise ValueError(f"the metric {metric} needs its plug-in; give --plugin")
-        rows, cells = [], []
-        for cell in self.record.cells:
-            scenario, outcomes = self.record.scenarios[cell.scenario], []
+        rows, configs = [], []
+        for config in self.record.configs:
+            scenario, outcomes = self.record.scenarios[config.scenario], []
             for run, outcome in self._outcomes(
-                self.runs_of(cell), "another threshold needs the scores"
+                self.runs_of(config), "another threshold needs the scores"
             ):
                 if isinstance(outcome, Outcome) and is_rate(rule) and not outcome.holds_out:
                     raise ValueError(
@@ -198,11 +198,11 @@ class Results:
                 outcomes.append(outcome)
             changes = {
                 "threshold": rule,
-                "searched": [name for name in cell.searched if name != "threshold"],
+                "searched": [name for name in config.searched if name != "threshold"],
                 "jackknife": Jackknife.of(outcomes, rule, metric, scenario.mix, scenario.split),
             }
-            cells.append(cell.model_copy(update=changes))
-        record = self.record.model_copy(update={"cells": cells, "own_metrics": known})
+            configs.append(config.model_copy(update=changes))
+        record = self.record.model_copy(update={"configs": configs, "own_metrics": known})
         return replace(self, record=record, runs=runs_frame(rows, record))
 
     def _repr_html_(self) -> str:

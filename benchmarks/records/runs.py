@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from occbench.benchmarks.metrics import CEILINGS, METRICS, Mix, ceilings, cut_for, measure
+from occbench.benchmarks.metrics import CEILINGS, METRICS, Mix, ceilings, measure, threshold_for
+from occbench.benchmarks.outcome import Failure, Outcome
 from occbench.benchmarks.planning.suite import Point
-from occbench.benchmarks.records.outcome import Failure, Outcome
 from occbench.benchmarks.records.record import RunRecord
 from occbench.common.spreadsheets import unescaped
 from occbench.detectors.thresholds import Threshold, is_rate, rate_shortfall
@@ -45,7 +45,10 @@ def run_row(
     if isinstance(outcome, Failure):
         return {"status": outcome.reason, "threshold": str(rule), "warnings": ""}
     test = outcome.test
-    cut, held_out = cut_for(outcome, test, rule, metric, mix), len(outcome.calibration.held_out)
+    cut, held_out = (
+        threshold_for(outcome, test, rule, metric, mix),
+        len(outcome.calibration.held_out),
+    )
     shortfall = rate_shortfall(float(rule), held_out) if is_rate(rule) else None
     return {
         **measure(outcome, test, cut, mix),
@@ -106,8 +109,8 @@ def parsed(cells: pd.DataFrame, record: RunRecord, path: Path) -> pd.DataFrame:
         raise ValueError(f"{path} is damaged: {error}") from None
     keys = ["scenario", *record.axes, "detector", "repeat"]
     promised = {
-        (cell.scenario, *in_columns(cell.point).values(), cell.label, repeat)
-        for cell in record.cells
+        (config.scenario, *in_columns(config.point).values(), config.label, repeat)
+        for config in record.configs
         for repeat in range(record.repeats)
     }
     if len(runs) != len(promised) or set(runs[keys].itertuples(index=False)) != promised:

@@ -10,10 +10,10 @@ from typing import Self
 
 import numpy as np
 
+from occbench.benchmarks.outcome import Outcome, Scores
 from occbench.benchmarks.planning.fingerprint import digest
-from occbench.benchmarks.records.outcome import Outcome, Scores
-from occbench.benchmarks.splitting.blocks import Blocks
 from occbench.benchmarks.splitting.facts import ScenarioFacts
+from occbench.benchmarks.splitting.jackknife_blocks import Blocks
 from occbench.detectors.thresholds import Calibration
 
 FILE_NAME = "store.sqlite"

@@ -20,12 +20,12 @@ from occbench.benchmarks.analysis.verdicts import (
 from occbench.benchmarks.analysis.wording import capitalised, listed, some_of
 from occbench.benchmarks.metrics import CEILINGS
 from occbench.benchmarks.planning.published import Published
-from occbench.benchmarks.report.digits import MISSING, PLAIN, Digits, TableStyle, figure_text
+from occbench.benchmarks.report.digits import MISSING, PLAIN, Digits, TableStyle, number_text
 from occbench.benchmarks.report.markup import Bold, TextTable
 from occbench.benchmarks.report.rankings import IN_THE_CSV, MAX_ROWS
 
 
-def published_figures(ranking: Ranking, block: Published) -> pd.DataFrame:
+def published_values(ranking: Ranking, block: Published) -> pd.DataFrame:
     """A column for each detector that has figures for these scenarios, whether it ran or not."""
     figures = pd.DataFrame(block.figures, dtype=float).reindex(ranking.mean.index)
     return figures.dropna(axis=1, how="all")
@@ -38,7 +38,7 @@ def published_tables(
     for number, block in shown_blocks(ranking).items():
         if (ours := audit.ours.rankings.get(number)) is None:
             continue
-        figures = published_figures(ours, block).drop(columns=list(hidden), errors="ignore")
+        figures = published_values(ours, block).drop(columns=list(hidden), errors="ignore")
         figures = figures[figures.index.isin(ranking.results.runs["scenario"])]
         if figures.empty:
             continue
@@ -116,7 +116,7 @@ def _beside(digits: Digits, theirs: pd.DataFrame, title: str, note: str) -> Text
     both = theirs.columns[ours.notna().all() & theirs.notna().all()]
     if totals and len(both) > 1 and digits.style.ranks:
         own_ranks, their_ranks = (
-            map(figure_text, ranked(figures[both], ranking.metric).mean().reindex(theirs.columns))
+            map(number_text, ranked(figures[both], ranking.metric).mean().reindex(theirs.columns))
             for figures in (ours, theirs)
         )
         totals.append(["Mean rank", *map("{} / {}".format, own_ranks, their_ranks)])
@@ -138,7 +138,7 @@ def _verdict_table(
             )
             return f"{verdict}: {', '.join(causes)}"
         if verdict == BEYOND:
-            return f"{verdict} ({digits(audit.best_cut(claim))})"
+            return f"{verdict} ({digits(audit.at_best_threshold(claim))})"
         is_failed = math.isnan(audit.ours.figures[claim])
         return Bold(verdict + " (failed)" * is_failed) if verdict == OPEN else verdict
 

@@ -14,10 +14,10 @@ from occbench.benchmarks.analysis.points import MEASURED, point_title
 from occbench.benchmarks.analysis.ranking import Ranking
 from occbench.benchmarks.analysis.significance import why_no_interval
 from occbench.benchmarks.analysis.wording import percentage
-from occbench.benchmarks.estimates import Estimate
 from occbench.benchmarks.records.runs import in_columns
 from occbench.benchmarks.report.protocol import fixed_split_note
 from occbench.benchmarks.report.style import Picture, colours, markers, panels, short
+from occbench.benchmarks.statistics.confidence_intervals import Estimate
 
 MAX_PANELS = 12
 MAX_LOSS_LINES = 8
@@ -67,9 +67,9 @@ def mean_with_interval(part: Ranking, scenarios: list[str]) -> pd.DataFrame:
 def loss_picture(ranking: Ranking, where: str) -> Picture | None:
     """A panel for each detector that keeps a ``loss_curve_``, since losses have their own units."""
     curves: dict[str, dict[str, list[float]]] = {}
-    for cell in ranking.results.record.cells:
-        if cell.loss_curve:
-            curves.setdefault(cell.label, {})[cell.scenario] = cell.loss_curve
+    for config in ranking.results.record.configs:
+        if config.loss_curve:
+            curves.setdefault(config.label, {})[config.scenario] = config.loss_curve
     if not curves:
         return None
     scenarios = list(dict.fromkeys(name for each in curves.values() for name in each))

@@ -103,9 +103,9 @@ def provenance_tables(results: Results) -> list[TextTable]:
     ]
     data_header = ["Scenario", "Normal", "Anomalous", "Columns", "Normal hash", "Anomalous hash"]
     users: dict[tuple[str, str], dict[str, None]] = {}
-    for cell in results.record.cells:
-        if text := ", ".join(f"{name}={value}" for name, value in cell.params.items()):
-            users.setdefault((cell.label, text), {})[cell.scenario] = None
+    for config in results.record.configs:
+        if text := ", ".join(f"{name}={value}" for name, value in config.params.items()):
+            users.setdefault((config.label, text), {})[config.scenario] = None
     settings = [
         [label, "all" if len(names) == len(data) else some_of(names), text]
         for (label, text), names in users.items()

@@ -52,7 +52,7 @@ class Digits:
         decimals, is_percent = self.style.decimals, self.style.percent
         if decimals is None:
             decimals = self.ranking.decimals - 2 * is_percent
-        return figure_text(value * 100 if is_percent else value, decimals, sign)
+        return number_text(value * 100 if is_percent else value, decimals, sign)
 
     @property
     def title(self) -> str:
@@ -69,7 +69,7 @@ class Digits:
         return bolded(list(map(self, figures)), self.best(figures))
 
 
-def figure_text(value: float, decimals: int = 3, sign: str = "") -> str:
+def number_text(value: float, decimals: int = 3, sign: str = "") -> str:
     return MISSING if math.isnan(value) else f"{value:{sign}z.{decimals}f}".replace("-", "−")
 
 

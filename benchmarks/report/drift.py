@@ -38,7 +38,7 @@ def drift_picture(results: Results) -> Picture | None:
 def _drawn(
     results: Results, curves: dict[tuple[str, str], list[float]], *, with_scenarios: bool
 ) -> Figure:
-    rules = {(cell.scenario, cell.label): cell.threshold for cell in results.record.cells}
+    rules = {(config.scenario, config.label): config.threshold for config in results.record.configs}
     figure, grid = panels(len(curves), 1.4, share_y=True, extra_height=0.35)
     for axes, ((scenario, label), rates) in zip(grid, curves.items(), strict=True):
         axes.stairs(rates, np.linspace(0, 1, len(rates) + 1), fill=True, fc=NORMAL, alpha=0.7)

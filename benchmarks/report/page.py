@@ -11,7 +11,7 @@ from occbench.benchmarks.analysis.reference import standing
 from occbench.benchmarks.analysis.verdicts import Audit
 from occbench.benchmarks.records.outputs import CANDIDATES, REPORT, check_outputs, write_outputs
 from occbench.benchmarks.records.results import Results
-from occbench.benchmarks.report import comparisons, curves, details, duels, figures, rankings
+from occbench.benchmarks.report import comparisons, curves, details, paired_tests, plots, rankings
 from occbench.benchmarks.report.drift import drift_picture
 from occbench.benchmarks.report.markup import TextTable, templates
 from occbench.benchmarks.report.searches import candidate_tables, search_tables
@@ -72,12 +72,12 @@ def _parts(ranking: Ranking, audit: Audit) -> Iterator[Part]:
     yield drift_picture(first.results)
     if ranking.parts[1:] and ranking.counted:
         yield from curves.sweep_pictures(ranking)
-    yield duels.reference_table(ranking)
+    yield paired_tests.reference_table(ranking)
     yield from rest
-    yield duels.point_tests(ranking)
+    yield paired_tests.point_tests(ranking)
     if not ranking.parts[1:] and MANY_SCENARIOS <= len(ranking.mean) <= rankings.MAX_ROWS:
         yield rankings.summary_table(ranking)
-        yield duels.wins_table(ranking)
+        yield paired_tests.wins_table(ranking)
     yield from comparisons.published_tables(ranking, audit)
     yield comparisons.change_table(audit)
     yield from _distances(audit)
@@ -99,12 +99,12 @@ def _parts(ranking: Ranking, audit: Audit) -> Iterator[Part]:
 def _distances(audit: Audit) -> Iterator[Picture]:
     for number, ours in audit.ours.rankings.items():
         block = audit.ours.results.record.published[number]
-        theirs = comparisons.published_figures(ours, block)
+        theirs = comparisons.published_values(ours, block)
         if 0 < (ours.mean - theirs).notna().any(axis=1).sum() <= rankings.MAX_ROWS:
             yield Picture(
                 f"published-{number + 1}" if number else "published",
                 f"Distance from the published figures{_where(ours)}",
-                figures.against_published(ours, theirs, block.tolerance),
+                plots.against_published(ours, theirs, block.tolerance),
                 f"Left of the line, ours is the lower figure. Source: {block.source}.",
             )
 
@@ -121,7 +121,7 @@ def _critical_differences(ranking: Ranking) -> Iterator[Picture]:
             yield Picture(
                 f"critical-difference-{number}" if ranking.parts[1:] else "critical-difference",
                 f"Mean ranks{_where(part)}",
-                figures.critical_difference(found, part.title),
+                plots.critical_difference(found, part.title),
                 f"Rank 1 is best. {marks} {found.sentence}",
             )
 
@@ -132,14 +132,14 @@ def _pictures(part: Ranking) -> Iterator[Picture | None]:
         yield Picture(
             "rank-time",
             f"Rank against time{where}",
-            figures.rank_against_time(part),
+            plots.rank_against_time(part),
             "Up and to the left is better. A mark is at the median time, and its line covers the "
             "middle half of the scenarios.",
         )
         yield Picture(
             "shortfall",
             f"Distance from the best{where}",
-            figures.shortfalls(part),
+            plots.shortfalls(part),
             "Each dot is a scenario, at zero where the detector is the best. The line is the mean.",
         )
     yield curves.loss_picture(part, where)
@@ -149,7 +149,7 @@ def _pictures(part: Ranking) -> Iterator[Picture | None]:
         yield Picture(
             "spread",
             f"Spread over the repeats{where}",
-            figures.spread(part),
+            plots.spread(part),
             "Each dot is a repeat, and the tick is their mean."
             + " The black line is its 95% confidence interval." * bool(part.estimates),
         )
@@ -158,14 +158,14 @@ def _pictures(part: Ranking) -> Iterator[Picture | None]:
     yield Picture(
         "scores",
         f"Scores and thresholds{where}",
-        figures.histograms(part, shown),
+        plots.histograms(part, shown),
         f"Test scores in the first repeat{which}, with each class scaled to its own peak. Rows "
         "left of the threshold are flagged. The end bins also hold all that lies beyond them.",
     )
     yield Picture(
         "time",
         f"Fit time against quality{where}",
-        figures.time_against_quality(part),
+        plots.time_against_quality(part),
         "A small mark is a scenario, and a large one is the detector's mean (geometric, for time).",
     )
 

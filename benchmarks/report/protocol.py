@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator
 from occbench.benchmarks.analysis.points import true_share
 from occbench.benchmarks.analysis.ranking import Ranking, is_selected_on_test
 from occbench.benchmarks.analysis.wording import capitalised, listed, percentage, some_of, span
-from occbench.benchmarks.records.record import CellRecord, ScenarioRecord
+from occbench.benchmarks.records.record import ConfigRecord, ScenarioRecord
 from occbench.benchmarks.records.results import Results
 from occbench.benchmarks.splitting.split import MAX_VALIDATION_ROWS, is_fixed
 from occbench.datasets.dataset import Step
-from occbench.datasets.photos.embedding import Embedding
+from occbench.datasets.images.embedding import Embedding
 from occbench.detectors.thresholds import is_rate
 
 _LABELLED = {
@@ -28,8 +28,10 @@ def protocol(ranking: Ranking) -> str:
     sentences = [*_splits(results), *_sizes(results), *_contamination(results)]
     sentences += _preparation(results)
     sentences += _selection(results)
-    if ranking.metric.needs_threshold and results.record.cells:
-        sentences.append(f"Threshold: {_by_cell(results, lambda cell: _rule(cell, results))}.")
+    if ranking.metric.needs_threshold and results.record.configs:
+        sentences.append(
+            f"Threshold: {_by_config(results, lambda config: _rule(config, results))}."
+        )
     if ranking.metric_name not in results.record.own_metrics:
         sentences += _mix(results)
     sentences += [*fixed_split_note(results), *_early_stop(results)]
@@ -116,8 +118,10 @@ def _preparation(results: Results) -> Iterator[str]:
             return f"the {seen} of {network.model} ({network.size} pixels{revision})"
         return step if isinstance(step, str) else " ".join(f"{k} {v}" for k, v in step.items())
 
-    if any(cell.prepare for cell in results.record.cells):
-        steps = _by_cell(results, lambda cell: ", then ".join(map(name, cell.prepare)) or "none")
+    if any(config.prepare for config in results.record.configs):
+        steps = _by_config(
+            results, lambda config: ", then ".join(map(name, config.prepare)) or "none"
+        )
         yield f"Preparation, learned from the training rows: {steps}."
 
 
@@ -130,19 +134,19 @@ def _selection(results: Results) -> Iterator[str]:
         )
     if is_selected_on_test(results):
         yield "Parameters were SELECTED ON THE TEST SCORE, so these figures are optimistic."
-    elif any(cell.searched for cell in record.cells):
+    elif any(config.searched for config in record.configs):
         yield "Parameters were selected on the validation rows alone."
 
 
-def _rule(cell: CellRecord, results: Results) -> str:
-    if cell.threshold in _LABELLED:
-        return _LABELLED[str(cell.threshold)]
-    if "threshold" in cell.searched:
+def _rule(config: ConfigRecord, results: Results) -> str:
+    if config.threshold in _LABELLED:
+        return _LABELLED[str(config.threshold)]
+    if "threshold" in config.searched:
         return "searched"
-    if is_rate(cell.threshold):
-        held_out = _HELD_OUT[results.record.scenarios[cell.scenario].dependence]
-        return f"{float(cell.threshold) * 100:g}% false alarms, set on {held_out}"
-    return str(cell.threshold)
+    if is_rate(config.threshold):
+        held_out = _HELD_OUT[results.record.scenarios[config.scenario].dependence]
+        return f"{float(config.threshold) * 100:g}% false alarms, set on {held_out}"
+    return str(config.threshold)
 
 
 def _mix(results: Results) -> Iterator[str]:
@@ -163,14 +167,14 @@ def _early_stop(results: Results) -> Iterator[str]:
         )
 
 
-def _by_cell(results: Results, describe: Callable[[CellRecord], str]) -> str:
+def _by_config(results: Results, describe: Callable[[ConfigRecord], str]) -> str:
     """Say a thing once if all cells share it, and otherwise where each version applies."""
-    cells: dict[str, set[tuple[str, str]]] = {}
-    for cell in results.record.cells:
-        if cell.n_candidates:  # Otherwise it is a gap between merged runs.
-            cells.setdefault(describe(cell), set()).add((cell.label, cell.scenario))
-    if len(cells) == 1:
-        return next(iter(cells))
+    configs: dict[str, set[tuple[str, str]]] = {}
+    for config in results.record.configs:
+        if config.n_candidates:  # Otherwise it is a gap between merged runs.
+            configs.setdefault(describe(config), set()).add((config.label, config.scenario))
+    if len(configs) == 1:
+        return next(iter(configs))
     labels, scenarios = (list(results.runs[key].unique()) for key in ("detector", "scenario"))
 
     def where(places: set[tuple[str, str]]) -> str:
@@ -183,4 +187,4 @@ def _by_cell(results: Results, describe: Callable[[CellRecord], str]) -> str:
             return f"for {who}"
         return f"on {on}" if len(own_labels) == len(labels) else f"for {who} on {on}"
 
-    return "; ".join(f"{text} ({where(places)})" for text, places in cells.items())
+    return "; ".join(f"{text} ({where(places)})" for text, places in configs.items())

@@ -12,10 +12,10 @@ from occbench.benchmarks.report.digits import (
     Digits,
     TableStyle,
     bolded,
-    figure_text,
+    number_text,
 )
-from occbench.benchmarks.report.duels import wins_table
 from occbench.benchmarks.report.markup import TextTable, first_of
+from occbench.benchmarks.report.paired_tests import wins_table
 from occbench.benchmarks.report.protocol import protocol, repeats_text
 
 MAX_ROWS = 50
@@ -84,7 +84,7 @@ def summary_table(ranking: Ranking, style: TableStyle = PLAIN) -> TextTable:
         columns["Mean rank"] = _mean_ranks(ranking)
         columns["First"] = [str(firsts[n]) if n in ranking.contenders else MISSING for n in means]
     for title, column in (("Fit (s)", "fit_seconds"), ("Scoring (s)", "score_seconds")):
-        columns[title] = list(map(figure_text, ranking.mean_of(column).median()))
+        columns[title] = list(map(number_text, ranking.mean_of(column).median()))
     if ranking.failed.any(axis=None):
         columns["Failed on"] = list(map(str, (ranking.failed > 0).sum()))
     legend = (
@@ -127,7 +127,7 @@ def sweep_table(ranking: Ranking, style: TableStyle = PLAIN) -> TextTable:
 
 def _entries(digits: Digits, scenario: str) -> list[str]:
     ranking, repeats = digits.ranking, digits.ranking.results.repeats
-    noted = {c.label for c in ranking.results.record.cells if c.note and c.scenario == scenario}
+    noted = {c.label for c in ranking.results.record.configs if c.note and c.scenario == scenario}
 
     def entry(detector: str) -> str:
         place = scenario, detector
@@ -148,7 +148,7 @@ def _entries(digits: Digits, scenario: str) -> list[str]:
 def _mean_ranks(ranking: Ranking) -> list[str]:
     ranks = ranking.ranks.mean()
     is_best = (ranks.round(3) == ranks.round(3).min()) & (len(ranks) > 1)
-    return bolded(list(map(figure_text, ranks)), is_best)
+    return bolded(list(map(number_text, ranks)), is_best)
 
 
 def _by_detector(digits: Digits, columns: dict[str, list[str]], notes: list[str]) -> TextTable:
@@ -171,8 +171,8 @@ def _marks(ranking: Ranking) -> list[str]:
     notes = []
     if ranking.metric.needs_threshold and ranking.degenerate.any(axis=None):
         notes.append("† The threshold flagged nothing or everything in at least one repeat.")
-    cells = ranking.results.record.cells
-    return notes + first_of(f"‡ {c.label} on {c.scenario}: {c.note}" for c in cells if c.note)
+    configs = ranking.results.record.configs
+    return notes + first_of(f"‡ {c.label} on {c.scenario}: {c.note}" for c in configs if c.note)
 
 
 def _gaps(ranking: Ranking) -> list[str]:

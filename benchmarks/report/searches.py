@@ -8,7 +8,7 @@ import pandas as pd
 from occbench.benchmarks.analysis.points import point_title
 from occbench.benchmarks.analysis.ranking import Ranking
 from occbench.benchmarks.records.outputs import CANDIDATES
-from occbench.benchmarks.records.record import CellRecord
+from occbench.benchmarks.records.record import ConfigRecord
 from occbench.benchmarks.records.results import Results
 from occbench.benchmarks.report.digits import MISSING, PLAIN, Digits, TableStyle
 from occbench.benchmarks.report.markup import TextTable, first_of
@@ -19,28 +19,30 @@ from occbench.detectors.thresholds import LABELLED_RULES
 def search_tables(results: Results) -> list[TextTable]:
     """For each detector with a grid: the winners, any published ones, and what was screened."""
     published = {name: p for block in results.record.published for name, p in block.params.items()}
-    by_label: dict[str, list[tuple[str, CellRecord]]] = {}
+    by_label: dict[str, list[tuple[str, ConfigRecord]]] = {}
     for part in map(results.at, results.points):
         point = point_title(part)
-        for cell in part.record.cells:
-            if cell.searched:
-                by_label.setdefault(cell.label, []).append((_place(cell.scenario, point), cell))
+        for config in part.record.configs:
+            if config.searched:
+                by_label.setdefault(config.label, []).append(
+                    (_place(config.scenario, point), config)
+                )
     tables = []
-    for label, cells in by_label.items():
-        names = list(dict.fromkeys(name for _, cell in cells for name in cell.searched))
+    for label, configs in by_label.items():
+        names = list(dict.fromkeys(name for _, config in configs for name in config.searched))
         theirs = [published[label]] if label in published else []
         rows = [
             [
                 place,
-                _values(cell.params | _rule(cell), names),
-                *(_values(each.get(cell.scenario, {}), names) for each in theirs),
-                ", then ".join(cell.search_history),
+                _values(config.params | _rule(config), names),
+                *(_values(each.get(config.scenario, {}), names) for each in theirs),
+                ", then ".join(config.search_history),
             ]
-            for place, cell in cells
+            for place, config in configs
         ]
         header = ["Scenario", "Winner", *["Published"] * len(theirs)]
         header.append("Screened (candidates × repeats)")
-        reasons = (reason for _, cell in cells for reason in cell.search_failures)
+        reasons = (reason for _, config in configs for reason in config.search_failures)
         notes = first_of(f"A candidate failed: {reason}" for reason in reasons)
         table = TextTable(f"Search for {label}: {', '.join(names)}", header, rows, notes=notes)
         tables.append(table.cut_to(MAX_ROWS, "run.json"))
@@ -58,7 +60,15 @@ def candidate_tables(
         f"Each figure is the mean on the {part_of_data} rows, in the last round that the candidate "
         "reached. Figures from different rounds do not compare."
     )
-    header = ["Parameters", "Threshold", "Round", "Repeats", "Rows", digits.title, "Outcome"]
+    header = [
+        "Parameters",
+        "Threshold",
+        "Round",
+        "Repeats",
+        "SplitIndices",
+        digits.title,
+        "Outcome",
+    ]
     tables = []
     for part in ranking.parts:
         point = point_title(part.results)
@@ -100,9 +110,9 @@ def _candidate_row(judged: dict[str, Any], digits: Digits) -> list[str]:
     ]
 
 
-def _rule(cell: CellRecord) -> dict[str, Any]:
+def _rule(config: ConfigRecord) -> dict[str, Any]:
     """A method's own parameter of this name is no rule."""
-    return {} if "threshold" in cell.params else {"threshold": cell.threshold}
+    return {} if "threshold" in config.params else {"threshold": config.threshold}
 
 
 def _place(scenario: str, point: str) -> str:

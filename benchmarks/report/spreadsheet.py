@@ -48,7 +48,7 @@ def _cells(part: Ranking, other: Ranking | None) -> pd.DataFrame:
         "degenerate_repeats": part.degenerate,
         "split": pd.DataFrame(dict.fromkeys(mean, part.splits)),
         "threshold": part.per_cell(results.runs["threshold"], "first"),
-        "uses_test_labels": part.cut_on_labels | is_selected_on_test(results),
+        "uses_test_labels": part.uses_test_labels | is_selected_on_test(results),
         **{name: part.mean_of(name) for name in ("n_train", "true_contamination")},
     }
     if len(mean) > MAX_ROWS:  # The summary has times. Otherwise a rerun gives the very same file.
@@ -56,7 +56,7 @@ def _cells(part: Ranking, other: Ranking | None) -> pd.DataFrame:
     for theirs in (others := other.parts if other else []):
         if theirs.results.points[0] == point or not others[1:]:
             columns["other_run"] = theirs.mean.reindex_like(mean)
-            uses_labels = theirs.cut_on_labels | is_selected_on_test(theirs.results)
+            uses_labels = theirs.uses_test_labels | is_selected_on_test(theirs.results)
             columns["other_run_uses_test_labels"] = uses_labels.reindex_like(mean)
     cells = pd.DataFrame(
         {"scenario": mean.index.repeat(mean.shape[1]), **in_columns(point)}

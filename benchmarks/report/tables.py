@@ -19,7 +19,6 @@ from occbench.benchmarks.report.comparisons import (
     verdict_summary,
 )
 from occbench.benchmarks.report.digits import PLAIN, TableStyle
-from occbench.benchmarks.report.duels import point_tests, reference_table
 from occbench.benchmarks.report.markup import (
     Code,
     TextTable,
@@ -28,6 +27,7 @@ from occbench.benchmarks.report.markup import (
     markdown_text,
     templates,
 )
+from occbench.benchmarks.report.paired_tests import point_tests, reference_table
 from occbench.benchmarks.report.rankings import advice_on, main_tables
 from occbench.benchmarks.report.searches import candidate_tables, search_tables
 from occbench.benchmarks.report.spreadsheet import cell_frame
@@ -84,7 +84,7 @@ def candidate_document(ranking: Ranking, form: Format, style: TableStyle = PLAIN
 def opening(ranking: Ranking, audit: Audit) -> list[str]:
     """A comparison of one's own file opens with advice, and with no other conclusion."""
     advised = [Code(p) if p.startswith("occbench fit ") else p for p in advice_on(ranking)]
-    if advised and ranking.by("detection_rate").cut_on_labels.any(axis=None):
+    if advised and ranking.by("detection_rate").uses_test_labels.any(axis=None):
         advised[0] += " These thresholds USE THE TEST LABELS, which no fitted model can."
     return [*(advised or conclusion(ranking)), *verdict_summary(audit)]
 

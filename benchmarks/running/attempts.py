@@ -12,10 +12,10 @@ from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
+from occbench.benchmarks.outcome import Failure, Outcome
+from occbench.benchmarks.planning.dependencies import Inputs
 from occbench.benchmarks.planning.fingerprint import fingerprint, sources
-from occbench.benchmarks.planning.inputs import Inputs
-from occbench.benchmarks.planning.plan import Fit, Trial
-from occbench.benchmarks.records.outcome import Failure, Outcome
+from occbench.benchmarks.planning.trials import Fit, Trial
 from occbench.benchmarks.running.fitting import fit_and_score
 from occbench.benchmarks.running.forks import Fork, can_fork
 from occbench.benchmarks.running.setup import Setup
@@ -36,7 +36,7 @@ _split: tuple[Hashable, ...] = ()
 _fork: Fork | None = None
 
 
-def prepare(setup: Setup, outsider: str | None) -> None:
+def prepare(setup: Setup, third_party: str | None) -> None:
     """If the detector fails to load, so will each fit, with the reason."""
     global _setup, _watcher
     _setup = setup
@@ -45,16 +45,16 @@ def prepare(setup: Setup, outsider: str | None) -> None:
         setup.working_folder.mkdir(parents=True, exist_ok=True)
         os.chdir(setup.working_folder)
         sys.path[:0] = map(str, setup.import_path)
-        if outsider in setup.sources:  # It may name one of these by its path on the driver.
-            sys.path += map(str, setup.sources[outsider].import_path)
+        if third_party in setup.sources:  # It may name one of these by its path on the driver.
+            sys.path += map(str, setup.sources[third_party].import_path)
     plugins.import_afresh()
     registry.load_on_demand({name: partial(s.load, name) for name, s in setup.sources.items()})
-    if outsider:
-        _watcher = Watcher(setup, outsider)
+    if third_party:
+        _watcher = Watcher(setup, third_party)
         with suppress(BaseException):
-            registry.detector_class(outsider)
-            _code(outsider)  # Now, because the file may be edited while the run goes on.
-            if "torch" in sources(outsider)[1]:
+            registry.detector_class(third_party)
+            _code(third_party)  # Now, because the file may be edited while the run goes on.
+            if "torch" in sources(third_party)[1]:
                 importlib.import_module("torch")  # It can only be seeded once it is loaded.
         inputs()
 

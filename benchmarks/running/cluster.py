@@ -21,9 +21,9 @@ from distributed import (
     get_worker,
 )
 
-from occbench.benchmarks.planning.inputs import ABSENT, Inputs, path_of
-from occbench.benchmarks.planning.plan import Batch, Fit, Trial
-from occbench.benchmarks.records.outcome import Failure
+from occbench.benchmarks.outcome import Failure
+from occbench.benchmarks.planning.dependencies import ABSENT, Inputs, path_of
+from occbench.benchmarks.planning.trials import Batch, Fit, Trial
 from occbench.benchmarks.running.attempts import Answer
 from occbench.benchmarks.running.setup import Setup, mirrored
 from occbench.benchmarks.running.snapshot import Snapshot
@@ -105,7 +105,7 @@ class ClusterPool:
         """Learn what the detectors that are not built in read, by fitting each to noise here."""
         files: set[Path] = set()
         with closing(Worker(self._setup)) as worker:
-            for trial in filter(self._setup.outsider, trials):
+            for trial in filter(self._setup.third_party, trials):
                 if (kind := kind_of(trial)) not in self._rehearsed:
                     self._rehearsed.add(kind)
                     params = {k: v for k, v in trial.params.items() if k != "device"}
@@ -117,7 +117,7 @@ class ClusterPool:
         return [entry for entry, there in inputs.items() if here[entry] not in (there, ABSENT)]
 
     def _paths(self, trial: Trial, entries: Iterable[str]) -> set[Path]:
-        home, paths = self._setup.home(self._setup.outsider(trial)), []
+        home, paths = self._setup.home(self._setup.third_party(trial)), []
         for entry in entries:
             if entry.startswith("file "):
                 paths.append(path_of(entry, home))

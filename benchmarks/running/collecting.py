@@ -8,18 +8,18 @@ from typing import Any
 
 import pandas as pd
 
-from occbench.benchmarks.metrics import cut_for, registered_metrics
-from occbench.benchmarks.planning.cells import Cell
+from occbench.benchmarks.metrics import registered_metrics, threshold_for
+from occbench.benchmarks.outcome import Failure, Outcome
+from occbench.benchmarks.planning.configurations import Configuration
 from occbench.benchmarks.planning.sections import Params
 from occbench.benchmarks.planning.suite import Suite
-from occbench.benchmarks.records.jackknife import Jackknife
-from occbench.benchmarks.records.outcome import Failure, Outcome
-from occbench.benchmarks.records.record import CellRecord, RunRecord, ScenarioRecord
+from occbench.benchmarks.records.record import ConfigRecord, RunRecord, ScenarioRecord
 from occbench.benchmarks.records.results import Results
 from occbench.benchmarks.records.runs import in_columns, run_row, runs_frame
-from occbench.benchmarks.records.sketches import sketches
+from occbench.benchmarks.records.score_summaries import sketches
 from occbench.benchmarks.running.runner import Runner
-from occbench.benchmarks.running.search import Contest
+from occbench.benchmarks.running.search import SearchState
+from occbench.benchmarks.statistics.jackknife import Jackknife
 from occbench.detectors.registry import COMMON_PARAMETERS, detector_class, has_own_threshold
 
 _COPIED = (
@@ -30,7 +30,7 @@ _COPIED = (
 
 def collected(
     suite: Suite,
-    contests: list[Contest],
+    searches: list[SearchState],
     repeats: int,
     runner: Runner,
     *,
@@ -48,20 +48,20 @@ def collected(
         store=Path(os.path.relpath(store.resolve(), out.resolve())).as_posix(),
         unavailable=list(unavailable),
         suite=_spelled_out(suite, out),
-        scenarios={each.cell.scenario: _scenario_record(each.cell) for each in contests},
+        scenarios={each.config.scenario: _scenario_record(each.config) for each in searches},
     )
     rows, candidates = [], []
-    for contest in contests:
-        cell, winner = contest.cell, contest.winner
-        trials = cell.trials(winner.params, repeats)
+    for search in searches:
+        config, winner = search.config, search.winner
+        trials = config.trials(winner.params, repeats)
         outcomes = list(map(runner.outcome, trials))
-        record.cells.append(_cell_record(contest, suite, outcomes))
-        names = {"scenario": cell.scenario, **in_columns(cell.point), "detector": cell.label}
-        candidates += [names | judged for judged in contest.judged]
+        record.configs.append(_config_record(search, suite, outcomes))
+        names = {"scenario": config.scenario, **in_columns(config.point), "detector": config.label}
+        candidates += [names | judged for judged in search.judged]
         rows += [
             names
             | {"repeat": repeat, "trial": runner.key(trial)}
-            | run_row(outcome, winner.rule, suite.metric, cell.mix)
+            | run_row(outcome, winner.rule, suite.metric, config.mix)
             for repeat, (trial, outcome) in enumerate(zip(trials, outcomes, strict=True))
         ]
     searched = pd.DataFrame(candidates).astype({"rows": "Int64"}) if candidates else pd.DataFrame()
@@ -76,48 +76,50 @@ def _spelled_out(suite: Suite, out: Path) -> dict[str, Any]:
     return suite.model_dump(mode="json", exclude={"published"}) | {"scenarios": scenarios}
 
 
-def _scenario_record(cell: Cell) -> ScenarioRecord:
+def _scenario_record(config: Configuration) -> ScenarioRecord:
     return ScenarioRecord(
-        split=cell.split.kind,
-        dependence=cell.split.dependence,
-        train_fraction=cell.split.train_fraction,
-        mix=cell.mix,
-        columns=list(cell.facts.column_names),
-        roles=cell.facts.roles,
-        drifting=list(cell.facts.drifting),
-        subjects=cell.facts.subjects,
+        split=config.split.kind,
+        dependence=config.split.dependence,
+        train_fraction=config.split.train_fraction,
+        mix=config.mix,
+        columns=list(config.facts.column_names),
+        roles=config.facts.roles,
+        drifting=list(config.facts.drifting),
+        subjects=config.facts.subjects,
     )
 
 
-def _cell_record(contest: Contest, suite: Suite, outcomes: list[Outcome | Failure]) -> CellRecord:
-    cell, winner, metric = contest.cell, contest.winner, suite.metric
+def _config_record(
+    search: SearchState, suite: Suite, outcomes: list[Outcome | Failure]
+) -> ConfigRecord:
+    config, winner, metric = search.config, search.winner, suite.metric
     first, sketched, n_choosing = outcomes[0], {}, None
     if isinstance(first, Outcome) and first.serves(winner.rule):
-        cut = cut_for(first, first.test, winner.rule, metric, cell.mix)
-        sketched = sketches(first, cut, is_in_time_order=cell.split.dependence == "ordered")
-        if contest.history:
+        cut = threshold_for(first, first.test, winner.rule, metric, config.mix)
+        sketched = sketches(first, cut, is_in_time_order=config.split.dependence == "ordered")
+        if search.history:
             n_choosing = len(
                 (first.test if suite.selection == "test" else first.validation).anomalous
             )
-    return CellRecord(
-        scenario=cell.scenario,
-        point=cell.point,
-        label=cell.label,
-        detector=cell.detector,
+    return ConfigRecord(
+        scenario=config.scenario,
+        point=config.point,
+        label=config.label,
+        detector=config.detector,
         params=winner.params,
-        all_params=_over_defaults(cell.detector, cell.supplied | winner.params),
-        prepare=[*filter(None, [cell.facts.embedding]), *cell.recipe.resolved_steps],
+        all_params=_over_defaults(config.detector, config.supplied | winner.params),
+        prepare=[*filter(None, [config.facts.embedding]), *config.recipe.resolved_steps],
         threshold=winner.rule,
-        holds_out=cell.split.holds_out,
-        searched=cell.searched + (["threshold"] if len(cell.rules) > 1 else []),
-        search_history=contest.history,
-        search_failures=list(contest.failures),
-        n_candidates=len(cell.candidates),
+        holds_out=config.split.holds_out,
+        searched=config.searched + (["threshold"] if len(config.rules) > 1 else []),
+        search_history=search.history,
+        search_failures=list(search.failures),
+        n_candidates=len(config.candidates),
         n_choosing_anomalies=n_choosing,
-        is_developed_on=suite.detectors[cell.label].is_developed_on(cell.scenario),
+        is_developed_on=suite.detectors[config.label].is_developed_on(config.scenario),
         is_transductive=any(isinstance(o, Outcome) and o.is_transductive for o in outcomes),
-        jackknife=Jackknife.of(outcomes, winner.rule, metric, cell.mix, cell.split.kind),
-        note=cell.note,
+        jackknife=Jackknife.of(outcomes, winner.rule, metric, config.mix, config.split.kind),
+        note=config.note,
         **sketched,
     )
 

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterator
 
 from threadpoolctl import threadpool_limits
 
-from occbench.benchmarks.planning.plan import Batch, Fit
+from occbench.benchmarks.planning.trials import Batch, Fit
 from occbench.benchmarks.running.attempts import Answer
 from occbench.benchmarks.running.fitting import fit_and_score
 from occbench.benchmarks.running.setup import Setup

@@ -9,13 +9,13 @@ from pathlib import Path
 
 import numpy as np
 
-from occbench.benchmarks.planning.plan import Fit, Trial
-from occbench.benchmarks.records.outcome import Outcome, Scores
-from occbench.benchmarks.running.training import Trained, train
-from occbench.benchmarks.splitting.blocks import first_copies
+from occbench.benchmarks.outcome import Outcome, Scores
+from occbench.benchmarks.planning.trials import Fit, Trial
 from occbench.benchmarks.splitting.facts import ClassFacts
-from occbench.benchmarks.splitting.split import Rows
-from occbench.datasets.dataset import Origins
+from occbench.benchmarks.splitting.jackknife_blocks import first_copies
+from occbench.benchmarks.splitting.split import SplitIndices
+from occbench.benchmarks.training.train import Trained, train
+from occbench.datasets.dataset import RowMetadata
 from occbench.detectors import create
 from occbench.detectors._numerics.clock import processor_time
 from occbench.detectors._numerics.rows import Array, row_hashes, tiles
@@ -32,7 +32,7 @@ class _Class:
     """One class's rows, mapped from the staging folder."""
 
     X: Array
-    origins: Origins
+    metadata: RowMetadata
     hashes: Array
     first_copies: Array
 
@@ -41,7 +41,7 @@ def fit_and_score(fit: Fit, folder: Path) -> list[Outcome]:
     first = fit[0]
     facts, split = first.facts, first.split
     classes, roles = _divided(first, folder)
-    X, origins = _training_rows(first, classes, roles)
+    X, metadata = _training_rows(first, classes, roles)
     learned = np.sort(
         np.concatenate([c.hashes[r.train] for c, r in zip(classes, roles, strict=True)])
     )
@@ -54,7 +54,7 @@ def fit_and_score(fit: Fit, folder: Path) -> list[Outcome]:
         warnings.simplefilter("always", UserWarning)
         began = _clock()
         rng = split.calibration_rng(facts)
-        trained = train(detector, X, first.recipe, origins, split.dependence, rng)
+        trained = train(detector, X, first.recipe, metadata, split.dependence, rng)
         fit_seconds = _clock() - began
 
         outcomes = []
@@ -74,7 +74,7 @@ def fit_and_score(fit: Fit, folder: Path) -> list[Outcome]:
                 validation=validation,
                 blocks=trial.split.test_blocks(
                     trial.facts,
-                    (normal.origins, anomalous.origins),
+                    (normal.metadata, anomalous.metadata),
                     (normal_rows, anomalous_rows),
                     (normal.first_copies, anomalous.first_copies),
                 ),
@@ -95,25 +95,27 @@ def fit_and_score(fit: Fit, folder: Path) -> list[Outcome]:
     return outcomes
 
 
-def _divided(trial: Trial, folder: Path) -> tuple[tuple[_Class, _Class], tuple[Rows, Rows]]:
+def _divided(
+    trial: Trial, folder: Path
+) -> tuple[tuple[_Class, _Class], tuple[SplitIndices, SplitIndices]]:
     normal, anomalous = _mapped(folder, trial.facts.normal), _mapped(folder, trial.facts.anomalous)
-    return (normal, anomalous), trial.split.rows(trial.facts, (normal.origins, anomalous.origins))
+    return (normal, anomalous), trial.split.rows(trial.facts, (normal.metadata, anomalous.metadata))
 
 
 def _training_rows(
-    trial: Trial, classes: tuple[_Class, _Class], roles: tuple[Rows, Rows]
-) -> tuple[Array, Origins]:
+    trial: Trial, classes: tuple[_Class, _Class], roles: tuple[SplitIndices, SplitIndices]
+) -> tuple[Array, RowMetadata]:
     """Any anomalies go in among the normal rows, where their place says nothing of them."""
-    (X, origins), (mixed_in, mixed_origins) = (
-        (each.X[rows.train], each.origins[rows.train])
+    (X, metadata), (mixed_in, mixed_metadata) = (
+        (each.X[rows.train], each.metadata[rows.train])
         for each, rows in zip(classes, roles, strict=True)
     )
     if not len(mixed_in):
-        return X, origins
+        return X, metadata
     order = trial.split.shuffled(trial.facts, len(X) + len(mixed_in))
-    pairs = zip(vars(origins).values(), vars(mixed_origins).values(), strict=True)
-    origins = Origins(*(None if pair[0] is None else np.concatenate(pair) for pair in pairs))
-    return np.vstack([X, mixed_in])[order], origins[order]
+    pairs = zip(vars(metadata).values(), vars(mixed_metadata).values(), strict=True)
+    metadata = RowMetadata(*(None if pair[0] is None else np.concatenate(pair) for pair in pairs))
+    return np.vstack([X, mixed_in])[order], metadata[order]
 
 
 def _scored_blind(
@@ -155,9 +157,9 @@ def _mapped(folder: Path, facts: ClassFacts) -> _Class:
     def load(name: str) -> Array:
         return np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r"))
 
-    origins = Origins(*(load(name) if name else None for name in facts.origin_ids))
+    metadata = RowMetadata(*(load(name) if name else None for name in facts.metadata_ids))
     hashes = row_hashes(X := load(facts.rows_id))
-    return _Class(X, origins, hashes, first_copies(hashes))
+    return _Class(X, metadata, hashes, first_copies(hashes))
 
 
 def _count_in(hashes: Array, sorted_others: Array) -> int:

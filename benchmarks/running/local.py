@@ -7,7 +7,7 @@ from queue import SimpleQueue
 
 import joblib
 
-from occbench.benchmarks.planning.plan import Batch, Fit
+from occbench.benchmarks.planning.trials import Batch, Fit
 from occbench.benchmarks.running.attempts import Answer
 from occbench.benchmarks.running.setup import Setup
 from occbench.benchmarks.running.worker import Worker

@@ -12,18 +12,18 @@ from typing import Protocol
 
 from filelock import FileLock, Timeout
 
-from occbench.benchmarks.planning.plan import Batch, Fit, Trial, batches
+from occbench.benchmarks.outcome import Failure, Outcome
 from occbench.benchmarks.planning.scenario_spec import ScenarioSpec
-from occbench.benchmarks.records.outcome import Failure, Outcome
+from occbench.benchmarks.planning.trials import Batch, Fit, Trial, batches
 from occbench.benchmarks.records.outputs import TRACEBACKS, write_outputs
 from occbench.benchmarks.records.provenance import Ingredients
 from occbench.benchmarks.records.store import FILE_NAME, Store
 from occbench.benchmarks.running.attempts import Answer
 from occbench.benchmarks.running.debugging import DebugPool
-from occbench.benchmarks.running.scenarios import Staging
 from occbench.benchmarks.running.setup import Setup
 from occbench.benchmarks.running.snapshot import Snapshot
 from occbench.benchmarks.running.spot_checks import Origin, Stored, spot_checks
+from occbench.benchmarks.running.staging import Staging
 from occbench.benchmarks.splitting.facts import ScenarioFacts
 from occbench.common.progress import progress_bar, say
 from occbench.datasets import DataUnavailableError

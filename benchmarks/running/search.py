@@ -10,17 +10,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from occbench.benchmarks.estimates import Estimate
-from occbench.benchmarks.metrics import all_metrics, cut_for, measure
-from occbench.benchmarks.planning.cells import Cell
-from occbench.benchmarks.planning.plan import Trial
+from occbench.benchmarks.metrics import all_metrics, measure, threshold_for
+from occbench.benchmarks.outcome import Failure
+from occbench.benchmarks.planning.configurations import Configuration
 from occbench.benchmarks.planning.sections import Params
 from occbench.benchmarks.planning.suite import Round, Suite
-from occbench.benchmarks.records.jackknife import Jackknife
-from occbench.benchmarks.records.outcome import Failure
+from occbench.benchmarks.planning.trials import Trial
 from occbench.benchmarks.records.runs import OK, run_row
 from occbench.benchmarks.running.runner import Runner
 from occbench.benchmarks.running.stopping import checkpoints, is_settled
+from occbench.benchmarks.statistics.confidence_intervals import Estimate
+from occbench.benchmarks.statistics.jackknife import Jackknife
 from occbench.detectors.thresholds import Threshold
 
 
@@ -33,8 +33,8 @@ class Choice:
 
 
 @dataclass
-class Contest:
-    cell: Cell
+class SearchState:
+    config: Configuration
     standing: list[Choice]
     """The candidates still in, best first once they have been judged."""
     history: list[str] = field(default_factory=list)
@@ -48,80 +48,86 @@ class Contest:
         return self.standing[0]
 
 
-def run_search(suite: Suite, cells: list[Cell], runner: Runner) -> tuple[list[Contest], int]:
+def run_search(
+    suite: Suite, configs: list[Configuration], runner: Runner
+) -> tuple[list[SearchState], int]:
     """Run every cell to the end, and say how many repeats that took.
 
     A cell without a grid has a single finalist and no screening.
     """
     n_withdrawn = runner.n_withdrawn
-    contests = [
-        Contest(cell, [Choice(params, cell.rules[0]) for params in cell.candidates])
-        for cell in cells
+    searches = [
+        SearchState(config, [Choice(params, config.rules[0]) for params in config.candidates])
+        for config in configs
     ]
     for number, screening in enumerate(() if suite.search.exhaustive else suite.search.rounds, 1):
-        crowded = [contest for contest in contests if len(contest.standing) > screening.keep]
+        crowded = [search for search in searches if len(search.standing) > screening.keep]
         _play(suite, crowded, screening, runner, f"Screening {number}")
     early = checkpoints(suite.repeats) if suite.stop_within else ()
-    repeats = next((n for n in early if _are_settled(suite, contests, n, runner)), suite.repeats)
-    _play(suite, contests, Round(keep=1, repeats=repeats), runner, "Trials")
+    repeats = next((n for n in early if _are_settled(suite, searches, n, runner)), suite.repeats)
+    _play(suite, searches, Round(keep=1, repeats=repeats), runner, "Trials")
     if runner.n_withdrawn > n_withdrawn:  # An earlier round chose by them.
-        return run_search(suite, cells, runner)
-    return contests, repeats
+        return run_search(suite, configs, runner)
+    return searches, repeats
 
 
-def _are_settled(suite: Suite, contests: list[Contest], repeats: int, runner: Runner) -> bool:
+def _are_settled(suite: Suite, searches: list[SearchState], repeats: int, runner: Runner) -> bool:
     """Run this many repeats, and say whether they are enough for every scenario."""
-    runner.complete(_trials(contests, repeats), f"Repeats 1 to {repeats}")
+    runner.complete(_trials(searches, repeats), f"Repeats 1 to {repeats}")
     rivals: dict[str, list[Estimate]] = defaultdict(list)
-    for contest in contests:
-        cell, rule = contest.cell, contest.winner.rule
-        outcomes = list(map(runner.outcome, cell.trials(contest.winner.params, repeats)))
-        runs = pd.DataFrame(run_row(outcome, rule, suite.metric, cell.mix) for outcome in outcomes)
+    for search in searches:
+        config, rule = search.config, search.winner.rule
+        outcomes = list(map(runner.outcome, config.trials(search.winner.params, repeats)))
+        runs = pd.DataFrame(
+            run_row(outcome, rule, suite.metric, config.mix) for outcome in outcomes
+        )
         if (runs["status"] != OK).any():
             continue
-        jackknife = Jackknife.of(outcomes, rule, suite.metric, cell.mix, cell.split.kind)
+        jackknife = Jackknife.of(outcomes, rule, suite.metric, config.mix, config.split.kind)
         # Where the rows allow no interval, more repeats will not bring one.
-        split = cell.split.kind, cell.split.train_fraction
+        split = config.split.kind, config.split.train_fraction
         if estimate := Estimate.of(runs, suite.metric, jackknife, *split):
-            rivals[f"{cell.scenario} {cell.point}"].append(estimate)
+            rivals[f"{config.scenario} {config.point}"].append(estimate)
     metric, within = all_metrics()[suite.metric], suite.stop_within or 0
     return all(is_settled(each, metric, within, suite.repeats) for each in rivals.values())
 
 
 def _trials(
-    contests: list[Contest], repeats: int, max_values: int | None = None
+    searches: list[SearchState], repeats: int, max_values: int | None = None
 ) -> Iterator[Trial]:
-    for contest in contests:
-        for choice in contest.standing:
-            yield from contest.cell.trials(choice.params, repeats, max_values)
+    for search in searches:
+        for choice in search.standing:
+            yield from search.config.trials(choice.params, repeats, max_values)
 
 
-def _play(suite: Suite, contests: list[Contest], stage: Round, runner: Runner, label: str) -> None:
+def _play(
+    suite: Suite, searches: list[SearchState], stage: Round, runner: Runner, label: str
+) -> None:
     repeats = min(stage.repeats, suite.repeats)
-    runner.complete(_trials(contests, repeats, stage.max_values), label)
-    for contest in contests:
-        cell = contest.cell
-        if len(cell.candidates) * len(cell.rules) == 1:
+    runner.complete(_trials(searches, repeats, stage.max_values), label)
+    for search in searches:
+        config = search.config
+        if len(config.candidates) * len(config.rules) == 1:
             continue
         judged = [
-            _judged(suite, contest, choice.params, repeats, stage.max_values, runner)
-            for choice in contest.standing
+            _judged(suite, search, choice.params, repeats, stage.max_values, runner)
+            for choice in search.standing
         ]
         failed = sum(math.isnan(choice.figure) for choice in judged)
         n_kept = min(stage.keep, len(judged) - failed) or 1  # One stays to show its failure.
         order = _best_first(judged, suite.metric)
-        if stage.max_values and cell.searched:
-            order = _in_turns(order, cell.searched[0])
-        contest.standing = order[:n_kept]
-        rows = cell.screening_rows(stage.max_values)
-        contest.judged += [
-            {"round": len(contest.history) + 1, "repeats": repeats, "rows": rows, "place": place}
-            | {"params": json.dumps({name: choice.params[name] for name in cell.searched})}
+        if stage.max_values and config.searched:
+            order = _in_turns(order, config.searched[0])
+        search.standing = order[:n_kept]
+        rows = config.screening_rows(stage.max_values)
+        search.judged += [
+            {"round": len(search.history) + 1, "repeats": repeats, "rows": rows, "place": place}
+            | {"params": json.dumps({name: choice.params[name] for name in config.searched})}
             | {"threshold": str(choice.rule), "figure": round(choice.figure, 6)}
             | {"kept": int(place <= n_kept)}
             for place, choice in enumerate(order, 1)
         ]
-        contest.history.append(
+        search.history.append(
             f"{len(judged)} × {repeats} "
             + (f"on {rows} rows" if rows else "in full")
             + (f" ({failed} failed)" if failed else "")
@@ -130,27 +136,27 @@ def _play(suite: Suite, contests: list[Contest], stage: Round, runner: Runner, l
 
 def _judged(
     suite: Suite,
-    contest: Contest,
+    search: SearchState,
     params: Params,
     repeats: int,
     max_values: int | None,
     runner: Runner,
 ) -> Choice:
     """Return a candidate with its best rule. This is the only place where scores choose."""
-    cell = contest.cell
+    config = search.config
     # Weighting the classes as in the full test makes a sample's F1 estimate the test's.
-    mix = cell.mix or cell.split.test_sizes(cell.facts)
-    figures = np.full((repeats, len(cell.rules)), np.nan)
-    for repeat, trial in enumerate(cell.trials(params, repeats, max_values)):
+    mix = config.mix or config.split.test_sizes(config.facts)
+    figures = np.full((repeats, len(config.rules)), np.nan)
+    for repeat, trial in enumerate(config.trials(params, repeats, max_values)):
         if isinstance(outcome := runner.outcome(trial), Failure):
-            contest.failures[outcome.reason] = None
+            search.failures[outcome.reason] = None
             break
         scores = outcome.test if suite.selection == "test" else outcome.validation
-        for place, rule in enumerate(cell.rules):
+        for place, rule in enumerate(config.rules):
             if outcome.serves(rule):
-                cut = cut_for(outcome, scores, rule, suite.metric, mix)
+                cut = threshold_for(outcome, scores, rule, suite.metric, mix)
                 figures[repeat, place] = measure(outcome, scores, cut, mix)[suite.metric]
-    means = zip(cell.rules, figures.mean(axis=0).tolist(), strict=True)
+    means = zip(config.rules, figures.mean(axis=0).tolist(), strict=True)
     return _best_first([Choice(params, *mean) for mean in means], suite.metric)[0]
 
 

@@ -8,12 +8,12 @@ from typing import Self
 import cloudpickle
 
 from occbench.benchmarks.planning.fingerprint import fingerprint, is_sent_by_value
-from occbench.benchmarks.planning.plan import Trial
+from occbench.benchmarks.planning.trials import Trial
 from occbench.detectors import plugins, registry
 
 
 @dataclass(frozen=True)
-class Source:
+class DetectorSource:
     """A detector comes from a plug-in, or is pickled: by its name if that can be imported."""
 
     plugin: Path | None = None
@@ -49,7 +49,7 @@ class Source:
 class Setup:
     arrays: Path
     time_limit: float
-    sources: dict[str, Source]
+    sources: dict[str, DetectorSource]
     """Every registered detector's, since any may ask for another by name."""
     import_path: tuple[Path, ...]
     """The user's part of sys.path."""
@@ -63,7 +63,7 @@ class Setup:
         sources = {}
         for name in registry.available():
             try:
-                sources[name] = Source.of(name)
+                sources[name] = DetectorSource.of(name)
             except ValueError:  # If the suite has this detector, planning it gives the reason.
                 continue
         folders = dict.fromkeys(Path(entry).resolve() for entry in plugins.outer_import_path())
@@ -76,13 +76,13 @@ class Setup:
     def detectors(self, trial: Trial) -> list[str]:
         return registry.detectors_in(trial.detector, trial.params, self.sources)
 
-    def outsider(self, trial: Trial) -> str | None:
+    def third_party(self, trial: Trial) -> str | None:
         """The first of a trial's detectors that is not built in."""
         return next((name for name in self.detectors(trial) if name not in registry.BUILT_IN), None)
 
     def home(self, detector: str | None) -> Path:
         """The folder from which a detector's files are named."""
-        files = self.sources.get(detector or "", Source()).files
+        files = self.sources.get(detector or "", DetectorSource()).files
         return files[0].parent if files else self.working_folder
 
     def on_another_machine(self, folder: Path) -> Self:

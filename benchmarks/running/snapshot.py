@@ -4,11 +4,18 @@ from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
 
+from occbench.benchmarks.planning.dependencies import (
+    ABSENT,
+    Inputs,
+    name_of,
+    path_of,
+    sha256,
+    state,
+)
 from occbench.benchmarks.planning.fingerprint import sources
-from occbench.benchmarks.planning.inputs import ABSENT, Inputs, name_of, path_of, sha256, state
-from occbench.benchmarks.planning.plan import Trial
+from occbench.benchmarks.planning.trials import Trial
 from occbench.benchmarks.records.provenance import Ingredients
-from occbench.benchmarks.running.setup import Setup, Source
+from occbench.benchmarks.running.setup import DetectorSource, Setup
 from occbench.benchmarks.running.watching import CHANGED
 from occbench.detectors import plugins, registry
 
@@ -29,7 +36,7 @@ class Snapshot:
             self._note_code(name, name)
 
     def state(self, trial: Trial, entry: str) -> str:
-        return self._state(entry, self.setup.home(self.setup.outsider(trial)))
+        return self._state(entry, self.setup.home(self.setup.third_party(trial)))
 
     def matches(self, trial: Trial, inputs: Inputs) -> bool:
         return all(self.state(trial, entry) == was for entry, was in inputs.items())
@@ -46,7 +53,7 @@ class Snapshot:
                 files[name] = CHANGED
                 if self.state(trial, entry) == was:
                     with suppress(OSError):
-                        home = self.setup.home(self.setup.outsider(trial))
+                        home = self.setup.home(self.setup.third_party(trial))
                         files[name] = sha256(path_of(entry, home))
 
     def ingredients(self) -> Ingredients:
@@ -58,7 +65,7 @@ class Snapshot:
             return
         self._noted.add((name, user))
         self._packages |= sources(name)[1]
-        source, home = self.setup.sources.get(name, Source()), self.setup.home(name)
+        source, home = self.setup.sources.get(name, DetectorSource()), self.setup.home(name)
         found = self._files.setdefault(user, {})
         found |= {name_of(file, home): sha256(file) for file in source.files}
         if source.code:

@@ -9,8 +9,8 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
 
-from occbench.benchmarks.planning.inputs import Inputs
-from occbench.benchmarks.planning.plan import Trial
+from occbench.benchmarks.planning.dependencies import Inputs
+from occbench.benchmarks.planning.trials import Trial
 
 Origin = tuple[str, str | None]
 """A detector, and the run that fitted it."""

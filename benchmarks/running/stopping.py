@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from occbench.benchmarks.estimates import Estimate
 from occbench.benchmarks.metrics import Metric
+from occbench.benchmarks.statistics.confidence_intervals import Estimate
 
 FEWEST_REPEATS = 3
 SLACK = 0.1

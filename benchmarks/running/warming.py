@@ -7,8 +7,8 @@ from contextlib import suppress
 
 import numpy as np
 
-from occbench.benchmarks.planning.plan import Trial
-from occbench.datasets.preparation import Preparation
+from occbench.benchmarks.planning.trials import Trial
+from occbench.datasets.preprocessing import Preprocessor
 from occbench.detectors import registry
 from occbench.detectors._numerics.rows import in_threads
 
@@ -28,7 +28,7 @@ def fit_to_noise(trial: Trial) -> float:
     rows = np.random.default_rng(0).random((ROWS, trial.facts.n_columns), np.float32)
     with warnings.catch_warnings(action="ignore"):
         with suppress(Exception):
-            Preparation.fit(rows, trial.recipe)[0].transform(rows)
+            Preprocessor.fit(rows, trial.recipe)[0].transform(rows)
         fits = {trial.detector: trial.params}
         if trial.is_built_in:  # Their defaults on a few columns load the same code, and sooner.
             names = registry.detectors_in(trial.detector, trial.params, registry.BUILT_IN)

@@ -11,7 +11,7 @@ from importlib.util import source_from_cache
 from pathlib import Path
 from typing import Any
 
-from occbench.benchmarks.planning.inputs import ABSENT, Inputs, is_library, name_of, state
+from occbench.benchmarks.planning.dependencies import ABSENT, Inputs, is_library, name_of, state
 from occbench.benchmarks.running.setup import Setup
 from occbench.detectors.plugins import is_installed
 

@@ -4,9 +4,9 @@ import threading
 from collections.abc import Hashable
 from functools import partial
 
-from occbench.benchmarks.planning.inputs import Inputs
-from occbench.benchmarks.planning.plan import Fit, Trial
-from occbench.benchmarks.records.outcome import Failure
+from occbench.benchmarks.outcome import Failure
+from occbench.benchmarks.planning.dependencies import Inputs
+from occbench.benchmarks.planning.trials import Fit, Trial
 from occbench.benchmarks.running import attempts
 from occbench.benchmarks.running.attempts import Answer
 from occbench.benchmarks.running.processes import DiedError, Process
@@ -63,7 +63,7 @@ class Worker:
                 process.close()
 
     def _warmed_up(self, trial: Trial) -> Process:
-        process = self._process(self._setup.outsider(trial))
+        process = self._process(self._setup.third_party(trial))
         if kind_of(trial) not in self._cold:
             limit = max(self._setup.time_limit, LEAST_WARM_UP_SECONDS)
             try:
@@ -72,8 +72,8 @@ class Worker:
                 self._cold.add(kind_of(trial))
         return process
 
-    def _process(self, outsider: str | None) -> Process:
-        key = outsider and (outsider, self._n_reloads)
+    def _process(self, third_party: str | None) -> Process:
+        key = third_party and (third_party, self._n_reloads)
         with self._lock:
             if self._is_closed:
                 raise RuntimeError("the run has ended")
@@ -81,6 +81,6 @@ class Worker:
             if len(self._processes) == MOST_PROCESSES:  # Close the one that has been idle longest.
                 self._processes.pop(next(iter(self._processes))).close()
             self._processes[key] = process or Process(
-                partial(attempts.prepare, self._setup, outsider)
+                partial(attempts.prepare, self._setup, third_party)
             )
             return self._processes[key]

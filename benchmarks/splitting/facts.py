@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, Self
 
 from occbench.datasets.dataset import Dependence, Roles, SplitKind, Step
-from occbench.datasets.preparation import Recipe
+from occbench.datasets.preprocessing import Recipe
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class ClassFacts:
     """For a network's features, the images that they are of. Draws follow these."""
 
     @property
-    def origin_ids(self) -> tuple[str | None, str | None, str | None]:
+    def metadata_ids(self) -> tuple[str | None, str | None, str | None]:
         return self.time_id, self.group_id, self.is_test_id
 
 
@@ -51,7 +51,7 @@ class ScenarioFacts:
     @property
     def array_names(self) -> list[str]:
         classes = self.normal, self.anomalous
-        return [name for each in classes for name in (each.rows_id, *each.origin_ids) if name]
+        return [name for each in classes for name in (each.rows_id, *each.metadata_ids) if name]
 
     def to_json(self) -> str:
         return json.dumps(asdict(self))

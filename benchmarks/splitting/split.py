@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from occbench.benchmarks.splitting import blocks
-from occbench.benchmarks.splitting.blocks import Blocks
+from occbench.benchmarks.splitting import jackknife_blocks
+from occbench.benchmarks.splitting.block_splitter import BlockSplitter
 from occbench.benchmarks.splitting.facts import ClassFacts, ScenarioFacts
-from occbench.benchmarks.splitting.units import Queue
-from occbench.datasets.dataset import Dependence, Origins, SplitKind
+from occbench.benchmarks.splitting.jackknife_blocks import Blocks
+from occbench.datasets.dataset import Dependence, RowMetadata, SplitKind
 from occbench.detectors._numerics.rows import Array
 from occbench.detectors.thresholds import with_held_out
 
@@ -24,7 +24,7 @@ def is_fixed(split: SplitKind) -> bool:
 
 
 @dataclass(frozen=True)
-class Rows:
+class SplitIndices:
     """Indices into one class's rows."""
 
     train: Array
@@ -55,21 +55,26 @@ class Split:
     screening_rows: int | None = None
     """A limit on each class's rows in each part, for a cheap first look at many candidates."""
 
-    def rows(self, facts: ScenarioFacts, origins: tuple[Origins, Origins]) -> tuple[Rows, Rows]:
+    def rows(
+        self, facts: ScenarioFacts, metadata: tuple[RowMetadata, RowMetadata]
+    ) -> tuple[SplitIndices, SplitIndices]:
         """Return the roles of the normal rows, and of the anomalous ones."""
-        normal = self._normal_rows(facts.normal, origins[0])
-        anomalous = self._anomalous_rows(facts.anomalous, origins[1], normal, origins[0])
+        normal = self._normal_rows(facts.normal, metadata[0])
+        anomalous = self._anomalous_rows(facts.anomalous, metadata[1], normal, metadata[0])
         spare, test = anomalous.train[:0], anomalous.test
         n_train = min(len(normal.train), self._most_drawn or math.inf)
         if self.most_contamination:
-            spare, test = self._spared(facts.anomalous, origins[1], anomalous, len(normal.train))
+            spare, test = self._spared(facts.anomalous, metadata[1], anomalous, len(normal.train))
             # With too few anomalies, it is the normal rows that give way.
             n_train = min(n_train, round(len(spare) / _odds(self.most_contamination)))
         mixed_in = spare[: _n_mixed_in(n_train, self.contamination)]
         drawn = (
-            self._finished(facts.normal, origins[0], normal, normal.train[: int(n_train)]),
+            self._finished(facts.normal, metadata[0], normal, normal.train[: int(n_train)]),
             self._finished(
-                facts.anomalous, origins[1], Rows(spare, test, anomalous.validation), mixed_in
+                facts.anomalous,
+                metadata[1],
+                SplitIndices(spare, test, anomalous.validation),
+                mixed_in,
             ),
         )
         self._check(facts, *drawn)
@@ -96,14 +101,14 @@ class Split:
     def test_blocks(
         self,
         facts: ScenarioFacts,
-        origins: tuple[Origins, Origins],
-        roles: tuple[Rows, Rows],
+        metadata: tuple[RowMetadata, RowMetadata],
+        roles: tuple[SplitIndices, SplitIndices],
         first_copies: tuple[Array, Array],
     ) -> tuple[Blocks, Blocks]:
         """Return the blocks of the normal test rows, and of the anomalous ones."""
 
         def drawn(side: int, known: ClassFacts) -> Blocks:
-            rows, units = roles[side], origins[side].group
+            rows, units = roles[side], metadata[side].group
             eligible = np.delete(np.arange(known.count), rows.validation)
             if self.dependence != "grouped" or units is None:
                 # A random split parts copies of a normal row, and its repeats show their chance.
@@ -111,62 +116,68 @@ class Split:
                     first_copies[side] if side or is_fixed(self.kind) else np.arange(known.count)
                 )
             eligible = rows.test if is_fixed(self.kind) else eligible
-            return blocks.drawn(rows.test, eligible, units, self._rng(known, _BLOCKS))
+            return jackknife_blocks.drawn(rows.test, eligible, units, self._rng(known, _BLOCKS))
 
         if self.dependence != "ordered":
             return drawn(0, facts.normal), drawn(1, facts.anomalous)
         normal, anomalous = (each.test for each in roles)
-        times, anomalous_times = (each.time for each in origins)
+        times, anomalous_times = (each.time for each in metadata)
         assert times is not None and anomalous_times is not None
         around = times[normal] if self.kind == "official" else times
-        incidents = blocks.incidents(anomalous_times[anomalous], around)
-        return blocks.in_time(times[normal]), blocks.in_time(incidents)
+        incidents = jackknife_blocks.incidents(anomalous_times[anomalous], around)
+        return jackknife_blocks.in_time(times[normal]), jackknife_blocks.in_time(incidents)
 
-    def _normal_rows(self, facts: ClassFacts, origins: Origins) -> Rows:
+    def _normal_rows(self, facts: ClassFacts, metadata: RowMetadata) -> SplitIndices:
         if self.kind == "official":
-            return self._official_rows(facts, origins)
-        pool, validation = self._set_aside(facts, origins, np.arange(facts.count), self.kind)
+            return self._official_rows(facts, metadata)
+        pool, validation = self._set_aside(facts, metadata, np.arange(facts.count), self.kind)
         if self.kind == "ordered":  # Training, then validation, then the test.
-            queue = self._queue(facts, origins, np.arange(facts.count), self.kind)
+            queue = self._queue(facts, metadata, np.arange(facts.count), self.kind)
             train, later = queue.cut(self._n_training(len(pool)))
             aside, test = later.cut(len(validation))
-            return Rows(self._sampled(facts, train.rows), test.rows, aside.rows)
-        train, test = self._queue(facts, origins, pool, self.kind).cut(self._n_training(len(pool)))
+            return SplitIndices(self._sampled(facts, train.rows), test.rows, aside.rows)
+        train, test = self._queue(facts, metadata, pool, self.kind).cut(self._n_training(len(pool)))
         if self.kind == "grouped":
-            return Rows(self._sampled(facts, train.rows), test.rows, validation)
-        return Rows(train.rows, test.rows, validation)
+            return SplitIndices(self._sampled(facts, train.rows), test.rows, validation)
+        return SplitIndices(train.rows, test.rows, validation)
 
     def _anomalous_rows(
-        self, facts: ClassFacts, origins: Origins, normal: Rows, normal_origins: Origins
-    ) -> Rows:
+        self,
+        facts: ClassFacts,
+        metadata: RowMetadata,
+        normal: SplitIndices,
+        normal_metadata: RowMetadata,
+    ) -> SplitIndices:
         """Here ``train`` is the anomalies that lie on the training side, and are never tested."""
         if self.kind == "official":
-            return self._official_rows(facts, origins)
+            return self._official_rows(facts, metadata)
         free = np.arange(facts.count)
         train = test = validation = free[:0]
         if self.kind == "grouped":  # A subject with rows of both classes stays in one part.
-            assert origins.group is not None and normal_origins.group is not None
+            assert metadata.group is not None and normal_metadata.group is not None
             train, test, validation = (
-                free[np.isin(origins.group, normal_origins.group[part])]
+                free[np.isin(metadata.group, normal_metadata.group[part])]
                 for part in (normal.train, normal.test, normal.validation)
             )
-            free = free[~np.isin(origins.group, normal_origins.group)]
-        pool, aside = self._set_aside(facts, origins, free, self.kind)
+            free = free[~np.isin(metadata.group, normal_metadata.group)]
+        pool, aside = self._set_aside(facts, metadata, free, self.kind)
         test = self._rng(facts, _REPEAT, self._draw).permutation(np.concatenate([test, pool]))
-        return Rows(self._sampled(facts, train), test, np.concatenate([validation, aside]))
+        return SplitIndices(self._sampled(facts, train), test, np.concatenate([validation, aside]))
 
-    def _official_rows(self, facts: ClassFacts, origins: Origins) -> Rows:
-        assert origins.is_test is not None
+    def _official_rows(self, facts: ClassFacts, metadata: RowMetadata) -> SplitIndices:
+        assert metadata.is_test is not None
         test, validation = self._set_aside(
-            facts, origins, np.flatnonzero(origins.is_test), self.dependence
+            facts, metadata, np.flatnonzero(metadata.is_test), self.dependence
         )
-        return Rows(self._sampled(facts, np.flatnonzero(~origins.is_test)), test, validation)
+        return SplitIndices(
+            self._sampled(facts, np.flatnonzero(~metadata.is_test)), test, validation
+        )
 
     def _set_aside(
-        self, facts: ClassFacts, origins: Origins, rows: Array, dependence: Dependence
+        self, facts: ClassFacts, metadata: RowMetadata, rows: Array, dependence: Dependence
     ) -> tuple[Array, Array]:
         """Return the rows in use, and the validation rows, which are the same in every repeat."""
-        queue = Queue.of(rows, origins, dependence, self._rng(facts, _VALIDATION))
+        queue = BlockSplitter.of(rows, metadata, dependence, self._rng(facts, _VALIDATION))
         if dependence == "ordered":
             aside, pool = queue.cut(len(rows) - self._n_pooled(len(rows)))
         else:
@@ -174,24 +185,26 @@ class Split:
         return pool.rows, aside.rows
 
     def _spared(
-        self, facts: ClassFacts, origins: Origins, anomalous: Rows, n_train: int
+        self, facts: ClassFacts, metadata: RowMetadata, anomalous: SplitIndices, n_train: int
     ) -> tuple[Array, Array]:
         """Return anomalies to train on, and those left to test. The test keeps half at least."""
         count = min(_n_mixed_in(n_train, self.most_contamination), len(anomalous.test) // 2)
         if len(anomalous.train) >= count:
             return anomalous.train, anomalous.test
         dependence: Dependence = "grouped" if self.dependence == "grouped" else "random"
-        spare, test = self._queue(facts, origins, anomalous.test, dependence).cut(count)
+        spare, test = self._queue(facts, metadata, anomalous.test, dependence).cut(count)
         return self._sampled(facts, spare.rows), test.rows
 
-    def _finished(self, facts: ClassFacts, origins: Origins, rows: Rows, train: Array) -> Rows:
+    def _finished(
+        self, facts: ClassFacts, metadata: RowMetadata, rows: SplitIndices, train: Array
+    ) -> SplitIndices:
         """Apply screening's limit, and put rows in their own order, or in that of time."""
 
         def in_order(part: Array) -> Array:
             part = np.sort(part)
-            if self.dependence != "ordered" or origins.time is None:
+            if self.dependence != "ordered" or metadata.time is None:
                 return part
-            return part[np.argsort(origins.time[part], kind="stable")]
+            return part[np.argsort(metadata.time[part], kind="stable")]
 
         def limited(part: Array) -> Array:
             is_drawn = self.kind == "random" or self.screening_rows is None
@@ -200,9 +213,9 @@ class Split:
             )
 
         train = in_order(train) if self.dependence == "ordered" else train
-        return Rows(train, limited(rows.test), limited(rows.validation))
+        return SplitIndices(train, limited(rows.test), limited(rows.validation))
 
-    def _check(self, facts: ScenarioFacts, normal: Rows, anomalous: Rows) -> None:
+    def _check(self, facts: ScenarioFacts, normal: SplitIndices, anomalous: SplitIndices) -> None:
         scored = [normal.test, anomalous.test]
         scored += [normal.validation, anomalous.validation] if self.validation else []
         if len(normal.train) < 2 or not all(map(len, scored)):
@@ -231,9 +244,9 @@ class Split:
         return math.floor(self.train_fraction * n_pooled + 1e-9)
 
     def _queue(
-        self, facts: ClassFacts, origins: Origins, rows: Array, dependence: Dependence
-    ) -> Queue:
-        return Queue.of(rows, origins, dependence, self._rng(facts, _REPEAT, self._draw))
+        self, facts: ClassFacts, metadata: RowMetadata, rows: Array, dependence: Dependence
+    ) -> BlockSplitter:
+        return BlockSplitter.of(rows, metadata, dependence, self._rng(facts, _REPEAT, self._draw))
 
     def _sampled(self, facts: ClassFacts, rows: Array) -> Array:
         """Shuffle rows, so that any first few of them are a fair sample."""

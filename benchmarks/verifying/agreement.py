@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from occbench.benchmarks.metrics import cut_for, measure
-from occbench.benchmarks.records.outcome import Failure, Outcome
-from occbench.benchmarks.records.record import CellRecord
+from occbench.benchmarks.metrics import measure, threshold_for
+from occbench.benchmarks.outcome import Failure, Outcome
+from occbench.benchmarks.records.record import ConfigRecord
 from occbench.benchmarks.records.results import Results
 from occbench.benchmarks.records.runs import OK, in_columns, run_row
 from occbench.benchmarks.verifying.findings import DIFFERS, ROUNDING, SAME, UNCONFIRMED
@@ -33,18 +33,18 @@ def figures_of(run: Row, now: Row) -> dict[str, tuple[float, float]]:
 
 def compared(
     results: Results,
-    cell: CellRecord,
+    config: ConfigRecord,
     repeat: int,
     outcome: Outcome | Failure,
     repeats: list[Outcome | Failure] | None = None,
 ) -> Row:
     """Judge every figure of one trial. With the cell's refitted ``repeats``, allow their spread."""
-    metric, mix = results.record.metric, results.record.scenarios[cell.scenario].mix
-    runs = results.runs_of(cell).set_index("repeat")
-    then, now = runs.loc[repeat].to_dict(), run_row(outcome, cell.threshold, metric, mix)
+    metric, mix = results.record.metric, results.record.scenarios[config.scenario].mix
+    runs = results.runs_of(config).set_index("repeat")
+    then, now = runs.loc[repeat].to_dict(), run_row(outcome, config.threshold, metric, mix)
 
     def row(name: str, verdict: str) -> Row:
-        names = {"scenario": cell.scenario, **in_columns(cell.point), "detector": cell.label}
+        names = {"scenario": config.scenario, **in_columns(config.point), "detector": config.label}
         figures = {"figure": name, "recorded": then[name], "refitted": now.get(name, np.nan)}
         return names | {"repeat": repeat} | figures | {"verdict": verdict}
 
@@ -60,10 +60,10 @@ def compared(
         return row(metric, DIFFERS)
 
     test, pairs = outcome.test, figures_of(then, now)
-    cut = cut_for(outcome, test, cell.threshold, metric, mix)
+    cut = threshold_for(outcome, test, config.threshold, metric, mix)
     nudge = SCORE_ROUNDING * np.std(test.normal)
     nearby = [measure(outcome, test, cut + step, mix) for step in (-nudge, nudge)]
-    others = pd.DataFrame([run_row(each, cell.threshold, metric, mix) for each in repeats or ()])
+    others = pd.DataFrame([run_row(each, config.threshold, metric, mix) for each in repeats or ()])
 
     def verdicts() -> Iterator[tuple[str, str]]:
         for name in sorted(pairs, key=lambda name: name != metric):

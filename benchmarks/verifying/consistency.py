@@ -13,7 +13,7 @@ from occbench.benchmarks.analysis.wording import some_of
 from occbench.benchmarks.metrics import CEILINGS, from_rates, registered_metrics
 from occbench.benchmarks.planning.detector_spec import DetectorSpec
 from occbench.benchmarks.records import provenance
-from occbench.benchmarks.records.record import CellRecord, RunRecord
+from occbench.benchmarks.records.record import ConfigRecord, RunRecord
 from occbench.benchmarks.records.results import Results
 from occbench.benchmarks.records.runs import NOT_RUN, OK
 from occbench.benchmarks.verifying.findings import Checks, Finding, Unchecked, trial_name
@@ -44,8 +44,8 @@ def row_checks(results: Results) -> Checks:
     may_have_holes = not origin or "merged" in origin
     faults = (
         fault
-        for cell in results.record.cells
-        for fault in _faults(results, cell, results.runs_of(cell), may_have_holes)
+        for config in results.record.configs
+        for fault in _faults(results, config, results.runs_of(config), may_have_holes)
     )
     fault = next(faults, None)
     yield Finding(not fault, f"runs.csv: {fault or 'the figures of each row fit each other'}")
@@ -63,11 +63,11 @@ def _departures(record: RunRecord, suite: dict[str, Any]) -> Iterator[str]:
     levels = list(dict.fromkeys(suite.get("contamination", ())))
     if record.axes != ({"contamination": levels} if levels[1:] else {}) | suite["sweep"]:
         yield "has another sweep than its suite"
-    for cell in record.cells:
-        spec = DetectorSpec.model_validate(suite["detectors"].get(cell.label, {}))
-        if cell.n_candidates and cell.is_developed_on != spec.is_developed_on(cell.scenario):
-            yield f"and its suite disagree on whether {cell.label} was developed on {cell.scenario}"
-    found = {(c.scenario, c.label, json.dumps([*c.point.values()])) for c in record.cells}
+    for config in record.configs:
+        spec = DetectorSpec.model_validate(suite["detectors"].get(config.label, {}))
+        if config.n_candidates and config.is_developed_on != spec.is_developed_on(config.scenario):
+            yield f"and its suite disagree on whether {config.label} was developed on {config.scenario}"
+    found = {(c.scenario, c.label, json.dumps([*c.point.values()])) for c in record.configs}
     scenarios = [name for name in suite["scenarios"] if name not in record.unavailable]
     points = map(json.dumps, product(*record.axes.values()))
     for scenario, label, _ in sorted(found ^ set(product(scenarios, suite["detectors"], points))):
@@ -75,15 +75,15 @@ def _departures(record: RunRecord, suite: dict[str, Any]) -> Iterator[str]:
 
 
 def _faults(
-    results: Results, cell: CellRecord, runs: pd.DataFrame, may_have_holes: bool
+    results: Results, config: ConfigRecord, runs: pd.DataFrame, may_have_holes: bool
 ) -> Iterator[str]:
     is_hole = runs["status"] == NOT_RUN
-    if is_hole.any() and not (may_have_holes and is_hole.all() and not cell.histogram):
+    if is_hole.any() and not (may_have_holes and is_hole.all() and not config.histogram):
         yield f"{trial_name(runs[is_hole].iloc[0])} is marked as not run, but it ran"
     finished = runs[runs["status"] == OK]
     # A column that an earlier release or another merged run lacked is empty in the whole cell.
     measured = [name for name in runs.columns if finished[name].notna().any()]
-    mix = results.record.scenarios[cell.scenario].mix
+    mix = results.record.scenarios[config.scenario].mix
     for run in runs.to_dict("records"):
         if run["status"] != OK:
             if any(pd.notna(run[name]) for name in results.metrics):
@@ -92,7 +92,7 @@ def _faults(
         needed = [results.record.metric, *from_rates(0, 0, 1, 1), "roc_auc", *_COUNTED, *measured]
         if blank := [name for name in needed if pd.isna(run[name])]:
             yield f"{trial_name(run)} finished, but has no {blank[0]}"
-        elif run["threshold"] != str(cell.threshold):
+        elif run["threshold"] != str(config.threshold):
             yield f"{trial_name(run)} has another threshold than in run.json"
         elif name := next(_impossible(run, mix), None):
             yield f"{trial_name(run)} has {name} {run[name]:.6g}, which the rest of it rules out"

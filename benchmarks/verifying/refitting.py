@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from occbench.benchmarks.metrics import METRICS, registered_metrics
-from occbench.benchmarks.planning.cells import Cell, expand
+from occbench.benchmarks.outcome import Outcome
+from occbench.benchmarks.planning.configurations import Configuration, expand
 from occbench.benchmarks.planning.fingerprint import sources
-from occbench.benchmarks.planning.plan import Trial
 from occbench.benchmarks.planning.suite import Suite
 from occbench.benchmarks.planning.suite_file import load_suite
+from occbench.benchmarks.planning.trials import Trial
 from occbench.benchmarks.records import provenance
-from occbench.benchmarks.records.outcome import Outcome
-from occbench.benchmarks.records.record import CellRecord
+from occbench.benchmarks.records.record import ConfigRecord
 from occbench.benchmarks.records.results import Results
 from occbench.benchmarks.records.runs import NOT_RUN, OK
 from occbench.benchmarks.running.runner import Runner, open_runner
@@ -31,8 +31,8 @@ FEWEST_FOR_A_SPREAD, MOST_FOR_A_SPREAD = 5, 20
 
 @dataclass(frozen=True)
 class Drawn:
-    recorded: CellRecord
-    planned: Cell
+    recorded: ConfigRecord
+    planned: Configuration
     repeat: int
 
     def trials(self, count: int) -> list[Trial]:
@@ -49,16 +49,18 @@ def refit(
     """Return a row for each refitted trial, and what else was found."""
     recorded = provenance.load(results.folder)
     skipped: dict[str, None] = {}
-    cells = [cell for cell in results.record.cells if _can_run(cell, results, recorded, skipped)]
-    if not cells:
+    configs = [
+        config for config in results.record.configs if _can_run(config, results, recorded, skipped)
+    ]
+    if not configs:
         return [], list(map(Unchecked, skipped))
-    protocol = _protocol(results, cells, suite)
-    names = [cell.detector for cell in cells]
+    protocol = _protocol(results, configs, suite)
+    names = [config.detector for config in configs]
     with (
         tempfile.TemporaryDirectory() as scratch,
         open_runner(Path(scratch), names, protocol.time_limit, jobs, None) as runner,
     ):
-        sample, data = _sample(results, cells, protocol, runner, count, rng, skipped)
+        sample, data = _sample(results, configs, protocol, runner, count, rng, skipped)
         runner.complete([each.trial for each in sample], "Refitting")
         here = provenance.described(data, runner.ingredients())
         rows = [_judged(results, each, runner, is_elsewhere(recorded, here)) for each in sample]
@@ -91,47 +93,47 @@ def _judged(results: Results, drawn: Drawn, runner: Runner, is_moved: bool) -> R
 
 def _misstated(results: Results, drawn: Drawn) -> Iterator[str]:
     """What the tables' notes say of a cell must be what was refitted."""
-    cell, planned = drawn.recorded, drawn.planned
-    scenario = results.record.scenarios[cell.scenario]
+    config, planned = drawn.recorded, drawn.planned
+    scenario = results.record.scenarios[config.scenario]
     holds = {
-        "detector": cell.detector == planned.detector,
-        "threshold": cell.threshold in planned.rules,
-        "parameters": cell.params in planned.candidates,
-        "number of candidates": cell.n_candidates == len(planned.candidates),
+        "detector": config.detector == planned.detector,
+        "threshold": config.threshold in planned.rules,
+        "parameters": config.params in planned.candidates,
+        "number of candidates": config.n_candidates == len(planned.candidates),
         "split": scenario.split == planned.split.kind,
         "train_fraction": scenario.train_fraction == planned.split.train_fraction,
         "mix": scenario.mix == planned.mix,
     }
     for name in (name for name, is_so in holds.items() if not is_so):
-        yield f"run.json: the {name} of {cell.label} on {cell.scenario} cannot come from its suite"
+        yield f"run.json: the {name} of {config.label} on {config.scenario} cannot come from its suite"
 
 
 def _can_run(
-    cell: CellRecord, results: Results, recorded: dict[str, Any], skipped: dict[str, None]
+    config: ConfigRecord, results: Results, recorded: dict[str, Any], skipped: dict[str, None]
 ) -> bool:
     record = results.record
-    for name in detectors_in(cell.detector, cell.params, recorded.get("files", {})):
+    for name in detectors_in(config.detector, config.params, recorded.get("files", {})):
         try:
             detector_class(name)
         except ValueError as error:
-            skipped[f"{cell.label}: give its --plugin ({str(error).partition(';')[0]})"] = None
+            skipped[f"{config.label}: give its --plugin ({str(error).partition(';')[0]})"] = None
             return False
-    is_contaminated = cell.point.get("contamination", record.contamination)
-    if record.suite is None and (is_contaminated or (record.max_train_rows and cell.holds_out)):
+    is_contaminated = config.point.get("contamination", record.contamination)
+    if record.suite is None and (is_contaminated or (record.max_train_rows and config.holds_out)):
         why = "with contamination" if is_contaminated else "with both a limit on rows and a rate"
         skipped[f"Trials {why}: the release that wrote them drew other rows"] = None
         return False
     return True
 
 
-def _protocol(results: Results, cells: list[CellRecord], given: str | Path | None) -> Suite:
+def _protocol(results: Results, configs: list[ConfigRecord], given: str | Path | None) -> Suite:
     """The suite, with the record's settings, and only the detectors that can run here."""
     record = results.record
     if given is None and record.suite is None:
         raise ValueError(f"{results.folder} does not record its suite; give it with --suite")
     if record.metric not in METRICS | registered_metrics():
         raise ValueError(f"the metric {record.metric} needs its plug-in; give --plugin")
-    labels = list(dict.fromkeys(cell.label for cell in cells))
+    labels = list(dict.fromkeys(config.label for config in configs))
     if given is not None:
         scenarios = list(record.scenarios)
         return load_suite(given).with_options(
@@ -149,33 +151,33 @@ def _protocol(results: Results, cells: list[CellRecord], given: str | Path | Non
 
 
 def _queue(
-    results: Results, cells: list[CellRecord], count: int, rng: random.Random
-) -> tuple[list[tuple[CellRecord, int]], int]:
+    results: Results, configs: list[ConfigRecord], count: int, rng: random.Random
+) -> tuple[list[tuple[ConfigRecord, int]], int]:
     """Put the trials in the order of drawing, and say how many to draw.
 
     Marking a trial as failed would hide it, so each way in which a detector failed comes first,
     on top of ``count``. The rest are from each detector in turn.
     """
-    failures: dict[tuple[str, str], tuple[CellRecord, int]] = {}
-    by_label: dict[str, list[tuple[CellRecord, int]]] = {}
+    failures: dict[tuple[str, str], tuple[ConfigRecord, int]] = {}
+    by_label: dict[str, list[tuple[ConfigRecord, int]]] = {}
     trials = [
-        (cell, repeat, status)
-        for cell in cells
-        for repeat, status in results.runs_of(cell)[["repeat", "status"]].itertuples(index=False)
+        (config, repeat, status)
+        for config in configs
+        for repeat, status in results.runs_of(config)[["repeat", "status"]].itertuples(index=False)
         if status != NOT_RUN
     ]
-    for cell, repeat, status in rng.sample(trials, len(trials)):
-        if status != OK and (cell.label, status) not in failures and len(failures) < count:
-            failures[cell.label, status] = cell, repeat
+    for config, repeat, status in rng.sample(trials, len(trials)):
+        if status != OK and (config.label, status) not in failures and len(failures) < count:
+            failures[config.label, status] = config, repeat
         else:
-            by_label.setdefault(cell.label, []).append((cell, repeat))
+            by_label.setdefault(config.label, []).append((config, repeat))
     in_turns = filter(None, chain.from_iterable(zip_longest(*by_label.values())))
     return [*failures.values(), *in_turns], len(failures) + count
 
 
 def _sample(
     results: Results,
-    cells: list[CellRecord],
+    configs: list[ConfigRecord],
     suite: Suite,
     runner: Runner,
     count: int,
@@ -183,38 +185,42 @@ def _sample(
     skipped: dict[str, None],
 ) -> tuple[list[Drawn], dict[str, ScenarioFacts]]:
     """Draw trials where their data can be had."""
-    queue, count = _queue(results, cells, count, rng)
+    queue, count = _queue(results, configs, count, rng)
     sample, data, lacking = [], {}, set()
-    for cell, repeat in queue:
-        if (name := cell.scenario) in lacking:
+    for config, repeat in queue:
+        if (name := config.scenario) in lacking:
             continue
         try:
             if name not in data:
                 data[name] = runner.describe(suite.scenario(name).with_steps(None))
             alone = suite.model_copy(
-                update={"detectors": {cell.label: suite.detectors[cell.label]}}
+                update={"detectors": {config.label: suite.detectors[config.label]}}
             )
             planned = expand(alone, {name: data[name]}, "cpu", runner.describe)
         except ValueError as error:
             lacking.add(name)
             skipped[f"{name}: {error}"] = None
             continue
-        sample.append(Drawn(cell, _as_recorded(planned, results, cell), repeat))
+        sample.append(Drawn(config, _as_recorded(planned, results, config), repeat))
         if len(sample) == count:
             break
     return sample, data
 
 
-def _as_recorded(planned: list[Cell], results: Results, recorded: CellRecord) -> Cell:
+def _as_recorded(
+    planned: list[Configuration], results: Results, recorded: ConfigRecord
+) -> Configuration:
     """Take the cell at the recorded point, and split as the run did, whatever options it had."""
-    cell = next((c for c in planned if c.point.items() <= recorded.point.items()), None)
-    if cell is None:
+    config = next((c for c in planned if c.point.items() <= recorded.point.items()), None)
+    if config is None:
         raise ValueError(f"the suite's sweep is not that of {results.folder}")
-    split = replace(cell.split, validation=results.record.validation, holds_out=recorded.holds_out)
+    split = replace(
+        config.split, validation=results.record.validation, holds_out=recorded.holds_out
+    )
     if results.record.suite is None:
         # It records only the rule that won, and its levels of contamination shared no rows.
         holds_out = recorded.holds_out or (
-            "threshold" in recorded.searched and cell.split.holds_out
+            "threshold" in recorded.searched and config.split.holds_out
         )
         split = replace(split, holds_out=holds_out, most_contamination=0)
-    return replace(cell, split=split)
+    return replace(config, split=split)

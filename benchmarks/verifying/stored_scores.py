@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from occbench.benchmarks.metrics import METRICS, all_metrics
+from occbench.benchmarks.outcome import Outcome
 from occbench.benchmarks.records import provenance
-from occbench.benchmarks.records.jackknife import Jackknife
-from occbench.benchmarks.records.outcome import Outcome
-from occbench.benchmarks.records.record import CellRecord, RunRecord
+from occbench.benchmarks.records.record import ConfigRecord, RunRecord
 from occbench.benchmarks.records.results import Results
 from occbench.benchmarks.records.runs import OK, run_row
 from occbench.benchmarks.records.store import FILE_NAME, Store
+from occbench.benchmarks.statistics.jackknife import Jackknife
 from occbench.benchmarks.verifying.agreement import figures_of
 from occbench.benchmarks.verifying.findings import Checks, Finding, Unchecked, trial_name
 
@@ -22,19 +22,19 @@ def store_checks(results: Results) -> Checks:
     if not (folder / FILE_NAME).is_file() or not (folder / FILE_NAME).stat().st_size:
         text = "the times, the jackknife behind intervals, and the trials that were not refitted"
         yield Unchecked(f"{text}: there is no store", is_routine=True)
-        tested = {cell.label for cell in results.record.cells if cell.jackknife}
+        tested = {config.label for config in results.record.configs if config.jackknife}
         if len(results.record.scenarios) == 1 < len(tested):
             yield Unchecked("the tests, which on one scenario rest on that jackknife")
         return
     record, n_checked, n_retimed = results.record, 0, 0
     has_its_fits = provenance.is_of(results, "fits")
     with Store(folder) as store:
-        for cell in record.cells:
-            mix, outcomes = record.scenarios[cell.scenario].mix, []
-            for run in results.runs_of(cell).to_dict("records"):
+        for config in record.configs:
+            mix, outcomes = record.scenarios[config.scenario].mix, []
+            for run in results.runs_of(config).to_dict("records"):
                 if (outcome := store.load(run["trial"])) is None:
                     continue
-                now = run_row(outcome, cell.threshold, record.metric, mix)
+                now = run_row(outcome, config.threshold, record.metric, mix)
                 # A run that shares the store may have retried the trial since, or fitted it afresh.
                 if has_its_fits and now.get("fit_seconds") != run["fit_seconds"]:
                     continue
@@ -45,8 +45,8 @@ def store_checks(results: Results) -> Checks:
                     return
                 n_checked += run["status"] == OK
                 outcomes.append(outcome)
-            if len(outcomes) == record.repeats and (name := _misrecorded(record, cell, outcomes)):
-                where = f"{cell.label} on {cell.scenario}"
+            if len(outcomes) == record.repeats and (name := _misrecorded(record, config, outcomes)):
+                where = f"{config.label} on {config.scenario}"
                 yield Finding(False, f"run.json: the store gives {where} another {name}")
                 return
     if n_checked:
@@ -57,22 +57,22 @@ def store_checks(results: Results) -> Checks:
         yield Unchecked(f"score_seconds in {n_retimed:,} rows of runs.csv: the store has others")
 
 
-def _misrecorded(record: RunRecord, cell: CellRecord, outcomes: list[Outcome]) -> str | None:
+def _misrecorded(record: RunRecord, config: ConfigRecord, outcomes: list[Outcome]) -> str | None:
     """Name a field of the cell that its repeats' scores do not give."""
-    if cell.is_transductive != any(each.is_transductive for each in outcomes):
+    if config.is_transductive != any(each.is_transductive for each in outcomes):
         return "is_transductive"
     scores = outcomes[0].test if record.selection == "test" else outcomes[0].validation
     # Only an earlier release's trials have no blocks, and its records have neither field.
     if not outcomes[0].blocks:
-        return "jackknife" if cell.jackknife else None
-    if cell.search_history and cell.n_choosing_anomalies != len(scores.anomalous):
+        return "jackknife" if config.jackknife else None
+    if config.search_history and config.n_choosing_anomalies != len(scores.anomalous):
         return "n_choosing_anomalies"
-    scenario = record.scenarios[cell.scenario]
-    stored = Jackknife.of(outcomes, cell.threshold, record.metric, scenario.mix, scenario.split)
+    scenario = record.scenarios[config.scenario]
+    stored = Jackknife.of(outcomes, config.threshold, record.metric, scenario.mix, scenario.split)
     metrics = [name for name in all_metrics() if name in METRICS | record.own_metrics]
-    if stored and cell.jackknife:
-        return None if stored.is_close(cell.jackknife, metrics) else "jackknife"
-    return "jackknife" if stored or cell.jackknife else None
+    if stored and config.jackknife:
+        return None if stored.is_close(config.jackknife, metrics) else "jackknife"
+    return "jackknife" if stored or config.jackknife else None
 
 
 def _differences(run: dict[str, Any], now: dict[str, Any], outcome: Outcome) -> Iterator[str]:

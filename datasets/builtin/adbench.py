@@ -9,7 +9,7 @@ import numpy as np
 
 from occbench.datasets.dataset import Dataset
 from occbench.datasets.files import DataFile
-from occbench.datasets.registry import DATASETS, SCENARIOS, ScenarioRecipe
+from occbench.datasets.registry import DATASETS, SCENARIOS, BuiltInScenario
 
 PREFIX = "adbench-"
 MIRROR = (
@@ -31,7 +31,7 @@ def _register_all() -> None:
     for entry in csv.DictReader(manifest.splitlines()):
         name = PREFIX + entry["file"].removesuffix(".npz").partition("_")[2].lower()
         DATASETS[name] = partial(_load, **entry)
-        SCENARIOS[name] = ScenarioRecipe(name, [0], [1])
+        SCENARIOS[name] = BuiltInScenario(name, [0], [1])
 
 
 _register_all()

@@ -6,7 +6,7 @@ import numpy as np
 
 from occbench.datasets.dataset import Dataset
 from occbench.datasets.files import DataFile
-from occbench.datasets.registry import SCENARIOS, ScenarioRecipe, register_dataset
+from occbench.datasets.registry import SCENARIOS, BuiltInScenario, register_dataset
 
 FILE = DataFile(
     "odds/arrhythmia.mat",
@@ -17,7 +17,7 @@ FILE = DataFile(
     ),
 )
 
-SCENARIOS["arrhythmia"] = ScenarioRecipe("arrhythmia", [0], [1])
+SCENARIOS["arrhythmia"] = BuiltInScenario("arrhythmia", [0], [1])
 
 
 @register_dataset("arrhythmia")

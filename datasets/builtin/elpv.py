@@ -9,14 +9,14 @@ from pathlib import Path
 
 from occbench.datasets.dataset import Dataset
 from occbench.datasets.files import DataUnavailableError
-from occbench.datasets.images import from_photos
-from occbench.datasets.photos.reading import Photos
-from occbench.datasets.registry import SCENARIOS, ScenarioRecipe, register_dataset
+from occbench.datasets.images.decoding import ImageFiles
+from occbench.datasets.images.pixels import from_photos
+from occbench.datasets.registry import SCENARIOS, BuiltInScenario, register_dataset
 
 LABELS_SHA256 = "0abe6fe7700aea571717d7d7dfec005a47c6207b4cde26a4556b6807a115483d"
 CLASSES = {"0.0": "good", "1.0": "defective"}
 
-SCENARIOS["elpv"] = ScenarioRecipe("elpv", ["good"], ["defective"])
+SCENARIOS["elpv"] = BuiltInScenario("elpv", ["good"], ["defective"])
 
 
 @register_dataset("elpv")
@@ -30,4 +30,4 @@ def load() -> Dataset:
         raise DataUnavailableError("elpv-dataset has other labels than its release 1.0.0.post1")
     files, chances, _ = zip(*map(str.split, listing.decode().splitlines()), strict=True)
     labels = [CLASSES.get(chance, "uncertain") for chance in chances]
-    return from_photos("elpv", Photos(tuple(folder / file for file in files)), labels)
+    return from_photos("elpv", ImageFiles(tuple(folder / file for file in files)), labels)

@@ -2,7 +2,7 @@
 
 from occbench.datasets.builtin.idx import load_idx
 from occbench.datasets.dataset import Dataset
-from occbench.datasets.registry import SCENARIOS, ScenarioRecipe, register_dataset
+from occbench.datasets.registry import SCENARIOS, BuiltInScenario, register_dataset
 
 MIRRORS = (
     "https://raw.githubusercontent.com/zalandoresearch/fashion-mnist/master/data/fashion/",
@@ -24,8 +24,8 @@ CHECKSUMS = {
 }
 T_SHIRT, SHIRT, ANKLE_BOOT = 0, 6, 9
 
-SCENARIOS["fashion-t-b"] = ScenarioRecipe("fashion-mnist", [T_SHIRT], [ANKLE_BOOT])
-SCENARIOS["fashion-t-s"] = ScenarioRecipe("fashion-mnist", [T_SHIRT], [SHIRT])
+SCENARIOS["fashion-t-b"] = BuiltInScenario("fashion-mnist", [T_SHIRT], [ANKLE_BOOT])
+SCENARIOS["fashion-t-s"] = BuiltInScenario("fashion-mnist", [T_SHIRT], [SHIRT])
 
 
 @register_dataset("fashion-mnist")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from occbench.datasets.dataset import Dataset, Origins
+from occbench.datasets.dataset import Dataset, RowMetadata
 from occbench.datasets.files import DataFile
 
 _IMAGE_HEADER, _LABEL_HEADER, _SHAPE = 16, 8, (28, 28)
@@ -27,5 +27,5 @@ def load_idx(folder: str, mirrors: tuple[str, ...], checksums: dict[str, str]) -
         np.concatenate([training, test]),
         divisor=255,
         image_shape=_SHAPE,
-        origins=Origins(is_test=np.repeat([False, True], [len(training), len(test)])),
+        metadata=RowMetadata(is_test=np.repeat([False, True], [len(training), len(test)])),
     )

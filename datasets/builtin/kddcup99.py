@@ -6,7 +6,7 @@ import numpy as np
 
 from occbench.datasets.dataset import Dataset
 from occbench.datasets.files import DataFile
-from occbench.datasets.registry import SCENARIOS, ScenarioRecipe, register_dataset
+from occbench.datasets.registry import SCENARIOS, BuiltInScenario, register_dataset
 
 FILE = DataFile(
     "kddcup99/kddcup.data_10_percent.gz",
@@ -21,8 +21,8 @@ _BLOCK_ROWS = 4096
 _TEXT_COLUMNS = 1, 2, 3
 _SYMBOLIC_COLUMNS = *_TEXT_COLUMNS, 6, 11, 20, 21  # As the set's description marks them.
 
-SCENARIOS["kdd-satan"] = ScenarioRecipe("kddcup99", ["normal"], ["satan"])
-SCENARIOS["kdd-smurf"] = ScenarioRecipe("kddcup99", ["normal"], ["smurf"])
+SCENARIOS["kdd-satan"] = BuiltInScenario("kddcup99", ["normal"], ["satan"])
+SCENARIOS["kdd-smurf"] = BuiltInScenario("kddcup99", ["normal"], ["smurf"])
 
 
 @register_dataset("kddcup99")

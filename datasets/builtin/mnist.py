@@ -2,7 +2,7 @@
 
 from occbench.datasets.builtin.idx import load_idx
 from occbench.datasets.dataset import Dataset
-from occbench.datasets.registry import SCENARIOS, ScenarioRecipe, register_dataset
+from occbench.datasets.registry import SCENARIOS, BuiltInScenario, register_dataset
 
 MIRRORS = (
     "https://ossci-datasets.s3.amazonaws.com/mnist/",
@@ -23,8 +23,8 @@ CHECKSUMS = {
     ),
 }
 
-SCENARIOS["mnist-0-1"] = ScenarioRecipe("mnist", [0], [1])
-SCENARIOS["mnist-7-1"] = ScenarioRecipe("mnist", [7], [1])
+SCENARIOS["mnist-0-1"] = BuiltInScenario("mnist", [0], [1])
+SCENARIOS["mnist-7-1"] = BuiltInScenario("mnist", [7], [1])
 
 
 @register_dataset("mnist")

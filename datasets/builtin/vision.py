@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from occbench.datasets import images
-from occbench.datasets.dataset import Dataset, Origins
+from occbench.datasets.dataset import Dataset, RowMetadata
 from occbench.datasets.files import DataUnavailableError, cache_folder
+from occbench.datasets.images import pixels
 
 PREFIX = "torchvision:"
 
@@ -50,11 +50,11 @@ def load(name: str) -> Dataset:
         (image, int(label))
         for image, label in chain.from_iterable(map(p.__getitem__, range(len(p))) for p in parts)
     )
-    dataset = images.from_images(PREFIX + name, labelled)
+    dataset = pixels.from_images(PREFIX + name, labelled)
     if len(parts) == 1:
         return dataset
     is_test = np.arange(len(dataset.X)) >= len(dataset.X) - len(parts[-1])
-    return replace(dataset, origins=Origins(is_test=is_test))
+    return replace(dataset, metadata=RowMetadata(is_test=is_test))
 
 
 def _open(kind: type, name: str) -> list[Any]:

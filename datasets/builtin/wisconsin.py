@@ -6,7 +6,7 @@ import numpy as np
 
 from occbench.datasets.dataset import Dataset
 from occbench.datasets.files import DataFile
-from occbench.datasets.registry import SCENARIOS, ScenarioRecipe, register_dataset
+from occbench.datasets.registry import SCENARIOS, BuiltInScenario, register_dataset
 
 FILE = DataFile(
     "wisconsin/breast-cancer-wisconsin.data",
@@ -18,8 +18,8 @@ FILE = DataFile(
 )
 BENIGN = 2
 
-SCENARIOS["wisconsin"] = ScenarioRecipe("wisconsin", ["benign"], ["malignant"])
-SCENARIOS["wisconsin-diagnostic"] = ScenarioRecipe(
+SCENARIOS["wisconsin"] = BuiltInScenario("wisconsin", ["benign"], ["malignant"])
+SCENARIOS["wisconsin-diagnostic"] = BuiltInScenario(
     "wisconsin-diagnostic", ["benign"], ["malignant"]
 )
 

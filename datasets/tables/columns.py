@@ -62,7 +62,7 @@ class DecimalMarks:
         return mark
 
 
-class Encoder:
+class ColumnReader:
     """Reads a new table's blocks into the columns that were chosen from an earlier one."""
 
     def __init__(self, table: Table, columns: Sequence[Column]) -> None:

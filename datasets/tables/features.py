@@ -8,10 +8,10 @@ import numpy as np
 from occbench.datasets import limits
 from occbench.datasets.dataset import Classes, Dataset, Roles, SplitKind
 from occbench.datasets.spelling import natural_order
-from occbench.datasets.tables import leaks, official, structure
+from occbench.datasets.tables import dependence, leakage, official_split
 from occbench.datasets.tables.columns import Column
-from occbench.datasets.tables.survey import Survey, survey
 from occbench.datasets.tables.table import Source, open_table
+from occbench.datasets.tables.table_profile import TableProfile, survey
 
 
 def read_features(
@@ -40,32 +40,34 @@ def read_features(
     own_label = label if not later or (label and table.has(label)) else None
     ignore = [name for name in ignore if table.has(name) or not (later and later.has(name))]
     read = survey(table, own_label, ignore, keep)
-    is_normal, is_anomalous = structure.sides(read.labels, normal if own_label else None, anomalous)
-    read, found = structure.find(read, is_normal, time, group, split)
-    read = replace(read, readings=read.readings | leaks.find(read, is_normal, is_anomalous))
+    is_normal, is_anomalous = dependence.sides(
+        read.labels, normal if own_label else None, anomalous
+    )
+    read, found = dependence.find(read, is_normal, time, group, split)
+    read = replace(read, profiles=read.profiles | leakage.find(read, is_normal, is_anomalous))
     dataset, columns = _dataset(read, found)
     if later:
-        dataset = official.with_test_rows(dataset, columns, later, label, normal)
+        dataset = official_split.with_test_rows(dataset, columns, later, label, normal)
     _check_size(table.name, len(dataset.X), columns)
     return dataset, columns
 
 
-def _dataset(read: Survey, found: structure.Structure) -> tuple[Dataset, tuple[Column, ...]]:
-    table, readings = read.table, read.readings
+def _dataset(read: TableProfile, found: dependence.Structure) -> tuple[Dataset, tuple[Column, ...]]:
+    table, profiles = read.table, read.profiles
     # In order of name, so that moving a column changes no result, even of a seeded detector.
-    used = [name for name in sorted(readings, key=natural_order) if not readings[name].left_out]
-    if not (columns := tuple(readings[name].column for name in used)):
+    used = [name for name in sorted(profiles, key=natural_order) if not profiles[name].left_out]
+    if not (columns := tuple(profiles[name].column for name in used)):
         raise ValueError(f"{table.name} has no column to learn from:\n{read.listing()}")
     size = f"{len(read.labels):,} rows; {len(used):,} of {len(table.names):,} columns used"
-    left_out = (n for n in readings if readings[n].left_out and n not in (found.time, found.group))
+    left_out = (n for n in profiles if profiles[n].left_out and n not in (found.time, found.group))
     return Dataset(
-        np.column_stack([readings[name].values for name in used]),
+        np.column_stack([profiles[name].values for name in used]),
         read.labels,
         categorical=tuple(place for place, column in enumerate(columns) if column.categories),
         needs_preparing=True,
         prepare=("robust",),
         reading="\n".join([f"{table.name}: {size}", read.listing(), *table.notes, found.why]),
-        origins=found.origins,
+        metadata=found.metadata,
         dependence=found.dependence,
         split=found.dependence,
         column_names=tuple(used),

@@ -8,8 +8,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from occbench.datasets.spelling import words
-from occbench.datasets.tables import kinds, likeness
-from occbench.datasets.tables.kinds import Reading
+from occbench.datasets.tables import column_profile, correlation
+from occbench.datasets.tables.column_profile import ColumnProfile
 
 _ID = r" ?(id|no|nr|num|number|code|name|key|ref)?"
 # Tomorrow's patients and batches are always new ones. Tomorrow's machines may be the same few.
@@ -39,15 +39,15 @@ def codes(values: NDArray[np.float64]) -> NDArray[np.int64]:
 
 
 def find(
-    readings: Mapping[str, Reading], rows: NDArray[np.intp], kept: Collection[str]
+    profiles: Mapping[str, ColumnProfile], rows: NDArray[np.intp], kept: Collection[str]
 ) -> list[str]:
     """Return the IDs that repeat over many subjects among these rows, the one to hold out first."""
-    features = [n for n, r in readings.items() if not r.left_out and not r.column.categories]
-    likenesses, sizes = {}, {}
-    for name, reading in readings.items():
-        values = reading.values[rows]
+    features = [n for n, r in profiles.items() if not r.left_out and not r.column.categories]
+    correlations, sizes = {}, {}
+    for name, profile in profiles.items():
+        values = profile.values[rows]
         values = values[~np.isnan(values)]
-        if name in kept or not _may_be_an_id(reading, values, len(rows)):
+        if name in kept or not _may_be_an_id(profile, values, len(rows)):
             continue
         heading, counts = words(name), np.unique(values, return_counts=True)[1]
         is_passing = bool(PASSING.fullmatch(heading))
@@ -58,53 +58,53 @@ def find(
         ):
             continue
         is_named = is_passing or LASTING.fullmatch(heading)
-        if not is_named and not _is_recorded_by_subject(reading, values, counts):
+        if not is_named and not _is_recorded_by_subject(profile, values, counts):
             continue
-        subjects = codes(reading.values[rows])
-        chosen = likeness.sample(np.argsort(subjects, kind="stable"), len(features))
-        numbers = matrix(readings, [other for other in features if other != name], rows[chosen])
-        alike = likeness.of_subjects(numbers, subjects[chosen])
-        if is_named or _has_distinct_subjects(alike, numbers, reading.values[rows[chosen]]):
-            likenesses[name], sizes[name] = alike.mean, len(counts)
-    if not likenesses:
+        subjects = codes(profile.values[rows])
+        chosen = correlation.sample(np.argsort(subjects, kind="stable"), len(features))
+        numbers = matrix(profiles, [other for other in features if other != name], rows[chosen])
+        alike = correlation.of_subjects(numbers, subjects[chosen])
+        if is_named or _has_distinct_subjects(alike, numbers, profile.values[rows[chosen]]):
+            correlations[name], sizes[name] = alike.mean, len(counts)
+    if not correlations:
         return []
     # Holding out visits would leave their patients in training, so the widest circle comes first.
-    best = max(likenesses.values())
-    strong = [name for name in likenesses if likenesses[name] >= min(best / 2, best)]
+    best = max(correlations.values())
+    strong = [name for name in correlations if correlations[name] >= min(best / 2, best)]
     first = min(strong, key=lambda name: (sizes[name], name))
     return [first, *(name for name in sizes if name != first and sizes[name] >= sizes[first])]
 
 
 def matrix(
-    readings: Mapping[str, Reading], names: list[str], rows: NDArray[np.intp]
+    profiles: Mapping[str, ColumnProfile], names: list[str], rows: NDArray[np.intp]
 ) -> NDArray[np.float64]:
-    return np.array([readings[name].values[rows] for name in names]).reshape(-1, len(rows)).T
+    return np.array([profiles[name].values[rows] for name in names]).reshape(-1, len(rows)).T
 
 
-def _may_be_an_id(reading: Reading, filled: NDArray[np.float64], n_rows: int) -> bool:
-    if reading.left_out in (kinds.DATES, kinds.TIMES) or CATEGORY.search(
-        words(reading.column.name)
+def _may_be_an_id(profile: ColumnProfile, filled: NDArray[np.float64], n_rows: int) -> bool:
+    if profile.left_out in (column_profile.DATES, column_profile.TIMES) or CATEGORY.search(
+        words(profile.column.name)
     ):
         return False
-    return len(filled) > n_rows / 2 and kinds.are_whole(filled)
+    return len(filled) > n_rows / 2 and column_profile.are_whole(filled)
 
 
 def _is_recorded_by_subject(
-    reading: Reading, values: NDArray[np.float64], counts: NDArray[np.intp]
+    profile: ColumnProfile, values: NDArray[np.float64], counts: NDArray[np.intp]
 ) -> bool:
     """Whether it holds codes, not words, whose rows are together or as many as each other's."""
-    are_codes = all(map(CODE.fullmatch, reading.column.categories or ()))
+    are_codes = all(map(CODE.fullmatch, profile.column.categories or ()))
     is_planned = counts.var() < counts.mean() / 4  # By chance, the variance would be the mean.
     is_repeated = bool(np.median(counts) > 1)
-    return are_codes and is_repeated and (bool(is_planned) or likeness.is_in_runs(values))
+    return are_codes and is_repeated and (bool(is_planned) or correlation.is_in_runs(values))
 
 
 def _has_distinct_subjects(
-    alike: likeness.Likeness, numbers: NDArray[np.float64], values: NDArray[np.float64]
+    alike: correlation.Correlation, numbers: NDArray[np.float64], values: NDArray[np.float64]
 ) -> bool:
     """Rows of equal dose are alike too, but so are those of the next dose, unlike the next ID."""
     if not alike or alike.mean < DISTINCT_SUBJECTS:
         return False
     order = np.argsort(values, kind="stable")
-    next_alike = likeness.across_subjects(numbers[order], values[order])
+    next_alike = correlation.across_subjects(numbers[order], values[order])
     return bool(next_alike.correlations.mean() < alike.correlations.mean() / 2)

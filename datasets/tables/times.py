@@ -10,10 +10,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from occbench.datasets.spelling import words
-from occbench.datasets.tables import kinds, likeness, parsing, subjects
+from occbench.datasets.tables import column_profile, correlation, parsing, subjects
+from occbench.datasets.tables.column_profile import ColumnProfile, Values
 from occbench.datasets.tables.columns import Column
-from occbench.datasets.tables.kinds import Reading, Values
-from occbench.datasets.tables.likeness import Likeness
+from occbench.datasets.tables.correlation import Correlation
 from occbench.datasets.tables.table import Block, Table
 
 # These are clocks only if they keep rising. Otherwise they are durations, or the hour of the day.
@@ -26,13 +26,13 @@ OTHER_DATE = re.compile(r"birth|born|\bdob\b|expir|\bdue\b")  # Not when the row
 MOST_STRATA = 5  # Categories tried, in case their series are interleaved.
 
 
-def read(table: Table, block: Block, name: str) -> Reading:
+def read(table: Table, block: Block, name: str) -> ColumnProfile:
     """Read a column of dates, or of any numbers, as numbers that grow with time."""
     cells = table.cells(block, table.find([name])[0])
     values = parsing.numbers(cells, parsing.decimal_evidence(cells)[0] or ".")[0]
     if np.isnan(values).mean() > 0.5:
         values = _dates(cells)
-    return Reading(Column(name), values, kinds.DATES, kinds.DATES)
+    return ColumnProfile(Column(name), values, column_profile.DATES, column_profile.DATES)
 
 
 def filled(times: Values) -> Values:
@@ -56,50 +56,56 @@ def _dates(cells: parsing.Cells) -> Values:
     return best.to_numpy()
 
 
-def is_a_clock(reading: Reading, rows: NDArray[np.intp]) -> bool:
-    heading = words(reading.column.name)
+def is_a_clock(profile: ColumnProfile, rows: NDArray[np.intp]) -> bool:
+    heading = words(profile.column.name)
     if (
         not (heading == "when" or ELAPSED_HEADING.fullmatch(heading))
-        or reading.column.categories is not None
+        or profile.column.categories is not None
     ):
         return False
-    values = reading.values[rows]
-    return len(np.unique(values)) > kinds.FEW and bool(likeness.rising_share(values) >= 0.99)
+    values = profile.values[rows]
+    return len(np.unique(values)) > column_profile.FEW and bool(
+        correlation.rising_share(values) >= 0.99
+    )
 
 
 class Order:
     """The evidence that the given ``rows``, the normal ones, have an order in time."""
 
     def __init__(
-        self, readings: Mapping[str, Reading], classes: NDArray[Any], rows: NDArray[np.intp]
+        self, profiles: Mapping[str, ColumnProfile], classes: NDArray[Any], rows: NDArray[np.intp]
     ) -> None:
-        self.readings, self.classes, self.rows = readings, classes, rows
-        used = sorted(name for name, reading in readings.items() if not reading.left_out)
-        self.categories = [name for name in used if readings[name].column.categories]
-        self.features = [name for name in used if not readings[name].column.categories]
-        dates = [name for name, reading in readings.items() if reading.left_out == kinds.DATES]
-        dates = [name for name in dates if np.isnan(readings[name].values[rows]).mean() < 0.5]
+        self.profiles, self.classes, self.rows = profiles, classes, rows
+        used = sorted(name for name, profile in profiles.items() if not profile.left_out)
+        self.categories = [name for name in used if profiles[name].column.categories]
+        self.features = [name for name in used if not profiles[name].column.categories]
+        dates = [
+            name for name, profile in profiles.items() if profile.left_out == column_profile.DATES
+        ]
+        dates = [name for name in dates if np.isnan(profiles[name].values[rows]).mean() < 0.5]
         self.clocks = [name for name in dates if not OTHER_DATE.search(words(name))]
-        ignored = [name for name, reading in readings.items() if reading.left_out == kinds.ASKED]
+        ignored = [
+            name for name, profile in profiles.items() if profile.left_out == column_profile.ASKED
+        ]
         self.sort_keys = self.categories + ignored + [n for n in dates if n not in self.clocks]
 
-    def find(self) -> tuple[str | None, Likeness | None]:
+    def find(self) -> tuple[str | None, Correlation | None]:
         """Return the column that tells the time, if any, and the evidence that time matters."""
-        values = {name: self.readings[name].values[self.rows] for name in self.clocks}
-        followed = [name for name in values if likeness.rising_share(values[name]) >= 0.9]
+        values = {name: self.profiles[name].values[self.rows] for name in self.clocks}
+        followed = [name for name in values if correlation.rising_share(values[name]) >= 0.9]
         clocks = sorted(values, key=lambda n: (n not in followed, -len(np.unique(values[n])), n))
         for name in clocks:  # First the finest that the file follows.
             if alike := self._alike(self._in_order_of(name), may_be_sorted=name not in followed):
                 return name, alike
         return clocks[0] if followed else None, self._alike(self.rows, may_be_sorted=True)
 
-    def across(self, group: str, time: str) -> Likeness | None:
+    def across(self, group: str, time: str) -> Correlation | None:
         """The evidence that subjects differ only as time does, like a drifting line's lots."""
-        rows = likeness.sample(self._in_order_of(time), len(self.features))
-        numbers = subjects.matrix(self.readings, self.features, rows)
-        subject = subjects.codes(self.readings[group].values[rows])
-        across = likeness.across_subjects(numbers, subject)
-        within = likeness.of_subjects(numbers, subject)
+        rows = correlation.sample(self._in_order_of(time), len(self.features))
+        numbers = subjects.matrix(self.profiles, self.features, rows)
+        subject = subjects.codes(self.profiles[group].values[rows])
+        across = correlation.across_subjects(numbers, subject)
+        within = correlation.of_subjects(numbers, subject)
         if np.count_nonzero(np.diff(subject)) < 2 * len(np.unique(subject)):  # One after another.
             return across if across and across.mean > 0.8 * within.mean else None
         # Side by side, they must not differ at all, and the time must not be each one's own age.
@@ -109,9 +115,11 @@ class Order:
     def progress(self) -> Values | None:
         """Where a file has one machine's or class's rows after another's, each has its own time."""
         is_normal = np.isin(np.arange(len(self.classes)), self.rows)
-        keys = [self.readings[name].values for name in self.categories]
+        keys = [self.profiles[name].values for name in self.categories]
         keys.append(np.where(is_normal, self.classes, self.classes[self.rows[0]]))
-        keys = [k for k in keys if np.ptp(k[self.rows]) > 0 and likeness.is_in_runs(k[self.rows])]
+        keys = [
+            k for k in keys if np.ptp(k[self.rows]) > 0 and correlation.is_in_runs(k[self.rows])
+        ]
         if not keys:
             return None
         places = pd.Series(np.arange(len(is_normal)))
@@ -120,22 +128,24 @@ class Order:
     def _in_order_of(self, name: str) -> NDArray[np.intp]:
         """Ties are shuffled, so that nothing is left of another order."""
         shuffled = np.random.default_rng(0).permutation(self.rows)
-        return shuffled[np.argsort(self.readings[name].values[shuffled], kind="stable")]
+        return shuffled[np.argsort(self.profiles[name].values[shuffled], kind="stable")]
 
-    def _alike(self, order: NDArray[np.intp], may_be_sorted: bool) -> Likeness | None:
-        if not self.features or len(order) < likeness.FEWEST_ROWS:
+    def _alike(self, order: NDArray[np.intp], may_be_sorted: bool) -> Correlation | None:
+        if not self.features or len(order) < correlation.FEWEST_ROWS:
             return None
-        sizes = {name: len(self.readings[name].column.categories or ()) for name in self.categories}
-        few = [self.readings[name].values for name in sizes if 1 < sizes[name] <= kinds.FEW]
+        sizes = {name: len(self.profiles[name].column.categories or ()) for name in self.categories}
+        few = [
+            self.profiles[name].values for name in sizes if 1 < sizes[name] <= column_profile.FEW
+        ]
         for strata in map(np.nan_to_num, [0 * self.classes, *few[:MOST_STRATA]]):
             rows = order[np.argsort(strata[order], kind="stable")]
-            rows = likeness.sample(rows, len(self.features))
-            numbers = subjects.matrix(self.readings, self.features, rows)
+            rows = correlation.sample(rows, len(self.features))
+            numbers = subjects.matrix(self.profiles, self.features, rows)
             if may_be_sorted:
-                keys = subjects.matrix(self.readings, self.sort_keys, rows)
-                alike = likeness.of_unsorted_neighbours(numbers, np.c_[keys, self.classes[rows]])
+                keys = subjects.matrix(self.profiles, self.sort_keys, rows)
+                alike = correlation.of_unsorted_neighbours(numbers, np.c_[keys, self.classes[rows]])
             else:
-                alike = likeness.of_neighbours(numbers, strata[rows])
+                alike = correlation.of_neighbours(numbers, strata[rows])
             if alike:
                 return alike
         return None

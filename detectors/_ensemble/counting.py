@@ -5,8 +5,12 @@ from typing import Self
 
 import numpy as np
 
-from occbench.detectors._ensemble.surprise import Surprise, soft_maximum, soft_shares
-from occbench.detectors._ensemble.units import Measured
+from occbench.detectors._ensemble.scaler import Measured
+from occbench.detectors._ensemble.tail_probabilities import (
+    TailProbability,
+    soft_maximum,
+    soft_shares,
+)
 from occbench.detectors._numerics.rows import Array
 
 WIDTHS = 4.0 ** np.arange(-8, 1)  # In standard deviations.
@@ -20,19 +24,19 @@ USUAL_WIDTH = 6
 class Columns:
     """A value is odd if few others in its column are near it, in any of three bands of widths."""
 
-    surprise: Surprise
+    surprise: TailProbability
     weights: list[float]
 
     @classmethod
     def fit(cls, sample: Measured, rng: np.random.Generator) -> tuple[Self, Array]:
         rarities = _rarities(sample, itself=1)
-        member = cls(Surprise.of(rarities), [_discount(sample)])
+        member = cls(TailProbability.of(rarities), [_discount(sample)])
         return member, soft_maximum(member.surprise(rarities))[None]
 
-    def oddness(self, rows: Measured) -> Array:
+    def anomaly_scores(self, rows: Measured) -> Array:
         return soft_maximum(self._surprises(rows))[None]
 
-    def blame(self, rows: Measured) -> Array:
+    def attribution(self, rows: Measured) -> Array:
         shares = soft_shares(self._surprises(rows))
         return shares.reshape(len(rows.ordered), len(BANDS), -1).sum(axis=1).T
 
@@ -49,7 +53,7 @@ class Pairs:
     """For each grid and pair, how far the lines are moved along each of the two columns."""
     counts: list[Array]
     """For each grid and pair, the number of rows in each cell."""
-    surprise: Surprise
+    surprise: TailProbability
     weights: list[float]
 
     @classmethod
@@ -66,16 +70,16 @@ class Pairs:
             for grid, by_pair in zip(GRIDS, cells, strict=True)
         ]
         rarities = _joint_rarities(counts, cells, itself=1)
-        member = cls(pairs, shifts, counts, Surprise.of(rarities), [_discount(sample)])
+        member = cls(pairs, shifts, counts, TailProbability.of(rarities), [_discount(sample)])
         return member, soft_maximum(member.surprise(rarities))[None]
 
-    def oddness(self, rows: Measured) -> Array:
+    def anomaly_scores(self, rows: Measured) -> Array:
         return soft_maximum(self._surprises(rows))[None]
 
-    def blame(self, rows: Measured) -> Array:
-        blame = np.zeros(rows.ranks.shape)
-        np.add.at(blame, self.pairs, soft_shares(self._surprises(rows))[:, None])
-        return blame.T
+    def attribution(self, rows: Measured) -> Array:
+        attribution = np.zeros(rows.ranks.shape)
+        np.add.at(attribution, self.pairs, soft_shares(self._surprises(rows))[:, None])
+        return attribution.T
 
     def _surprises(self, rows: Measured) -> Array:
         cells = _cells(rows, self.pairs, self.shifts)

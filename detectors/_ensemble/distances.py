@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 from scipy.special import ndtri
 
-from occbench.detectors._ensemble.units import Measured
+from occbench.detectors._ensemble.scaler import Measured
 from occbench.detectors._numerics.rows import Array, tiles
 
 GROUPS = 64
@@ -43,15 +43,15 @@ class Neighbours:
         remoteness, floor = distances.mean(axis=1), _floor(distances)
         handicaps = HANDICAP * (remoteness - np.quantile(remoteness, TRUSTED_SHARE)).clip(min=0)
         member = cls(points, floor, _isolation(distances[:, :LOCAL], floor, 1), handicaps)
-        return member, member._oddness(distances, nearest)
+        return member, member._anomaly_scores(distances, nearest)
 
-    def oddness(self, rows: Measured) -> Array:
-        return self._oddness(*_search(self.points, _blended(rows)))
+    def anomaly_scores(self, rows: Measured) -> Array:
+        return self._anomaly_scores(*_search(self.points, _blended(rows)))
 
-    def blame(self, rows: Measured) -> Array:
+    def attribution(self, rows: Measured) -> Array:
         return _squared_gaps(self.points, _blended(rows))
 
-    def _oddness(self, distances: Array, nearest: Array) -> Array:
+    def _anomaly_scores(self, distances: Array, nearest: Array) -> Array:
         remoteness = np.log((distances + self.handicaps[nearest]).mean(axis=1) + self.floor)
         isolation = _isolation(distances[:, :LOCAL], self.floor, 1)
         return np.array([remoteness, isolation - self.isolations[nearest[:, :LOCAL]].mean(axis=1)])
@@ -79,11 +79,11 @@ class Whitened:
         floor = _floor(distances)
         return cls(whitener, points, floor), _isolation(distances, floor, 2)[None]
 
-    def oddness(self, rows: Measured) -> Array:
+    def anomaly_scores(self, rows: Measured) -> Array:
         distances, _ = _search(self.points, _whitened(rows, self.whitener))
         return _isolation(distances, self.floor, 2)[None]
 
-    def blame(self, rows: Measured) -> Array:
+    def attribution(self, rows: Measured) -> Array:
         return _squared_gaps(self.points, _whitened(rows, self.whitener))
 
 

@@ -10,11 +10,11 @@ import yaml
 
 from occbench.benchmarks import Results
 from occbench.benchmarks.metrics import METRICS
-from occbench.benchmarks.records.jackknife import Jackknife, Sample
-from occbench.benchmarks.records.outcome import Failure
-from occbench.benchmarks.records.record import CellRecord, RunRecord, ScenarioRecord
+from occbench.benchmarks.outcome import Failure
+from occbench.benchmarks.records.record import ConfigRecord, RunRecord, ScenarioRecord
 from occbench.benchmarks.records.runs import runs_frame
 from occbench.benchmarks.running import debugging, runner
+from occbench.benchmarks.statistics.jackknife import Jackknife, Sample
 
 PLUGIN_HEADER = """
 import os, signal, sys, time
@@ -138,7 +138,7 @@ def results_of(tmp_path):
             usual = {"params": {}, "threshold": "mean-std"}
             usual["jackknife"] = Jackknife(anomalous=many, normal=many, threshold=many)
             record["cells"] = [
-                CellRecord(scenario=name, label=label, detector=label, **usual)
+                ConfigRecord(scenario=name, label=label, detector=label, **usual)
                 for name in names
                 for label in figures
             ]

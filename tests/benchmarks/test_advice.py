@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 from occbench.benchmarks import Results, run
-from occbench.benchmarks.analysis.advice import Showing, advice, recommended
-from occbench.benchmarks.planning.own_data import file_suite
+from occbench.benchmarks.analysis.advice import Performance, advice, recommended
+from occbench.benchmarks.planning.comparison_suite import file_suite
 from occbench.benchmarks.report.drift import drift_picture
 
 pytestmark = pytest.mark.usefixtures("fits")
@@ -63,7 +63,7 @@ def test_flagging_nothing_is_not_recommended_although_it_ranks_first(compared):
 
 def test_luck_is_allowed_for():
     # Fisher's exact test gives 8 of 30 against 10 of 100 a one-sided p of 0.026.
-    alone = Showing("a", 8 / 30, 0.1, 0.4, 0.63, n_normal=100, n_anomalous=30, n_rivals=1)
+    alone = Performance("a", 8 / 30, 0.1, 0.4, 0.63, n_normal=100, n_anomalous=30, n_rivals=1)
     assert (alone.works, alone.ranks_well) == (True, True)
     among_many = replace(alone, n_rivals=9)
     assert (among_many.works, among_many.ranks_well) == (False, False)

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from occbench.benchmarks.running.training import train
-from occbench.benchmarks.splitting.calibration import carried_over
-from occbench.datasets.dataset import Origins
-from occbench.datasets.preparation import Preparation, Recipe
-from occbench.datasets.preparation.drift import Drift
+from occbench.benchmarks.training.threshold_calibration import carried_over
+from occbench.benchmarks.training.train import train
+from occbench.datasets.dataset import RowMetadata
+from occbench.datasets.preprocessing import Preprocessor, Recipe
+from occbench.datasets.preprocessing.drift import Drift
 from occbench.detectors import create
 from occbench.detectors.thresholds import Calibration
 
@@ -21,14 +21,14 @@ def noise(width=5):
     return np.random.default_rng(0).normal(size=(2 * N, width))
 
 
-def alarms_after(X, name="knn", dependence="ordered", origins=Origins(), recipe=ROBUST):
+def alarms_after(X, name="knn", dependence="ordered", metadata=RowMetadata(), recipe=ROBUST):
     """Train on the first half, and return a function that gives the rate of alarms."""
-    trained = train(create(name, random_state=0), X[:N], recipe, origins, dependence)
+    trained = train(create(name, random_state=0), X[:N], recipe, metadata, dependence)
     return lambda rows: np.mean(trained.score_samples(rows) < trained.detector.offset_)
 
 
 def drift_of(X, recipe=ROBUST):
-    return Preparation.fit(X, recipe, in_time_order=True)[0].screening.drift
+    return Preprocessor.fit(X, recipe, in_time_order=True)[0].screening.drift
 
 
 @pytest.mark.parametrize("name", ["knn", "ebfdd", "rbfdd", "kde"])
@@ -87,10 +87,12 @@ def test_rows_that_tie_are_not_all_flagged():
 
 def test_new_subjects_keep_the_rate():
     subject = np.arange(2 * N) // 10
-    origins, rates = Origins(group=subject[:N]), []
+    metadata, rates = RowMetadata(group=subject[:N]), []
     for seed in range(8):
         X = 0.2 * noise() + np.random.default_rng(seed).normal(size=(2 * N, 5))[subject]
-        rates.append([alarms_after(X, "knn", how, origins)(X[N:]) for how in ("random", "grouped")])
+        rates.append(
+            [alarms_after(X, "knn", how, metadata)(X[N:]) for how in ("random", "grouped")]
+        )
     at_random, by_subject = np.mean(rates, axis=0)
     assert at_random > 0.5
     assert 0.025 < by_subject < 0.08
@@ -121,5 +123,5 @@ def test_a_measurement_that_one_subject_lacks_shows_that_others_may_lack_theirs(
     X, subjects = noise()[:300], np.arange(300) // 15
     X[subjects == 3, 0] = np.nan
     fresh = np.array([[0, np.nan, 0, 0, 0]])
-    assert Preparation.fit(X, ROBUST)[0].breaks_a_rule(fresh).all()
-    assert not Preparation.fit(X, ROBUST, subjects=subjects)[0].breaks_a_rule(fresh).any()
+    assert Preprocessor.fit(X, ROBUST)[0].breaks_a_rule(fresh).all()
+    assert not Preprocessor.fit(X, ROBUST, subjects=subjects)[0].breaks_a_rule(fresh).any()

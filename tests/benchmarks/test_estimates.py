@@ -10,14 +10,14 @@ from scipy import stats
 from sklearn import metrics as sk
 
 from occbench.benchmarks import Ranking, Results, metrics, register_metric, run
-from occbench.benchmarks.analysis.advice import Showing
-from occbench.benchmarks.estimates import Estimate
+from occbench.benchmarks.analysis.advice import Performance
 from occbench.benchmarks.metrics import METRICS
-from occbench.benchmarks.records.jackknife import Jackknife
-from occbench.benchmarks.records.outcome import Outcome, Scores
+from occbench.benchmarks.outcome import Outcome, Scores
 from occbench.benchmarks.records.runs import run_row
 from occbench.benchmarks.running.stopping import is_settled
-from occbench.benchmarks.splitting.blocks import Blocks
+from occbench.benchmarks.splitting.jackknife_blocks import Blocks
+from occbench.benchmarks.statistics.confidence_intervals import Estimate
+from occbench.benchmarks.statistics.jackknife import Jackknife
 from occbench.detectors.thresholds import Calibration
 
 CUT = -1.0
@@ -186,7 +186,7 @@ def test_alarms_that_come_in_runs_count_as_fewer_rows(ranked):
     table = shifted(np.arange(4000) % 40 == 0)
     table["u"] += 4 * (np.arange(4000) // 100 == 36)
     ranking = ranked(table, split="ordered", prepare=["standardise"])
-    in_runs, independent = (Showing.of(ranking, label) for label in "ac")
+    in_runs, independent = (Performance.of(ranking, label) for label in "ac")
     assert in_runs.n_anomalous < independent.n_anomalous / 10
 
 

@@ -11,15 +11,15 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import OneClassSVM
 
 from occbench.benchmarks import Ranking, Results, run
-from occbench.benchmarks.analysis.winners import winning_cells
+from occbench.benchmarks.analysis.winner import winning_cells
 from occbench.benchmarks.report.page import write_report
 from occbench.benchmarks.report.tables import document
 from occbench.datasets import DataUnavailableError, load_scenario
-from occbench.datasets.dataset import Origins
+from occbench.datasets.dataset import RowMetadata
 from occbench.datasets.registry import DATASETS
 from occbench.detectors import OCSVM
 
-UNKNOWN = Origins(), Origins()
+UNKNOWN = RowMetadata(), RowMetadata()
 TWO_WITH_THE_SAME_NORMAL_ROWS = {
     "3-8": {"dataset": "digits", "normal": [3], "anomalous": [8]},
     "3-rest": {"dataset": "digits", "normal": 3},
@@ -194,7 +194,7 @@ def test_a_setting_overrides_a_grid_a_scenarios_own_value_and_a_sweep(lab, fits,
     }
     suite = lab.suite(detectors=detectors, sweep={"lof.n_neighbors": [4, 5]}, repeats=1)
     results = run(suite, params={"knn.n_neighbors": 3, "lof.n_neighbors": 7})
-    assert [cell.params["n_neighbors"] for cell in results.record.cells] == [3, 3, 7]
+    assert [config.params["n_neighbors"] for config in results.record.configs] == [3, 3, 7]
     assert results.folder.name == "custom"
     for name in ("table.md", "table.tex"):
         assert "Changed from the suite: near." in (results.folder / name).read_text("utf-8")

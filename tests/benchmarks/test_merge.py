@@ -6,7 +6,7 @@ import pytest
 from typer.testing import CliRunner
 
 from occbench.benchmarks import Results, merge, metrics, run, verify
-from occbench.benchmarks.records import programs
+from occbench.benchmarks.records import code_hashes
 from occbench.cli import app
 
 MINE = """
@@ -126,11 +126,11 @@ def test_a_plug_in_is_known_by_its_content_and_not_its_files_name(lab, second, i
 
 def test_a_built_in_detectors_code_must_be_the_same(lab, ran, monkeypatch):
     def edit_knn():
-        files, libraries = programs.sources("knn")
+        files, libraries = code_hashes.sources("knn")
         copy = lab.folder / "knn.py"
         copy.write_text(files["occbench.detectors.knn"].read_text() + "\nOTHER = 1\n")
         edited_files = files | {"occbench.detectors.knn": copy}
-        monkeypatch.setattr(programs, "sources", lambda _: (edited_files, libraries))
+        monkeypatch.setattr(code_hashes, "sources", lambda _: (edited_files, libraries))
 
     first, second = halves(ran, edit_knn, detectors=["knn"])
     with pytest.raises(ValueError, match="the code of knn is"):
@@ -141,7 +141,7 @@ def test_a_built_in_detectors_code_must_be_the_same(lab, ran, monkeypatch):
 
 def test_a_librarys_detector_must_be_of_one_version(lab, ran, monkeypatch):
     def upgrade():
-        monkeypatch.setattr(programs, "library_versions", lambda _: {"scikit-learn": "99"})
+        monkeypatch.setattr(code_hashes, "library_versions", lambda _: {"scikit-learn": "99"})
 
     parts = halves(ran, upgrade, detectors=["sklearn.svm.OneClassSVM"])
     with pytest.raises(ValueError, match="OneClassSVM of scikit-learn 99"):

@@ -4,8 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn import metrics as sk
 
-from occbench.benchmarks.metrics import at_cut, over_all_cuts
-from occbench.benchmarks.records.outcome import Scores
+from occbench.benchmarks.metrics import at_threshold, threshold_free
+from occbench.benchmarks.outcome import Scores
 
 few_values = st.lists(st.integers(0, 12).map(float), min_size=1, max_size=40).map(np.array)
 
@@ -29,4 +29,4 @@ def test_every_metric_is_scikit_learns_with_ties_and_class_weights(normal, anoma
         "average_precision": sk.average_precision_score(y, -scores, **weights),
     }
     ours = Scores(normal, anomalous)
-    assert at_cut(ours, cut, mix) | over_all_cuts(ours, mix) == pytest.approx(expected)
+    assert at_threshold(ours, cut, mix) | threshold_free(ours, mix) == pytest.approx(expected)

@@ -10,7 +10,7 @@ from sklearn.metrics import f1_score
 
 from occbench.benchmarks import models, run
 from occbench.benchmarks.analysis.advice import recommended
-from occbench.benchmarks.planning.own_data import file_suite
+from occbench.benchmarks.planning.comparison_suite import file_suite
 
 TABLES = Path(os.environ.get("OCCBENCH_DATA", ""), "tables").absolute()
 pytestmark = pytest.mark.skipif(not TABLES.is_dir(), reason="OCCBENCH_DATA has no tables/")

@@ -11,7 +11,7 @@ from sklearn.decomposition import PCA
 from sklearn.preprocessing import MinMaxScaler
 
 from occbench.benchmarks import Results, load_suite, metrics, register_metric, run
-from occbench.datasets.preparation import Preparation, Recipe
+from occbench.datasets.preprocessing import Preprocessor, Recipe
 from occbench.detectors import create, register
 
 
@@ -81,10 +81,10 @@ def test_no_model_can_have_a_threshold_that_uses_test_labels(rule):
 
 def test_contrast_and_then_one_range_for_all_pixels():
     recipe = Recipe(("contrast", "min-max"), image_shape=(2, 2))
-    preparation, rows = Preparation.fit(np.array([[0.0, 0, 0, 4], [1, 1, 3, 3]]), recipe)
+    preprocessor, rows = Preprocessor.fit(np.array([[0.0, 0, 0, 4], [1, 1, 3, 3]]), recipe)
     # Contrast gives -2/3, -2/3, -2/3, 2 and -1, -1, 1, 1, so the range is -1 to 2.
     assert rows == pytest.approx(np.array([[1, 1, 1, 9], [0, 0, 6, 6]]) / 9)
-    assert preparation.transform(np.full((1, 4), 7.0)) == pytest.approx(1 / 3)
+    assert preprocessor.transform(np.full((1, 4), 7.0)) == pytest.approx(1 / 3)
 
 
 def test_a_detectors_steps_replace_the_scenarios_which_replace_the_suites(lab, fits, calls):
@@ -147,7 +147,7 @@ def test_a_sweep_has_a_column_for_each_axis(lab, fits, calls):
     loaded = Results.load(lab.out)
     pd.testing.assert_frame_equal(loaded.runs, results.runs)
     part = loaded.at({"train_rows": 60, "spy.power": 2.5, "contamination": 0})
-    assert (len(part.runs), part.record.cells[0].loss_curve) == (4, [3, 2, 2.5])
+    assert (len(part.runs), part.record.configs[0].loss_curve) == (4, [3, 2, 2.5])
 
 
 def test_a_metric_of_the_users_own_ranks_selects_and_is_read_back_without_it(
@@ -179,7 +179,7 @@ def test_the_record_has_every_parameter_and_a_suite_that_runs_the_same_trials(la
     (child := lab.folder / "child.yaml").write_text("extends: parent.yaml\nseed: 4\n")
     first = run(child, lab.out)
     parent.unlink()
-    assert first.record.cells[0].all_params.items() >= {"nu": 0.3, "gamma": "scale"}.items()
+    assert first.record.configs[0].all_params.items() >= {"nu": 0.3, "gamma": "scale"}.items()
     again = run(Results.load(lab.out).suite(), lab.folder / "again")
     assert again.runs.trial.equals(first.runs.trial)
 

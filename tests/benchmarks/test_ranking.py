@@ -169,8 +169,8 @@ def test_repeats_alone_prove_nothing_where_no_jackknife_was_recorded(results_of,
     figures = {"a": [[0.9, 0.91] * 5], "b": [[0.5] * 10]}
     results = results_of(figures, many_rows=True)
     assert "a is significantly better than b" in document(Ranking.of(results, reference=reference))
-    for cell in results.record.cells:
-        cell.jackknife = None
+    for config in results.record.configs:
+        config.jackknife = None
     ranking = Ranking.of(results, reference=reference)
     assert "significant" not in document(ranking)
     assert "No difference is tested, because its run did not record" in document(ranking)

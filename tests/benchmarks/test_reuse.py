@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 from occbench.benchmarks import Results, run
-from occbench.benchmarks.running.scenarios import Staging
+from occbench.benchmarks.running.staging import Staging
 from occbench.datasets import DataUnavailableError
 
 # A detector's power comes from the source that its parameter names, and never for the noise.

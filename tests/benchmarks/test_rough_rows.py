@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from occbench.benchmarks.running.training import train
-from occbench.datasets.dataset import Origins
-from occbench.datasets.preparation import Preparation, Recipe
+from occbench.benchmarks.training.train import train
+from occbench.datasets.dataset import RowMetadata
+from occbench.datasets.preprocessing import Preprocessor, Recipe
 from occbench.detectors import create
 
 QUICK = {
@@ -36,7 +36,7 @@ def blanked(X, share, seed=0):
 
 def fitted(X, name="knn", recipe=ROBUST, threshold=0.05):
     detector = create(name, random_state=0, threshold=threshold, **QUICK[name])
-    return train(detector, X, recipe, Origins(), "random")
+    return train(detector, X, recipe, RowMetadata(), "random")
 
 
 def alarms(trained, X):
@@ -67,7 +67,7 @@ def test_sentinels_leave_the_scale_and_the_rate_alone(codes):
     X[: len(codes), 0] = fresh[: len(codes), 0] = codes
     warm[:, 0] = 27  # Inside the range, so the detector itself must see it.
     trained = fitted(X)
-    assert not trained.preparation.breaks_a_rule(warm).any()
+    assert not trained.preprocessor.breaks_a_rule(warm).any()
     assert alarms(trained, warm) == 1
     assert alarms(trained, fresh) < 0.09
 
@@ -75,9 +75,9 @@ def test_sentinels_leave_the_scale_and_the_rate_alone(codes):
 def test_a_second_state_of_the_machine_is_no_sentinel():
     X = sensors(1000)
     X[:60, 0] += 500
-    preparation, rows = Preparation.fit(X, ROBUST)
+    preprocessor, rows = Preprocessor.fit(X, ROBUST)
     assert_allclose(rows, (X - X.mean(axis=0)) / X.std(axis=0))
-    assert not preparation.breaks_a_rule(X).any()
+    assert not preprocessor.breaks_a_rule(X).any()
 
 
 @every_detector
@@ -85,15 +85,15 @@ def test_a_second_state_of_the_machine_is_no_sentinel():
 def test_another_value_of_a_constant_is_an_alarm(name, usual, other):
     trained = fitted(with_column(sensors(200), usual), name)
     assert alarms(trained, with_column(sensors(50, 1), other)) == 1
-    assert not trained.preparation.breaks_a_rule(with_column(sensors(50, 1), usual)).any()
+    assert not trained.preprocessor.breaks_a_rule(with_column(sensors(50, 1), usual)).any()
 
 
 def test_a_constant_is_the_same_in_single_precision_and_despite_one_glitch():
     X = with_column(sensors(200), np.float32(0.1))
     X[7, -1] = -9999
-    preparation, _ = Preparation.fit(X, ROBUST)
+    preprocessor, _ = Preprocessor.fit(X, ROBUST)
     fresh = with_column(sensors(2, 1), [0.1, 0.1001])
-    assert preparation.reasons(fresh, NAMES) == ["", "e is not 0.1, as it was in training"]
+    assert preprocessor.reasons(fresh, NAMES) == ["", "e is not 0.1, as it was in training"]
 
 
 def test_a_new_value_of_constant_text_is_an_alarm():
@@ -124,7 +124,7 @@ def test_a_dead_sensor_is_an_alarm_unless_it_was_often_blank():
     X = sensors(500)
     X[:50, 1] = np.nan
     fresh = np.array([[np.nan, 20, 20, 20], [20, np.nan, 20, 20], [np.nan] * 4])
-    reasons = fitted(X).preparation.reasons(fresh, NAMES)
+    reasons = fitted(X).preprocessor.reasons(fresh, NAMES)
     assert reasons == ["temp is blank", "", "every measurement is blank"]
 
 
@@ -156,4 +156,4 @@ def test_a_table_of_constants(name):
 
 def test_robust_must_come_first():
     with pytest.raises(ValueError, match="must be the first step"):
-        Preparation.fit(sensors(20), Recipe(("min-max", "robust"), is_table=True))
+        Preprocessor.fit(sensors(20), Recipe(("min-max", "robust"), is_table=True))

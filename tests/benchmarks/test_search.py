@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from occbench.benchmarks import Ranking, run
-from occbench.benchmarks.records.outcome import Scores
+from occbench.benchmarks.outcome import Scores
 from occbench.benchmarks.records.store import Store
 from occbench.benchmarks.report.tables import document
 
@@ -15,7 +15,7 @@ SCREENING = {"rounds": [{"max_values": 64 * 200, "keep": 3}, {"repeats": 2, "kee
 
 
 def choice(results):
-    return results.record.cells[0].params, results.record.cells[0].threshold
+    return results.record.configs[0].params, results.record.configs[0].threshold
 
 
 def rewrite(folder, fits, change):

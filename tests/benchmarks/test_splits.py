@@ -6,13 +6,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from occbench.benchmarks.splitting.calibration import folds
 from occbench.benchmarks.splitting.facts import ClassFacts, ScenarioFacts
 from occbench.benchmarks.splitting.split import Split
-from occbench.datasets.dataset import Origins
-from occbench.datasets.preparation import Recipe
+from occbench.benchmarks.training.threshold_calibration import folds
+from occbench.datasets.dataset import RowMetadata
+from occbench.datasets.preprocessing import Recipe
 
-UNKNOWN = Origins(), Origins()
+UNKNOWN = RowMetadata(), RowMetadata()
 
 
 def facts_of(n_normal=444, n_anomalous=239, anomalous_id="b2"):
@@ -26,7 +26,7 @@ FACTS = facts_of()
 
 def origins_of(count, seed):
     rng = np.random.default_rng(seed)
-    return Origins(
+    return RowMetadata(
         time=rng.integers(150, size=count).astype(float),
         group=rng.integers(40, size=count) + 20 * seed,  # Twenty subjects have both classes.
         is_test=rng.random(count) < 0.3,
@@ -146,7 +146,7 @@ def test_a_subsample_is_drawn_from_all_over_both_classes(kind):
 def test_too_few_rows_are_refused():
     with pytest.raises(ValueError, match="1 anomalous rows are too few"):
         Split(0, 0, 0.8, validation=0.2).rows(facts_of(n_anomalous=1), UNKNOWN)
-    one_subject = Origins(group=np.zeros(444, int)), KNOWN[1]
+    one_subject = RowMetadata(group=np.zeros(444, int)), KNOWN[1]
     with pytest.raises(ValueError, match="by the grouped split"):
         split_of("grouped").rows(FACTS, one_subject)
 

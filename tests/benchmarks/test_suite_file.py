@@ -28,7 +28,7 @@ def test_every_built_in_suite_loads(name):
 def test_an_exponent_without_a_point_is_the_same_stored_trial(lab, fits):
     first = run(written(lab.folder, SMALLEST), lab.out)
     second = run(written(lab.folder, SMALLEST.replace("1e-3", "0.001")), lab.out)
-    assert first.record.cells[0].params["gamma"] == 0.001
+    assert first.record.configs[0].params["gamma"] == 0.001
     assert len(fits) == 2
     assert first.runs.equals(second.runs)
 

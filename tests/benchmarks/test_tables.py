@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 from occbench.benchmarks import Ranking, Results, metrics, run
 from occbench.benchmarks.metrics import Metric
-from occbench.benchmarks.records.record import CellRecord, ScenarioRecord
+from occbench.benchmarks.records.record import ConfigRecord, ScenarioRecord
 from occbench.benchmarks.report.markup import Bold
 from occbench.benchmarks.report.page import write_report
 from occbench.benchmarks.report.protocol import protocol
@@ -88,7 +88,7 @@ def test_a_threshold_from_the_test_labels_is_owned_up_to_in_every_table(results_
 
 def test_the_note_describes_each_scenarios_real_protocol(results_of):
     cells = [
-        CellRecord(scenario=s, label=d, detector=d, params={}, threshold=rule, prepare=steps)
+        ConfigRecord(scenario=s, label=d, detector=d, params={}, threshold=rule, prepare=steps)
         for s in ("s0", "s1")
         for d, rule, steps in (("a", 0.01, ["contrast", {"pca": 0.95}]), ("b", "best", []))
     ]
@@ -119,7 +119,7 @@ def test_the_note_describes_each_scenarios_real_protocol(results_of):
 def test_a_plug_ins_metric_need_not_lie_between_zero_and_one(results_of, scale, text):
     cost = Metric("cost", higher_is_better=False, largest=None, smallest=None)
     results = results_of({"a": [[0.5, 0.7]]}, many_rows=True, own_metrics={"cost": cost})
-    results.record.cells[0].jackknife.bounds["cost"] = -1e5 * abs(scale), 1e5 * abs(scale)
+    results.record.configs[0].jackknife.bounds["cost"] = -1e5 * abs(scale), 1e5 * abs(scale)
     results.runs["cost"] = scale * results.runs.macro_f1
     ranking = Ranking.of(results, "cost")
     (cell,) = csv_of(ranking).itertuples()

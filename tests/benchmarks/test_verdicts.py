@@ -6,7 +6,7 @@ import pytest
 
 from occbench.benchmarks import Ranking, Results, load_suite, run
 from occbench.benchmarks.audit import audit
-from occbench.benchmarks.records.record import CellRecord
+from occbench.benchmarks.records.record import ConfigRecord
 
 NAN = float("nan")
 
@@ -26,8 +26,8 @@ def paper(results_of):
         return results
 
     def save(results, folder):
-        results.record.cells += [
-            CellRecord(scenario=s, label=d, detector=d, params={}, threshold="mean-std")
+        results.record.configs += [
+            ConfigRecord(scenario=s, label=d, detector=d, params={}, threshold="mean-std")
             for s, d in zip(results.runs.scenario, results.runs.detector, strict=True)
         ]
         replace(results, folder=folder).save()

@@ -87,7 +87,7 @@ def test_verify_needs_no_store_redoes_no_search_and_writes_nothing(lab, ran, fit
     assert found.agrees_in_full
     assert list(found.trials["verdict"]) == ["same"] * 16
     assert all(finding.agrees for finding in found.findings)
-    winners = {c.params["n_neighbors"] for c in Results.load(folder).record.cells if c.searched}
+    winners = {c.params["n_neighbors"] for c in Results.load(folder).record.configs if c.searched}
     assert {f[0].params["n_neighbors"] for f in fits if f[0].detector == "knn"} == winners
     assert {path: path.read_bytes() for path in folder.iterdir()} == before
     assert set(verify(folder, trials=2).trials["detector"]) == {"mine", "knn"}

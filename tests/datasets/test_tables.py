@@ -15,7 +15,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from occbench.datasets import limits, load_file
 from occbench.datasets.tables import text_file
-from occbench.datasets.tables.columns import Column, Encoder
+from occbench.datasets.tables.columns import Column, ColumnReader
 from occbench.datasets.tables.features import read_features
 from occbench.datasets.tables.table import open_table
 
@@ -419,7 +419,7 @@ def test_a_folder_is_its_tables_in_the_order_of_their_names(tmp_path):
 
 def encoded(source, *columns):
     table = open_table(source)
-    return Encoder(table, columns).encode(table.whole())
+    return ColumnReader(table, columns).encode(table.whole())
 
 
 def test_true_is_1_whichever_way_a_model_learned_it():

@@ -20,5 +20,5 @@ def test_a_set_carries_its_official_test_part(name, is_test, tmp_path, monkeypat
     monkeypatch.setitem(sys.modules, "torchvision", library)
     monkeypatch.setenv("OCCBENCH_DATA", str(tmp_path))
     (tmp_path / "torchvision").mkdir()
-    found = load_dataset(f"torchvision:{name}").origins.is_test
+    found = load_dataset(f"torchvision:{name}").metadata.is_test
     assert (found if found is None else found.tolist()) == is_test

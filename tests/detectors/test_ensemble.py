@@ -7,8 +7,8 @@ from scipy.stats import rankdata
 
 from occbench.detectors import KNN, Ensemble
 from occbench.detectors._ensemble import steps
-from occbench.detectors._ensemble.surprise import Surprise
-from occbench.detectors._ensemble.units import Units
+from occbench.detectors._ensemble.scaler import Scaler
+from occbench.detectors._ensemble.tail_probabilities import TailProbability
 
 OWN = ["columns", "pairs", "neighbours", "whitened"]
 
@@ -43,7 +43,7 @@ def test_counts_include_both_ends_of_each_width():
 
 def test_ranks_are_middle_ranks_joined_by_straight_lines():
     X, Z = table(200), 2 * table(50, seed=1)
-    found = Units.of(X).measure(np.vstack([X, Z])).ranks
+    found = Scaler.of(X).measure(np.vstack([X, Z])).ranks
     for ranks, known, fresh in zip(found, X.T, Z.T, strict=True):
         middle = (rankdata(known) - 0.5) / len(X)
         between = np.interp(fresh, np.sort(known), np.sort(middle))
@@ -62,7 +62,7 @@ def test_loops_refuse_arrays_that_do_not_match():
 
 def test_surprise_is_minus_log_p_and_keeps_rising():
     normal = np.array([[1.0, 1, 1, 1, 1, 1, 2, 3, 4]])
-    found = Surprise.of(normal)(np.array([[0, 1, 3, 4, 4 + 2 * normal.std()]]))
+    found = TailProbability.of(normal)(np.array([[0, 1, 3, 4, 4 + 2 * normal.std()]]))
     assert found[0] == pytest.approx(-np.log([0.65, 0.65, 0.2, 0.1, 0.1]) + np.eye(5)[4] * 2)
 
 

@@ -17,12 +17,12 @@ import numpy as np
 from occbench.benchmarks.models.model import Model
 from occbench.benchmarks.models.model_file import migrations, tags, third_party
 from occbench.benchmarks.models.model_file.serialisation import rebuilt
-from occbench.benchmarks.models.table_intake import TableIntake, typical_row
+from occbench.benchmarks.models.table_intake import TableSchema, typical_row
 from occbench.benchmarks.records.migration import ANY_LOF
-from occbench.benchmarks.running.training import Trained
+from occbench.benchmarks.training.train import Trained
 from occbench.datasets import limits
-from occbench.datasets.preparation import Preparation
-from occbench.datasets.preparation.coding import Coding
+from occbench.datasets.preprocessing import Preprocessor
+from occbench.datasets.preprocessing.encoder import FeatureEncoder
 from occbench.detectors import LOF, Adapter, Detector, IForest
 from occbench.detectors.iforest import isolating
 from occbench.detectors.registry import BUILT_IN
@@ -31,7 +31,7 @@ from occbench.detectors.registry import BUILT_IN
 def read(description: dict[str, Any], archive: ZipFile) -> Model:
     columns = tuple(rebuilt("schema/column", each, is_old=True) for each in description["columns"])
     is_categorical = np.array([column.categories is not None for column in columns])
-    coding = Coding(
+    encoder = FeatureEncoder(
         numeric=np.flatnonzero(~is_categorical),
         fill=np.array(description["fill"]),
         mean=np.array(description["mean"]),
@@ -46,8 +46,8 @@ def read(description: dict[str, Any], archive: ZipFile) -> Model:
     elif name == "lof":
         detector = _outlier_factor(detector)
         name = name if isinstance(detector, LOF) else ANY_LOF
-    trained = Trained(Preparation((coding,)), detector, n_train=0)  # It did not keep the number.
-    intake, probes = TableIntake(columns, typical_row(coding)), np.array(description["probes"])
+    trained = Trained(Preprocessor((encoder,)), detector, n_train=0)  # It did not keep the number.
+    intake, probes = TableSchema(columns, typical_row(encoder)), np.array(description["probes"])
     return Model(name, trained, intake, probes, description["summary"])
 
 

@@ -35,7 +35,10 @@ _TAGS = {
     "distances.Whitened": "ensemble/whitened",
     "guests.Guest": "ensemble/wrapped",
 }
-_RENAMED_FIELDS: dict[str, dict[str, str]] = {}
+_RENAMED_FIELDS: dict[str, dict[str, str]] = {
+    "trained": {"preparation": "preprocessor"},
+    "preprocessor": {"screening": "validator"},
+}
 
 
 def tag_for(path: str) -> str | None:

@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 
 from occbench.benchmarks.planning.sections import as_list
-from occbench.datasets.photos.folders import Entry, Listing, holds_photos
-from occbench.datasets.photos.reading import Photos
+from occbench.datasets.images.decoding import ImageFiles
+from occbench.datasets.images.folders import Entry, Listing, holds_photos
 from occbench.detectors._numerics.rows import Array
 
 
@@ -52,5 +52,5 @@ class Album:
             notes=notes,
         )
 
-    def photos(self, places: Any = None) -> Photos:
-        return Photos.of(self.paths if places is None else [self.paths[at] for at in places])
+    def photos(self, places: Any = None) -> ImageFiles:
+        return ImageFiles.of(self.paths if places is None else [self.paths[at] for at in places])

@@ -8,17 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from occbench.benchmarks.analysis.winners import winning_cells
-from occbench.benchmarks.models import measuring, vetting
+from occbench.benchmarks.analysis.winner import winning_configs
+from occbench.benchmarks.models import evaluation, model_checks
 from occbench.benchmarks.models.learning import MIN_ROWS, about, learn, probes
 from occbench.benchmarks.models.model import Model
 from occbench.benchmarks.models.photos.album import Album
-from occbench.benchmarks.models.photos.intake import PhotoIntake
+from occbench.benchmarks.models.photos.intake import ImageSchema
 from occbench.benchmarks.models.settings import Settings
 from occbench.benchmarks.records.results import Results
-from occbench.datasets.dataset import Dataset, Origins, members
-from occbench.datasets.photos.embedding import Embedding, parted
-from occbench.datasets.photos.reading import Photos
+from occbench.datasets.dataset import Dataset, RowMetadata, members
+from occbench.datasets.images.decoding import ImageFiles
+from occbench.datasets.images.embedding import Embedding, parted
 from occbench.datasets.spelling import canonical, some
 from occbench.detectors import registry
 from occbench.detectors._networks.devices import check_device
@@ -42,9 +42,9 @@ def fit_photos(source: Any, given: Mapping[str, Any], comparison: Path | None, t
     if len(places) >= FEW_IMAGES:
         dataset = replace(dataset, dependence="random")
     trained = learn(dataset, np.arange(len(places)), settings_to_train)
-    prepared = trained.preparation.transform(dataset.X)
+    prepared = trained.preprocessor.transform(dataset.X)
     if not registry.is_built_in(settings.detector, dict(settings.params)):
-        vetting.check_independence(settings.detector, trained.detector, prepared)
+        model_checks.check_independence(settings.detector, trained.detector, prepared)
 
     ((_, network),) = intake.step.items()
     revision = f" at revision {network['revision'][:12]}" if "revision" in network else ""
@@ -54,13 +54,13 @@ def fit_photos(source: Any, given: Mapping[str, Any], comparison: Path | None, t
         *album.notes,
         *about(trained, settings, dataset.dependence, unit="images"),
     ]
-    if "patches" in intake.step or vetting.holds_rows(trained, prepared):
+    if "patches" in intake.step or model_checks.holds_rows(trained, prepared):
         lines.append("The model holds features of its images, so keep its file as private as them.")
     if test is not None:
         later = Album.of(test)
         scores = intake.scores(trained, test, settings.device)
         classes = later.labels, settings.normal or "rest", settings.anomalous or "rest"
-        lines.append(str(measuring.measure(scores, trained.detector.offset_, *classes)))
+        lines.append(str(evaluation.measure(scores, trained.detector.offset_, *classes)))
     return Model(settings.detector, trained, intake, probes(prepared), "\n".join(lines))
 
 
@@ -73,7 +73,7 @@ def photo_settings(given: Mapping[str, Any]) -> Settings:
     return settings
 
 
-def embedded(photos: Photos, settings: Settings) -> tuple[Dataset, PhotoIntake, Settings]:
+def embedded(photos: ImageFiles, settings: Settings) -> tuple[Dataset, ImageSchema, Settings]:
     """Return the images' features, with copies grouped, and the settings that are left to apply."""
     takes_patches = "patch_shape" in registry.parameter_names(settings.detector)
     embedding, steps = parted(settings.prepare or [Embedding().step], takes_patches=takes_patches)
@@ -82,33 +82,37 @@ def embedded(photos: Photos, settings: Settings) -> tuple[Dataset, PhotoIntake, 
         embedding = Embedding(settings.embed, embedding.size, patches=embedding.patches)
     features = embedding.features(photos, settings.device)
     X = features.reshape(len(features), -1)
-    origins = Origins(group=distinct_rows(X)[1])
-    dataset = Dataset(X, np.full(len(X), ""), origins=origins, dependence="grouped")
+    metadata = RowMetadata(group=distinct_rows(X)[1])
+    dataset = Dataset(X, np.full(len(X), ""), metadata=metadata, dependence="grouped")
     params = {**settings.params, **({"patch_shape": features.shape[1:]} if takes_patches else {})}
-    intake = PhotoIntake(embedding.pinned().step, photos.white, X.shape[1])
+    intake = ImageSchema(embedding.pinned().step, photos.white, X.shape[1])
     return dataset, intake, replace(settings, params=params, prepare=steps)
 
 
 def _repeated(folder: Path, given: Mapping[str, Any]) -> dict[str, Any]:
     results = Results.load(folder)
-    record, (cell, *others) = results.record, winning_cells(results, given.get("detector"))
+    record, (config, *others) = results.record, winning_configs(results, given.get("detector"))
     if others:
         raise ValueError(f"{folder} has several scenarios; name a detector, without --from")
-    if Embedding.of(cell.prepare) is None:
+    if Embedding.of(config.prepare) is None:
         raise ValueError(
-            f"{cell.label} ran on pixels or a table in {folder}, and a model of photographs needs "
+            f"{config.label} ran on pixels or a table in {folder}, and a model of photographs needs "
             "a network's features; compare them with one"
         )
-    spec = (record.suite or {})["scenarios"][cell.scenario]
+    spec = (record.suite or {})["scenarios"][config.scenario]
     classes = {
         side: spec[side] for side in ("normal", "anomalous") if spec.get(side, "rest") != "rest"
     }
-    recorded = {"threshold": cell.threshold, "seed": record.seed, "prepare": tuple(cell.prepare)}
+    recorded = {
+        "threshold": config.threshold,
+        "seed": record.seed,
+        "prepare": tuple(config.prepare),
+    }
     recorded |= {} if given.keys() & {"normal", "anomalous"} else classes
-    params = {**cell.params, **given.get("params", {})}
-    if "threshold" in given.get("params", {}) and not registry.has_own_threshold(cell.detector):
+    params = {**config.params, **given.get("params", {})}
+    if "threshold" in given.get("params", {}) and not registry.has_own_threshold(config.detector):
         del recorded["threshold"]
-    return {**recorded, **given, "detector": cell.detector, "params": params}
+    return {**recorded, **given, "detector": config.detector, "params": params}
 
 
 def _good_images(album: Album, settings: Settings) -> Array:
@@ -119,7 +123,7 @@ def _good_images(album: Album, settings: Settings) -> Array:
         for side in (settings.normal, settings.anomalous):
             members(labels, side)  # It names a class that was mistyped.
         sides = settings.normal or "rest", settings.anomalous or "rest"
-        is_good &= measuring.sides(labels, *sides)[0]
+        is_good &= evaluation.sides(labels, *sides)[0]
     elif classes[1:] and (named := [name for name in classes if canonical(name) in _GOOD]):
         raise ValueError(
             f"{album.name} has the classes {some(classes, 10)}; say which to learn from, as in "

@@ -13,8 +13,8 @@ import numpy as np
 from occbench.benchmarks.models.destinations import SUFFIXES, added_columns
 from occbench.benchmarks.records import unstamped
 from occbench.common.writing import IsOurs, check_replaceable, is_stamped, remove, replacing, stamp
-from occbench.datasets.photos.folders import HEAT_MAPS
-from occbench.datasets.photos.reading import Photos
+from occbench.datasets.images.decoding import ImageFiles
+from occbench.datasets.images.folders import HEAT_MAPS
 from occbench.detectors._numerics.rows import Array
 
 SIDE = 448
@@ -48,7 +48,7 @@ def folder_for(out: Path | None) -> Path:
     return folder
 
 
-def write(out: Path, photos: Photos, alarms: Sequence[Alarm], cut: float) -> dict[int, str]:
+def write(out: Path, photos: ImageFiles, alarms: Sequence[Alarm], cut: float) -> dict[int, str]:
     """Replace the heat maps of the table ``out``, and return each one's path from beside it."""
     import jinja2
 

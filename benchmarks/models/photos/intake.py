@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from occbench.benchmarks.models.photos.album import Album
-from occbench.benchmarks.running.training import Trained
-from occbench.datasets.photos.embedding import Embedding
-from occbench.datasets.photos.reading import Photos
+from occbench.benchmarks.training.train import Trained
+from occbench.datasets.images.decoding import ImageFiles
+from occbench.datasets.images.embedding import Embedding
 from occbench.detectors._networks.devices import check_device
 from occbench.detectors._numerics.rows import Array
 
@@ -19,7 +19,7 @@ BLOCK_IMAGES = 32
 
 
 @dataclass(frozen=True)
-class PhotoIntake:
+class ImageSchema:
     step: dict[str, Any]
     """The network's name, revision and hash, as a suite would give them."""
     white: int
@@ -29,11 +29,11 @@ class PhotoIntake:
     def typical(self) -> Array:
         return np.zeros((1, self.n_features), np.float32)
 
-    def photos(self, paths: list[Path]) -> Photos:
-        return Photos(tuple(paths), self.white)
+    def photos(self, paths: list[Path]) -> ImageFiles:
+        return ImageFiles(tuple(paths), self.white)
 
     def rows(
-        self, photos: Photos, device: str = "cpu", network: str | None = None
+        self, photos: ImageFiles, device: str = "cpu", network: str | None = None
     ) -> Iterator[Array]:
         """Yield the detector's rows in blocks. ``network`` is another place for the same files."""
         check_device(device)

@@ -9,18 +9,18 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from occbench.benchmarks.models import explanation, folding, writers
+from occbench.benchmarks.models import attribution, cross_fitting, writers
+from occbench.benchmarks.models.evaluation import Tally, measure
 from occbench.benchmarks.models.learning import learn
-from occbench.benchmarks.models.measuring import Tally, measure
 from occbench.benchmarks.models.photos import heat_maps
 from occbench.benchmarks.models.photos.album import Album
 from occbench.benchmarks.models.photos.building import embedded, photo_settings
 from occbench.benchmarks.models.photos.heat_maps import Alarm
-from occbench.benchmarks.models.photos.intake import PhotoIntake
-from occbench.benchmarks.running.training import Trained
+from occbench.benchmarks.models.photos.intake import ImageSchema
+from occbench.benchmarks.training.train import Trained
 from occbench.common.progress import progress_bar
 from occbench.datasets.dataset import Label
-from occbench.datasets.photos.reading import Photos
+from occbench.datasets.images.decoding import ImageFiles
 from occbench.datasets.tables.table import Table
 from occbench.detectors._numerics.rows import Array
 
@@ -30,7 +30,7 @@ N_SHOWN = 5
 @dataclass(frozen=True)
 class Verdicts:
     album: Album
-    photos: Photos
+    photos: ImageFiles
     scores: Array
     cut: float
     alarms: list[Alarm] | None
@@ -73,7 +73,7 @@ def printable_path(path: Path | str) -> str:
 
 def score_photos(
     trained: Trained,
-    intake: PhotoIntake,
+    intake: ImageSchema,
     source: Any,
     *,
     explain: bool = False,
@@ -98,15 +98,15 @@ def score_photos(
 
 def scan_photos(source: Any, given: Mapping[str, Any], *, explain: bool) -> Verdicts:
     album, settings = Album.of(source), photo_settings(given)
-    share = folding.share_to_flag(settings)
-    if len(album.paths) < folding.MIN_ROWS:
+    share = cross_fitting.share_to_flag(settings)
+    if len(album.paths) < cross_fitting.MIN_ROWS:
         raise ValueError(
-            f"{album.name} has {len(album.paths)} image(s); a scan needs {folding.MIN_ROWS}"
+            f"{album.name} has {len(album.paths)} image(s); a scan needs {cross_fitting.MIN_ROWS}"
         )
     if explain:
         _check_can_explain(settings.new_detector())
     dataset, intake, settings = embedded(photos := album.photos(), settings)
-    X, folds = dataset.X, folding.folds(dataset, settings.seed)
+    X, folds = dataset.X, cross_fitting.folds(dataset, settings.seed)
     models, landmarks, scores = [], [], np.empty(len(X))
     with progress_bar("Scanning images", len(X)) as advance:
         for fold in folds:
@@ -114,11 +114,11 @@ def scan_photos(source: Any, given: Mapping[str, Any], *, explain: bool) -> Verd
             models.append(model := learn(dataset, rows, replace(settings, threshold="mean-std")))
             scores[fold] = model.score_samples(X[fold])
             if "patches" not in intake.step:  # Distances between patches have one scale already.
-                landmarks.append(folding.landmarks(model, X, rows))
+                landmarks.append(cross_fitting.landmarks(model, X, rows))
             advance(len(fold))
     if landmarks:
-        scores = folding.on_one_scale(scores, folds, np.array(landmarks))
-    cut = folding.cut(scores, share)
+        scores = cross_fitting.on_one_scale(scores, folds, np.array(landmarks))
+    cut = cross_fitting.cut(scores, share)
     explained = zip(models, folds, strict=True) if explain else ()
     alarms = [a for model, at in explained for a in _alarms(model, X[at], at, scores[at], cut)]
     worst = [at for at in scores.argsort(kind="stable")[:N_SHOWN] if scores[at] < cut]
@@ -141,11 +141,11 @@ def _check_can_explain(detector: Any) -> None:
 def _alarms(trained: Trained, X: Array, places: Array, scores: Array, cut: float) -> list[Alarm]:
     if not (is_alarm := scores < cut).any():
         return []
-    patch_distances = explanation.method(trained, "patch_distances")
+    patch_distances = attribution.method(trained, "patch_distances")
     assert patch_distances is not None
     # A score is the distance of an image's worst patches, so the two have one scale.
-    at_cut = -cut
-    usual = min(-trained.detector.calibration_.mean, 0.9 * at_cut)
-    heat = (patch_distances(X[is_alarm]) - usual) / ((at_cut - usual) or 1)
+    at_threshold = -cut
+    usual = min(-trained.detector.calibration_.mean, 0.9 * at_threshold)
+    heat = (patch_distances(X[is_alarm]) - usual) / ((at_threshold - usual) or 1)
     found = zip(places[is_alarm], scores[is_alarm], heat, strict=True)
     return [Alarm(int(place), -float(score), each) for place, score, each in found]

@@ -1,0 +1,23 @@
+"""Find how the winner of a comparison was run, so that a model can be fitted in the same way."""
+
+import warnings
+
+from occbench.benchmarks.analysis.advice import Performance, recommended
+from occbench.benchmarks.analysis.ranking import Ranking
+from occbench.benchmarks.records.record import ConfigRecord
+from occbench.benchmarks.records.results import Results
+from occbench.common.names import suggestion
+
+
+def winning_configs(results: Results, label: str | None) -> list[ConfigRecord]:
+    """Return a detector's cells. None is the one that the comparison's conclusion names."""
+    ranking, folder = Ranking.of(results), results.folder
+    if not (label := label or recommended(results)):
+        raise ValueError(f"no detector finished in {folder}, so none won")
+    if label not in ranking.mean:
+        raise ValueError(f"{folder} did not run {label!r}{suggestion(label, ranking.mean)}")
+    if label not in ranking.contenders:
+        raise ValueError(f"{label} failed in {folder}, so no parameters won")
+    if len(ranking.mean) == 1 and not Performance.of(ranking, label).works:
+        warnings.warn(f"In {folder}, {label} was not shown to beat chance.", stacklevel=2)
+    return [config for config in results.record.configs if config.label == label]

@@ -1,0 +1,200 @@
+"""The report's figures."""
+
+import math
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, NullFormatter
+
+from occbench.benchmarks.analysis.ranking import Ranking
+from occbench.benchmarks.analysis.significance import Standing
+from occbench.benchmarks.records.record import Histogram
+from occbench.benchmarks.report.style import (
+    ANOMALOUS,
+    GREY,
+    NORMAL,
+    WIDTH,
+    colours,
+    markers,
+    panels,
+    short,
+)
+from occbench.detectors.thresholds import LABELLED_RULES
+
+_SHORTEST = 1e-4  # A logarithmic axis has no zero.
+
+
+def spread(ranking: Ranking) -> Figure:
+    """Every repeat as a dot, with the mean and its confidence interval."""
+    scenarios, detectors = ranking.mean.index, list(ranking.mean)
+    figure, grid = panels(len(scenarios), 0.6 + 0.24 * len(detectors), share_y=True)
+    runs, colour = ranking.results.runs.groupby(["scenario", "detector"]), colours(detectors)
+    low, high = ranking.interval
+    for axes, scenario in zip(grid, scenarios, strict=True):
+        for row, detector in enumerate(detectors):
+            if np.isnan(ranking.mean.at[scenario, detector]):
+                why = "not run" if ranking.not_run.at[scenario, detector] else "failed"
+                axes.text(0.03, row, why, transform=axes.get_yaxis_transform(), va="center")
+                continue
+            values = runs.get_group((scenario, detector))[ranking.metric_name]
+            heights = row + np.linspace(-0.25, 0.25, len(values) + 2)[1:-1]
+            axes.plot(values, heights, "o", color=colour[detector], ms=2.5, alpha=0.6, mew=0)
+            cell = scenario, detector
+            axes.plot([low.at[cell], high.at[cell]], [row, row], color="black", lw=1)
+            axes.plot(ranking.mean.at[cell], row, "|", color="black", ms=8)
+        axes.set_yticks(range(len(detectors)), [short(name) for name in detectors])
+        axes.set(title=short(scenario), ylim=(len(detectors) - 0.5, -0.5))
+        axes.locator_params(axis="x", nbins=3)
+    figure.supxlabel(ranking.title, fontsize="medium")
+    return figure
+
+
+def against_published(ranking: Ranking, published: pd.DataFrame, tolerance: float) -> Figure:
+    """Ours less the published figure, for every cell that has both."""
+    gaps = (ranking.mean - published).reindex_like(ranking.mean).dropna(axis=1, how="all")
+    gaps = gaps.dropna(how="all")
+    figure = Figure(figsize=(WIDTH, 1.1 + 0.36 * len(gaps)))
+    axes = figure.subplots()
+    colour, marker = colours(ranking.mean), markers(ranking.mean)
+    axes.axvspan(-tolerance, tolerance, color="0.92", label=f"within {tolerance:g}")
+    axes.axvline(0, color=GREY, lw=0.8)
+    for shift, name in zip(np.linspace(-0.5, 0.5, gaps.shape[1] + 2)[1:-1], gaps, strict=True):
+        rows = np.arange(len(gaps)) + shift
+        axes.hlines(rows, 0, gaps[name].fillna(0), color=colour[name], lw=1)
+        axes.plot(gaps[name], rows, marker[name], color=colour[name], ms=5, label=short(name))
+    axes.set_yticks(range(len(gaps)), [short(name) for name in gaps.index])
+    axes.set(ylim=(len(gaps) - 0.5, -0.5), xlabel=f"ours less the published: {ranking.title}")
+    figure.legend(loc="outside upper center", ncols=5)
+    return figure
+
+
+def critical_difference(standing: Standing, title: str) -> Figure:
+    """Demšar's diagram, drawn from the same standing as the sentence above it."""
+    ranks, count = standing.mean_ranks, len(standing.mean_ranks)
+    cliques = [standing.level_with_reference()] if standing.reference else standing.cliques()
+    first_label, on_left = 0.6 + 0.3 * len(cliques), math.ceil(count / 2)
+    depth = first_label + 0.5 * on_left
+    figure = Figure(figsize=(WIDTH, 1 + 0.5 * depth))
+    axes = figure.subplots()
+    margin = 0.32 * (count - 1)
+    axes.set(xlim=(1 - margin, count + margin), ylim=(depth, -1.5))
+    axes.set_axis_off()
+    figure.supxlabel(f"mean rank by {title}", fontsize="medium")
+    axes.plot([1, count], [0, 0], color="black", lw=1)
+    for tick in range(1, count + 1):
+        axes.plot([tick, tick], [0, -0.15], color="black", lw=1)
+        axes.text(tick, -0.25, str(tick), ha="center")
+    if (critical := standing.critical_difference) is not None:
+        axes.plot([1, 1 + critical], [-0.9, -0.9], "|-", color=GREY)
+        axes.text(1, -1.1, f"critical difference {critical:.2f}", color=GREY)
+    for place, (name, rank) in enumerate(ranks.items()):
+        is_left = place < on_left
+        height = first_label + 0.5 * (place if is_left else count - 1 - place)
+        end = 1 - margin / 10 if is_left else count + margin / 10
+        axes.plot([rank, rank, end], [0, height, height], color=GREY, lw=1)
+        beyond, side = (end - margin / 40, "right") if is_left else (end + margin / 40, "left")
+        axes.text(beyond, height, f"{short(str(name))} ({rank:.2f})", ha=side, va="center")
+    for place, clique in enumerate(cliques):
+        heights = [0.35 + 0.3 * place] * len(clique)
+        if standing.reference:  # A bar would take in any that lie between them, and do differ.
+            axes.plot(ranks[clique], heights, "o", color=NORMAL, ms=7)
+            axes.plot(ranks[standing.reference], heights[0], "o", color=NORMAL, ms=13, mfc="none")
+        else:
+            axes.plot(ranks[clique], heights, color=NORMAL, lw=4, solid_capstyle="round")
+    return figure
+
+
+def histograms(ranking: Ranking, scenarios: list[str]) -> Figure:
+    """The first repeat's test scores, with the cut."""
+    configs = [config for config in ranking.results.record.configs if config.scenario in scenarios]
+    figure, grid = panels(len(configs), 1.25, extra_height=0.3)
+    for axes, config in zip(grid, configs, strict=True):
+        names = [short(config.label)] + ([short(config.scenario)] if len(scenarios) > 1 else [])
+        names += ["cut by the test labels"] * (config.threshold in LABELLED_RULES)
+        axes.set(yticks=[])
+        axes.set_title((", " if len("".join(names)) < 30 else "\n").join(names), fontsize=8)
+        axes.spines["left"].set_visible(False)
+        if config.histogram:
+            _draw_histogram(axes, config.histogram)
+        else:
+            axes.set(xticks=[])
+            why = "not run" if ranking.not_run.at[config.scenario, config.label] else "failed"
+            axes.text(0.5, 0.5, why, ha="center")
+    drawn = [axes for axes in grid if axes.patches]
+    if drawn:
+        figure.legend(*drawn[0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
+    return figure
+
+
+def time_against_quality(ranking: Ranking) -> Figure:
+    seconds = ranking.mean_of("fit_seconds").clip(lower=_SHORTEST)
+    figure = Figure(figsize=(WIDTH, 4))
+    axes = figure.subplots()
+    colour, marker = colours(seconds), markers(seconds)
+    for name in seconds.dropna(axis=1, how="all"):
+        x, y, look = seconds[name], ranking.mean[name], {"color": colour[name], "mew": 0}
+        axes.plot(x, y, marker[name], ms=5, alpha=0.4, **look)  # type: ignore[arg-type]
+        middle = np.exp(np.log(x).mean(skipna=False)), y.mean(skipna=False)
+        axes.plot(*middle, marker[name], ms=11, label=short(name), **look)  # type: ignore[arg-type]
+    axes.set(xlabel="processor seconds to fit", ylabel=ranking.title)
+    _time_axis(axes, seconds)
+    figure.legend(loc="outside right upper", labelspacing=1)
+    return figure
+
+
+def rank_against_time(ranking: Ranking) -> Figure:
+    seconds = (ranking.mean_of("fit_seconds") + ranking.mean_of("score_seconds")).loc[
+        ranking.counted
+    ]
+    quartiles = seconds[ranking.contenders].clip(lower=_SHORTEST).quantile([0.25, 0.5, 0.75])
+    figure = Figure(figsize=(WIDTH, 4))
+    axes = figure.subplots()
+    colour, marker = colours(seconds), markers(seconds)
+    for name, rank in ranking.mean_ranks.items():
+        low, middle, high = quartiles[name]
+        axes.hlines(rank, low, high, color=colour[name], lw=1)
+        axes.plot(middle, rank, marker[name], color=colour[name], ms=9, label=short(name))
+    axes.set(xlabel="processor seconds to fit and score", ylabel=f"mean rank by {ranking.title}")
+    axes.set_ylim(len(ranking.contenders) + 0.1, 0.9)
+    _time_axis(axes, quartiles)
+    figure.legend(loc="outside right upper", labelspacing=1)
+    return figure
+
+
+def shortfalls(ranking: Ranking) -> Figure:
+    """How far each detector is from the best one, scenario by scenario."""
+    means = ranking.mean.loc[ranking.counted, ranking.mean_ranks.index]
+    best = means.max(axis=1) if ranking.metric.higher_is_better else means.min(axis=1)
+    gaps, colour = means.sub(best, axis=0).abs(), colours(ranking.mean)
+    figure = Figure(figsize=(WIDTH, 0.7 + 0.4 * means.shape[1]))
+    axes = figure.subplots()
+    for row, name in enumerate(gaps):
+        heights = row + np.linspace(-0.3, 0.3, len(gaps))
+        axes.plot(gaps[name], heights, "o", color=colour[name], ms=3, alpha=0.5, mew=0)
+        axes.plot(gaps[name].mean(), row, "|", color="black", ms=20)
+    axes.set_yticks(range(gaps.shape[1]), [short(name) for name in gaps])
+    axes.set(ylim=(gaps.shape[1] - 0.5, -0.5), xlabel=f"distance from the best {ranking.title}")
+    return figure
+
+
+def _time_axis(axes: Axes, seconds: pd.DataFrame) -> None:
+    axes.set_xscale("log")
+    axes.set_xlim(10 ** np.floor(np.log10(seconds.min(axis=None))) * 0.9, None)
+    axes.set_xlim(None, 10 ** np.ceil(np.log10(seconds.max(axis=None))) * 1.1)
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    axes.xaxis.set_minor_formatter(NullFormatter())
+
+
+def _draw_histogram(axes: Axes, histogram: Histogram) -> None:
+    edges = np.linspace(histogram.low, histogram.high, len(histogram.normal) + 1)
+    classes = ("normal", histogram.normal, NORMAL), ("anomalous", histogram.anomalous, ANOMALOUS)
+    for name, counts, colour in classes:
+        axes.stairs(
+            np.divide(counts, max(counts)), edges, fill=True, fc=colour, alpha=0.55, label=name
+        )
+    axes.axvline(histogram.cut, color="black", lw=1, ls="--", label="threshold")
+    axes.locator_params(axis="x", nbins=2)
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:.7g}"))
+    axes.tick_params(labelsize=7)

@@ -1,0 +1,212 @@
+"""Load a suite's scenarios, and put their rows where workers can map them."""
+
+import glob
+import hashlib
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+import occbench.datasets
+from occbench.benchmarks.planning.fingerprint import digest
+from occbench.benchmarks.planning.scenario_spec import ScenarioSpec
+from occbench.benchmarks.records.store import Store
+from occbench.benchmarks.splitting import facts as facts_module
+from occbench.benchmarks.splitting.facts import ClassFacts, ScenarioFacts
+from occbench.benchmarks.splitting.split import Split
+from occbench.common.progress import say
+from occbench.datasets import Dataset, DataUnavailableError, load_dataset, load_file
+from occbench.datasets.dataset import RowMetadata, Scenario
+from occbench.datasets.images.embedding import Embedding, Images
+from occbench.datasets.preprocessing import Recipe
+from occbench.datasets.preprocessing.drift import drifting_columns
+from occbench.datasets.registry import DATASETS
+from occbench.detectors._numerics.rows import Array
+
+
+@dataclass
+class Staging:
+    """A folder of arrays, each named by its content."""
+
+    folder: Path
+    store: Store
+    device: str = "cpu"
+    _latest: tuple[str, Dataset] | None = None
+
+    def facts(self, spec: ScenarioSpec) -> ScenarioFacts:
+        """Describe a scenario. Built-in data is loaded again only if something is to be fitted."""
+        if Embedding.of(spec.prepare) or not _is_built_in(DATASETS.get(spec.dataset or "")):
+            return self.stage(spec)
+        key = digest([spec.model_dump(mode="json"), _loading_code()])
+        if (facts := self.store.facts(key)) is None:
+            self.store.save_facts(key, facts := self.stage(spec))
+        return facts
+
+    def has(self, facts: ScenarioFacts) -> bool:
+        return all(self._path(name).exists() for name in facts.array_names)
+
+    def stage(self, spec: ScenarioSpec) -> ScenarioFacts:
+        """Of the scenario's steps only a network is applied here, since it learns nothing."""
+        dataset = _with_split(self.dataset(spec), spec)
+        if spec.normal is None and dataset.split != "official":
+            raise ValueError("say which classes are normal, as in normal: [0]")
+        classes = spec.normal or ["0"], spec.anomalous
+        if spec.max_rows:
+            dataset = dataset.sample(dataset.sides(*classes), spec.max_rows)
+        scenario = dataset.scenario(*classes)
+        metadata = scenario.normal_metadata, scenario.anomalous_metadata
+        in_test = [0 if each.is_test is None else int(each.is_test.sum()) for each in metadata]
+        facts = ScenarioFacts(
+            normal=self._saved(scenario.normal, metadata[0]),
+            anomalous=self._saved(scenario.anomalous, metadata[1]),
+            n_columns=scenario.normal.shape[1],
+            recipe=Recipe(
+                dataset.prepare, dataset.needs_preparing, dataset.categorical, dataset.image_shape
+            ),
+            split=dataset.split,
+            dependence=dataset.dependence,
+            n_official_test=(in_test[0], in_test[1]),
+            column_names=dataset.column_names,
+            roles=dataset.roles,
+            drifting=_drifting(scenario, dataset.column_names),
+            subjects=_subjects(scenario),
+        )
+        if (embedding := Embedding.of(spec.prepare)) is None:
+            return facts
+        if (shape := dataset.image_shape) is None:
+            raise ValueError("a pretrained network takes images, and these rows are not")
+        images: list[Images] = [
+            X.reshape(-1, *shape) for X in (scenario.normal, scenario.anomalous)
+        ]
+        if photos := dataset.photos:
+            images = [photos.select(np.flatnonzero(side)) for side in dataset.sides(*classes)]
+        return self._embedded(facts, embedding, images)
+
+    def _embedded(
+        self, facts: ScenarioFacts, embedding: Embedding, images: list[Images]
+    ) -> ScenarioFacts:
+        classes = []
+        for pixels, each in zip((facts.normal, facts.anomalous), images, strict=True):
+            features = embedding.features(each, self.device)
+            rows_id = self._save(features.reshape(len(features), -1))
+            classes.append(replace(pixels, rows_id=rows_id, pixels_id=pixels.rows_id))
+        return replace(
+            facts,
+            normal=classes[0],
+            anomalous=classes[1],
+            n_columns=features[0].size,
+            recipe=Recipe(),
+            embedding=embedding.pinned().step,
+            patch_shape=features.shape[1:] if embedding.patches else None,
+        )
+
+    def check(self, facts: ScenarioFacts, split: Split) -> None:
+        """Refuse a split that leaves a part empty, if that can be told with what is at hand."""
+        ids = facts.normal.metadata_ids, facts.anomalous.metadata_ids
+        if all(self._path(name).exists() for each in ids for name in each if name):
+            normal, anomalous = (
+                RowMetadata(*(np.load(self._path(name)) if name else None for name in each))
+                for each in ids
+            )
+            split.rows(facts, (normal, anomalous))
+
+    def dataset(self, spec: ScenarioSpec) -> Dataset:
+        source = spec.dataset or spec.model_dump_json(exclude={"prepare", "train_fraction"})
+        if self._latest is None or self._latest[0] != source:
+            self.forget()
+            self._latest = source, _from_files(spec) if spec.file else load_dataset(source)
+        return self._latest[1]
+
+    def forget(self) -> None:
+        """Free the memory of the latest data set."""
+        self._latest = None
+
+    def _saved(self, rows: Array, metadata: RowMetadata) -> ClassFacts:
+        ids = (None if each is None else self._save(each) for each in vars(metadata).values())
+        return ClassFacts(self._save(rows), len(rows), *ids)
+
+    def _save(self, rows: Array) -> str:
+        rows = np.ascontiguousarray(rows)
+        content = hashlib.sha256(f"{rows.dtype} {rows.shape}".encode())
+        content.update(rows.data)
+        if not (path := self._path(content.hexdigest())).exists():
+            try:
+                with path.open("wb") as file:
+                    np.lib.format.write_array_header_1_0(
+                        file, np.lib.format.header_data_from_array_1_0(rows)
+                    )
+                    file.write(rows.data)  # Unlike np.save, this reports why a write failed.
+            except OSError as error:
+                raise OSError(error.errno, error.strerror, str(self.folder.parent)) from error
+        return path.stem
+
+    def _path(self, name: str) -> Path:
+        return self.folder / f"{name}.npy"
+
+
+def _from_files(spec: ScenarioSpec) -> Dataset:
+    if glob.has_magic(str(spec.file[0])) and not spec.file[0].exists():
+        raise DataUnavailableError(f"no file matches {spec.file[0]}, here or in OCCBENCH_DATA")
+    dataset = load_file(
+        spec.file,
+        spec.label,
+        spec.ignore,
+        test=spec.test or None,
+        time=spec.time,
+        group=spec.group,
+        keep=spec.keep,
+        split=spec.split,
+        normal=spec.normal,
+        anomalous=spec.anomalous,
+    )
+    if spec.normal is not None:  # Files that come split are read as they are, often by the hundred.
+        say(dataset.reading)
+    return dataset
+
+
+def _with_split(dataset: Dataset, spec: ScenarioSpec) -> Dataset:
+    """Settle the split, and keep only what it needs to know of the rows' origins."""
+    kind = "official" if spec.test else spec.split or dataset.split
+    dependence, known = dataset.dependence if kind == "official" else kind, dataset.metadata
+    if kind == "official" and known.is_test is None:
+        raise ValueError("it has no official test part; name a file under test, or another split")
+    if dependence == "grouped" and known.group is None:
+        raise ValueError(
+            "the grouped split needs a column that says whose each row is, under group"
+        )
+    time = np.arange(len(dataset.X), dtype=np.float64) if known.time is None else known.time
+    metadata = RowMetadata(
+        time if dependence == "ordered" else None,
+        known.group if dependence == "grouped" else None,
+        known.is_test if kind == "official" else None,
+    )
+    return replace(dataset, metadata=metadata, split=kind, dependence=dependence)
+
+
+def _drifting(scenario: Scenario, names: tuple[str, ...]) -> tuple[str, ...]:
+    if (time := scenario.normal_metadata.time) is None or not names:
+        return ()
+    X = scenario.normal[np.argsort(time, kind="stable")]
+    return tuple(names[at] for at in drifting_columns(X, scenario.categorical))
+
+
+def _subjects(scenario: Scenario) -> tuple[int, int] | None:
+    normal, anomalous = scenario.normal_metadata.group, scenario.anomalous_metadata.group
+    if normal is None or anomalous is None:
+        return None
+    return len(np.unique(normal)), len(np.unique(anomalous))
+
+
+def _is_built_in(loader: object) -> bool:
+    module = getattr(getattr(loader, "func", loader), "__module__", "")
+    return module.startswith("occbench.datasets.")
+
+
+@cache
+def _loading_code() -> str:
+    """Built-in files are pinned by checksums in their loaders, so the source decides the rows."""
+    package = Path(occbench.datasets.__file__).parent
+    sources = sorted([*package.rglob("[!.]*.py"), *package.rglob("[!.]*.csv")])
+    sources += [Path(__file__), Path(facts_module.__file__)]
+    return digest([path.read_text("utf-8") for path in sources])

@@ -1,0 +1,1 @@
+"""Confidence intervals and p-values, as functions of numbers alone."""

@@ -1,0 +1,1 @@
+"""Preprocess, fit and calibrate a threshold: the one procedure behind every command."""

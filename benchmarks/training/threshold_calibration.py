@@ -1,0 +1,93 @@
+"""Which of the training rows set a false-alarm rate, and which models score them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from occbench.benchmarks.splitting.block_splitter import BlockSplitter
+from occbench.datasets.dataset import Dependence, RowMetadata
+from occbench.detectors._numerics.rows import Array
+from occbench.detectors.thresholds import MAX_HELD_OUT, Calibration, draw_held_out
+
+BLOCKS = 5
+FEWEST_TO_TRAIN = 20
+
+
+@dataclass(frozen=True)
+class Fold:
+    """Indices into the training rows."""
+
+    train: Array
+    held_out: Array
+
+
+def folds(
+    X: Array, metadata: RowMetadata, dependence: Dependence, rng: np.random.Generator
+) -> list[Fold]:
+    """Hold rows out so that each is as new to its model as a fresh row will be.
+
+    The last fold's model is the one to keep. Independent rows need no other. A few periods or
+    subjects would be too small a sample, so each is held out in turn, and the last model has them
+    all. Rows that have a time order are given in it.
+    """
+    rows = np.arange(len(X))
+    if dependence == "random":
+        held_out = draw_held_out(X, np.ones(len(X), dtype=np.int64), rng)
+        return [Fold(np.delete(rows, held_out), held_out)]
+    blocks = BlockSplitter.of(rows, metadata, dependence, rng).blocks(BLOCKS)
+    if len(blocks) < 2:
+        unit = "time" if dependence == "ordered" else "subject"
+        raise ValueError(
+            f"the training rows all have the same {unit}, so none can be held out to set a "
+            "false-alarm rate; give more rows, or use the random split"
+        )
+    rows = np.concatenate(blocks)
+    if dependence == "grouped":
+        held = [Fold(np.setdiff1d(rows, block), block) for block in blocks]
+    else:
+        ends = np.cumsum([len(block) for block in blocks[:-1]])
+        ends = ends[ends >= min(FEWEST_TO_TRAIN, ends[-1])]
+        # Drift grows with time, so the next block alone would promise too few false alarms.
+        held = [Fold(rows[:end], rows[end:]) for end in ends]
+    size = min(max(map(len, blocks)), MAX_HELD_OUT // BLOCKS)
+    return [*(_thinned(fold, size, rng) for fold in held), Fold(rows, rows[:0])]
+
+
+def unheld(
+    X: Array, metadata: RowMetadata, dependence: Dependence, rng: np.random.Generator
+) -> Fold:
+    """Every row, for a rule that holds none out."""
+    rows = np.arange(len(X))
+    if dependence == "ordered":
+        rows = BlockSplitter.of(rows, metadata, dependence, rng).rows
+    return Fold(rows, rows[:0])
+
+
+def carried_over(scores: Array, source: Calibration, target: Calibration) -> Array:
+    """Put one model's scores on another's scale, by matching the scores of their training rows.
+
+    With more rows to learn from, neighbours lie nearer, densities peak and errors shrink.
+    """
+    if not source.std:
+        return scores
+    if source.remote is None or target.remote is None or target.mean <= target.remote:
+        return target.mean + (scores - source.mean) * target.std / source.std
+    # Sums of kernels fade towards the remote score, and a power keeps them on this side of it.
+    height, new_height = source.mean - source.remote, target.mean - target.remote
+    ratios = (scores - source.remote) / height
+    power = (target.std / new_height) / (source.std / abs(height))
+    return np.asarray(target.remote + new_height * np.sign(ratios) * np.abs(ratios) ** power)
+
+
+def no_stricter_than(own_scores: Array, held_out_scores: Array) -> Array:
+    """Lower scores so that no rate flags more than that share of the rows that a model learned.
+
+    Carried scores are never exact, and a cut a hair above rows that tie would flag them all.
+    """
+    count = len(held_out_scores)
+    own = np.sort(own_scores)[np.arange(count) * len(own_scores) // count]
+    return np.asarray(np.minimum(np.sort(held_out_scores), own))
+
+
+def _thinned(fold: Fold, size: int, rng: np.random.Generator) -> Fold:
+    return Fold(fold.train, fold.held_out[np.sort(rng.permutation(len(fold.held_out))[:size])])

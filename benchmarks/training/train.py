@@ -1,0 +1,92 @@
+"""Prepare, train and calibrate. A trial and `occbench fit` both do it here, and nowhere else."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from occbench.benchmarks.training.threshold_calibration import (
+    carried_over,
+    folds,
+    no_stricter_than,
+    unheld,
+)
+from occbench.datasets.dataset import Dependence, RowMetadata
+from occbench.datasets.preprocessing import Preprocessor, Recipe
+from occbench.detectors import Detector
+from occbench.detectors._numerics.rows import Array
+from occbench.detectors.thresholds import check_rule, is_rate
+
+MOST_OWN_ROWS = 5000
+
+
+@dataclass(frozen=True)
+class Trained:
+    """A detector with the preparation that it was trained behind."""
+
+    preprocessor: Preprocessor
+    detector: Detector
+    n_train: int
+
+    def score_samples(self, X: Array) -> Array:
+        """Score rows as the data set has them. Higher is more normal.
+
+        A row that breaks one of the preparation's rules scores below the cut of every threshold.
+        """
+        scores = _scores(self.detector, self.preprocessor, X)
+        if not (is_ruled_out := self.preprocessor.breaks_a_rule(X)).any():
+            return scores
+        known = self.detector.calibration_
+        cuts = [known.mean - known.std, known.boundary, known.held_out.min(initial=known.mean)]
+        lowest = min(cut for cut in cuts if cut is not None)
+        margin = max(known.std, 1e-3 * abs(lowest)) or 1
+        return np.where(is_ruled_out, np.minimum(scores, lowest) - margin, scores)
+
+
+def train(
+    detector: Detector,
+    X: Array,
+    recipe: Recipe,
+    metadata: RowMetadata,
+    dependence: Dependence,
+    calibration_rng: np.random.Generator | None = None,
+) -> Trained:
+    """Set any false-alarm rate on rows that the detector which scores them has not seen."""
+    rng = detector.new_generator()
+    if is_rate(check_rule(detector.threshold)):
+        *others, last = plan = folds(X, metadata, dependence, calibration_rng or rng)
+    else:
+        *others, last = plan = [unheld(X, metadata, dependence, rng)]
+    is_all = np.array_equal(last.train, np.arange(len(X)))
+    preprocessor, rows = Preprocessor.fit(
+        X if is_all else X[last.train],
+        recipe,
+        in_time_order=dependence == "ordered",
+        subjects=metadata[last.train].group if dependence == "grouped" else None,
+    )
+
+    scored = []
+    for fold in others:
+        partial, partial_rows = preprocessor.refit(X[fold.train], recipe)
+        detector.fit_uncalibrated(partial_rows, rng)
+        held_out = X[fold.held_out]
+        if validator := preprocessor.validator:
+            held_out = validator.drift.carried_on(X[fold.train], held_out)
+        scored.append((_scores(detector, partial, held_out), detector.calibration_))
+    known = detector.fit_uncalibrated(rows, rng).calibration_
+    parts = [carried_over(scores, source, known) for scores, source in scored]
+    scores = np.concatenate([*parts, _scores(detector, preprocessor, X[last.held_out])])
+
+    # These will be alarms at any cut, so they are the first to use up the rate.
+    is_ruled_out = np.concatenate([preprocessor.breaks_a_rule(X[fold.held_out]) for fold in plan])
+    scores[is_ruled_out] = scores[~is_ruled_out].min(initial=known.mean)
+    if others:
+        own = rows[rng.permutation(len(rows))[:MOST_OWN_ROWS]]
+        scores = no_stricter_than(detector.score_samples(own), scores)
+    if others and preprocessor.validator:
+        # Normal rows can drift beyond every kernel, and the rules catch those that go too far.
+        detector.calibration_ = replace(known, remote=None)
+    return Trained(preprocessor, detector.calibrate(scores), len(rows))
+
+
+def _scores(detector: Detector, preprocessor: Preprocessor, X: Array) -> Array:
+    return detector.score_samples(preprocessor.transform(X)) if len(X) else np.empty(0)

@@ -1,0 +1,128 @@
+"""Find the photographs in a folder as people keep it: their classes, parts and masks."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from occbench.datasets.images.decoding import SUFFIXES, ImageFiles
+
+HEAT_MAPS = "-heat-maps"
+"""How the name of a folder of our own pictures ends. They are not photographs to score."""
+_PARTS = {"train": False, "training": False, "test": True, "testing": True}
+_PARTS |= dict.fromkeys(["val", "valid", "validation"], False)
+_MASK_FOLDER = re.compile(r"(.*[ _-])?(masks|ground[ _-]?truths?|gt|annotations?)", re.IGNORECASE)
+_MASK_FILE = re.compile(r"(.*[ _.-])(mask|gt|label)|mask[ _-].*", re.IGNORECASE)
+_SAMPLE = 4
+
+
+@dataclass(frozen=True)
+class Entry:
+    path: Path
+    """From the folder."""
+    label: str
+    """The class's folder, or "" for an image that is in none."""
+    is_test: bool | None
+    """None unless the folder has a part for training and a part for testing."""
+
+
+@dataclass(frozen=True)
+class Listing:
+    folder: Path
+    entries: list[Entry]
+    notes: list[str]
+
+    @classmethod
+    def of(cls, folder: Path) -> Self:
+        files = _visible_files(folder)
+        images = [path for path in files if path.suffix.lower() in SUFFIXES]
+        masks, notes = _masks(folder, images), []
+        if others := sorted(set(files) - set(images)):
+            notes.append(
+                f"Skipped {len(others):,} file(s) that are not images, such as {others[0]}."
+            )
+        if masks:
+            notes.append(f"Skipped {len(masks):,} mask(s), such as {min(masks)}.")
+        if not (images := [path for path in images if path not in masks]):
+            raise ValueError(f"{folder} has no images")
+        parts = {_PARTS.get(path.parts[0].lower()) for path in images if path.parts[1:]}
+        has_parts = parts >= {False, True}
+        return cls(folder, [_entry(path, has_parts) for path in images], notes)
+
+    def check_one_product(self) -> None:
+        """The whole of MVTec AD, say, would make classes of its products."""
+        inner = (entry.path.parts[:2] for entry in self.entries if entry.path.parts[2:])
+        if nested := sorted({top for top, part in inner if part.lower() == "train"}):
+            raise ValueError(
+                f"{self.folder} holds a folder for each product; give one of them, such as "
+                f"{self.folder / nested[0]}"
+            )
+
+
+def holds_photos(path: Path) -> bool:
+    """Whether this is an image, or a folder that is mostly of images."""
+    if not path.is_dir():
+        return path.suffix.lower() in SUFFIXES
+    files = _visible_files(path)
+    images = [file for file in files if file.suffix.lower() in SUFFIXES]
+    stems = {image.stem for image in images}
+    # An image's notes and annotations go by its name, and do not count against it.
+    others = [f for f in files if f.stem not in stems or f.suffix.lower() in (".csv", ".xlsx")]
+    return len(images) > len(others)
+
+
+def _visible_files(folder: Path) -> list[Path]:
+    found = sorted(path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
+    return [path for path in found if not any(map(_is_hidden, path.parts))]
+
+
+def _is_hidden(name: str) -> bool:
+    return name.startswith((".", "__")) or name.endswith(HEAT_MAPS)
+
+
+def _entry(path: Path, has_parts: bool) -> Entry:
+    folders = list(path.parts[:-1])
+    is_test = _PARTS.get(folders[0].lower()) if folders else None
+    if is_test is not None:
+        del folders[0]
+    return Entry(path, folders[0] if folders else "", is_test if has_parts else None)
+
+
+def _masks(folder: Path, images: list[Path]) -> set[Path]:
+    """Masks go by their names or, since a class may be called anything, by their looks."""
+    by_folder: dict[Path, list[Path]] = defaultdict(list)
+    for path in images:
+        by_folder[path.parent].append(path)
+    masks = {
+        path
+        for path in images
+        if any(map(_MASK_FOLDER.fullmatch, path.parts[:-1]))
+        or (_MASK_FILE.fullmatch(path.stem) and _look_like_masks(folder, [path]))
+    }
+    rest = {place: paths for place, paths in by_folder.items() if set(paths) - masks}
+    drawn = {place for place, paths in rest.items() if _look_like_masks(folder, paths)}
+    photographed = {path.stem for place in rest.keys() - drawn for path in rest[place]}
+    for place in drawn:
+        is_named = "mask" in map(str.lower, place.parts)
+        if is_named or all(path.stem in photographed for path in rest[place]):
+            masks.update(rest[place])
+    return masks
+
+
+def _look_like_masks(folder: Path, paths: list[Path]) -> bool:
+    """Whether a sample is black but for patches of one level, give or take their edges."""
+    sample = ImageFiles(tuple(folder / path for path in paths[:: 1 + len(paths) // _SAMPLE]))
+    has_marks = False
+    for place in range(len(sample)):
+        levels = np.asarray(sample.open(place, 512).convert("L"))
+        peak = int(levels.max())
+        if np.mean((levels <= peak // 16) | (levels >= peak - peak // 16)) < 0.98:
+            return False
+        if levels.min() > peak // 16:
+            return False
+        has_marks |= peak > 0
+    # A folder of black frames is a fault to find, unless its name says otherwise.
+    return has_marks or "mask" in str(paths[0]).lower()

@@ -1,0 +1,108 @@
+"""Bring images to one size, as rows of pixels in [0, 1]."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from occbench.datasets import limits
+from occbench.datasets.dataset import Dataset, RowMetadata
+from occbench.datasets.images.decoding import ImageFiles, in_8_bits
+from occbench.datasets.images.folders import Entry, Listing
+
+MAX_SIDE = 64
+
+
+def load_folder(folder: Path, test: Path | None = None, normal: str = "good") -> Dataset:
+    """Read every image below ``folder``; its class is the name of the subfolder that it is in.
+
+    Images for training that are in no class's folder have the class ``normal``.
+    """
+    listings = [Listing.of(each) for each in (folder, test) if each]
+    entries, notes = [], []
+    for listing in listings:
+        listing.check_one_product()
+        notes += listing.notes
+        for entry in listing.entries:
+            is_test = listing is listings[1] if test else entry.is_test
+            label = entry.label or (normal if is_test is False else "")
+            entries.append(Entry(listing.folder / entry.path, label, is_test))
+    has_parts = any(entry.is_test for entry in entries)
+    placed = [e for e in entries if e.label and (e.is_test is not None or not has_parts)]
+    if not placed:
+        raise ValueError(
+            f"{folder} has no images in subfolders; put each class in a folder of its own, "
+            f"such as {folder / 'good' / '1.png'}"
+        )
+    if loose := sorted({entry.path for entry in entries} - {entry.path for entry in placed}):
+        notes.append(f"Skipped {len(loose):,} image(s) in no class's folder, such as {loose[0]}.")
+    if has_parts:
+        notes.append("Split: official, by the folders for training and testing.")
+    photos = ImageFiles.of([entry.path for entry in placed])
+    dataset = from_photos(str(folder), photos, [entry.label for entry in placed], notes)
+    if not has_parts:
+        return dataset
+    metadata = RowMetadata(is_test=np.array([entry.is_test for entry in placed]))
+    return replace(dataset, metadata=metadata, split="official")
+
+
+def from_photos(
+    name: str, photos: ImageFiles, labels: Sequence[str], notes: Iterable[str] = ()
+) -> Dataset:
+    """Its rows are small copies. A pretrained network goes back to the files."""
+    labelled = ((photos.open(place, MAX_SIDE), label) for place, label in enumerate(labels))
+    return replace(from_images(name, labelled, notes), photos=photos)
+
+
+def from_images(
+    name: str, labelled: Iterable[tuple[Any, Any]], notes: Iterable[str] = ()
+) -> Dataset:
+    """Make a data set of Pillow images and their classes."""
+    images, labels, originals, pixels = [], [], [], 0
+    for image, label in labelled:
+        originals.append(image.size)
+        images.append(small := _shrunk(image))
+        labels.append(label)
+        pixels += small.width * small.height * len(small.mode)
+        limits.check(name, pixels, limits.VALUES, "pixel values")
+    size = Counter(image.size for image in images).most_common(1)[0][0]
+    mode = "RGB" if any(image.mode == "RGB" for image in images) else "L"
+    limits.check(name, len(images) * size[0] * size[1] * len(mode), limits.VALUES, "pixel values")
+    X = np.stack([np.asarray(image.resize(size).convert(mode)) for image in images])
+    if resized := sum(original != size for original in originals):
+        notes = [*notes, f"Resized {resized:,} image(s) to that size, for work on pixels."]
+    return from_array(name, X, np.array(labels), notes)
+
+
+def from_array(
+    name: str, X: NDArray[Any], labels: NDArray[Any], notes: Iterable[str] = ()
+) -> Dataset:
+    """Make a data set of a stack of images, with any colour channels first or last."""
+    if X.ndim > 4 or not X.size or not np.isfinite(X).all():
+        raise ValueError(f"{name} must hold a stack of images with finite pixels")
+    limits.check(name, X.size, limits.VALUES, "pixel values")
+    if X.ndim == 4 and X.shape[3] in (1, 3, 4) and X.shape[1] not in (1, 3):
+        X = X.transpose(0, 3, 1, 2)
+    counts = zip(*np.unique(labels, return_counts=True), strict=True)
+    classes = [f"{label} ({count:,})" for label, count in counts]
+    summary = (
+        f"{name}: {len(X):,} images of {'×'.join(map(str, X.shape[1:]))} values\n"
+        f"  classes: {', '.join(classes[:10])}{', …' if len(classes) > 10 else ''}"
+    )
+    is_bytes = X.dtype == np.uint8
+    return Dataset(
+        X.reshape(len(X), -1).astype(np.uint8 if is_bytes else np.float32, copy=False),
+        labels,
+        divisor=255 if is_bytes else 1,
+        image_shape=X.shape[1:],
+        reading="\n".join([summary, *notes]),
+    )
+
+
+def _shrunk(image: Any) -> Any:
+    shrink = min(1, MAX_SIDE / max(image.size))
+    return in_8_bits(image).resize([max(1, round(side * shrink)) for side in image.size])

@@ -1,0 +1,167 @@
+"""Find the columns that drift among normal rows, and keep the drift from the detector.
+
+An honest threshold must allow for where such a column will wander next. That can be so far that
+nothing in the other columns is ever an alarm. A smaller weight would not help a forest, or any
+detector that scales columns for itself.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from occbench.datasets.preprocessing.ranges import Ranges
+from occbench.datasets.preprocessing.steps import Array
+
+PERIODS = 5
+BEYOND_CHANCE = 23.5  # χ² with four degrees of freedom exceeds it once in 10,000 times.
+# Shares of a column's variance that lie between the periods.
+DRIFTING, STEADY = 0.25, 0.05
+NEW_CATEGORIES = 0.1
+FURTHER = 3
+MOST_ANCHORS = 3
+FEWEST_RELATED = 100
+
+
+@dataclass(frozen=True)
+class Relation:
+    """A column that is steady once its part in the drift of some others is taken away."""
+
+    column: int
+    anchors: tuple[int, ...]
+    weights: Array
+
+    def residuals(self, X: Array) -> Array:
+        with np.errstate(invalid="ignore", over="ignore"):
+            return np.asarray(X[:, self.column] - X[:, list(self.anchors)] @ self.weights)
+
+
+@dataclass(frozen=True)
+class Drift:
+    dropped: tuple[int, ...] = ()
+    relations: tuple[Relation, ...] = ()
+    kept: tuple[int, ...] = ()
+    """Those that the detector sees as they are, since they drift little or are all that it has."""
+
+    @classmethod
+    def fit(cls, X: Array, is_numeric: NDArray[np.bool_], varies: NDArray[np.bool_]) -> Self:
+        """``X`` is in time order. Its blanks are NaN."""
+        shares = _drift_shares(X, is_numeric)
+        anchors: list[int] = []
+        relations = []
+        for column in (int(at) for at in np.argsort(-shares, kind="stable") if shares[at]):
+            numeric = [at for at in anchors if is_numeric[at]][:MOST_ANCHORS]
+            steady = min(STEADY, shares[column] / 4)
+            if is_numeric[column] and (relation := _relation(X, column, numeric, steady)):
+                relations.append(relation)
+            elif shares[column] > DRIFTING or not is_numeric[column]:
+                anchors.append(column)
+        if len(anchors) == varies.sum():  # Something must be left to learn from.
+            anchors = [at for at in anchors if not is_numeric[at] and is_numeric[anchors].any()]
+        dealt_with = [*anchors, *(relation.column for relation in relations)]
+        kept = np.setdiff1d(np.flatnonzero(shares * is_numeric), dealt_with)
+        return cls(tuple(sorted(anchors)), tuple(relations), tuple(kept.tolist()))
+
+    @property
+    def columns(self) -> tuple[int, ...]:
+        return *self.dropped, *(relation.column for relation in self.relations)
+
+    def discounted(self, X: Array) -> Array:
+        """Change ``X`` in place."""
+        for relation in self.relations:
+            X[:, relation.column] = relation.residuals(X)
+        X[:, list(self.dropped)] = 0
+        return X
+
+    def carried_on(self, earlier: Array, later: Array) -> Array:
+        """Return the ``later`` rows, with the kept columns drifted further from the ``earlier``.
+
+        The future often strays further than any part of the past, and a threshold must be ready.
+        Medians leave alone a column that only has busy spells, and keep whole numbers whole.
+        """
+        later = later.astype(np.float64)
+        for at in self.kept:
+            moved = np.nan_to_num(_median(later[:, at]) - _median(earlier[:, at]))
+            later[:, at] += (FURTHER - 1) * moved
+        return later
+
+
+def drifting_columns(X: Array, categorical: Sequence[int]) -> list[int]:
+    """The columns that drift most of all among rows in time order, the worst first."""
+    is_numeric = ~np.isin(np.arange(X.shape[1]), categorical)
+    is_wild = Ranges.fit(X, is_numeric).are_outside(X)
+    shares = _drift_shares(np.where(is_wild, np.nan, X), is_numeric)
+    least = np.where(is_numeric, DRIFTING, 0)
+    return [int(at) for at in np.argsort(-shares, kind="stable") if shares[at] > least[at]]
+
+
+def _drift_shares(X: Array, is_numeric: NDArray[np.bool_]) -> Array:
+    """How much each column drifts, from 0 to 1, or 0 if that is too little to matter.
+
+    For numbers it is the share of the variance that lies between periods. For categories it is
+    the share of the later half's rows whose category the earlier half lacks.
+    """
+    shares = np.zeros(X.shape[1])
+    for at, column in enumerate(X.T):
+        values = column[np.isfinite(column)]
+        if len(values) <= BEYOND_CHANCE:
+            continue
+        if is_numeric[at]:
+            share, least = _between_periods(values), max(STEADY, BEYOND_CHANCE / len(values))
+        else:
+            earlier, later = np.array_split(values, 2)
+            # A column of many rare categories brings new ones at any time.
+            by_chance = np.isin(values[1::2], values[::2], invert=True).mean()
+            share, least = np.isin(later, earlier, invert=True).mean(), NEW_CATEGORIES + by_chance
+        shares[at] = share * (share > least)
+    return shares
+
+
+def _median(values: Array) -> float:
+    finite = values[np.isfinite(values)]
+    return float(np.quantile(finite, 0.5, method="lower")) if len(finite) else np.nan
+
+
+def _between_periods(values: Array) -> float:
+    if not (span := np.ptp(values)):
+        return 0.0
+    scaled = (values - values.min()) / span
+    return float(np.var([part.mean() for part in np.array_split(scaled, PERIODS)]) / scaled.var())
+
+
+def _relation(X: Array, column: int, anchors: list[int], steady: float) -> Relation | None:
+    """Any two trends look related, for a while.
+
+    So the earlier half's weights must hold for the later half, and explain the wiggles too.
+    """
+    for count in range(1, len(anchors) + 1):
+        rows = X[:, [column, *anchors[:count]]]
+        rows = rows[np.isfinite(rows).all(axis=1)]
+        if len(rows) < FEWEST_RELATED:
+            break
+        left = rows[:, 0] - rows[:, 1:] @ _weights(rows[: len(rows) // 2])
+        if _between_periods(left) < steady and _wiggle(left) < _wiggle(rows[:, 0]) / 2:
+            return Relation(column, tuple(anchors[:count]), _weights(rows))
+    return None
+
+
+def _weights(rows: Array) -> Array:
+    """Regress the first column on the rest."""
+    means = _run_means(rows)
+    spreads = np.where(means.std(axis=0) > 0, means.std(axis=0), 1)
+    scaled = (means - means.mean(axis=0)) / spreads
+    return np.asarray(np.linalg.lstsq(scaled[:, 1:], scaled[:, 0])[0] * spreads[0] / spreads[1:])
+
+
+def _wiggle(values: Array) -> float:
+    """The variance of the drift about a smooth trend."""
+    means = _run_means(values)
+    time = np.arange(len(means))
+    return float(np.var(means - np.polynomial.Polynomial.fit(time, means, 2)(time)))
+
+
+def _run_means(rows: Array) -> Array:
+    """These show the drift without the noise."""
+    return np.array([part.mean(axis=0) for part in np.array_split(rows, 4 * PERIODS)])

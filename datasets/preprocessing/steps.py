@@ -1,0 +1,78 @@
+"""The steps that a suite can name under ``prepare``."""
+
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from occbench.common.names import check_name
+from occbench.datasets.dataset import Step
+
+Array = NDArray[Any]
+PLAIN_STEPS = ("robust", "standardise", "min-max", "contrast")
+
+
+def check_step(step: object) -> Step:
+    if isinstance(step, dict) and len(step) == 1:
+        ((name, value),) = step.items()
+    elif isinstance(step, str):
+        name, value = step, None
+    else:
+        raise ValueError(f"a step is a name, or one name with a value as in {{pca: 0.95}}: {step}")
+    check_name("step", str(name), [*PLAIN_STEPS, "pca", "embed", "patches"])
+    if name in PLAIN_STEPS:
+        if value is not None:
+            raise ValueError(f"the step {name} takes no value")
+        return name
+    is_count = type(value) is int and value >= 1
+    if not (is_count or (isinstance(value, Real) and 0 < float(value) < 1)):
+        raise ValueError("pca needs a share of the variance, as in {pca: 0.95}, or a whole number")
+    return {name: value}
+
+
+@dataclass(frozen=True)
+class MinMax:
+    """Bring the training rows to [0, 1]: each column of a table, or all of the pixels at once."""
+
+    lowest: Array
+    span: Array
+
+    @classmethod
+    def fit(cls, X: Array, *, by_column: bool) -> Self:
+        axis = 0 if by_column else None
+        span = np.ptp(X, axis=axis)
+        return cls(np.atleast_1d(X.min(axis=axis)), np.atleast_1d(np.where(span > 0, span, 1)))
+
+    def transform(self, X: Array) -> Array:
+        return (X - self.lowest) / self.span
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """Take each row's own mean from it, and divide by the mean absolute value that is left."""
+
+    def transform(self, X: Array) -> Array:
+        centred = X - X.mean(axis=1, keepdims=True)
+        size = np.abs(centred).mean(axis=1, keepdims=True)
+        return centred / np.where(size > 0, size, 1)
+
+
+@dataclass(frozen=True)
+class Projection:
+    """The leading principal components, not whitened."""
+
+    mean: Array
+    components: Array
+
+    @classmethod
+    def fit(cls, X: Array, kept: float) -> Self:
+        from sklearn.decomposition import PCA
+
+        solver = "covariance_eigh" if len(X) > X.shape[1] else "full"
+        pca = PCA(min(kept, *X.shape), svd_solver=solver).fit(X.astype(np.float64))
+        return cls(pca.mean_.astype(X.dtype), pca.components_.astype(X.dtype))
+
+    def transform(self, X: Array) -> Array:
+        return (X - self.mean) @ self.components.T

@@ -1,0 +1,99 @@
+"""Decide how a table's rows must be held out: at random, forward in time, or by subject."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from occbench.datasets.dataset import Classes, Dependence, RowMetadata, SplitKind, members
+from occbench.datasets.spelling import some
+from occbench.datasets.tables import column_profile, subjects, times
+from occbench.datasets.tables.table_profile import TableProfile
+
+Mask = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Structure:
+    dependence: Dependence
+    metadata: RowMetadata
+    time: str | None
+    group: str | None
+    why: str
+
+
+def sides(labels: NDArray[Any], normal: Classes | None, anomalous: Classes) -> tuple[Mask, Mask]:
+    """Return the normal rows and the anomalies. A class that is not here may be in a test file."""
+    is_anomalous = members(labels, anomalous, must_exist=False)
+    if not normal:
+        classes, counts = np.unique(labels, return_counts=True)
+        normal = [classes[counts.argmax()]] if anomalous == "rest" else "rest"
+    is_normal = ~is_anomalous if normal == "rest" else members(labels, normal, must_exist=False)
+    return is_normal, ~is_normal if anomalous == "rest" else is_anomalous
+
+
+def find(
+    read: TableProfile,
+    is_normal: Mask,
+    time: str | None,
+    group: str | None,
+    split: SplitKind | None,
+) -> tuple[TableProfile, Structure]:
+    """Judge by the normal rows, and leave out the columns that turn out to be no features.
+
+    A ``time``, ``group`` or ``split`` that is given is obeyed.
+    """
+    table, profiles = read.table, dict(read.profiles)
+    time, group = time and table.spell(time), group and table.spell(group)
+    asked: Dependence | None = "grouped" if group else "ordered" if time else None
+    asked = asked if split is None or split == "official" else split
+    if taken := [name for name in (time, group) if name and name not in profiles]:
+        raise ValueError(
+            f"{taken[0]!r} is the label or is empty, so it cannot be the time or the group"
+        )
+    rows = np.flatnonzero(is_normal if is_normal.any() else ~is_normal)
+    for name, profile in profiles.items():
+        is_clock = name not in read.kept and name != group and times.is_a_clock(profile, rows)
+        if name == time or is_clock or (name != group and profile.left_out == column_profile.DATES):
+            profiles[name] = times.read(table, read.block, name)
+    if time and np.isnan(profiles[time].values).mean() > 0.5:
+        raise ValueError(f"the time column {time!r} of {table.name} holds no dates or numbers")
+
+    ids = [group] if group else subjects.find(profiles, rows, read.kept)
+    for name in ids:
+        profiles[name] = replace(profiles[name], left_out="the ID of many subjects")
+    if not (group := ids[0] if ids else None) and asked == "grouped":
+        raise ValueError("no column looks like the ID of many subjects; name one with --group")
+    order = times.Order(profiles, np.unique(read.labels, return_inverse=True)[1], rows)
+    time, alike = (time, None) if time else order.find()
+    if group:
+        alike = order.across(group, time) if time else None
+    dependence = asked or ("ordered" if alike else "grouped" if group else "random")
+
+    metadata = RowMetadata(group=subjects.codes(profiles[group].values) if group else None)
+    if time := time if asked or dependence != "random" else None:
+        profiles[time] = replace(profiles[time], left_out="the time of each row")
+        metadata = replace(metadata, time=times.filled(profiles[time].values))
+    elif dependence == "ordered":
+        metadata = replace(metadata, time=order.progress())
+
+    count = len(np.unique(profiles[group].values[rows])) if group else 0
+    drifting = some([order.features[at] for at in alike.columns] if alike else [], 3)
+    choice, why = {
+        "random": (
+            "at random",
+            "they show no drift in time and no subjects; --time or --group overrules this",
+        ),
+        "ordered": (
+            f"forward in time, by {repr(time) if time else 'their order'}",
+            "neighbouring normal rows are far more alike than chance"
+            f"{drifting and f' (in {drifting})'}; --split random overrules this",
+        ),
+        "grouped": (
+            f"by {group!r}, each one's together",
+            f"the normal rows come from {count:,} subjects; --keep it if it is a category",
+        ),
+    }[dependence]
+    line = f"Rows are held out {choice}" + (", as asked." if asked else f": {why}.")
+    return replace(read, profiles=profiles), Structure(dependence, metadata, time, group, line)

@@ -1,0 +1,95 @@
+"""Find the columns that give the label away, alone or together.
+
+These are codes and flags written by whoever knew the answer. A measurement varies among normal
+rows, so however well it separates the classes, it is never one of them.
+"""
+
+from dataclasses import replace
+from itertools import takewhile
+
+import numpy as np
+from numpy.typing import NDArray
+
+from occbench.datasets.spelling import words
+from occbench.datasets.tables.column_profile import FEW, ColumnProfile, are_whole
+from occbench.datasets.tables.table_profile import TableProfile
+
+Mask = NDArray[np.bool_]
+
+FEWEST_ROWS = 5  # Of each side, and of each category. Fewer may agree by chance.
+PRECISION, MOST_NORMAL = 0.95, 0.01
+"""Of the rows that a flag marks, the share that are anomalies; of normal rows, the share marked."""
+ALONE, TOGETHER = 0.95, 0.75
+"""The share of anomalies that must be marked."""
+MOST_OVERLAP = 1.5  # An anomaly has one kind, or seldom two, but may have any number of symptoms.
+
+
+def find(read: TableProfile, is_normal: Mask, is_anomalous: Mask) -> dict[str, ColumnProfile]:
+    """Return new readings for the columns that are to be left out."""
+    label = read.label
+    if not label or min(is_normal.sum(), is_anomalous.sum()) < FEWEST_ROWS:
+        return {}
+    rows = is_normal | is_anomalous
+    is_anomaly = is_anomalous[rows]
+    used = {name: profile for name, profile in read.profiles.items() if not profile.left_out}
+    marks = {name: _marks(profile.values[rows], is_anomaly) for name, profile in used.items()}
+    flags = {name: marked for name, marked in marks.items() if marked is not None}
+    precise = {name: flags[name] for name in flags if _is_precise(flags[name], is_anomaly)}
+
+    alone = [name for name, marked in precise.items() if marked[is_anomaly].mean() >= ALONE]
+    alone += [
+        name
+        for name, profile in used.items()
+        if profile.column.categories and _sorts_the_classes(profile.values[rows], is_anomaly)
+    ]
+    parts = [name for name in precise if name not in alone]
+    counts = sum((precise[name] for name in parts), np.zeros(rows.sum()))[is_anomaly]
+    if len(parts) < 2 or (counts > 0).mean() < TOGETHER or counts[counts > 0].mean() > MOST_OVERLAP:
+        parts = [name for name in parts if words(name).startswith(words(label) + " ")]
+    together = parts + [name for name in flags if _is_named_like(name, parts)]
+
+    why = dict.fromkeys(together, "with other flags, it gives the label away")
+    why |= dict.fromkeys(alone, "it gives the label away")
+    return {
+        name: replace(used[name], left_out=f"{why[name]}; --keep it if it is known in time")
+        for name in why
+        if name not in read.kept
+    }
+
+
+def _marks(values: NDArray[np.float64], is_anomaly: Mask) -> Mask | None:
+    """If a column is a code with one value for normal rows, or none, return the other rows."""
+    is_empty = np.isnan(values)
+    if is_empty[~is_anomaly].mean() >= 1 - MOST_NORMAL:  # Such as the cost of a repair.
+        return ~is_empty
+    filled = values[~is_empty]
+    if not are_whole(filled) or len(np.unique(filled)) > FEW:
+        return None
+    marked = ~is_empty & (values != np.nanmedian(values[~is_anomaly]))
+    return marked if marked[~is_anomaly].mean() <= MOST_NORMAL else None
+
+
+def _is_precise(marked: Mask, is_anomaly: Mask) -> bool:
+    return bool(marked.any() and is_anomaly[marked].mean() >= PRECISION)
+
+
+def _sorts_the_classes(codes: NDArray[np.float64], is_anomaly: Mask) -> bool:
+    """Whether no category is on both sides, as with finer classes than the label's."""
+    normal, anomalous = (
+        np.unique(np.nan_to_num(codes[side], nan=-1)) for side in (~is_anomaly, is_anomaly)
+    )
+    is_enough = 2 * FEWEST_ROWS * (len(normal) + len(anomalous)) <= len(codes)
+    return is_enough and not np.isin(anomalous, normal).any()
+
+
+def _is_named_like(name: str, family: list[str]) -> bool:
+    """A flag that marks few anomalies, or none, is still one of "fault_a" and "fault_b"."""
+    start, end = _shared_start(family), _shared_start([each[::-1] for each in family])[::-1]
+    if len(family) < 2 or not (start or end) or not (name.startswith(start) and name.endswith(end)):
+        return False
+    return len(start + end) >= 3 or {len(each) for each in family} == {len(name)}
+
+
+def _shared_start(names: list[str]) -> str:
+    shared = takewhile(lambda letters: len(set(letters)) == 1, zip(*names, strict=False))
+    return "".join(letters[0] for letters in shared)

@@ -1,0 +1,74 @@
+"""Data sets whose test rows are fixed: by a file of their own, or inside an .npz file."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from occbench.datasets.dataset import Classes, Dataset, RowMetadata
+from occbench.datasets.spelling import canonical
+from occbench.datasets.tables import arrays, parsing, subjects, times
+from occbench.datasets.tables.columns import Column, ColumnReader
+from occbench.datasets.tables.table import Block, Table
+from occbench.datasets.tables.table_profile import labelled_rows
+
+ARRAYS = ("train", "test", "test_labels")
+
+
+def from_arrays(path: Path) -> Dataset:
+    """Such files are benchmarks that others report on, so every column is taken as it is."""
+    train, train_labels = arrays.load(path, "train", "train_labels")
+    test, test_labels = arrays.load(path, "test", "test_labels")
+    labels = np.append(np.zeros(len(train)) if train_labels is None else train_labels, test_labels)
+    if train.ndim > 2 or train.shape[1:] != test.shape[1:] or not np.isin(labels, (0, 1)).all():
+        raise ValueError(f"{path} needs the same columns in train and test, and labels of 0 or 1")
+    return Dataset(
+        np.vstack([train, test], dtype=np.float64),
+        labels.astype(np.int64),
+        needs_preparing=True,
+        metadata=RowMetadata(is_test=np.arange(len(labels)) >= len(train)),
+        split="official",
+    )
+
+
+def with_test_rows(
+    dataset: Dataset,
+    columns: Sequence[Column],
+    table: Table,
+    label: str | None,
+    normal: Classes | None,
+) -> Dataset:
+    """Add a test file's rows, read as a model would read them."""
+    earlier, (block, labels) = dataset.labels, labelled_rows(table, label)
+    if label and not dataset.roles.label:
+        name = canonical(normal[0]) if normal and normal != "rest" else "normal"
+        earlier = np.full(len(earlier), name)
+    encoder = ColumnReader(table, columns)
+    X = encoder.encode(block)
+    summary = f"{table.name}: {len(X):,} rows to test on"
+    return replace(
+        dataset,
+        X=np.vstack([dataset.X, X]),
+        labels=np.concatenate([earlier, labels]),
+        metadata=_metadata(dataset, table, block),
+        split="official",
+        reading="\n".join([dataset.reading, summary, *table.notes, *encoder.remarks()]),
+    )
+
+
+def _metadata(dataset: Dataset, table: Table, block: Block) -> RowMetadata:
+    """The test file's subjects are new ones, and without times its rows follow the others."""
+    time, group, roles = dataset.metadata.time, dataset.metadata.group, dataset.roles
+    before, count = len(dataset.X), len(block.lines)
+    if time is not None:
+        later = time.max() + 1 + np.arange(count)
+        if roles.time and table.has(roles.time):
+            later = times.filled(times.read(table, block, roles.time).values)
+        time = np.concatenate([time, later])
+    if group is not None:
+        ids = np.full(count, np.nan)
+        if places := table.places([str(roles.group)])[0]:
+            ids = parsing.categories(table.cells(block, places))[1]
+        group = np.concatenate([group, group.max() + 1 + subjects.codes(ids)])
+    return RowMetadata(time, group, np.arange(before + count) >= before)

@@ -1,0 +1,57 @@
+"""Any detector of the registry, as a member."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from occbench.detectors._ensemble.scaler import Measured
+from occbench.detectors._numerics.rows import Array
+from occbench.detectors.base import Detector
+from occbench.detectors.registry import create
+
+FOLDS = 4
+
+
+@dataclass(frozen=True)
+class WrappedDetector:
+    detector: Detector
+    typical: Array
+    middle: float
+    spread: float
+
+    @property
+    def weights(self) -> list[float]:
+        return [1]
+
+    @classmethod
+    def fit(
+        cls, name: str, params: dict[str, Any], sample: Measured, rng: np.random.Generator
+    ) -> tuple[Self, Array]:
+        def fitted(rows: Array) -> Detector:
+            detector = create(name, **{"random_state": int(rng.integers(2**31))} | params)
+            return detector.fit_uncalibrated(rows, detector.new_generator())
+
+        X = sample.given
+        folds, scores = np.arange(len(X)) % FOLDS, np.empty(len(X))
+        for fold in np.unique(folds):
+            scores[folds == fold] = fitted(X[folds != fold]).score_samples(X[folds == fold])
+        middle = float(np.median(scores))
+        spread = float(abs(scores - middle).mean()) or 1.0
+        member = cls(fitted(X), np.median(X, axis=0), middle, spread)
+        return member, member._anomaly_scores(scores)
+
+    def anomaly_scores(self, rows: Measured) -> Array:
+        return self._anomaly_scores(self.detector.score_samples(rows.given))
+
+    def attribution(self, rows: Measured) -> Array:
+        """Its own explanation, or else how much a typical value in each column would mend."""
+        X, score = rows.given, self.detector.score_samples
+        if explain := getattr(getattr(self.detector, "estimator_", self.detector), "explain", None):
+            return np.asarray(explain(X)).clip(min=0)
+        mended = [score(np.where(one, self.typical, X)) for one in np.eye(X.shape[1], dtype=bool)]
+        return (np.array(mended) - score(X)).clip(min=0).T
+
+    def _anomaly_scores(self, scores: Array) -> Array:
+        """Scores of any size grow like the other members' logs."""
+        return np.arcsinh((self.middle - scores) / self.spread)[None]
