@@ -101,12 +101,16 @@ test-lowest:
 		--editable '.[dev]'
 	NUMBA_CACHE_DIR=$(abspath $(LOWEST))/numba $(LOWEST)/bin/python -P -m pytest
 
-# mypy does not follow pyproject.toml's map of folders to packages, so it is given links.
+# mypy and import-linter do not follow pyproject.toml's map of folders to packages, so
+# they are given links.
+LINT_IMPORTS := from importlinter.cli import lint_imports_command as main; main()
 lint: $(DEV)
 	$(RUN) -P -m ruff check .
 	$(RUN) -P -m ruff format --check .
-	@mkdir -p build/typed/occbench
-	@$(foreach name,$(PACKAGES),ln -sfn ../../../$(name) build/typed/occbench/$(name);)
+	@rm -rf build/typed && mkdir -p build/typed/occbench
+	@$(foreach file,$(wildcard api/*.py),ln -s ../../../$(file) build/typed/occbench;)
+	@$(foreach name,$(PACKAGES),ln -s ../../../$(name) build/typed/occbench;)
+	PYTHONPATH=build/typed $(RUN) -P -c "$(LINT_IMPORTS)" --no-cache --no-logo
 	MYPYPATH=build/typed $(RUN) -P -m mypy -p occbench
 	MYPYPATH=build/typed $(RUN) -P -m mypy tools
 

@@ -8,8 +8,8 @@ from occbench.benchmarks.experiment import run
 from occbench.benchmarks.planning.published import named_changes
 from occbench.benchmarks.planning.suite_file import load_suite
 from occbench.benchmarks.records.outputs import REPORT
-from occbench.benchmarks.records.results import Results
 from occbench.benchmarks.report.tables import save_tables
+from occbench.benchmarks.views import Results
 from occbench.common.progress import say
 from occbench.detectors import load_plugin
 

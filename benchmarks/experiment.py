@@ -10,12 +10,12 @@ from occbench.benchmarks.planning.suite_file import load_suite
 from occbench.benchmarks.records import provenance
 from occbench.benchmarks.records.folders import claim, would_lose
 from occbench.benchmarks.records.outputs import REPORT
-from occbench.benchmarks.records.results import Results
 from occbench.benchmarks.report.tables import save_tables
 from occbench.benchmarks.running.collecting import collected
 from occbench.benchmarks.running.runner import Runner, open_runner
 from occbench.benchmarks.running.search import run_search
 from occbench.benchmarks.splitting.facts import ScenarioFacts
+from occbench.benchmarks.views import Results
 from occbench.common.progress import say
 from occbench.datasets import DataUnavailableError
 from occbench.detectors._networks.devices import check_device
@@ -93,7 +93,7 @@ def run(
             from occbench.benchmarks.report.page import write_report  # matplotlib is slow to load.
 
             write_report(results)
-    return results
+    return Results(**vars(results))
 
 
 def _described(suite: Suite, runner: Runner) -> tuple[dict[str, ScenarioFacts], dict[str, str]]:

@@ -14,10 +14,10 @@ from occbench.benchmarks.planning.suite import Point
 from occbench.benchmarks.records import provenance
 from occbench.benchmarks.records.merge_checks import check_joinable
 from occbench.benchmarks.records.record import ConfigRecord, RunRecord
-from occbench.benchmarks.records.results import Results
 from occbench.benchmarks.records.runs import NOT_RUN, OK, in_columns, runs_frame
 from occbench.benchmarks.records.store import FILE_NAME, Store
 from occbench.benchmarks.report.tables import save_tables
+from occbench.benchmarks.views import Results
 from occbench.common.progress import say
 
 

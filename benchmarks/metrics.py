@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from occbench.benchmarks.outcome import Outcome, Scores
+from occbench.benchmarks.run_columns import RESERVED
 from occbench.common.names import suggestion
 from occbench.detectors._numerics.rows import Array
 from occbench.detectors.thresholds import Threshold
@@ -65,9 +66,7 @@ def register_metric(
     """
     if not isinstance(name, str) or not re.fullmatch(r"[a-z][a-z0-9_]*", name):
         raise ValueError(f"a metric's name has lower-case letters, digits and _, unlike {name!r}")
-    from occbench.benchmarks.records.runs import RESERVED  # It is built on this file.
-
-    if name in RESERVED:
+    if name in (*RESERVED, *METRICS, *CEILINGS.values()):
         raise ValueError(f"runs.csv has a column {name!r} already; give your metric another name")
 
     def add(function: Function) -> Function:

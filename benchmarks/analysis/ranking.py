@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import pandas as pd
 
@@ -15,9 +15,6 @@ from occbench.benchmarks.splitting.split import is_fixed
 from occbench.benchmarks.statistics.confidence_intervals import Estimate
 from occbench.common.names import check_name
 from occbench.detectors.thresholds import LABELLED_RULES
-
-if TYPE_CHECKING:
-    from occbench.benchmarks.report.tables import Format
 
 
 @dataclass(frozen=True, eq=False)
@@ -203,31 +200,6 @@ class Ranking:
         detectors = self.results.runs["detector"]
         configs = values.groupby([self._rows, detectors]).agg(how).unstack()
         return configs.loc[self._rows.unique(), detectors.unique()]
-
-    # The modules behind the rest are built on this one, so they are imported when called.
-
-    @property
-    def verdicts(self) -> pd.DataFrame:
-        """A row for each published figure that has one of ours beside it."""
-        from occbench.benchmarks.analysis.verdicts import Audit
-
-        return Audit.of(self).frame()
-
-    @property
-    def differences(self) -> pd.DataFrame:
-        """A row for the reference against each other detector, at each point of any sweep."""
-        from occbench.benchmarks.analysis.reference import difference_frame
-
-        return difference_frame(self)
-
-    def table(self, form: "Format" = "markdown", **style: Any) -> str:
-        """What ``occbench table`` prints. ``style`` takes the fields of `TableStyle`."""
-        from occbench.benchmarks.report.tables import TableStyle, document
-
-        return document(self, form, style=TableStyle(**style))
-
-    def _repr_html_(self) -> str:
-        return self.table("html")
 
     @cached_property
     def _rows(self) -> pd.Series:

@@ -49,7 +49,7 @@ def read_record(
 
 @dataclass(frozen=True, eq=False)
 class Results:
-    """What `run` returns, and what `Results.load` reads back."""
+    """What a results folder holds."""
 
     folder: Path
     record: RunRecord
@@ -96,7 +96,7 @@ class Results:
         distinct = {json.dumps(config.point): config.point for config in self.record.configs}
         return list(distinct.values()) or [{}]
 
-    def at(self, point: Point) -> "Results":
+    def at(self, point: Point) -> Self:
         """Return the part of a sweep where some or all of its axes have these values."""
         chosen = pd.Series(True, index=self.runs.index)
         for axis, value in in_columns(point).items():
@@ -174,7 +174,7 @@ class Results:
             frames.append(pd.DataFrame(self._names(run) | found))
         return pd.concat(frames, ignore_index=True)
 
-    def at_threshold(self, rule: Threshold) -> "Results":
+    def at_threshold(self, rule: Threshold) -> Self:
         """Return the same fits under another rule, from the stored scores."""
         if (self.runs["threshold"] == str(rule)).all():
             return self
@@ -204,11 +204,6 @@ class Results:
             configs.append(config.model_copy(update=changes))
         record = self.record.model_copy(update={"configs": configs, "own_metrics": known})
         return replace(self, record=record, runs=runs_frame(rows, record))
-
-    def _repr_html_(self) -> str:
-        from occbench.benchmarks.analysis.ranking import Ranking  # It is built on this module.
-
-        return Ranking.of(self).table("html")
 
     def _names(self, run: dict[str, Any]) -> dict[str, Any]:
         return {name: run[name] for name in ("scenario", *self.record.axes, "detector", "repeat")}

@@ -12,27 +12,19 @@ from occbench.benchmarks.metrics import CEILINGS, METRICS, Mix, ceilings, measur
 from occbench.benchmarks.outcome import Failure, Outcome
 from occbench.benchmarks.planning.suite import Point
 from occbench.benchmarks.records.record import RunRecord
+from occbench.benchmarks.run_columns import COUNTS, TEXT
 from occbench.common.spreadsheets import unescaped
 from occbench.detectors.thresholds import Threshold, is_rate, rate_shortfall
 
 OK = "ok"
 NOT_RUN = "it was in none of the merged runs"
-_TEXT = ["scenario", "detector", "status", "threshold", "warnings", "trial"]
-_COUNTS = [
-    *("n_train", "n_calibration", "n_test", "n_test_normal", "n_flagged"),
-    *("normal_duplicates", "anomalous_duplicates"),
-]
-RESERVED = {
-    *(*_TEXT, *_COUNTS, *METRICS, *CEILINGS.values()),
-    *("repeat", "true_contamination", "contamination", "train_rows"),
-}
 
 
 def columns(record: RunRecord) -> list[str]:
     return [
         *("scenario", *record.axes, "detector", "repeat", "status"),
         *_figures(record),
-        *_COUNTS,
+        *COUNTS,
         *("threshold", "warnings", "trial"),
     ]
 
@@ -78,7 +70,7 @@ def in_columns(point: Point) -> dict[str, Any]:
 
 
 def runs_frame(rows: list[dict[str, Any]], record: RunRecord) -> pd.DataFrame:
-    types = dict.fromkeys(_COUNTS, "Int64") | dict.fromkeys(_figures(record), "float")
+    types = dict.fromkeys(COUNTS, "Int64") | dict.fromkeys(_figures(record), "float")
     return pd.DataFrame(rows, columns=columns(record)).astype(types | {"repeat": "int"})
 
 
@@ -131,7 +123,7 @@ def _is_newer(name: str, cells: pd.DataFrame, record: RunRecord) -> bool:
 
 
 def _typed(cells: pd.Series, name: str, record: RunRecord) -> pd.Series:
-    if name in _TEXT:
+    if name in TEXT:
         return cells.map(unescaped)
     if name not in record.axes:
         return cells.map(lambda text: float(text or "nan"))

@@ -66,7 +66,8 @@ def _departures(record: RunRecord, suite: dict[str, Any]) -> Iterator[str]:
     for config in record.configs:
         spec = DetectorSpec.model_validate(suite["detectors"].get(config.label, {}))
         if config.n_candidates and config.is_developed_on != spec.is_developed_on(config.scenario):
-            yield f"and its suite disagree on whether {config.label} was developed on {config.scenario}"
+            claim = f"{config.label} was developed on {config.scenario}"
+            yield f"and its suite disagree on whether {claim}"
     found = {(c.scenario, c.label, json.dumps([*c.point.values()])) for c in record.configs}
     scenarios = [name for name in suite["scenarios"] if name not in record.unavailable]
     points = map(json.dumps, product(*record.axes.values()))

@@ -105,7 +105,8 @@ def _misstated(results: Results, drawn: Drawn) -> Iterator[str]:
         "mix": scenario.mix == planned.mix,
     }
     for name in (name for name, is_so in holds.items() if not is_so):
-        yield f"run.json: the {name} of {config.label} on {config.scenario} cannot come from its suite"
+        subject = f"the {name} of {config.label} on {config.scenario}"
+        yield f"run.json: {subject} cannot come from its suite"
 
 
 def _can_run(

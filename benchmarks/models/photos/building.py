@@ -96,8 +96,8 @@ def _repeated(folder: Path, given: Mapping[str, Any]) -> dict[str, Any]:
         raise ValueError(f"{folder} has several scenarios; name a detector, without --from")
     if Embedding.of(config.prepare) is None:
         raise ValueError(
-            f"{config.label} ran on pixels or a table in {folder}, and a model of photographs needs "
-            "a network's features; compare them with one"
+            f"{config.label} ran on pixels or a table in {folder}, and a model of photographs "
+            "needs a network's features; compare them with one"
         )
     spec = (record.suite or {})["scenarios"][config.scenario]
     classes = {

@@ -1,0 +1,1 @@
+"""Benchmark one-class anomaly detectors, and take the best one away."""
