@@ -11,7 +11,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import OneClassSVM
 
 from occbench.benchmarks import Ranking, Results, run
-from occbench.benchmarks.analysis.winner import winning_cells
+from occbench.benchmarks.analysis.winner import winning_configs
 from occbench.benchmarks.report.page import write_report
 from occbench.benchmarks.report.tables import document
 from occbench.datasets import DataUnavailableError, load_scenario
@@ -171,7 +171,7 @@ def test_the_winner_of_a_comparison_has_its_parameters(lab, fits):
     detectors = {"bad": {"detector": "ocsvm", "params": {"gamma": 5e4}}}
     detectors["good"] = {"detector": "knn", "grid": {"n_neighbors": [120, 2]}}
     results = run(lab.suite(detectors=detectors, metric="roc_auc"), lab.out)
-    (best,), (bad,) = winning_cells(results, None), winning_cells(results, "bad")
+    (best,), (bad,) = winning_configs(results, None), winning_configs(results, "bad")
     assert (best.detector, best.params) == ("knn", {"n_neighbors": 2})
     assert (bad.detector, bad.params) == ("ocsvm", {"gamma": 5e4})
 
