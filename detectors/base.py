@@ -62,6 +62,11 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
         """The score of a row that is infinitely far away, if that is finite."""
         return None
 
+    @staticmethod
+    def wrapped_detectors(params: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
+        """Return the name and hyperparameters of each detector that a fit with these creates."""
+        return []
+
     def fit(self, X: ArrayLike, y: None = None) -> Self:
         """Learn what is normal from the rows of ``X``, and set the threshold."""
         rows = self._validated(X, reset=True)

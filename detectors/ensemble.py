@@ -76,11 +76,17 @@ class Ensemble(Detector):
         self.threshold = threshold
         self.random_state = random_state
 
+    @staticmethod
+    def wrapped_detectors(params: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
+        try:
+            members = _parsed(params.get("members"))
+        except ValueError:  # They are the default ones, or a mistake that `fit` will report.
+            return []
+        return [(name, own) for name, own in members if name not in OWN_MEMBERS]
+
     def _train(self, X: Array, weights: Array, rng: np.random.Generator) -> Array:
         self._require_positive("max_rows", whole=True)
-        if not isinstance(self.members, list | tuple) or not self.members:
-            raise ValueError(f"members must be a list such as [columns, knn], not {self.members!r}")
-        fits = [_fit_of(member) for member in self.members]
+        fits = [_fit_of(*member) for member in _parsed(self.members)]
 
         chosen = rng.choice(len(X), min(len(X), self.max_rows), replace=False)
         rows = X[np.resize(chosen, max(2, len(chosen)))]  # A lone row is its own neighbour.
@@ -132,16 +138,25 @@ class Ensemble(Detector):
         return surprises + np.log(weights / weights.mean())[:, None]
 
 
-def _fit_of(member: object) -> MemberFit:
-    named = {member: None} if isinstance(member, str) else member
-    match list(named.items()) if isinstance(named, Mapping) else None:
-        case [(str(name), None | {} as params)]:
-            params = dict(params or {})
-        case _:
-            raise ValueError(
-                "a member is a name, or a name with parameters as in {knn: {n_neighbors: 1}}, "
-                f"not {member!r}"
-            )
+def _parsed(members: object) -> list[tuple[str, dict[str, Any]]]:
+    """Return each member's name and hyperparameters."""
+    if not isinstance(members, list | tuple) or not members:
+        raise ValueError(f"members must be a list such as [columns, knn], not {members!r}")
+    found = []
+    for member in members:
+        named = {member: None} if isinstance(member, str) else member
+        match list(named.items()) if isinstance(named, Mapping) else None:
+            case [(str(name), None | {} as params)]:
+                found.append((name, dict(params or {})))
+            case _:
+                raise ValueError(
+                    "a member is a name, or a name with parameters as in {knn: {n_neighbors: 1}}, "
+                    f"not {member!r}"
+                )
+    return found
+
+
+def _fit_of(name: str, params: dict[str, Any]) -> MemberFit:
     if name in OWN_MEMBERS:
         if params:
             raise ValueError(f"the member {name} has no parameters")

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 from weakref import WeakKeyDictionary
 
 from occbench.common.names import check_name, suggestion
@@ -157,7 +157,7 @@ def source_file(kind: type) -> Path | None:
 
 
 def texts_in(value: Any) -> Iterator[str]:
-    """Yield the text in parameters, at any depth. Any of it may name a detector."""
+    """Yield the text in parameters, at any depth."""
     if isinstance(value, str):
         yield value
     elif isinstance(value, dict | list | tuple):
@@ -166,9 +166,20 @@ def texts_in(value: Any) -> Iterator[str]:
 
 
 def detectors_in(name: str, params: dict[str, Any], known: Iterable[str]) -> list[str]:
-    """Return ``name``, and the detectors that its parameters name."""
-    texts, known = texts_in(list(params.values())), set(known)
-    return list(dict.fromkeys([name, *(t for t in texts if t in known or is_third_party_path(t))]))
+    """Return ``name``, and the ``known`` or third-party detectors that it wraps, at any depth.
+
+    A plug-in may pass any of its strings to `create`, so for a plug-in they all count.
+    """
+    wrapped: list[tuple[str, dict[str, Any]]] = []
+    if name in BUILT_IN:
+        wrapped = cast(type[Detector], _registered[name]).wrapped_detectors(params)
+    elif not is_third_party_path(name):
+        wrapped = [(text, {}) for text in texts_in(list(params.values()))]
+    found, known = [name], set(known)
+    for other, its_params in wrapped:
+        if other in known or is_third_party_path(other):
+            found += detectors_in(other, its_params, known)
+    return list(dict.fromkeys(found))
 
 
 def is_built_in(name: str, params: dict[str, Any]) -> bool:

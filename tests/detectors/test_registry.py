@@ -133,19 +133,30 @@ def test_an_estimator_keeps_its_own_threshold_and_shows_its_loss_curve():
     assert not hasattr(create("sklearn.svm.OneClassSVM").fit(X), "loss_curve_")
 
 
+SVM = "sklearn.svm.OneClassSVM"
+
+
 @pytest.mark.parametrize(
-    ("params", "expected"),
+    ("name", "params", "wrapped"),
     [
-        ({"members": ["knn", {"kde": {}}], "mode": "mean"}, True),
-        ({"members": [{"detector": ["pyod.models.knn.KNN"]}]}, False),
-        ({"members": [{"mine": {}}]}, False),
+        ("svdd", {"kernel": "linear"}, []),
+        (SVM, {"kernel": "linear"}, []),
+        ("ensemble", {}, []),
+        ("ensemble", {"members": "linear"}, []),
+        ("ensemble", {"members": ["pairs", "knn", {"kde": None}]}, ["knn", "kde"]),
+        ("ensemble", {"members": [{"svdd": {"kernel": "linear"}}]}, ["svdd"]),
+        ("ensemble", {"members": [{SVM: {"kernel": "linear"}}]}, [SVM]),
+        ("ensemble", {"members": [{"ensemble": {"members": ["linear"]}}]}, ["linear"]),
+        ("ensemble", {"members": [{"linear": {"base": "knn"}}]}, ["linear", "knn"]),
+        ("linear", {"bases": [{"knn": 1}, SVM], "mode": "mean"}, ["knn", SVM]),
     ],
 )
-def test_a_detector_is_built_in_only_if_all_that_it_names_are(tmp_path, params, expected):
-    assert set(registry.names()) >= registry.BUILT_IN
-    write(tmp_path, {"mine.py": PLUGIN})
-    load_plugin(tmp_path / "mine.py")
-    assert registry.is_built_in("ensemble", params) == expected
+def test_a_string_counts_as_a_detector_only_where_it_can_name_one(tmp_path, name, params, wrapped):
+    for plugin in ("linear", "pairs"):
+        write(tmp_path, {f"{plugin}.py": PLUGIN.replace('"mine"', f'"{plugin}"')})
+        load_plugin(tmp_path / f"{plugin}.py")
+    assert registry.detectors_in(name, params, registry.names()) == [name, *wrapped]
+    assert registry.is_built_in(name, params) == {"linear", SVM}.isdisjoint([name, *wrapped])
 
 
 @pytest.mark.parametrize(
