@@ -8,7 +8,7 @@ description: >-
 repeats: 3
 train_fraction: 0.5
 max_train_rows: 10000
-threshold: mean-std  # So that no training rows are held out.
+threshold: mean-std  # Unlike a false-alarm rate, this holds out no training rows.
 metric: roc_auc
 scenarios: [
   adbench-aloi, adbench-annthyroid, adbench-breastw, adbench-campaign, adbench-cardio,

@@ -5,7 +5,7 @@ description: >-
   the paper's tables.
 repeats: 2  # The paper has 10.
 split: official
-threshold: mean-std  # So that no training rows are held out.
+threshold: mean-std  # Unlike a false-alarm rate, this holds out no training rows.
 metric: roc_auc
 search:
   validation: 0.1

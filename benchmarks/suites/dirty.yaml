@@ -6,7 +6,7 @@ description: >-
 repeats: 1
 max_train_rows: 2000
 prepare: [standardise]
-threshold: mean-std  # So that no training rows are held out.
+threshold: mean-std  # Unlike a false-alarm rate, this holds out no training rows.
 metric: roc_auc
 reference: ensemble
 sweep: {contamination: [0, 0.02, 0.05]}

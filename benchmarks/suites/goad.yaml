@@ -17,7 +17,7 @@ detectors:
   goad:
     params: {form: released, standardise: false, n_transformations: 256, transformed_size: 32,
              hidden_sizes: [8], epochs: 1}
-  lof: {detector: sklearn.neighbors.LocalOutlierFactor}  # The built-in one counts copies once.
+  lof: {detector: sklearn.neighbors.LocalOutlierFactor}  # Ours drops duplicate rows.
   distance: {detector: svdd, params: {kernel: linear, nu: 1}}
 
 published:

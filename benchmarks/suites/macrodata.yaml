@@ -4,7 +4,7 @@ description: >-
   Every detector has its default parameters.
 repeats: 1
 prepare: [standardise]
-threshold: mean-std  # So that no training rows are held out.
+threshold: mean-std  # Unlike a false-alarm rate, this holds out no training rows.
 metric: roc_auc
 reference: ensemble
 scenarios:

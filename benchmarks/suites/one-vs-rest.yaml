@@ -1,6 +1,6 @@
 title: Each image class normal in turn, against the other nine
 repeats: 3
-threshold: mean-std  # So that no training rows are held out.
+threshold: mean-std  # Unlike a false-alarm rate, this holds out no training rows.
 metric: roc_auc
 scenarios:
   mnist-0-rest: {dataset: mnist, normal: [0], anomalous: rest}

@@ -23,7 +23,7 @@ detectors:
       n_hidden: [0.25, 0.5, 0.75]
       hidden_activation: [sigmoid, relu]
       output_activation: [sigmoid, relu]
-      epochs: &epochs [5, 10, 20, 40]  # Last, so that each training carries on from the one before.
+      epochs: &epochs [5, 10, 20, 40]  # Last, so that each fit resumes from the one before.
   rbfdd:
     grid:
       n_kernels: [5, 10, 0.25, 0.5, 0.75]
