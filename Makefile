@@ -22,7 +22,7 @@ PACKAGES := common detectors datasets benchmarks cli
 
 .PHONY: demo table2 table3 reproduce figure2 tuned audit adbench adbench-baselines kcm \
 	macrodata macrodata-rivals dirty scan dwsvdd one-vs-rest drift own-data bench growth papers \
-	photos simulation test test-lowest lint
+	photos simulation test test-quick test-lowest lint
 
 demo tuned adbench adbench-baselines dwsvdd one-vs-rest: $(CORE)
 	$(OCCBENCH) run $@ --report $(OPTIONS)
@@ -87,8 +87,12 @@ figure2 audit drift: $(CORE)
 bench growth simulation: $(CORE)
 	$(RUN) tools/$@.py $(PARTS) --out results/$@
 
+PYTEST := $(RUN) -P -m pytest --numprocesses 2 --dist worksteal
 test: lint
-	$(RUN) -P -m pytest --numprocesses 2 --dist worksteal
+	$(PYTEST)
+
+test-quick: $(DEV)
+	$(PYTEST) -m "not (real_data or browser or latex or internet or cluster)"
 
 # Every direct dependency is at its lowest version, but for torchvision, which needs a later torch.
 LOWEST ?= build/lowest

@@ -15,6 +15,7 @@ from occbench.benchmarks import run
 from occbench.common.writing import write_atomically
 
 distributed = pytest.importorskip("distributed")
+pytestmark = pytest.mark.cluster
 
 # Each worker notes its fits in its own folder, and stops at the third while its gate is shut.
 GATED = """

@@ -51,20 +51,18 @@ def test_names_stay_text_in_spreadsheets_and_come_back_as_they_were(awkward):
     assert {*awkward.runs.scenario, *awkward.runs.detector} == set(NAMES)
 
 
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
-def test_the_latex_tables_compile(awkward):
+def test_the_latex_tables_compile(latex, awkward):
     (awkward.folder / "paper.tex").write_text(
         r"\documentclass{article}\usepackage{booktabs,graphicx}"
         r"\begin{document}\input{table.tex}\end{document}"
     )
-    command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper.tex"]
+    command = [latex, "-halt-on-error", "-interaction=nonstopmode", "paper.tex"]
     done = subprocess.run(command, cwd=awkward.folder, capture_output=True, errors="replace")
     assert done.returncode == 0, done.stdout
     assert r"a\_b \& c" in (awkward.folder / "table.tex").read_text()
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not installed")
-def test_the_report_loads_alone_with_no_errors_and_fits_a_phone(awkward, tmp_path):
+def test_the_report_loads_alone_with_no_errors_and_fits_a_phone(browser, awkward, tmp_path):
     from playwright.sync_api import sync_playwright
 
     alone = tmp_path / "alone.html"
@@ -74,7 +72,7 @@ def test_the_report_loads_alone_with_no_errors_and_fits_a_phone(awkward, tmp_pat
     assert saved == {f"{name}.{form}" for name in figures for form in ("pdf", "png")}
 
     with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        page = playwright.chromium.launch(executable_path=browser).new_page()
         requests, trouble = [], []
         page.on("request", lambda request: requests.append(request.url))
         for event in ("console", "pageerror", "dialog"):

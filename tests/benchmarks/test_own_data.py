@@ -1,8 +1,5 @@
 """On public files, with default settings, later rows and new subjects get what was promised."""
 
-import os
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,16 +9,20 @@ from occbench.benchmarks import models, run
 from occbench.benchmarks.analysis.advice import recommended
 from occbench.benchmarks.planning.comparison_suite import file_suite
 
-TABLES = Path(os.environ.get("OCCBENCH_DATA", ""), "tables").absolute()
-pytestmark = pytest.mark.skipif(not TABLES.is_dir(), reason="OCCBENCH_DATA has no tables/")
+
+@pytest.fixture
+def tables(real_data):
+    if not (real_data / "tables").is_dir():
+        pytest.skip("OCCBENCH_DATA has no tables/")
+    return real_data / "tables"
 
 
 def alarms(model, table):
     return models.score(model, table)["is_anomaly"].to_numpy()
 
 
-def test_the_rooms_next_week(tmp_path, fits):
-    week, next_week = TABLES / "occupancy-train.txt", TABLES / "occupancy-next-week.txt"
+def test_the_rooms_next_week(tables, tmp_path, fits):
+    week, next_week = tables / "occupancy-train.txt", tables / "occupancy-next-week.txt"
     suite = file_suite([week], label="Occupancy", normal=["0"])
     results = run(suite, tmp_path, detectors=["aen", "iforest", "knn"], repeats=1)
     flagged = alarms(models.fit(week, comparison=tmp_path), next_week)
@@ -32,22 +33,22 @@ def test_the_rooms_next_week(tmp_path, fits):
 
 
 @pytest.mark.parametrize("detector", ["knn", "ocsvm"])
-def test_the_pumps_later_runs(detector):
-    later = pd.concat(pd.read_csv(path, sep=";") for path in sorted(TABLES.glob("pump-later/*")))
-    model = models.fit(TABLES / "pump-history", detector, label="anomaly", normal=[0])
+def test_the_pumps_later_runs(tables, detector):
+    later = pd.concat(pd.read_csv(path, sep=";") for path in sorted(tables.glob("pump-later/*")))
+    model = models.fit(tables / "pump-history", detector, label="anomaly", normal=[0])
     flagged = alarms(model, later)
     assert flagged[later["anomaly"] == 0].mean() <= 0.1
     assert flagged[later["anomaly"] == 1].mean() >= 0.35
 
 
-def test_the_healthy_pumps_second_half():
-    log = pd.read_csv(TABLES / "pump-healthy.csv", sep=";")
+def test_the_healthy_pumps_second_half(tables):
+    log = pd.read_csv(tables / "pump-healthy.csv", sep=";")
     half = len(log) // 2
     assert alarms(models.fit(log[:half], "knn"), log[half:]).mean() <= 0.1
 
 
-def test_ten_new_mice():
-    table = pd.read_csv(TABLES / "mice.csv").query("Genotype == 'Control'").drop(columns="Genotype")
+def test_ten_new_mice(tables):
+    table = pd.read_csv(tables / "mice.csv").query("Genotype == 'Control'").drop(columns="Genotype")
     rates = []
     for rng in np.random.default_rng(0).spawn(4):
         is_new = table["mouse_id"].isin(rng.permutation(table["mouse_id"].unique())[:10])
@@ -55,8 +56,8 @@ def test_ten_new_mice():
     assert np.mean(rates) <= 0.15
 
 
-def test_the_failure_flags_take_no_part(tmp_path, fits):
-    suite = file_suite([TABLES / "ai4i2020.csv"], label="Machine_failure", normal=["0"])
+def test_the_failure_flags_take_no_part(tables, tmp_path, fits):
+    suite = file_suite([tables / "ai4i2020.csv"], label="Machine_failure", normal=["0"])
     (scenario,) = run(suite, tmp_path, detectors=["rbfdd"], repeats=1).record.scenarios.values()
     assert not {"TWF", "HDF", "PWF", "OSF", "RNF"} & set(scenario.columns)
     assert scenario.mix == (9661, 339)

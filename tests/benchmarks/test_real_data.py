@@ -1,7 +1,5 @@
 """A short run of Table 2, held to the results of a separate NumPy and scikit-learn script."""
 
-import os
-
 import pytest
 
 from occbench.benchmarks import Ranking, run
@@ -16,9 +14,8 @@ REFERENCE = {
 TOLERANCE = {"ocsvm": 0.015, "dwsvdd": 0.015, "aen": 0.04, "rbfdd": 0.04}
 
 
-@pytest.mark.skipif(not os.environ.get("OCCBENCH_DATA"), reason="OCCBENCH_DATA is not set")
 @pytest.mark.parametrize("scenario", REFERENCE)
-def test_table2_agrees_with_the_reference(scenario, tmp_path, fits):
+def test_table2_agrees_with_the_reference(scenario, tmp_path, fits, real_data):
     expected, repeats = REFERENCE[scenario], 20 if scenario == "wisconsin" else 2
     try:
         results = run(

@@ -21,19 +21,23 @@ CLASSES = Dataset(np.arange(6.0)[:, None], np.array([0, 1, 2, 0, 1, 2]))
         ("kdd-satan", 97278, 1589, 116),
         ("kdd-smurf", 97278, 280790, 116),
         ("wisconsin", 444, 239, 9),
-        ("wisconsin-diagnostic", 357, 212, 30),
     ],
 )
-def test_scenarios_have_their_known_sizes(name, normal, anomalous, columns, monkeypatch):
-    monkeypatch.setenv("OCCBENCH_OFFLINE", "1")
+def test_scenarios_have_their_known_sizes(name, normal, anomalous, columns, real_data):
     try:
         scenario = load_scenario(name)
     except DataUnavailableError:
-        pytest.skip(f"the data for {name} is not in OCCBENCH_DATA or the cache")
+        pytest.skip(f"the data for {name} is not in OCCBENCH_DATA")
     assert scenario.normal.shape == (normal, columns)
     assert scenario.anomalous.shape == (anomalous, columns)
     assert scenario.normal.min() == 0 and scenario.normal.max() == 1
     assert scenario.image_shape == ((28, 28) if columns == 784 else None)
+
+
+def test_the_diagnostic_set_comes_with_scikit_learn():
+    scenario = load_scenario("wisconsin-diagnostic")
+    assert (scenario.normal.shape, scenario.anomalous.shape) == ((357, 30), (212, 30))
+    assert (scenario.normal.min(), scenario.normal.max(), scenario.image_shape) == (0, 1, None)
 
 
 def test_digits_are_images():

@@ -13,12 +13,11 @@ from occbench.datasets import DataUnavailableError, load_dataset
         ("kddcup99-raw", "normal", (494021, 41), 97278, [3, 66, 11, 2, 2, 1, 2]),
     ],
 )
-def test_sizes_are_the_papers(name, anomalous, shape, n_anomalous, n_categories, monkeypatch):
-    monkeypatch.setenv("OCCBENCH_OFFLINE", "1")
+def test_sizes_are_the_papers(name, anomalous, shape, n_anomalous, n_categories, real_data):
     try:
         data = load_dataset(name)
     except DataUnavailableError:
-        pytest.skip(f"the data for {name} is not in OCCBENCH_DATA or the cache")
+        pytest.skip(f"the data for {name} is not in OCCBENCH_DATA")
     assert (data.X.shape, np.sum(data.labels == anomalous)) == (shape, n_anomalous)
     assert [len(np.unique(data.X[:, column])) for column in data.categorical] == n_categories
     assert data.needs_preparing

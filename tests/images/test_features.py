@@ -102,12 +102,11 @@ def test_without_the_extra_the_message_says_what_to_install(put, monkeypatch):
         Embedding().features(photos_in(put("good", 1)))
 
 
-def test_the_real_network_gives_its_own_features_and_finds_the_blot(put, monkeypatch):
+def test_the_real_network_gives_its_own_features_and_finds_the_blot(put, internet):
     import torch
     from PIL import Image
     from transformers import AutoModel
 
-    monkeypatch.delenv("OCCBENCH_OFFLINE")
     good, bad = put("good", 4, side=224), put("bad", 1, "defect", side=224)
     embedding = Embedding(patches=True).pinned()
     assert len(embedding.revision) == 40
