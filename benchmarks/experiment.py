@@ -12,8 +12,8 @@ from occbench.benchmarks.records.folders import claim, would_lose
 from occbench.benchmarks.records.outputs import REPORT
 from occbench.benchmarks.report.tables import save_tables
 from occbench.benchmarks.running.collecting import collected
+from occbench.benchmarks.running.hyperparameter_search import run_search
 from occbench.benchmarks.running.runner import Runner, open_runner
-from occbench.benchmarks.running.search import run_search
 from occbench.benchmarks.splitting.facts import ScenarioFacts
 from occbench.benchmarks.views import Results
 from occbench.common.progress import say

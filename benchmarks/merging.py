@@ -13,8 +13,8 @@ from occbench.benchmarks.planning.scenario_spec import ScenarioSpec
 from occbench.benchmarks.planning.suite import Point
 from occbench.benchmarks.records import provenance
 from occbench.benchmarks.records.merge_checks import check_joinable
-from occbench.benchmarks.records.record import ConfigRecord, RunRecord
-from occbench.benchmarks.records.runs import NOT_RUN, OK, in_columns, runs_frame
+from occbench.benchmarks.records.run_json import ConfigRecord, RunRecord
+from occbench.benchmarks.records.runs_csv import NOT_RUN, OK, in_columns, runs_frame
 from occbench.benchmarks.records.store import FILE_NAME, Store
 from occbench.benchmarks.report.tables import save_tables
 from occbench.benchmarks.views import Results
@@ -42,7 +42,7 @@ def merge(folders: Iterable[str | Path], out: str | Path) -> Results:
     for point, scenario, label in product(points, record.scenarios, labels):
         names = {"scenario": scenario, **in_columns(point), "detector": label}
         if (found := _best(offers.get((scenario, label), []), point)) is None:
-            configs.append(_hole(parts, scenario, point, label))
+            configs.append(_gap(parts, scenario, point, label))
             blank = {"status": NOT_RUN, "threshold": "", "warnings": "", "trial": ""}
             rows += [names | blank | {"repeat": repeat} for repeat in range(record.repeats)]
             continue
@@ -72,8 +72,8 @@ def _notes(parts: Sequence[Results], merged: Results) -> Iterator[str]:
     machines = [provenance.load(part.folder).get("hardware", {}) for part in parts]
     if len({(each.get("processor"), each.get("device")) for each in machines}) > 1:
         yield "The runs had different processors, so their times cannot be compared."
-    holes = merged.runs[merged.runs["status"] == NOT_RUN]
-    for label, runs in holes.groupby("detector", sort=False):
+    gaps = merged.runs[merged.runs["status"] == NOT_RUN]
+    for label, runs in gaps.groupby("detector", sort=False):
         names = some_of(runs["scenario"].unique())
         yield f"{label} was not run on {names}; a later merge can fill that in."
 
@@ -159,7 +159,7 @@ def _best(offers: list[Offer], point: Point) -> Offer | None:
     return max(fitting, key=finished, default=None)
 
 
-def _hole(parts: Sequence[Results], scenario: str, point: Point, label: str) -> ConfigRecord:
+def _gap(parts: Sequence[Results], scenario: str, point: Point, label: str) -> ConfigRecord:
     like = next(config for part in parts for config in part.record.configs if config.label == label)
     names = {"scenario": scenario, "point": point, "label": label, "detector": like.detector}
     return ConfigRecord.model_validate(

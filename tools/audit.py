@@ -9,12 +9,12 @@ from occbench.benchmarks import Ranking, run
 from occbench.benchmarks.analysis.ranking import ranked
 from occbench.benchmarks.analysis.verdicts import Audit
 from occbench.benchmarks.audit import audit
-from occbench.benchmarks.report.comparisons import (
+from occbench.benchmarks.report.markup import TextTable, markdown
+from occbench.benchmarks.report.side_by_side import (
     change_table,
     published_tables,
     published_values,
 )
-from occbench.benchmarks.report.markup import TextTable, markdown
 
 
 def rank_table(ranking: Ranking) -> TextTable:

@@ -11,7 +11,7 @@ from matplotlib.patches import Circle
 from sklearn.decomposition import PCA
 from threadpoolctl import threadpool_limits
 
-from occbench.benchmarks.report.style import ANOMALOUS, NORMAL, WIDTH, house_style, save_figure
+from occbench.benchmarks.report.plot_style import ANOMALOUS, NORMAL, WIDTH, house_style, save_figure
 from occbench.common.progress import say
 from occbench.datasets import DataUnavailableError, load_scenario
 from occbench.detectors import RBFDD, create

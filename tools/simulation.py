@@ -19,8 +19,8 @@ from scipy.spatial import KDTree
 from occbench.benchmarks.analysis.significance import ALPHA
 from occbench.benchmarks.metrics import METRICS, at_threshold
 from occbench.benchmarks.outcome import Outcome, Scores
-from occbench.benchmarks.records.runs import run_row
-from occbench.benchmarks.running.stopping import checkpoints, is_settled
+from occbench.benchmarks.records.runs_csv import run_row
+from occbench.benchmarks.running.early_stopping import checkpoints, is_settled
 from occbench.benchmarks.splitting.facts import ClassFacts, ScenarioFacts
 from occbench.benchmarks.splitting.jackknife_blocks import first_copies
 from occbench.benchmarks.splitting.split import Split, is_fixed

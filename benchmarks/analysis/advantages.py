@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from occbench.benchmarks.analysis.ranking import Ranking
 from occbench.benchmarks.analysis.wording import counted, listed, some_of, span
-from occbench.benchmarks.records.record import ConfigRecord
+from occbench.benchmarks.records.run_json import ConfigRecord
 
 FEW_ANOMALIES = 10
 

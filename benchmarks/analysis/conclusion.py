@@ -5,9 +5,9 @@ from collections import Counter
 import numpy as np
 
 from occbench.benchmarks.analysis.advantages import advantages
-from occbench.benchmarks.analysis.points import point_title
 from occbench.benchmarks.analysis.ranking import Ranking
-from occbench.benchmarks.analysis.reference import standing
+from occbench.benchmarks.analysis.reference_tests import standing
+from occbench.benchmarks.analysis.sweep_points import point_title
 from occbench.benchmarks.analysis.wording import counted, listed, some_of
 
 MOST_POINTS = 3

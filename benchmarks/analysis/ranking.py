@@ -10,7 +10,7 @@ import pandas as pd
 
 from occbench.benchmarks.metrics import Metric, check_metric
 from occbench.benchmarks.records.results import Results
-from occbench.benchmarks.records.runs import NOT_RUN, OK, in_columns
+from occbench.benchmarks.records.runs_csv import NOT_RUN, OK, in_columns
 from occbench.benchmarks.splitting.split import is_fixed
 from occbench.benchmarks.statistics.confidence_intervals import Estimate
 from occbench.common.names import check_name

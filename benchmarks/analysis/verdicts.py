@@ -12,7 +12,7 @@ from occbench.benchmarks.analysis.ranking import Ranking, is_selected_on_test
 from occbench.benchmarks.metrics import CEILINGS
 from occbench.benchmarks.planning.published import Published, named_changes
 from occbench.benchmarks.records.results import Results
-from occbench.benchmarks.records.runs import in_columns
+from occbench.benchmarks.records.runs_csv import in_columns
 
 REPRODUCED, EXPLAINED, BEYOND, OPEN = "reproduced", "explained", "beyond any threshold", "open"
 VERDICTS = REPRODUCED, EXPLAINED, BEYOND, OPEN
@@ -37,7 +37,7 @@ class Claim:
 
 
 @dataclass(frozen=True, eq=False)
-class Attempt:
+class Reproduction:
     """A run's figures for the published ones: the suite's own, or those under a change."""
 
     name: str
@@ -48,21 +48,21 @@ class Attempt:
 
     @classmethod
     def of(cls, name: str, results: Results, home: Results) -> Self:
-        attempt = cls(name, results)
+        reproduction = cls(name, results)
         for number, block in enumerate(home.record.published):
             # To measure by another metric is a change like any other.
             is_main = block.metric == home.record.metric
             metric = results.record.metric if is_main else block.metric
             if (ranking := _ranking_for(block, results, metric)) is None:
                 continue
-            attempt.rankings[number] = ranking
+            reproduction.rankings[number] = ranking
             for detector, by_scenario in block.figures.items():
                 for scenario, figure in by_scenario.items():
                     if detector in ranking.mean and scenario in ranking.mean.index:
                         reach = block.reach(detector, scenario)
                         claim = Claim(number, scenario, detector, figure, reach)
-                        attempt.figures[claim] = ranking.mean.at[scenario, detector]
-        return attempt
+                        reproduction.figures[claim] = ranking.mean.at[scenario, detector]
+        return reproduction
 
     @cached_property
     def met(self) -> set[Claim]:
@@ -75,8 +75,8 @@ class Attempt:
 
 @dataclass(frozen=True, eq=False)
 class Audit:
-    ours: Attempt
-    changes: list[Attempt]
+    ours: Reproduction
+    changes: list[Reproduction]
     not_run: list[str]
     claims: list[Claim]
     """Those that the ranking shows. The verdicts on them still follow from the whole run."""
@@ -86,10 +86,10 @@ class Audit:
         home, changes, not_run = ranking.whole, [], []
         for name in named_changes(home.record.published):
             if ((folder := change_folder(home.folder, name)) / "runs.csv").is_file():
-                changes.append(Attempt.of(folder.name, Results.load(folder), home))
+                changes.append(Reproduction.of(folder.name, Results.load(folder), home))
             else:
                 not_run.append(folder.name)
-        ours = Attempt.of(home.record.name, home, home)
+        ours = Reproduction.of(home.record.name, home, home)
         scenarios, blocks = set(ranking.results.runs["scenario"]), shown_blocks(ranking)
         claims = [
             claim
@@ -108,7 +108,7 @@ class Audit:
         # Papers round, so a figure that the best cut would round to is within reach.
         return BEYOND if claim.figure > round(self.at_best_threshold(claim), 3) else OPEN
 
-    def causes(self, claim: Claim) -> list[Attempt]:
+    def causes(self, claim: Claim) -> list[Reproduction]:
         """The changes that explain a figure that was not reproduced."""
         return [
             change
@@ -118,7 +118,7 @@ class Audit:
             and self._is_general(change, claim)
         ]
 
-    def lost(self, change: Attempt) -> set[Claim]:
+    def lost(self, change: Reproduction) -> set[Claim]:
         return (self.ours.met & change.figures.keys()) - change.met
 
     def at_best_threshold(self, claim: Claim) -> float:
@@ -149,7 +149,7 @@ class Audit:
         names = "ours published tolerance best_cut_on_test_labels verdict explained_by"
         return pd.DataFrame(rows, columns=["scenario", *axes, "detector", "metric", *names.split()])
 
-    def _is_general(self, change: Attempt, claim: Claim) -> bool:
+    def _is_general(self, change: Reproduction, claim: Claim) -> bool:
         """Whether it was tried on the claim's row or data set: most cells, and all it could lose.
 
         Some change will bring any single cell into line.

@@ -4,8 +4,8 @@ import warnings
 
 from occbench.benchmarks.analysis.advice import Performance, recommended
 from occbench.benchmarks.analysis.ranking import Ranking
-from occbench.benchmarks.records.record import ConfigRecord
 from occbench.benchmarks.records.results import Results
+from occbench.benchmarks.records.run_json import ConfigRecord
 from occbench.common.names import suggestion
 
 

@@ -9,8 +9,8 @@ from typing import Any
 from occbench.benchmarks.analysis.winner import winning_configs
 from occbench.benchmarks.models.settings import Settings
 from occbench.benchmarks.records import provenance
-from occbench.benchmarks.records.record import ConfigRecord, RunRecord
 from occbench.benchmarks.records.results import Results
+from occbench.benchmarks.records.run_json import ConfigRecord, RunRecord
 from occbench.datasets.tables.table import Table
 from occbench.detectors.registry import has_own_threshold
 

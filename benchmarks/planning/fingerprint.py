@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import occbench.detectors
-from occbench.benchmarks.planning import by_value
+from occbench.benchmarks.planning import code_hasher
 from occbench.detectors.registry import BUILT_IN, detector_class, plugin_of, source_file
 
 _DETECTORS = occbench.detectors.__name__
@@ -66,7 +66,7 @@ def sources(detector: str) -> tuple[dict[str, Path], set[str]]:
 
 def is_sent_by_value(detector: str) -> bool:
     """Whether a worker cannot import the class, as with one from a notebook or a script."""
-    return by_value.applies(detector_class(detector)) and not plugin_of(detector)
+    return code_hasher.applies(detector_class(detector)) and not plugin_of(detector)
 
 
 @cache
@@ -100,7 +100,7 @@ def _definition(detector: str) -> tuple[list[str], list[str]]:
         return [detector], [*always, detector]
     kind, file = detector_class(detector), source_file(detector_class(detector))
     if is_sent_by_value(detector):
-        content, modules = by_value.describe(kind)
+        content, modules = code_hasher.describe(kind)
         return [content], always + modules
     if kind.__module__.startswith(_DETECTORS) or not (file and file.suffix == ".py"):
         return [kind.__module__, kind.__qualname__], [*always, kind.__module__]

@@ -12,9 +12,9 @@ from types import ModuleType
 from typing import Any
 
 from occbench.benchmarks.metrics import metric_functions
-from occbench.benchmarks.planning import by_value
+from occbench.benchmarks.planning import code_hasher
 from occbench.benchmarks.planning.fingerprint import digest, library_versions, sources, syntax_hash
-from occbench.benchmarks.records.record import RunRecord
+from occbench.benchmarks.records.run_json import RunRecord
 from occbench.detectors import plugins, registry
 
 # These find or check a detector, and compute no score.
@@ -71,7 +71,7 @@ def _used(thing: Any, seen: list[int]) -> Any:
         tree = ast.parse(textwrap.dedent(inspect.getsource(thing)))
     except (OSError, TypeError, SyntaxError):  # Compiled, or typed at a prompt.
         code = getattr(thing, "__code__", None)
-        return [name, code and by_value.describe(thing)[0]]
+        return [name, code and code_hasher.describe(thing)[0]]
     scope = vars(inspect.getmodule(thing) or ModuleType(""))
     if inspect.isfunction(thing):
         scope = {**thing.__globals__, **inspect.getclosurevars(thing).nonlocals}

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from occbench.benchmarks.planning.suite import Suite
 from occbench.benchmarks.records.outputs import NAMES, check_outputs
-from occbench.benchmarks.records.record import RunRecord
 from occbench.benchmarks.records.results import read_record
+from occbench.benchmarks.records.run_json import RunRecord
 
 
 def claim(out: Path, suite: Suite) -> None:

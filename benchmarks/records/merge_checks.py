@@ -10,9 +10,9 @@ import pandas as pd
 
 from occbench.benchmarks.planning.detector_spec import DetectorSpec
 from occbench.benchmarks.records import provenance
-from occbench.benchmarks.records.record import ConfigRecord
 from occbench.benchmarks.records.results import Results
-from occbench.benchmarks.records.runs import OK
+from occbench.benchmarks.records.run_json import ConfigRecord
+from occbench.benchmarks.records.runs_csv import OK
 from occbench.detectors.registry import BUILT_IN, detectors_in
 
 _PROTOCOL = (

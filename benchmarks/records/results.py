@@ -13,10 +13,10 @@ from occbench.benchmarks.metrics import METRICS, Metric, Mix, registered_metrics
 from occbench.benchmarks.outcome import Failure, Outcome
 from occbench.benchmarks.planning.suite import Point, Suite
 from occbench.benchmarks.planning.suite_file import load_suite
-from occbench.benchmarks.records import migration
+from occbench.benchmarks.records.migrations import run_files
 from occbench.benchmarks.records.outputs import CANDIDATES, write_outputs
-from occbench.benchmarks.records.record import ConfigRecord, RunRecord
-from occbench.benchmarks.records.runs import (
+from occbench.benchmarks.records.run_json import ConfigRecord, RunRecord
+from occbench.benchmarks.records.runs_csv import (
     NOT_RUN,
     OK,
     in_columns,
@@ -38,8 +38,8 @@ def read_record(
     """Return a folder's record, and its content as it was saved."""
     try:
         saved = json.loads((folder / "run.json").read_bytes())
-        content = migration.record_from_format_1(saved, cells) if saved["format"] == 1 else saved
-        content = migration.record_from_format_2(content) if content["format"] == 2 else content
+        content = run_files.record_from_format_1(saved, cells) if saved["format"] == 1 else saved
+        content = run_files.record_from_format_2(content) if content["format"] == 2 else content
         if content["cells"]:
             return RunRecord.model_validate(content), saved
     except (ValueError, KeyError, TypeError, IndexError, AttributeError):
@@ -68,7 +68,7 @@ class Results:
         record, saved = read_record(folder, cells)
         if saved["format"] == 1:
             try:
-                cells = migration.cells_from_format_1(cells, saved)
+                cells = run_files.cells_from_format_1(cells, saved)
             except KeyError as column:
                 raise ValueError(f"{path} has no column {column.args[0]}") from None
         return cls(folder, record, parsed(cells, record, path), _read_candidates(folder))

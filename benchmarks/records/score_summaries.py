@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 
 from occbench.benchmarks.outcome import Outcome, Scores
-from occbench.benchmarks.records.record import Histogram
+from occbench.benchmarks.records.run_json import Histogram
 
 HISTOGRAM_BINS = 40
 PERIODS = 20
 FEWEST_IN_A_PERIOD = 20
 
 
-def sketches(outcome: Outcome, cut: float, *, is_in_time_order: bool) -> dict[str, Any]:
+def summarise(outcome: Outcome, cut: float, *, is_in_time_order: bool) -> dict[str, Any]:
     """Return the fields of a `ConfigRecord` that describe its first repeat."""
     normal = outcome.test.normal
     periods = min(PERIODS, len(normal) // FEWEST_IN_A_PERIOD) * is_in_time_order

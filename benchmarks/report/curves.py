@@ -10,13 +10,13 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator
 from scipy import stats
 
-from occbench.benchmarks.analysis.points import MEASURED, point_title
 from occbench.benchmarks.analysis.ranking import Ranking
 from occbench.benchmarks.analysis.significance import why_no_interval
+from occbench.benchmarks.analysis.sweep_points import MEASURED, point_title
 from occbench.benchmarks.analysis.wording import percentage
-from occbench.benchmarks.records.runs import in_columns
-from occbench.benchmarks.report.protocol import fixed_split_note
-from occbench.benchmarks.report.style import Picture, colours, markers, panels, short
+from occbench.benchmarks.records.runs_csv import in_columns
+from occbench.benchmarks.report.plot_style import Picture, colours, markers, panels, short
+from occbench.benchmarks.report.protocol_note import fixed_split_note
 from occbench.benchmarks.statistics.confidence_intervals import Estimate
 
 MAX_PANELS = 12

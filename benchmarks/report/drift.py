@@ -6,7 +6,7 @@ from matplotlib.ticker import PercentFormatter
 
 from occbench.benchmarks.analysis.drift import alarms_over_time, drifting_columns
 from occbench.benchmarks.records.results import Results
-from occbench.benchmarks.report.style import NORMAL, Picture, panels, short
+from occbench.benchmarks.report.plot_style import NORMAL, Picture, panels, short
 from occbench.detectors.thresholds import is_rate
 
 MOST_PANELS = 24

@@ -39,7 +39,7 @@ class TextTable:
         header, *rows = map(list, zip(self.header, *self.rows, *self.totals, strict=True))
         return replace(self, header=[corner, *header[1:]], rows=rows, totals=[])
 
-    def cut_to(self, most: int, whole: str) -> Self:
+    def truncated(self, most: int, whole: str) -> Self:
         """Keep the first rows, and name the file that has them all."""
         if len(self.rows) <= most:
             return self

@@ -5,17 +5,24 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from occbench.benchmarks.analysis.conclusion import MOST_POINTS
-from occbench.benchmarks.analysis.points import point_title
 from occbench.benchmarks.analysis.ranking import Ranking, is_selected_on_test
-from occbench.benchmarks.analysis.reference import standing
+from occbench.benchmarks.analysis.reference_tests import standing
+from occbench.benchmarks.analysis.sweep_points import point_title
 from occbench.benchmarks.analysis.verdicts import Audit
 from occbench.benchmarks.records.outputs import CANDIDATES, REPORT, check_outputs, write_outputs
 from occbench.benchmarks.records.results import Results
-from occbench.benchmarks.report import comparisons, curves, details, paired_tests, plots, rankings
+from occbench.benchmarks.report import (
+    curves,
+    page_tables,
+    paired_tests,
+    plots,
+    rankings,
+    side_by_side,
+)
 from occbench.benchmarks.report.drift import drift_picture
 from occbench.benchmarks.report.markup import TextTable, templates
+from occbench.benchmarks.report.plot_style import Picture, house_style, remove_figures, save_figure
 from occbench.benchmarks.report.searches import candidate_tables, search_tables
-from occbench.benchmarks.report.style import Picture, house_style, remove_figures, save_figure
 from occbench.benchmarks.report.tables import opening, warning_table
 
 MAX_HISTOGRAMS = 48
@@ -25,7 +32,7 @@ MANY_SCENARIOS = 10
 
 
 @dataclass(frozen=True)
-class Folded:
+class Collapsed:
     """Tables that stay closed until they are wanted."""
 
     title: str
@@ -33,7 +40,7 @@ class Folded:
     notes: list[str]
 
 
-Part = TextTable | Picture | Folded | None
+PagePart = TextTable | Picture | Collapsed | None
 
 
 def write_report(results: Results, reference: str | None = None) -> Path:
@@ -65,7 +72,7 @@ def page_text(results: Results, reference: str | None, address: Callable[[Pictur
         )
 
 
-def _parts(ranking: Ranking, audit: Audit) -> Iterator[Part]:
+def _parts(ranking: Ranking, audit: Audit) -> Iterator[PagePart]:
     results, first = ranking.results, ranking.parts[0]
     main, *rest = rankings.main_tables(ranking)
     yield main
@@ -78,28 +85,28 @@ def _parts(ranking: Ranking, audit: Audit) -> Iterator[Part]:
     if not ranking.parts[1:] and MANY_SCENARIOS <= len(ranking.mean) <= rankings.MAX_ROWS:
         yield rankings.summary_table(ranking)
         yield paired_tests.wins_table(ranking)
-    yield from comparisons.published_tables(ranking, audit)
-    yield comparisons.change_table(audit)
+    yield from side_by_side.published_tables(ranking, audit)
+    yield side_by_side.change_table(audit)
     yield from _distances(audit)
     yield from _critical_differences(ranking)
     if first.counted:  # The first point stands for a sweep in the finer detail.
         yield from _pictures(first)
-    yield details.interval_table(ranking)
-    yield details.metric_table(first, _where(first))
+    yield page_tables.interval_table(ranking)
+    yield page_tables.metric_table(first, _where(first))
     yield from search_tables(results)
     if searches := candidate_tables(ranking, most=MAX_CANDIDATES):
         more = [f"The other searches are in {CANDIDATES}."] * (len(searches) > rankings.MAX_ROWS)
-        yield Folded("The candidates, best first", searches[: rankings.MAX_ROWS], more)
-    yield details.failure_table(results)
+        yield Collapsed("The candidates, best first", searches[: rankings.MAX_ROWS], more)
+    yield page_tables.failure_table(results)
     yield warning_table(results)
-    yield details.duplicate_table(results)
-    yield from details.provenance_tables(results)
+    yield page_tables.duplicate_table(results)
+    yield from page_tables.provenance_tables(results)
 
 
 def _distances(audit: Audit) -> Iterator[Picture]:
     for number, ours in audit.ours.rankings.items():
         block = audit.ours.results.record.published[number]
-        theirs = comparisons.published_values(ours, block)
+        theirs = side_by_side.published_values(ours, block)
         if 0 < (ours.mean - theirs).notna().any(axis=1).sum() <= rankings.MAX_ROWS:
             yield Picture(
                 f"published-{number + 1}" if number else "published",

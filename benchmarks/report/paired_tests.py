@@ -2,13 +2,13 @@
 
 import math
 
-from occbench.benchmarks.analysis import reference
+from occbench.benchmarks.analysis import reference_tests
 from occbench.benchmarks.analysis.conclusion import MOST_POINTS, at_each_point
-from occbench.benchmarks.analysis.points import point_title
 from occbench.benchmarks.analysis.ranking import Ranking
 from occbench.benchmarks.analysis.significance import paired_gains
-from occbench.benchmarks.report.digits import MISSING, PLAIN, Digits, TableStyle
+from occbench.benchmarks.analysis.sweep_points import point_title
 from occbench.benchmarks.report.markup import TextTable
+from occbench.benchmarks.report.table_style import MISSING, PLAIN, Formatter, TableStyle
 
 
 def wins_table(ranking: Ranking) -> TextTable | None:
@@ -30,30 +30,30 @@ def wins_table(ranking: Ranking) -> TextTable | None:
 def reference_table(ranking: Ranking, style: TableStyle = PLAIN) -> TextTable | None:
     if ranking.reference is None or ranking.mean.shape[1] < 2:
         return None
-    digits, is_sweep = Digits(ranking, style), bool(ranking.parts[1:])
+    fmt, is_sweep = Formatter(ranking, style), bool(ranking.parts[1:])
     rows = [
         [
             *[point_title(part.results)] * is_sweep,
             each.detector,
-            digits(each.difference, "+"),
+            fmt(each.difference, "+"),
             *map(str, (each.wins, each.ties, each.losses)),
             *map(_p_text, (each.p, each.p_holm)),
             each.finding,
         ]
         for part in ranking.parts
-        for each in reference.differences(part)
+        for each in reference_tests.differences(part)
     ]
     unit = "scenarios" if len(ranking.parts[0].counted) > 1 else "repeats"
     notes = [
         f"The difference is the mean for {ranking.reference} less the other's. Wins and losses "
         f"count the {unit} in which {ranking.reference} did better, and worse.",
-        *dict.fromkeys(reference.method(part) for part in ranking.parts if part.counted),
+        *dict.fromkeys(reference_tests.method(part) for part in ranking.parts if part.counted),
         *["Each point is corrected apart."] * is_sweep,
     ]
     if ranking.failed.any(axis=None):
         notes.append("A pair with a failure is counted where both finished, and is not tested.")
     header = ["Against", "Difference", "Wins", "Ties", "Losses", "p", "Holm's p", "Finding"]
-    title = f"{ranking.reference} against each other detector. {digits.title}"
+    title = f"{ranking.reference} against each other detector. {fmt.title}"
     header = ["With"] * is_sweep + header
     return TextTable(title, header, rows, notes=[" ".join(notes)], key="reference")
 

@@ -10,8 +10,8 @@ from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from occbench.benchmarks.analysis.ranking import Ranking
 from occbench.benchmarks.analysis.significance import Standing
-from occbench.benchmarks.records.record import Histogram
-from occbench.benchmarks.report.style import (
+from occbench.benchmarks.records.run_json import Histogram
+from occbench.benchmarks.report.plot_style import (
     ANOMALOUS,
     GREY,
     NORMAL,

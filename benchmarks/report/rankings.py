@@ -3,20 +3,20 @@
 import math
 
 from occbench.benchmarks.analysis.advice import advice
-from occbench.benchmarks.analysis.points import point_title
 from occbench.benchmarks.analysis.ranking import Ranking
+from occbench.benchmarks.analysis.sweep_points import point_title
 from occbench.benchmarks.analysis.wording import capitalised, some_of
-from occbench.benchmarks.report.digits import (
+from occbench.benchmarks.report.markup import TextTable, first_of
+from occbench.benchmarks.report.paired_tests import wins_table
+from occbench.benchmarks.report.protocol_note import protocol, repeats_text
+from occbench.benchmarks.report.table_style import (
     MISSING,
     PLAIN,
-    Digits,
+    Formatter,
     TableStyle,
     bolded,
     number_text,
 )
-from occbench.benchmarks.report.markup import TextTable, first_of
-from occbench.benchmarks.report.paired_tests import wins_table
-from occbench.benchmarks.report.protocol import protocol, repeats_text
 
 MAX_ROWS = 50
 """A table of more scenarios than this gives way to a summary."""
@@ -45,17 +45,17 @@ def main_tables(ranking: Ranking, style: TableStyle = PLAIN) -> list[TextTable]:
 
 
 def ranked_table(ranking: Ranking, style: TableStyle = PLAIN) -> TextTable:
-    digits, detectors = Digits(ranking, style), list(ranking.mean)
+    fmt, detectors = Formatter(ranking, style), list(ranking.mean)
     unavailable = ranking.results.record.unavailable
-    rows = [[name, *_entries(digits, name)] for name in ranking.mean.index]
+    rows = [[name, *_entries(fmt, name)] for name in ranking.mean.index]
     if len(rows) + len(unavailable) <= MAX_ROWS:
         rows += [[name, *["unavailable"] * len(detectors)] for name in unavailable]
     totals = []
     if len(ranking.mean) > 1:
-        totals.append(["Mean", *digits.row(ranking.overall)])
+        totals.append(["Mean", *fmt.row(ranking.overall)])
         totals += [["Mean rank", *_mean_ranks(ranking)]] * style.ranks
     point = point_title(ranking.results)
-    title = f"{digits.title}, with {point}" if point else digits.title
+    title = f"{fmt.title}, with {point}" if point else fmt.title
     notes = [f"{_legend(ranking, style)} {protocol(ranking)}", *_marks(ranking), *_gaps(ranking)]
     table = TextTable(title, ["Scenario", *detectors], rows, totals, notes, key="point")
     return table.transposed("Detector") if style.transpose else table
@@ -63,21 +63,21 @@ def ranked_table(ranking: Ranking, style: TableStyle = PLAIN) -> TextTable:
 
 def rates_table(ranking: Ranking, style: TableStyle = PLAIN) -> TextTable:
     """A lone scenario's ranking, beside what each detector's alarms would be like."""
-    digits, (scenario,) = Digits(ranking, style), ranking.mean.index
-    columns = {capitalised(ranking.title): _entries(digits, scenario)}
+    fmt, (scenario,) = Formatter(ranking, style), ranking.mean.index
+    columns = {capitalised(ranking.title): _entries(fmt, scenario)}
     for name in _RATES:
         if name != ranking.metric_name:
             rate = ranking.by(name)
-            columns[capitalised(rate.title)] = list(map(Digits(rate, style), rate.overall))
+            columns[capitalised(rate.title)] = list(map(Formatter(rate, style), rate.overall))
     notes = [f"{_legend(ranking, style)} {protocol(ranking)}", *_marks(ranking), *_gaps(ranking)]
-    return _by_detector(digits, columns, notes)
+    return _by_detector(fmt, columns, notes)
 
 
 def summary_table(ranking: Ranking, style: TableStyle = PLAIN) -> TextTable:
-    digits, means = Digits(ranking, style), ranking.mean.loc[ranking.counted]
+    fmt, means = Formatter(ranking, style), ranking.mean.loc[ranking.counted]
     columns = {
-        "Mean": digits.row(ranking.overall),
-        "Median": digits.row(means.median(skipna=False)),
+        "Mean": fmt.row(ranking.overall),
+        "Median": fmt.row(means.median(skipna=False)),
     }
     if style.ranks:
         firsts = ranking.ranks.eq(ranking.ranks.min(axis=1), axis=0).sum()
@@ -92,23 +92,23 @@ def summary_table(ranking: Ranking, style: TableStyle = PLAIN) -> TextTable:
         + "First counts those that a detector leads or ties for. " * style.ranks
         + f"Times are medians of processor time. {IN_THE_CSV}"
     )
-    return _by_detector(digits, columns, [f"{legend} {protocol(ranking)}", *_gaps(ranking)])
+    return _by_detector(fmt, columns, [f"{legend} {protocol(ranking)}", *_gaps(ranking)])
 
 
 def sweep_table(ranking: Ranking, style: TableStyle = PLAIN) -> TextTable:
     scenarios = ranking.parts[0].mean.index
 
     def entries(part: Ranking) -> list[str]:
-        digits = Digits(part, style)
+        fmt = Formatter(part, style)
         if len(scenarios) == 1:
-            return _entries(digits, scenarios[0])
+            return _entries(fmt, scenarios[0])
         texts = [
-            digits(mean) + f" ({part.ranks[name].mean():.2f})" * style.ranks
+            fmt(mean) + f" ({part.ranks[name].mean():.2f})" * style.ranks
             if name in part.contenders
             else f"failed on {(part.failed[name] > 0).sum()}"
             for name, mean in part.overall.items()
         ]
-        return bolded(texts, digits.best(part.overall))
+        return bolded(texts, fmt.best(part.overall))
 
     if len(scenarios) == 1:
         legend, marks = f"On {scenarios[0]}. {_legend(ranking, style)}", _marks(ranking)
@@ -116,7 +116,7 @@ def sweep_table(ranking: Ranking, style: TableStyle = PLAIN) -> TextTable:
         legend, marks = f"Mean{' (mean rank)' * style.ranks} over {len(scenarios)} scenarios", []
         legend += f", each with {repeats_text(ranking)}. {IN_THE_CSV}"
     table = TextTable(
-        f"{Digits(ranking, style).title}, over the sweep",
+        f"{Formatter(ranking, style).title}, over the sweep",
         ["With", *ranking.mean],
         [[point_title(part.results), *entries(part)] for part in ranking.parts],
         notes=[f"{legend} {protocol(ranking)}", *marks, *_gaps(ranking)],
@@ -125,8 +125,8 @@ def sweep_table(ranking: Ranking, style: TableStyle = PLAIN) -> TextTable:
     return table.transposed("Detector") if style.transpose else table
 
 
-def _entries(digits: Digits, scenario: str) -> list[str]:
-    ranking, repeats = digits.ranking, digits.ranking.results.repeats
+def _entries(fmt: Formatter, scenario: str) -> list[str]:
+    ranking, repeats = fmt.ranking, fmt.ranking.results.repeats
     noted = {c.label for c in ranking.results.record.configs if c.note and c.scenario == scenario}
 
     def entry(detector: str) -> str:
@@ -135,14 +135,14 @@ def _entries(digits: Digits, scenario: str) -> list[str]:
             return "not run"
         if failed := ranking.failed.at[place]:
             return f"failed {failed}/{repeats}"
-        text = digits(ranking.mean.at[place])
-        text += f" ± {digits(ranking.std.at[place])}" if repeats > 1 else ""
-        if digits.style.ranks and not math.isnan(ranking.ranks.at[place]):
+        text = fmt(ranking.mean.at[place])
+        text += f" ± {fmt(ranking.std.at[place])}" if repeats > 1 else ""
+        if fmt.style.ranks and not math.isnan(ranking.ranks.at[place]):
             text += f" ({ranking.ranks.at[place]:g})"
         is_degenerate = bool(ranking.metric.needs_threshold and ranking.degenerate.at[place])
         return text + "†" * is_degenerate + "‡" * (detector in noted)
 
-    return bolded(list(map(entry, ranking.mean)), digits.best(ranking.mean.loc[scenario]))
+    return bolded(list(map(entry, ranking.mean)), fmt.best(ranking.mean.loc[scenario]))
 
 
 def _mean_ranks(ranking: Ranking) -> list[str]:
@@ -151,13 +151,13 @@ def _mean_ranks(ranking: Ranking) -> list[str]:
     return bolded(list(map(number_text, ranks)), is_best)
 
 
-def _by_detector(digits: Digits, columns: dict[str, list[str]], notes: list[str]) -> TextTable:
+def _by_detector(fmt: Formatter, columns: dict[str, list[str]], notes: list[str]) -> TextTable:
     """A row for each detector, best first."""
-    ranks = digits.ranking.ranks.mean()
+    ranks = fmt.ranking.ranks.mean()
     cells = dict(zip(ranks.index, zip(*columns.values(), strict=True), strict=True))
     rows = [[name, *cells[name]] for name in ranks.sort_values(kind="stable").index]
-    table = TextTable(digits.title, ["Detector", *columns], rows, notes=notes)
-    return table.transposed("Detector") if digits.style.transpose else table
+    table = TextTable(fmt.title, ["Detector", *columns], rows, notes=notes)
+    return table.transposed("Detector") if fmt.style.transpose else table
 
 
 def _legend(ranking: Ranking, style: TableStyle) -> str:

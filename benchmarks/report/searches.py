@@ -5,14 +5,14 @@ from typing import Any
 
 import pandas as pd
 
-from occbench.benchmarks.analysis.points import point_title
 from occbench.benchmarks.analysis.ranking import Ranking
+from occbench.benchmarks.analysis.sweep_points import point_title
 from occbench.benchmarks.records.outputs import CANDIDATES
-from occbench.benchmarks.records.record import ConfigRecord
 from occbench.benchmarks.records.results import Results
-from occbench.benchmarks.report.digits import MISSING, PLAIN, Digits, TableStyle
+from occbench.benchmarks.records.run_json import ConfigRecord
 from occbench.benchmarks.report.markup import TextTable, first_of
 from occbench.benchmarks.report.rankings import MAX_ROWS
+from occbench.benchmarks.report.table_style import MISSING, PLAIN, Formatter, TableStyle
 from occbench.detectors.thresholds import LABELLED_RULES
 
 
@@ -45,7 +45,7 @@ def search_tables(results: Results) -> list[TextTable]:
         reasons = (reason for _, config in configs for reason in config.search_failures)
         notes = first_of(f"A candidate failed: {reason}" for reason in reasons)
         table = TextTable(f"Search for {label}: {', '.join(names)}", header, rows, notes=notes)
-        tables.append(table.cut_to(MAX_ROWS, "run.json"))
+        tables.append(table.truncated(MAX_ROWS, "run.json"))
     return tables
 
 
@@ -54,7 +54,7 @@ def candidate_tables(
 ) -> list[TextTable]:
     """A table for each search, best first: each candidate as it stood in its last round."""
     record = ranking.results.record
-    digits = Digits(ranking.by(record.metric), style)
+    fmt = Formatter(ranking.by(record.metric), style)
     part_of_data = "TEST" if record.selection == "test" else "validation"
     note = (
         f"Each figure is the mean on the {part_of_data} rows, in the last round that the candidate "
@@ -66,7 +66,7 @@ def candidate_tables(
         "Round",
         "Repeats",
         "SplitIndices",
-        digits.title,
+        fmt.title,
         "Outcome",
     ]
     tables = []
@@ -77,10 +77,10 @@ def candidate_tables(
         ):
             last = judged.drop_duplicates("params", keep="last")
             order = last.sort_values(["round", "place"], ascending=[False, True])
-            rows = [_candidate_row(each, digits) for each in order.to_dict("records")]
+            rows = [_candidate_row(each, fmt) for each in order.to_dict("records")]
             title = f"Candidates for {label} on {_place(scenario, point)}"
             table = TextTable(title, header, rows, notes=[note], key="candidates")
-            tables.append(table.cut_to(most, CANDIDATES) if most else table)
+            tables.append(table.truncated(most, CANDIDATES) if most else table)
     return tables
 
 
@@ -97,7 +97,7 @@ def _candidates(part: Ranking) -> pd.DataFrame:
     return results.candidates[spelled(results.candidates).isin(spelled(results.runs))]
 
 
-def _candidate_row(judged: dict[str, Any], digits: Digits) -> list[str]:
+def _candidate_row(judged: dict[str, Any], fmt: Formatter) -> list[str]:
     params = ", ".join(f"{name}={value}" for name, value in json.loads(judged["params"]).items())
     rule = judged["threshold"]
     return [
@@ -105,7 +105,7 @@ def _candidate_row(judged: dict[str, Any], digits: Digits) -> list[str]:
         rule + " (uses test labels)" * (rule in LABELLED_RULES),
         *(str(judged[name]) for name in ("round", "repeats")),
         "all" if pd.isna(judged["rows"]) else f"{judged['rows']:,.0f}",
-        digits(judged["figure"]),
+        fmt(judged["figure"]),
         "failed" if pd.isna(judged["figure"]) else "chosen" if judged["kept"] else "lost",
     ]
 

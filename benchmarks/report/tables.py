@@ -12,13 +12,6 @@ from occbench.benchmarks.analysis.verdicts import Audit
 from occbench.benchmarks.analysis.wording import listed, some_of
 from occbench.benchmarks.records.outputs import write_outputs
 from occbench.benchmarks.records.results import Results
-from occbench.benchmarks.report.comparisons import (
-    change_table,
-    other_run_table,
-    published_tables,
-    verdict_summary,
-)
-from occbench.benchmarks.report.digits import PLAIN, TableStyle
 from occbench.benchmarks.report.markup import (
     Code,
     TextTable,
@@ -30,7 +23,14 @@ from occbench.benchmarks.report.markup import (
 from occbench.benchmarks.report.paired_tests import point_tests, reference_table
 from occbench.benchmarks.report.rankings import advice_on, main_tables
 from occbench.benchmarks.report.searches import candidate_tables, search_tables
-from occbench.benchmarks.report.spreadsheet import cell_frame
+from occbench.benchmarks.report.side_by_side import (
+    change_table,
+    other_run_table,
+    published_tables,
+    verdict_summary,
+)
+from occbench.benchmarks.report.table_csv import result_frame
+from occbench.benchmarks.report.table_style import PLAIN, TableStyle
 from occbench.common.names import check_name
 from occbench.common.spreadsheets import csv_text
 
@@ -53,7 +53,7 @@ def document(
 ) -> str:
     check_name("format", form, get_args(Format))
     if form == "csv":
-        return csv_text(cell_frame(ranking, other))
+        return csv_text(result_frame(ranking, other))
     results, audit = ranking.results, Audit.of(ranking)
     main, *others = main_tables(ranking, style)
     tables = [
@@ -96,7 +96,7 @@ def warning_table(results: Results) -> TextTable | None:
         for warning, runs in warned.groupby("warnings", sort=False)
     ]
     table = TextTable("Warnings", ["Scenarios", "Detectors", "Warning"], rows)
-    return table.cut_to(MAX_WARNINGS, "runs.csv") if rows else None
+    return table.truncated(MAX_WARNINGS, "runs.csv") if rows else None
 
 
 def _written(

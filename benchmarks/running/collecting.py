@@ -13,12 +13,12 @@ from occbench.benchmarks.outcome import Failure, Outcome
 from occbench.benchmarks.planning.configurations import Configuration
 from occbench.benchmarks.planning.sections import Params
 from occbench.benchmarks.planning.suite import Suite
-from occbench.benchmarks.records.record import ConfigRecord, RunRecord, ScenarioRecord
 from occbench.benchmarks.records.results import Results
-from occbench.benchmarks.records.runs import in_columns, run_row, runs_frame
-from occbench.benchmarks.records.score_summaries import sketches
+from occbench.benchmarks.records.run_json import ConfigRecord, RunRecord, ScenarioRecord
+from occbench.benchmarks.records.runs_csv import in_columns, run_row, runs_frame
+from occbench.benchmarks.records.score_summaries import summarise
+from occbench.benchmarks.running.hyperparameter_search import SearchState
 from occbench.benchmarks.running.runner import Runner
-from occbench.benchmarks.running.search import SearchState
 from occbench.benchmarks.statistics.jackknife import Jackknife
 from occbench.detectors.registry import COMMON_PARAMETERS, detector_class, has_own_threshold
 
@@ -93,10 +93,10 @@ def _config_record(
     search: SearchState, suite: Suite, outcomes: list[Outcome | Failure]
 ) -> ConfigRecord:
     config, winner, metric = search.config, search.winner, suite.metric
-    first, sketched, n_choosing = outcomes[0], {}, None
+    first, summaries, n_choosing = outcomes[0], {}, None
     if isinstance(first, Outcome) and first.serves(winner.rule):
         cut = threshold_for(first, first.test, winner.rule, metric, config.mix)
-        sketched = sketches(first, cut, is_in_time_order=config.split.dependence == "ordered")
+        summaries = summarise(first, cut, is_in_time_order=config.split.dependence == "ordered")
         if search.history:
             n_choosing = len(
                 (first.test if suite.selection == "test" else first.validation).anomalous
@@ -120,7 +120,7 @@ def _config_record(
         is_transductive=any(isinstance(o, Outcome) and o.is_transductive for o in outcomes),
         jackknife=Jackknife.of(outcomes, winner.rule, metric, config.mix, config.split.kind),
         note=config.note,
-        **sketched,
+        **summaries,
     )
 
 

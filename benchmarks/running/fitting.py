@@ -28,7 +28,7 @@ _shared_work = SharedWork()
 
 
 @dataclass(frozen=True)
-class _Class:
+class _ClassRows:
     """One class's rows, mapped from the staging folder."""
 
     X: Array
@@ -97,13 +97,13 @@ def fit_and_score(fit: Fit, folder: Path) -> list[Outcome]:
 
 def _divided(
     trial: Trial, folder: Path
-) -> tuple[tuple[_Class, _Class], tuple[SplitIndices, SplitIndices]]:
+) -> tuple[tuple[_ClassRows, _ClassRows], tuple[SplitIndices, SplitIndices]]:
     normal, anomalous = _mapped(folder, trial.facts.normal), _mapped(folder, trial.facts.anomalous)
     return (normal, anomalous), trial.split.rows(trial.facts, (normal.metadata, anomalous.metadata))
 
 
 def _training_rows(
-    trial: Trial, classes: tuple[_Class, _Class], roles: tuple[SplitIndices, SplitIndices]
+    trial: Trial, classes: tuple[_ClassRows, _ClassRows], roles: tuple[SplitIndices, SplitIndices]
 ) -> tuple[Array, RowMetadata]:
     """Any anomalies go in among the normal rows, where their place says nothing of them."""
     (X, metadata), (mixed_in, mixed_metadata) = (
@@ -153,13 +153,13 @@ def _clock() -> float:
 
 
 @cache
-def _mapped(folder: Path, facts: ClassFacts) -> _Class:
+def _mapped(folder: Path, facts: ClassFacts) -> _ClassRows:
     def load(name: str) -> Array:
         return np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r"))
 
     metadata = RowMetadata(*(load(name) if name else None for name in facts.metadata_ids))
     hashes = row_hashes(X := load(facts.rows_id))
-    return _Class(X, metadata, hashes, first_copies(hashes))
+    return _ClassRows(X, metadata, hashes, first_copies(hashes))
 
 
 def _count_in(hashes: Array, sorted_others: Array) -> int:

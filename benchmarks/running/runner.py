@@ -18,12 +18,12 @@ from occbench.benchmarks.planning.trials import Batch, Fit, Trial, batches
 from occbench.benchmarks.records.outputs import TRACEBACKS, write_outputs
 from occbench.benchmarks.records.provenance import Ingredients
 from occbench.benchmarks.records.store import FILE_NAME, Store
-from occbench.benchmarks.running.attempts import Answer
-from occbench.benchmarks.running.debugging import DebugPool
-from occbench.benchmarks.running.setup import Setup
-from occbench.benchmarks.running.snapshot import Snapshot
+from occbench.benchmarks.running.debug_pool import DebugPool
+from occbench.benchmarks.running.in_worker import Answer
+from occbench.benchmarks.running.input_snapshot import Snapshot
 from occbench.benchmarks.running.spot_checks import Origin, Stored, spot_checks
 from occbench.benchmarks.running.staging import Staging
+from occbench.benchmarks.running.worker_setup import Setup
 from occbench.benchmarks.splitting.facts import ScenarioFacts
 from occbench.common.progress import progress_bar, say
 from occbench.datasets import DataUnavailableError
@@ -221,11 +221,11 @@ def _pool(snapshot: Snapshot, jobs: int | None, address: str | None, debug: bool
     if debug:
         return DebugPool(snapshot.setup)
     if address is None:
-        from occbench.benchmarks.running.local import LocalPool
+        from occbench.benchmarks.running.local_pool import LocalPool
 
         return LocalPool(snapshot.setup, jobs)
     try:
-        from occbench.benchmarks.running.cluster import ClusterPool
+        from occbench.benchmarks.running.dask_pool import ClusterPool
     except ImportError as error:
         raise ValueError("--scheduler needs Dask: install occbench with its dask extra") from error
     return ClusterPool(snapshot, address)

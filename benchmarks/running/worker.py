@@ -7,11 +7,11 @@ from functools import partial
 from occbench.benchmarks.outcome import Failure
 from occbench.benchmarks.planning.dependencies import Inputs
 from occbench.benchmarks.planning.trials import Fit, Trial
-from occbench.benchmarks.running import attempts
-from occbench.benchmarks.running.attempts import Answer
+from occbench.benchmarks.running import in_worker
+from occbench.benchmarks.running.in_worker import Answer
 from occbench.benchmarks.running.processes import DiedError, Process
-from occbench.benchmarks.running.setup import Setup
-from occbench.benchmarks.running.warming import kind_of
+from occbench.benchmarks.running.warm_up import kind_of
+from occbench.benchmarks.running.worker_setup import Setup
 
 LEAST_WARM_UP_SECONDS = 20
 MOST_PROCESSES = 3
@@ -35,7 +35,7 @@ class Worker:
         limit = self._setup.time_limit
         try:
             process = self._warmed_up(fit[0])
-            while (answer := process.call(limit, attempts.attempt_apart, fit)) is None:
+            while (answer := process.call(limit, in_worker.attempt_apart, fit)) is None:
                 process.stop()
                 process = self._warmed_up(fit[0])
             return answer
@@ -47,7 +47,7 @@ class Worker:
     def rehearse(self, trial: Trial) -> Inputs:
         """Return what a detector that is not built in reads as it loads and fits to noise."""
         try:
-            return self._warmed_up(trial).call(None, attempts.inputs)
+            return self._warmed_up(trial).call(None, in_worker.inputs)
         except DiedError:
             return {}
 
@@ -67,7 +67,7 @@ class Worker:
         if kind_of(trial) not in self._cold:
             limit = max(self._setup.time_limit, LEAST_WARM_UP_SECONDS)
             try:
-                process.call(None if trial.is_built_in else limit, attempts.warm_up, trial)
+                process.call(None if trial.is_built_in else limit, in_worker.warm_up, trial)
             except (TimeoutError, DiedError):  # Real rows may suit it better than noise.
                 self._cold.add(kind_of(trial))
         return process
@@ -81,6 +81,6 @@ class Worker:
             if len(self._processes) == MOST_PROCESSES:  # Close the one that has been idle longest.
                 self._processes.pop(next(iter(self._processes))).close()
             self._processes[key] = process or Process(
-                partial(attempts.prepare, self._setup, third_party)
+                partial(in_worker.prepare, self._setup, third_party)
             )
             return self._processes[key]

@@ -37,7 +37,7 @@ class BlockSplitter:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def cut(self, count: int) -> tuple["BlockSplitter", "BlockSplitter"]:
+    def split_at(self, count: int) -> tuple["BlockSplitter", "BlockSplitter"]:
         """Return about ``count`` rows from the front, and the rest."""
         (place,) = self._nearest_gaps([count])
         return self._part(slice(place)), self._part(slice(place, None))

@@ -132,11 +132,13 @@ class Split:
             return self._official_rows(facts, metadata)
         pool, validation = self._set_aside(facts, metadata, np.arange(facts.count), self.kind)
         if self.kind == "ordered":  # Training, then validation, then the test.
-            queue = self._queue(facts, metadata, np.arange(facts.count), self.kind)
-            train, later = queue.cut(self._n_training(len(pool)))
-            aside, test = later.cut(len(validation))
+            splitter = self._splitter(facts, metadata, np.arange(facts.count), self.kind)
+            train, later = splitter.split_at(self._n_training(len(pool)))
+            aside, test = later.split_at(len(validation))
             return SplitIndices(self._sampled(facts, train.rows), test.rows, aside.rows)
-        train, test = self._queue(facts, metadata, pool, self.kind).cut(self._n_training(len(pool)))
+        train, test = self._splitter(facts, metadata, pool, self.kind).split_at(
+            self._n_training(len(pool))
+        )
         if self.kind == "grouped":
             return SplitIndices(self._sampled(facts, train.rows), test.rows, validation)
         return SplitIndices(train.rows, test.rows, validation)
@@ -177,11 +179,11 @@ class Split:
         self, facts: ClassFacts, metadata: RowMetadata, rows: Array, dependence: Dependence
     ) -> tuple[Array, Array]:
         """Return the rows in use, and the validation rows, which are the same in every repeat."""
-        queue = BlockSplitter.of(rows, metadata, dependence, self._rng(facts, _VALIDATION))
+        splitter = BlockSplitter.of(rows, metadata, dependence, self._rng(facts, _VALIDATION))
         if dependence == "ordered":
-            aside, pool = queue.cut(len(rows) - self._n_pooled(len(rows)))
+            aside, pool = splitter.split_at(len(rows) - self._n_pooled(len(rows)))
         else:
-            pool, aside = queue.cut(self._n_pooled(len(rows)))
+            pool, aside = splitter.split_at(self._n_pooled(len(rows)))
         return pool.rows, aside.rows
 
     def _spared(
@@ -192,7 +194,7 @@ class Split:
         if len(anomalous.train) >= count:
             return anomalous.train, anomalous.test
         dependence: Dependence = "grouped" if self.dependence == "grouped" else "random"
-        spare, test = self._queue(facts, metadata, anomalous.test, dependence).cut(count)
+        spare, test = self._splitter(facts, metadata, anomalous.test, dependence).split_at(count)
         return self._sampled(facts, spare.rows), test.rows
 
     def _finished(
@@ -243,7 +245,7 @@ class Split:
     def _n_training(self, n_pooled: int) -> int:
         return math.floor(self.train_fraction * n_pooled + 1e-9)
 
-    def _queue(
+    def _splitter(
         self, facts: ClassFacts, metadata: RowMetadata, rows: Array, dependence: Dependence
     ) -> BlockSplitter:
         return BlockSplitter.of(rows, metadata, dependence, self._rng(facts, _REPEAT, self._draw))

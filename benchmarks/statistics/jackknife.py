@@ -92,7 +92,7 @@ class Jackknife(BaseModel):
         if len(trials) < max(2, len(outcomes)):
             return None
         tests = [
-            _Test(each, threshold_for(each, each.test, rule, metric, mix), mix) for each in trials
+            _Repeat(each, threshold_for(each, each.test, rule, metric, mix), mix) for each in trials
         ]
         normal, anomalous = zip(*(test.blocks for test in tests), strict=True)
         on_fixed_rows = tests if is_fixed(split) else []
@@ -137,7 +137,7 @@ class Jackknife(BaseModel):
         )
 
 
-class _Test:
+class _Repeat:
     """One repeat. Each array of results has a row for each block left out, then one for none."""
 
     def __init__(self, outcome: Outcome, cut: float, mix: Mix | None) -> None:

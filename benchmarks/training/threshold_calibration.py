@@ -53,7 +53,7 @@ def folds(
     return [*(_thinned(fold, size, rng) for fold in held), Fold(rows, rows[:0])]
 
 
-def unheld(
+def whole_fold(
     X: Array, metadata: RowMetadata, dependence: Dependence, rng: np.random.Generator
 ) -> Fold:
     """Every row, for a rule that holds none out."""

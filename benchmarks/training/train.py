@@ -8,7 +8,7 @@ from occbench.benchmarks.training.threshold_calibration import (
     carried_over,
     folds,
     no_stricter_than,
-    unheld,
+    whole_fold,
 )
 from occbench.datasets.dataset import Dependence, RowMetadata
 from occbench.datasets.preprocessing import Preprocessor, Recipe
@@ -55,7 +55,7 @@ def train(
     if is_rate(check_rule(detector.threshold)):
         *others, last = plan = folds(X, metadata, dependence, calibration_rng or rng)
     else:
-        *others, last = plan = [unheld(X, metadata, dependence, rng)]
+        *others, last = plan = [whole_fold(X, metadata, dependence, rng)]
     is_all = np.array_equal(last.train, np.arange(len(X)))
     preprocessor, rows = Preprocessor.fit(
         X if is_all else X[last.train],

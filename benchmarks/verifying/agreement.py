@@ -9,21 +9,21 @@ import pandas as pd
 
 from occbench.benchmarks.metrics import measure, threshold_for
 from occbench.benchmarks.outcome import Failure, Outcome
-from occbench.benchmarks.records.record import ConfigRecord
 from occbench.benchmarks.records.results import Results
-from occbench.benchmarks.records.runs import OK, in_columns, run_row
+from occbench.benchmarks.records.run_json import ConfigRecord
+from occbench.benchmarks.records.runs_csv import OK, in_columns, run_row
 from occbench.benchmarks.verifying.findings import DIFFERS, ROUNDING, SAME, UNCONFIRMED
 
-FIGURE_ROUNDING = 0.001
+METRIC_ROUNDING = 0.001
 SCORE_ROUNDING = 1e-4
 """A row this near the cut, in deviations of the normal rows' scores, may fall on either side."""
 SPREADS = 3
 _BY_THE_MACHINE = re.compile("^timed out|worker|MemoryError|^the data set is unavailable")
 """Failures that another machine need not have."""
-Row = dict[str, Any]
+TrialCheck = dict[str, Any]
 
 
-def figures_of(run: Row, now: Row) -> dict[str, tuple[float, float]]:
+def paired_values(run: TrialCheck, now: TrialCheck) -> dict[str, tuple[float, float]]:
     """Pair each number in a recorded row with the same trial's, measured again."""
     if pd.isna(run["n_calibration"]) and now.get("n_calibration"):  # It was counted in n_train.
         now = now | {"n_train": now["n_train"] + now["n_calibration"]}
@@ -31,19 +31,19 @@ def figures_of(run: Row, now: Row) -> dict[str, tuple[float, float]]:
     return {name: (run[name], now[name]) for name in numbers if pd.notna(run.get(name))}
 
 
-def compared(
+def compare_trial(
     results: Results,
     config: ConfigRecord,
     repeat: int,
     outcome: Outcome | Failure,
     repeats: list[Outcome | Failure] | None = None,
-) -> Row:
+) -> TrialCheck:
     """Judge every figure of one trial. With the cell's refitted ``repeats``, allow their spread."""
     metric, mix = results.record.metric, results.record.scenarios[config.scenario].mix
     runs = results.runs_of(config).set_index("repeat")
     then, now = runs.loc[repeat].to_dict(), run_row(outcome, config.threshold, metric, mix)
 
-    def row(name: str, verdict: str) -> Row:
+    def row(name: str, verdict: str) -> TrialCheck:
         names = {"scenario": config.scenario, **in_columns(config.point), "detector": config.label}
         figures = {"figure": name, "recorded": then[name], "refitted": now.get(name, np.nan)}
         return names | {"repeat": repeat} | figures | {"verdict": verdict}
@@ -59,7 +59,7 @@ def compared(
     if pd.isna(then[metric]):
         return row(metric, DIFFERS)
 
-    test, pairs = outcome.test, figures_of(then, now)
+    test, pairs = outcome.test, paired_values(then, now)
     cut = threshold_for(outcome, test, config.threshold, metric, mix)
     nudge = SCORE_ROUNDING * np.std(test.normal)
     nearby = [measure(outcome, test, cut + step, mix) for step in (-nudge, nudge)]
@@ -72,7 +72,7 @@ def compared(
             if name.endswith("_seconds") or name == "n_flagged":
                 continue
             reach = [refitted, *(each.get(name, refitted) for each in nearby)]
-            slack = FIGURE_ROUNDING * max(1, abs(refitted))
+            slack = METRIC_ROUNDING * max(1, abs(refitted))
             if np.isclose(recorded, refitted, rtol=1e-9, atol=1e-9):
                 yield name, SAME
             elif name.startswith("n_") or name.endswith("_duplicates"):

@@ -7,9 +7,9 @@ import pandas as pd
 
 from occbench.benchmarks.records import provenance
 from occbench.benchmarks.records.outputs import CANDIDATES
-from occbench.benchmarks.records.record import ConfigRecord
 from occbench.benchmarks.records.results import Results
-from occbench.benchmarks.verifying.findings import Checks, Finding, Unchecked
+from occbench.benchmarks.records.run_json import ConfigRecord
+from occbench.benchmarks.verifying.findings import Checked, Checks, Unchecked
 
 
 def candidate_checks(results: Results) -> Checks:
@@ -18,7 +18,7 @@ def candidate_checks(results: Results) -> Checks:
             yield Unchecked(f"the searches: there is no {CANDIDATES}")
         return
     fault = next(_faults(results), None)
-    yield Finding(not fault, f"{CANDIDATES} {fault or 'has the rounds and winners of run.json'}")
+    yield Checked(not fault, f"{CANDIDATES} {fault or 'has the rounds and winners of run.json'}")
     yield Unchecked("the candidates' own figures: no search is repeated", is_routine=True)
 
 

@@ -13,10 +13,10 @@ from occbench.benchmarks.analysis.wording import some_of
 from occbench.benchmarks.metrics import CEILINGS, from_rates, registered_metrics
 from occbench.benchmarks.planning.detector_spec import DetectorSpec
 from occbench.benchmarks.records import provenance
-from occbench.benchmarks.records.record import ConfigRecord, RunRecord
 from occbench.benchmarks.records.results import Results
-from occbench.benchmarks.records.runs import NOT_RUN, OK
-from occbench.benchmarks.verifying.findings import Checks, Finding, Unchecked, trial_name
+from occbench.benchmarks.records.run_json import ConfigRecord, RunRecord
+from occbench.benchmarks.records.runs_csv import NOT_RUN, OK
+from occbench.benchmarks.verifying.findings import Checked, Checks, Unchecked, trial_name
 
 _SLACK = 1e-6
 _COUNTED = "n_train", "n_test", "n_test_normal", "n_flagged"
@@ -27,12 +27,12 @@ def record_checks(results: Results) -> Checks:
     """The tables go by the record and a refit by its suite, so the two must be of one run."""
     record, registered = results.record, registered_metrics()
     if record.suite and (fault := next(_departures(record, record.suite), None)):
-        yield Finding(False, f"run.json {fault}")
+        yield Checked(False, f"run.json {fault}")
     for name, metric in record.own_metrics.items():
         if name not in registered:
             yield Unchecked(f"the metric {name}: give its --plugin")
         elif registered[name].higher_is_better != metric.higher_is_better:
-            yield Finding(False, f"run.json ranks by {name} the other way from its plug-in")
+            yield Checked(False, f"run.json ranks by {name} the other way from its plug-in")
     if record.published:
         yield Unchecked("the published figures, against their source", is_routine=True)
     if record.unavailable:
@@ -41,16 +41,16 @@ def record_checks(results: Results) -> Checks:
 
 def row_checks(results: Results) -> Checks:
     origin = provenance.load(results.folder)
-    may_have_holes = not origin or "merged" in origin
+    may_have_gaps = not origin or "merged" in origin
     faults = (
         fault
         for config in results.record.configs
-        for fault in _faults(results, config, results.runs_of(config), may_have_holes)
+        for fault in _faults(results, config, results.runs_of(config), may_have_gaps)
     )
     fault = next(faults, None)
-    yield Finding(not fault, f"runs.csv: {fault or 'the figures of each row fit each other'}")
-    if len(holes := results.runs[results.runs["status"] == NOT_RUN]):
-        names = (holes["detector"] + " on " + holes["scenario"]).unique()
+    yield Checked(not fault, f"runs.csv: {fault or 'the figures of each row fit each other'}")
+    if len(gaps := results.runs[results.runs["status"] == NOT_RUN]):
+        names = (gaps["detector"] + " on " + gaps["scenario"]).unique()
         yield Unchecked(f"{some_of(names)}: recorded as not run")
 
 
@@ -76,11 +76,11 @@ def _departures(record: RunRecord, suite: dict[str, Any]) -> Iterator[str]:
 
 
 def _faults(
-    results: Results, config: ConfigRecord, runs: pd.DataFrame, may_have_holes: bool
+    results: Results, config: ConfigRecord, runs: pd.DataFrame, may_have_gaps: bool
 ) -> Iterator[str]:
-    is_hole = runs["status"] == NOT_RUN
-    if is_hole.any() and not (may_have_holes and is_hole.all() and not config.histogram):
-        yield f"{trial_name(runs[is_hole].iloc[0])} is marked as not run, but it ran"
+    is_gap = runs["status"] == NOT_RUN
+    if is_gap.any() and not (may_have_gaps and is_gap.all() and not config.histogram):
+        yield f"{trial_name(runs[is_gap].iloc[0])} is marked as not run, but it ran"
     finished = runs[runs["status"] == OK]
     # A column that an earlier release or another merged run lacked is empty in the whole cell.
     measured = [name for name in runs.columns if finished[name].notna().any()]

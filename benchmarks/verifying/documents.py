@@ -12,14 +12,14 @@ from markupsafe import escape
 from occbench.benchmarks.analysis.ranking import Ranking
 from occbench.benchmarks.analysis.wording import some_of
 from occbench.benchmarks.records.outputs import NAMES, REPORT
-from occbench.benchmarks.records.record import RunRecord
 from occbench.benchmarks.records.results import Results, read_record
-from occbench.benchmarks.records.runs import NOT_RUN
+from occbench.benchmarks.records.run_json import RunRecord
+from occbench.benchmarks.records.runs_csv import NOT_RUN
 from occbench.benchmarks.records.store import FILE_NAME
 from occbench.benchmarks.report.markup import latex_text, markdown_text
 from occbench.benchmarks.report.tables import FILE_NAMES, Format, document
-from occbench.benchmarks.verifying import old_documents
-from occbench.benchmarks.verifying.findings import Checks, Finding, Unchecked
+from occbench.benchmarks.verifying import earlier_formats
+from occbench.benchmarks.verifying.findings import Checked, Checks, Unchecked
 from occbench.common.spreadsheets import unescaped
 
 _FILES: dict[Format, str] = FILE_NAMES | {"html": REPORT}
@@ -39,7 +39,7 @@ def document_checks(results: Results) -> Checks:
     try:
         Ranking.of(results)
     except ValueError as error:
-        yield Finding(False, f"the tables cannot be rebuilt: {error}")
+        yield Checked(False, f"the tables cannot be rebuilt: {error}")
         return
     is_old = read_record(folder)[1]["format"] < RunRecord.model_fields["format"].default
     for form, name in _FILES.items():
@@ -50,10 +50,10 @@ def document_checks(results: Results) -> Checks:
         ranking = Ranking.of(results, reference=_reference(text, form, results))
         fault = _difference(text, rebuilt := _rebuilt(ranking, form), form, ranking)
         if not (fault and is_old):
-            yield Finding(not fault, f"{name} {fault or 'follows from runs.csv'}")
+            yield Checked(not fault, f"{name} {fault or 'follows from runs.csv'}")
             continue
         fault = _old_difference(text, rebuilt, form, ranking)
-        yield Finding(not fault, f"{name} {fault or 'has the means and ranks of runs.csv'}")
+        yield Checked(not fault, f"{name} {fault or 'has the means and ranks of runs.csv'}")
         old.append(name)
     if old:
         yield Unchecked(
@@ -108,10 +108,10 @@ def _difference(text: str, rebuilt: str, form: Format, ranking: Ranking) -> str 
 
 def _old_difference(text: str, rebuilt: str, form: Format, ranking: Ranking) -> str | None:
     if (ranking.results.runs["status"] == NOT_RUN).any():
-        rebuilt = _rebuilt(ranking := old_documents.with_holes_failed(ranking), form)
+        rebuilt = _rebuilt(ranking := earlier_formats.with_gaps_failed(ranking), form)
     if form == "csv":
-        return _cell_difference(*old_documents.comparable(_cells(text), _cells(rebuilt)), ranking)
-    return old_documents.difference(text, rebuilt, form, ranking)
+        return _cell_difference(*earlier_formats.comparable(_cells(text), _cells(rebuilt)), ranking)
+    return earlier_formats.difference(text, rebuilt, form, ranking)
 
 
 def _cells(text: str) -> pd.DataFrame:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from occbench.benchmarks.verifying.findings import Checks, Finding, Unchecked
+from occbench.benchmarks.verifying.findings import Checked, Checks, Unchecked
 
 
 def environment_checks(then: dict[str, Any], now: dict[str, Any]) -> Checks:
@@ -24,19 +24,19 @@ def is_elsewhere(then: dict[str, Any], now: dict[str, Any]) -> bool:
     )
 
 
-def _compared(then: dict[str, Any], now: dict[str, Any]) -> Iterator[Finding]:
+def _compared(then: dict[str, Any], now: dict[str, Any]) -> Iterator[Checked]:
     data = then.get("data", {})
     changed = [name for name, facts in now["data"].items() if data.get(name) != facts]
-    yield Finding(not changed, f"the rows of {', '.join(changed or now['data'])}")
+    yield Checked(not changed, f"the rows of {', '.join(changed or now['data'])}")
 
     recorded_plugins = {plugin["sha256"] for plugin in then.get("plugins", ())}
     for plugin in now["plugins"] if "plugins" in then else ():
-        yield Finding(plugin["sha256"] in recorded_plugins, f"the plug-in {plugin['file']}")
+        yield Checked(plugin["sha256"] in recorded_plugins, f"the plug-in {plugin['file']}")
     for detector, files in now["files"].items():
         recorded = then.get("files", {}).get(detector, files)
         changed = [name for name, content in files.items() if recorded.get(name) != content]
         if "files" in then:
-            yield Finding(not changed, f"{detector}'s files: {', '.join(changed or files)}")
+            yield Checked(not changed, f"{detector}'s files: {', '.join(changed or files)}")
 
     before, after = (r.get("versions", {}) | r.get("other_libraries", {}) for r in (then, now))
     yield _changes("the versions of Python and the libraries", before, after)
@@ -45,6 +45,6 @@ def _compared(then: dict[str, Any], now: dict[str, Any]) -> Iterator[Finding]:
     yield _changes("the hardware", then.get("hardware", {}), hardware | {"device": "cpu"})
 
 
-def _changes(subject: str, then: dict[str, Any], now: dict[str, Any]) -> Finding:
+def _changes(subject: str, then: dict[str, Any], now: dict[str, Any]) -> Checked:
     changes = [f"{k} was {v}, and is {now[k]}" for k, v in then.items() if now.get(k, v) != v]
-    return Finding(not changes, ": ".join(filter(None, [subject, "; ".join(changes)])))
+    return Checked(not changes, ": ".join(filter(None, [subject, "; ".join(changes)])))

@@ -11,7 +11,7 @@ SAME, ROUNDING, UNCONFIRMED, DIFFERS = "same", "within rounding", "unconfirmed",
 
 
 @dataclass(frozen=True)
-class Finding:
+class Checked:
     agrees: bool
     text: str
     only_explains: bool = False
@@ -33,7 +33,7 @@ class Unchecked:
         return not self.is_routine
 
 
-Checks = Iterator[Finding | Unchecked]
+Checks = Iterator[Checked | Unchecked]
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,11 +43,11 @@ class Verification:
     trials: pd.DataFrame
     """For each refitted trial, its verdict and the figure that decided it."""
     n_recorded: int
-    checks: list[Finding | Unchecked]
+    checks: list[Checked | Unchecked]
 
     @property
-    def findings(self) -> list[Finding]:
-        return [each for each in self.checks if isinstance(each, Finding)]
+    def findings(self) -> list[Checked]:
+        return [each for each in self.checks if isinstance(each, Checked)]
 
     @property
     def not_checked(self) -> list[str]:
@@ -89,7 +89,7 @@ _GAP = "NOT CHECKED"
 _LABELS = SAME, "differs", "not checked", _GAP, DIFFERS
 
 
-def _label(check: Finding | Unchecked) -> str:
+def _label(check: Checked | Unchecked) -> str:
     if isinstance(check, Unchecked):
         return "not checked" if check.is_routine else _GAP
     return SAME if check.agrees else "differs" if check.only_explains else DIFFERS

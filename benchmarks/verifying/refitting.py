@@ -16,21 +16,21 @@ from occbench.benchmarks.planning.suite import Suite
 from occbench.benchmarks.planning.suite_file import load_suite
 from occbench.benchmarks.planning.trials import Trial
 from occbench.benchmarks.records import provenance
-from occbench.benchmarks.records.record import ConfigRecord
 from occbench.benchmarks.records.results import Results
-from occbench.benchmarks.records.runs import NOT_RUN, OK
+from occbench.benchmarks.records.run_json import ConfigRecord
+from occbench.benchmarks.records.runs_csv import NOT_RUN, OK
 from occbench.benchmarks.running.runner import Runner, open_runner
 from occbench.benchmarks.splitting.facts import ScenarioFacts
-from occbench.benchmarks.verifying.agreement import Row, compared
+from occbench.benchmarks.verifying.agreement import TrialCheck, compare_trial
 from occbench.benchmarks.verifying.environment import environment_checks, is_elsewhere
-from occbench.benchmarks.verifying.findings import DIFFERS, UNCONFIRMED, Finding, Unchecked
+from occbench.benchmarks.verifying.findings import DIFFERS, UNCONFIRMED, Checked, Unchecked
 from occbench.detectors.registry import detector_class, detectors_in
 
 FEWEST_FOR_A_SPREAD, MOST_FOR_A_SPREAD = 5, 20
 
 
 @dataclass(frozen=True)
-class Drawn:
+class SampledTrial:
     recorded: ConfigRecord
     planned: Configuration
     repeat: int
@@ -45,7 +45,7 @@ class Drawn:
 
 def refit(
     results: Results, count: int, rng: random.Random, suite: str | Path | None, jobs: int | None
-) -> tuple[list[Row], list[Finding | Unchecked]]:
+) -> tuple[list[TrialCheck], list[Checked | Unchecked]]:
     """Return a row for each refitted trial, and what else was found."""
     recorded = provenance.load(results.folder)
     skipped: dict[str, None] = {}
@@ -64,9 +64,9 @@ def refit(
         runner.complete([each.trial for each in sample], "Refitting")
         here = provenance.described(data, runner.ingredients())
         rows = [_judged(results, each, runner, is_elsewhere(recorded, here)) for each in sample]
-    checks: list[Finding | Unchecked] = [*map(Unchecked, skipped)]
+    checks: list[Checked | Unchecked] = [*map(Unchecked, skipped)]
     if suite is None:  # One that is given lacks the run's options.
-        checks += [Finding(False, text) for each in sample for text in _misstated(results, each)]
+        checks += [Checked(False, text) for each in sample for text in _misstated(results, each)]
     if n_unconfirmed := sum(row["verdict"] == UNCONFIRMED for row in rows):
         checks.append(
             Unchecked(
@@ -77,9 +77,9 @@ def refit(
     return rows, [*checks, *(environment_checks(recorded, here) if sample else ())]
 
 
-def _judged(results: Results, drawn: Drawn, runner: Runner, is_moved: bool) -> Row:
+def _judged(results: Results, drawn: SampledTrial, runner: Runner, is_moved: bool) -> TrialCheck:
     outcome = runner.outcome(drawn.trial)
-    row = compared(results, drawn.recorded, drawn.repeat, outcome)
+    row = compare_trial(results, drawn.recorded, drawn.repeat, outcome)
     if not (is_moved and row["verdict"] == DIFFERS and isinstance(outcome, Outcome)):
         return row
     # Training by gradient descent can grow rounding into as much as another seed changes.
@@ -88,10 +88,10 @@ def _judged(results: Results, drawn: Drawn, runner: Runner, is_moved: bool) -> R
     trials = drawn.trials(min(max(results.repeats, FEWEST_FOR_A_SPREAD), MOST_FOR_A_SPREAD))
     runner.complete(trials, f"Measuring the spread of {drawn.recorded.label}")
     repeats = list(map(runner.outcome, trials))
-    return compared(results, drawn.recorded, drawn.repeat, outcome, repeats)
+    return compare_trial(results, drawn.recorded, drawn.repeat, outcome, repeats)
 
 
-def _misstated(results: Results, drawn: Drawn) -> Iterator[str]:
+def _misstated(results: Results, drawn: SampledTrial) -> Iterator[str]:
     """What the tables' notes say of a cell must be what was refitted."""
     config, planned = drawn.recorded, drawn.planned
     scenario = results.record.scenarios[config.scenario]
@@ -184,7 +184,7 @@ def _sample(
     count: int,
     rng: random.Random,
     skipped: dict[str, None],
-) -> tuple[list[Drawn], dict[str, ScenarioFacts]]:
+) -> tuple[list[SampledTrial], dict[str, ScenarioFacts]]:
     """Draw trials where their data can be had."""
     queue, count = _queue(results, configs, count, rng)
     sample, data, lacking = [], {}, set()
@@ -202,7 +202,7 @@ def _sample(
             lacking.add(name)
             skipped[f"{name}: {error}"] = None
             continue
-        sample.append(Drawn(config, _as_recorded(planned, results, config), repeat))
+        sample.append(SampledTrial(config, _as_recorded(planned, results, config), repeat))
         if len(sample) == count:
             break
     return sample, data

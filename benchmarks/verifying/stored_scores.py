@@ -8,13 +8,13 @@ import numpy as np
 from occbench.benchmarks.metrics import METRICS, all_metrics
 from occbench.benchmarks.outcome import Outcome
 from occbench.benchmarks.records import provenance
-from occbench.benchmarks.records.record import ConfigRecord, RunRecord
 from occbench.benchmarks.records.results import Results
-from occbench.benchmarks.records.runs import OK, run_row
+from occbench.benchmarks.records.run_json import ConfigRecord, RunRecord
+from occbench.benchmarks.records.runs_csv import OK, run_row
 from occbench.benchmarks.records.store import FILE_NAME, Store
 from occbench.benchmarks.statistics.jackknife import Jackknife
-from occbench.benchmarks.verifying.agreement import figures_of
-from occbench.benchmarks.verifying.findings import Checks, Finding, Unchecked, trial_name
+from occbench.benchmarks.verifying.agreement import paired_values
+from occbench.benchmarks.verifying.findings import Checked, Checks, Unchecked, trial_name
 
 
 def store_checks(results: Results) -> Checks:
@@ -41,16 +41,16 @@ def store_checks(results: Results) -> Checks:
                 if has_its_fits:  # Two quick fits can take equally long.
                     n_retimed += now.pop("score_seconds") != run["score_seconds"]
                 if fault := next(_differences(run, now, outcome), None):
-                    yield Finding(False, f"runs.csv: {trial_name(run)} {fault}")
+                    yield Checked(False, f"runs.csv: {trial_name(run)} {fault}")
                     return
                 n_checked += run["status"] == OK
                 outcomes.append(outcome)
             if len(outcomes) == record.repeats and (name := _misrecorded(record, config, outcomes)):
                 where = f"{config.label} on {config.scenario}"
-                yield Finding(False, f"run.json: the store gives {where} another {name}")
+                yield Checked(False, f"run.json: the store gives {where} another {name}")
                 return
     if n_checked:
-        yield Finding(True, f"runs.csv: {n_checked:,} rows follow from the store's scores")
+        yield Checked(True, f"runs.csv: {n_checked:,} rows follow from the store's scores")
     if n_absent := (results.runs["status"] == OK).sum() - n_checked:
         yield Unchecked(f"the scores of {n_absent:,} rows of runs.csv: the store lacks those fits")
     if n_retimed:
@@ -78,7 +78,7 @@ def _misrecorded(record: RunRecord, config: ConfigRecord, outcomes: list[Outcome
 def _differences(run: dict[str, Any], now: dict[str, Any], outcome: Outcome) -> Iterator[str]:
     if (run["status"] == OK) != (now["status"] == OK):
         yield f"has the status {run['status']!r}, where the store gives {now['status']!r}"
-    for name, (recorded, stored) in figures_of(run, now).items():
+    for name, (recorded, stored) in paired_values(run, now).items():
         if not np.isclose(recorded, stored, rtol=1e-9, atol=1e-9):
             yield f"has {name} {recorded:.6g}, where the store gives {stored:.6g}"
     if run["status"] == OK and outcome.warnings not in run["warnings"]:

@@ -14,7 +14,7 @@ from occbench.benchmarks.records.results import Results
 from occbench.benchmarks.verifying.candidates import candidate_checks
 from occbench.benchmarks.verifying.consistency import record_checks, row_checks
 from occbench.benchmarks.verifying.documents import document_checks
-from occbench.benchmarks.verifying.findings import Finding, Unchecked, Verification
+from occbench.benchmarks.verifying.findings import Checked, Unchecked, Verification
 from occbench.benchmarks.verifying.refitting import refit
 from occbench.benchmarks.verifying.stored_scores import store_checks
 from occbench.detectors.registry import load_plugins
@@ -63,13 +63,13 @@ def verify(
     return Verification(pd.DataFrame(rows), n_recorded, list(dict.fromkeys(checks)))
 
 
-def _without_fitting(results: Results) -> list[Finding | Unchecked]:
+def _without_fitting(results: Results) -> list[Checked | Unchecked]:
     return [each for checks in _WITHOUT_FITTING for each in checks(results)]
 
 
-def _of_change(name: str, checks: list[Finding | Unchecked]) -> list[Finding | Unchecked]:
+def _of_change(name: str, checks: list[Checked | Unchecked]) -> list[Checked | Unchecked]:
     """An audit may have a dozen changes, so each gets one line unless there is more to say."""
     told = [each for each in checks if each.matters]
-    if not any(isinstance(each, Finding) for each in told):
-        told.append(Finding(True, "its rows and tables"))
+    if not any(isinstance(each, Checked) for each in told):
+        told.append(Checked(True, "its rows and tables"))
     return [replace(each, text=f"changes/{name}: {each.text}") for each in told]

@@ -11,9 +11,9 @@ import yaml
 from occbench.benchmarks import Results
 from occbench.benchmarks.metrics import METRICS
 from occbench.benchmarks.outcome import Failure
-from occbench.benchmarks.records.record import ConfigRecord, RunRecord, ScenarioRecord
-from occbench.benchmarks.records.runs import runs_frame
-from occbench.benchmarks.running import debugging, runner
+from occbench.benchmarks.records.run_json import ConfigRecord, RunRecord, ScenarioRecord
+from occbench.benchmarks.records.runs_csv import runs_frame
+from occbench.benchmarks.running import debug_pool, runner
 from occbench.benchmarks.statistics.jackknife import Jackknife, Sample
 
 PLUGIN_HEADER = """
@@ -100,7 +100,7 @@ def fits(monkeypatch):
     """Run fits in this process, which is quicker than starting workers, and list them."""
     done = []
 
-    class ListingPool(debugging.DebugPool):
+    class ListingPool(debug_pool.DebugPool):
         def attempt(self, fit):
             done.append(fit)
             try:
@@ -108,7 +108,7 @@ def fits(monkeypatch):
             except ValueError as error:
                 return Failure(str(error))
 
-    monkeypatch.setattr(debugging, "fit_to_noise", lambda _: None)
+    monkeypatch.setattr(debug_pool, "fit_to_noise", lambda _: None)
     monkeypatch.setattr(runner, "_pool", lambda snapshot, *_: ListingPool(snapshot.setup))
     return done
 

@@ -137,7 +137,7 @@ def test_whatever_a_plug_in_reads_reaches_the_workers_and_nothing_else(lab, monk
     detectors = {"scattered": None, "plain": {"params": {"power": 6}}, "kde": None}
     suite, sent = lab.suite(detectors=detectors, repeats=2), []
     monkeypatch.setattr(
-        "occbench.benchmarks.running.cluster.write_atomically",
+        "occbench.benchmarks.running.dask_pool.write_atomically",
         lambda path, content: (sent.append(path.name), write_atomically(path, content)),
     )
     options = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}

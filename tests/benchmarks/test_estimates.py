@@ -13,8 +13,8 @@ from occbench.benchmarks import Ranking, Results, metrics, register_metric, run
 from occbench.benchmarks.analysis.advice import Performance
 from occbench.benchmarks.metrics import METRICS
 from occbench.benchmarks.outcome import Outcome, Scores
-from occbench.benchmarks.records.runs import run_row
-from occbench.benchmarks.running.stopping import is_settled
+from occbench.benchmarks.records.runs_csv import run_row
+from occbench.benchmarks.running.early_stopping import is_settled
 from occbench.benchmarks.splitting.jackknife_blocks import Blocks
 from occbench.benchmarks.statistics.confidence_intervals import Estimate
 from occbench.benchmarks.statistics.jackknife import Jackknife

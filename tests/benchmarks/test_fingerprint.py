@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from occbench.benchmarks import run
-from occbench.benchmarks.planning import by_value, fingerprint
+from occbench.benchmarks.planning import code_hasher, fingerprint
 from occbench.benchmarks.planning.fingerprint import sources
 from occbench.detectors import registry
 
@@ -48,7 +48,7 @@ def test_a_class_from_a_notebook_is_known_by_its_code_and_the_values_that_it_use
 
     def described(source, cell_name):
         exec(compile(source, cell_name, "exec"), space := {"__name__": "__main__"})
-        return by_value.describe(space["A"])[0]
+        return code_hasher.describe(space["A"])[0]
 
     first = described(cell, "<cell 1>")
     assert described(f"unrelated = 1\n{cell}", "<cell 7>") == first

@@ -10,10 +10,10 @@ from typer.testing import CliRunner
 
 from occbench.benchmarks import Ranking, Results, metrics, run
 from occbench.benchmarks.metrics import Metric
-from occbench.benchmarks.records.record import ConfigRecord, ScenarioRecord
+from occbench.benchmarks.records.run_json import ConfigRecord, ScenarioRecord
 from occbench.benchmarks.report.markup import Bold
 from occbench.benchmarks.report.page import write_report
-from occbench.benchmarks.report.protocol import protocol
+from occbench.benchmarks.report.protocol_note import protocol
 from occbench.benchmarks.report.rankings import ranked_table
 from occbench.benchmarks.report.tables import TableStyle, document
 from occbench.cli import app

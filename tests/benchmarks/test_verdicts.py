@@ -6,7 +6,7 @@ import pytest
 
 from occbench.benchmarks import Ranking, Results, load_suite, run
 from occbench.benchmarks.audit import audit
-from occbench.benchmarks.records.record import ConfigRecord
+from occbench.benchmarks.records.run_json import ConfigRecord
 
 NAN = float("nan")
 

@@ -9,8 +9,8 @@ from typer.testing import CliRunner
 
 from occbench.benchmarks import Results, merge, run, verify
 from occbench.benchmarks.audit import audit
-from occbench.benchmarks.records.record import RunRecord
-from occbench.benchmarks.records.runs import NOT_RUN
+from occbench.benchmarks.records.run_json import RunRecord
+from occbench.benchmarks.records.runs_csv import NOT_RUN
 from occbench.benchmarks.report.tables import save_tables
 from occbench.cli import app
 from occbench.detectors import plugins, registry

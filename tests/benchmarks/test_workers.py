@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from occbench.benchmarks import run
-from occbench.benchmarks.running import attempts, worker
+from occbench.benchmarks.running import in_worker, worker
 from occbench.detectors._numerics.clock import processor_time
 
 # Each scores a row by what it remembers: rows that it once trained on are normal, and rows that
@@ -61,8 +61,8 @@ def test_a_detector_remembers_nothing_from_one_split_or_scenario_to_the_next(lab
 def test_a_fork_warms_up_again_and_nothing_is_imported_in_a_fits_time(lab, monkeypatch):
     monkeypatch.chdir(lab.folder)
     plugin = lab.plugin("""
-        from occbench.benchmarks.running import attempts
-        attempts.QUICK_SECONDS = 600
+        from occbench.benchmarks.running import in_worker
+        in_worker.QUICK_SECONDS = 600
 
         @register("mine")
         class Mine(Centroid):
@@ -160,7 +160,7 @@ def test_plug_ins_start_up_untimed_keep_their_own_helpers_and_fail_alone(lab, mo
     ],
 )
 def test_a_reason_names_files_without_their_folders(message, reason):
-    assert attempts.failure(ValueError(message)).reason == f"ValueError: {reason}"
+    assert in_worker.failure(ValueError(message)).reason == f"ValueError: {reason}"
 
 
 def test_debug_stops_at_a_breakpoint_and_lets_an_error_through(lab):

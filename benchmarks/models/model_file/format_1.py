@@ -18,7 +18,7 @@ from occbench.benchmarks.models.model import Model
 from occbench.benchmarks.models.model_file import migrations, tags, third_party
 from occbench.benchmarks.models.model_file.serialisation import rebuilt
 from occbench.benchmarks.models.table_intake import TableSchema, typical_row
-from occbench.benchmarks.records.migration import ANY_LOF
+from occbench.benchmarks.records.migrations.run_files import ANY_LOF
 from occbench.benchmarks.training.train import Trained
 from occbench.datasets import limits
 from occbench.datasets.preprocessing import Preprocessor

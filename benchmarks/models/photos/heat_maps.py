@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from occbench.benchmarks.models.destinations import SUFFIXES, added_columns
-from occbench.benchmarks.records import unstamped
+from occbench.benchmarks.records.migrations import pictures
 from occbench.common.writing import IsOurs, check_replaceable, is_stamped, remove, replacing, stamp
 from occbench.datasets.images.decoding import ImageFiles
 from occbench.datasets.images.folders import HEAT_MAPS
@@ -54,7 +54,7 @@ def write(out: Path, photos: ImageFiles, alarms: Sequence[Alarm], cut: float) ->
 
     folder = folder_for(out)
     page = _page_in(folder)
-    old = set() if _TABLE.search(page) else unstamped.heat_maps(folder, page)
+    old = set() if _TABLE.search(page) else pictures.heat_maps(folder, page)
 
     def is_ours(path: Path) -> bool:
         return path.name in old or is_stamped(path)

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import pandas as pd
 
-from occbench.benchmarks.analysis.points import point_title
 from occbench.benchmarks.analysis.ranking import Ranking, is_selected_on_test, ranked
+from occbench.benchmarks.analysis.sweep_points import point_title
 from occbench.benchmarks.analysis.verdicts import (
     BEYOND,
     EXPLAINED,
@@ -20,9 +20,15 @@ from occbench.benchmarks.analysis.verdicts import (
 from occbench.benchmarks.analysis.wording import capitalised, listed, some_of
 from occbench.benchmarks.metrics import CEILINGS
 from occbench.benchmarks.planning.published import Published
-from occbench.benchmarks.report.digits import MISSING, PLAIN, Digits, TableStyle, number_text
 from occbench.benchmarks.report.markup import Bold, TextTable
 from occbench.benchmarks.report.rankings import IN_THE_CSV, MAX_ROWS
+from occbench.benchmarks.report.table_style import (
+    MISSING,
+    PLAIN,
+    Formatter,
+    TableStyle,
+    number_text,
+)
 
 
 def published_values(ranking: Ranking, block: Published) -> pd.DataFrame:
@@ -42,12 +48,12 @@ def published_tables(
         figures = figures[figures.index.isin(ranking.results.runs["scenario"])]
         if figures.empty:
             continue
-        digits, point = Digits(ours, style), point_title(ours.results)
-        subject = f"{digits.title}, with {point}" if point else digits.title
+        fmt, point = Formatter(ours, style), point_title(ours.results)
+        subject = f"{fmt.title}, with {point}" if point else fmt.title
         note = f"Each cell is ours / published (the difference). Source: {block.source}."
-        tables = [_beside(digits, figures, f"Ours beside the published figures. {subject}", note)]
+        tables = [_beside(fmt, figures, f"Ours beside the published figures. {subject}", note)]
         if claims := [claim for claim in audit.claims if claim.block == number]:
-            tables.append(_verdict_table(audit, claims, digits, block, f"Verdicts. {subject}"))
+            tables.append(_verdict_table(audit, claims, fmt, block, f"Verdicts. {subject}"))
         for table, key in zip(tables, ("published", "verdicts"), strict=False):
             yield replace(table.transposed("Detector") if style.transpose else table, key=key)
 
@@ -94,17 +100,17 @@ def other_run_table(ranking: Ranking, other: Ranking, style: TableStyle = PLAIN)
         return f"“{run.results.record.title}”, by {run.title}{selection}"
 
     note = f"Each cell is {described(ranking)} / {described(other)} (the difference)."
-    table = _beside(Digits(ranking, style), figures, "Two runs side by side", note)
+    table = _beside(Formatter(ranking, style), figures, "Two runs side by side", note)
     return replace(table.transposed("Detector") if style.transpose else table, key="beside")
 
 
-def _beside(digits: Digits, theirs: pd.DataFrame, title: str, note: str) -> TextTable:
-    ranking, theirs = digits.ranking, theirs.dropna(how="all")
+def _beside(fmt: Formatter, theirs: pd.DataFrame, title: str, note: str) -> TextTable:
+    ranking, theirs = fmt.ranking, theirs.dropna(how="all")
     ours = ranking.mean.reindex(index=theirs.index, columns=theirs.columns)
 
     def pair(own: float, other: float) -> str:
-        gap = "" if math.isnan(own - other) else f" ({digits(own - other, '+')})"
-        return f"{digits(own)} / {digits(other)}{gap}"
+        gap = "" if math.isnan(own - other) else f" ({fmt(own - other, '+')})"
+        return f"{fmt(own)} / {fmt(other)}{gap}"
 
     rows = [[name, *map(pair, ours.loc[name], theirs.loc[name])] for name in theirs.index]
     notes, totals = [note], []
@@ -114,7 +120,7 @@ def _beside(digits: Digits, theirs: pd.DataFrame, title: str, note: str) -> Text
         if theirs.isna().any(axis=None):
             notes.append("A column's means are over the scenarios that have the second figure.")
     both = theirs.columns[ours.notna().all() & theirs.notna().all()]
-    if totals and len(both) > 1 and digits.style.ranks:
+    if totals and len(both) > 1 and fmt.style.ranks:
         own_ranks, their_ranks = (
             map(number_text, ranked(figures[both], ranking.metric).mean().reindex(theirs.columns))
             for figures in (ours, theirs)
@@ -127,18 +133,18 @@ def _beside(digits: Digits, theirs: pd.DataFrame, title: str, note: str) -> Text
 
 
 def _verdict_table(
-    audit: Audit, claims: list[Claim], digits: Digits, block: Published, title: str
+    audit: Audit, claims: list[Claim], fmt: Formatter, block: Published, title: str
 ) -> TextTable:
     def entry(claim: Claim) -> str:
         if (verdict := audit.verdict(claim)) == EXPLAINED:
             causes = (
-                f"{change.name} ({digits(change.figures[claim])}"
+                f"{change.name} ({fmt(change.figures[claim])}"
                 + (", uses test labels)" if change.uses_test_labels(claim) else ")")
                 for change in audit.causes(claim)
             )
             return f"{verdict}: {', '.join(causes)}"
         if verdict == BEYOND:
-            return f"{verdict} ({digits(audit.at_best_threshold(claim))})"
+            return f"{verdict} ({fmt(audit.at_best_threshold(claim))})"
         is_failed = math.isnan(audit.ours.figures[claim])
         return Bold(verdict + " (failed)" * is_failed) if verdict == OPEN else verdict
 
@@ -146,20 +152,20 @@ def _verdict_table(
     scenarios, detectors = (dict.fromkeys(names) for names in zip(*entries, strict=True))
     rows = [
         [name, *(entries.get((name, detector), MISSING) for detector in detectors)]
-        for name in digits.ranking.mean.index
+        for name in fmt.ranking.mean.index
         if name in scenarios
     ]
     if is_long := len(rows) > MAX_ROWS:
         counts = [audit.counts([c for c in claims if c.detector == name]) for name in detectors]
         rows = [[capitalised(v), *(str(each[v]) for each in counts)] for v in VERDICTS]
     header = ["Verdict" if is_long else "Scenario", *detectors]
-    notes = [f"{_tally(audit, claims)}.", *_meanings(audit, claims, digits, block)]
+    notes = [f"{_tally(audit, claims)}.", *_meanings(audit, claims, fmt, block)]
     return TextTable(title, header, rows, notes=[" ".join(notes)])
 
 
-def _meanings(audit: Audit, claims: list[Claim], digits: Digits, block: Published) -> Iterator[str]:
+def _meanings(audit: Audit, claims: list[Claim], fmt: Formatter, block: Published) -> Iterator[str]:
     counts = audit.counts(claims)
-    tolerance = f"{block.tolerance * 100:g} points" if digits.style.percent else block.tolerance
+    tolerance = f"{block.tolerance * 100:g} points" if fmt.style.percent else block.tolerance
     spreads = ", or two published standard deviations" * bool(block.spreads)
     yield f"Reproduced is within {tolerance}{spreads}, before rounding."
     if counts[EXPLAINED]:
@@ -172,7 +178,7 @@ def _meanings(audit: Audit, claims: list[Claim], digits: Digits, block: Publishe
             "Beyond any threshold is higher than our scores give even at the best cut on the test "
             "labels, whose figure is in brackets."
         )
-    runs, column = digits.ranking.results.runs, CEILINGS.get(block.metric)
+    runs, column = fmt.ranking.results.runs, CEILINGS.get(block.metric)
     if counts[OPEN] and column and runs["n_test"].notna().any() and runs[column].isna().all():
         yield "This folder does not record the best cuts, so an open cell may be beyond them."
 

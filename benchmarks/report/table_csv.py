@@ -3,16 +3,16 @@
 import pandas as pd
 
 from occbench.benchmarks.analysis.ranking import Ranking, is_selected_on_test
-from occbench.benchmarks.analysis.reference import differences
+from occbench.benchmarks.analysis.reference_tests import differences
 from occbench.benchmarks.analysis.verdicts import Audit, shown_blocks
-from occbench.benchmarks.records.runs import in_columns
+from occbench.benchmarks.records.runs_csv import in_columns
 from occbench.benchmarks.report.rankings import MAX_ROWS
 
 _VERDICT = ["tolerance", "best_cut_on_test_labels", "verdict", "explained_by"]
 _REFERENCE = ["difference", "wins", "ties", "losses", "p", "p_holm", "finding"]
 
 
-def cell_frame(ranking: Ranking, other: Ranking | None = None) -> pd.DataFrame:
+def result_frame(ranking: Ranking, other: Ranking | None = None) -> pd.DataFrame:
     """Any published figures by other metrics follow the ranking's own rows."""
     verdicts = Audit.of(ranking).frame()
     keys = ["scenario", *ranking.results.record.axes, "detector", "metric"]

@@ -5,11 +5,11 @@ from occbench.benchmarks.analysis.significance import why_no_interval
 from occbench.benchmarks.analysis.wording import capitalised, some_of
 from occbench.benchmarks.records import provenance
 from occbench.benchmarks.records.results import Results
-from occbench.benchmarks.records.runs import OK
-from occbench.benchmarks.report.digits import MISSING, Digits
+from occbench.benchmarks.records.runs_csv import OK
 from occbench.benchmarks.report.markup import TextTable
-from occbench.benchmarks.report.protocol import fixed_split_note
+from occbench.benchmarks.report.protocol_note import fixed_split_note
 from occbench.benchmarks.report.rankings import MAX_ROWS
+from occbench.benchmarks.report.table_style import MISSING, Formatter
 
 _HASH_SHOWN = 12
 _FEW_ROWS = 10
@@ -18,10 +18,10 @@ _FEW_ROWS = 10
 def interval_table(ranking: Ranking) -> TextTable | None:
     if ranking.results.repeats < 2 or len(ranking.mean) > MAX_ROWS:
         return None
-    digits, (low, high) = Digits(ranking), ranking.interval
+    fmt, (low, high) = Formatter(ranking), ranking.interval
 
     def interval(start: float, end: float) -> str:
-        return MISSING if digits(start) == MISSING else f"{digits(start)} to {digits(end)}"
+        return MISSING if fmt(start) == MISSING else f"{fmt(start)} to {fmt(end)}"
 
     rows = [[name, *map(interval, low.loc[name], high.loc[name])] for name in low.index]
     notes = ["Each counts the sampling of the repeats, of the normal rows and of the anomalies."]
@@ -38,7 +38,7 @@ def interval_table(ranking: Ranking) -> TextTable | None:
 
 def metric_table(ranking: Ranking, where: str) -> TextTable:
     rankings = map(ranking.by, ranking.results.metrics)
-    rows = [[capitalised(each.title), *map(Digits(each), each.overall)] for each in rankings]
+    rows = [[capitalised(each.title), *map(Formatter(each), each.overall)] for each in rankings]
     return TextTable(f"Every metric{where}", ["Mean over the scenarios", *ranking.mean], rows)
 
 
@@ -52,7 +52,7 @@ def failure_table(results: Results) -> TextTable:
         rows.insert(0, [some_of(unavailable), "all", "data unavailable", "all"])
     notes = [] if rows else ["Every trial finished."]
     table = TextTable("Failures", ["Scenarios", "Detector", "Reason", "Trials"], rows, notes=notes)
-    return table.cut_to(MAX_ROWS, "runs.csv")
+    return table.truncated(MAX_ROWS, "runs.csv")
 
 
 def duplicate_table(results: Results) -> TextTable:
@@ -77,7 +77,7 @@ def duplicate_table(results: Results) -> TextTable:
     )
     title = "Rows shared by training and test" + ", most first" * is_long
     table = TextTable(title, header, rows, notes=[note])
-    return table.cut_to(_FEW_ROWS, "runs.csv") if is_long else table
+    return table.truncated(_FEW_ROWS, "runs.csv") if is_long else table
 
 
 def provenance_tables(results: Results) -> list[TextTable]:
@@ -117,6 +117,6 @@ def provenance_tables(results: Results) -> list[TextTable]:
     n_shown = MAX_ROWS if len(data) <= MAX_ROWS else _FEW_ROWS
     return [
         TextTable("Provenance", [], rows),
-        TextTable("Data", data_header, data).cut_to(n_shown, provenance.FILE_NAME),
-        parameters.cut_to(MAX_ROWS, "run.json"),
+        TextTable("Data", data_header, data).truncated(n_shown, provenance.FILE_NAME),
+        parameters.truncated(MAX_ROWS, "run.json"),
     ]

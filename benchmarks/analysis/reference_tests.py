@@ -16,7 +16,7 @@ from occbench.benchmarks.analysis.significance import (
     untestable,
 )
 from occbench.benchmarks.analysis.wording import listed
-from occbench.benchmarks.records.runs import in_columns
+from occbench.benchmarks.records.runs_csv import in_columns
 
 BETTER, WORSE, LEVEL, UNTESTED = "better", "worse", "not significant", "not tested"
 

@@ -12,16 +12,16 @@ from itertools import zip_longest
 
 import pandas as pd
 
-from occbench.benchmarks.analysis.points import point_title
 from occbench.benchmarks.analysis.ranking import Ranking
+from occbench.benchmarks.analysis.sweep_points import point_title
 from occbench.benchmarks.analysis.verdicts import VERDICTS
-from occbench.benchmarks.records.runs import NOT_RUN
-from occbench.benchmarks.report.details import metric_table
+from occbench.benchmarks.records.runs_csv import NOT_RUN
 from occbench.benchmarks.report.markup import TextTable, markdown
+from occbench.benchmarks.report.page_tables import metric_table
 from occbench.benchmarks.report.rankings import ranked_table
 from occbench.benchmarks.report.tables import Format
 
-_TEST_COLUMNS = {"p", "Holm's p", "Finding", "Wins", "Ties", "Losses"}
+_TEST_COLUMNS = {"p", "Holm's p", "Checked", "Wins", "Ties", "Losses"}
 _INTERVAL_OR_TEST = re.compile(r"ci_.*|reference_(?!difference).*")
 _NUMBER = r"−?\d+(?:\.\d+)?"
 _MARKS = re.compile(r"\$\^[^$]*\$|[†‡§¶*\\{}]|</?strong>|textbf")
@@ -31,7 +31,7 @@ _LEAD = re.compile(rf"([^\n>]*?) ranks first \([^()]*?mean [^()]*?({_NUMBER})\)"
 
 
 @dataclass(frozen=True)
-class Printed:
+class PrintedTable:
     """A table as a document has it."""
 
     title: str
@@ -43,7 +43,7 @@ class Printed:
         return any(re.search(r"±|\\pm", text) for text in self.cells.values())
 
 
-def with_holes_failed(ranking: Ranking) -> Ranking:
+def with_gaps_failed(ranking: Ranking) -> Ranking:
     """Those releases ranked a merged run's missing cells as failures."""
     runs = ranking.results.runs
     failed = runs.assign(status=runs["status"].replace(NOT_RUN, f"{NOT_RUN}."))
@@ -94,7 +94,7 @@ def _all_levels(ranking: Ranking) -> TextTable:
     return replace(ranked_table(ranking), totals=totals)
 
 
-def _fits(table: Printed, today: Printed, is_main: bool) -> bool:
+def _fits(table: PrintedTable, today: PrintedTable, is_main: bool) -> bool:
     """Today's may have more, but a main table must not have lost a detector or a scenario."""
     lost = today.cells.keys() - table.cells.keys() if is_main else ()
     is_whole = not any(
@@ -107,11 +107,11 @@ def _fits(table: Printed, today: Printed, is_main: bool) -> bool:
     return is_whole and all(is_lone and row[0].startswith("Mean") for row, _ in gained)
 
 
-def _has_figures(table: Printed) -> bool:
+def _has_figures(table: PrintedTable) -> bool:
     return any(re.match(r"[−+]?\d\.\d{3}", _plain(text)) for text in table.cells.values())
 
 
-def _cell_faults(table: Printed, today: Printed) -> Iterator[str]:
+def _cell_faults(table: PrintedTable, today: PrintedTable) -> Iterator[str]:
     def content(text: str) -> list[str]:
         return re.findall("|".join([_NUMBER, *VERDICTS]), _NEGATIVE_ZERO.sub("", _plain(text)))
 
@@ -141,7 +141,7 @@ def _plain(text: str) -> str:
     return html.unescape(_MARKS.sub("", text.replace("$-$", "−"))).strip()
 
 
-def _tables(text: str, form: Format) -> Iterator[Printed]:
+def _tables(text: str, form: Format) -> Iterator[PrintedTable]:
     for title, (header, *rows) in ((t, rows) for t, rows in _sections(text, form) if rows[1:]):
         seen, cells = Counter[str](), dict[tuple[tuple[str, int], str], str]()
         for name, *texts in rows:
@@ -149,7 +149,7 @@ def _tables(text: str, form: Format) -> Iterator[Printed]:
             seen[name] += 1
             columns = zip_longest(map(_plain, header[1:]), texts, fillvalue="")
             cells |= {((name, seen[name]), c): t for c, t in columns if c not in _TEST_COLUMNS}
-        yield Printed(_plain(title), cells)
+        yield PrintedTable(_plain(title), cells)
 
 
 def _sections(text: str, form: Format) -> Iterator[tuple[str, list[list[str]]]]:

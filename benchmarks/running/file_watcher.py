@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from occbench.benchmarks.planning.dependencies import ABSENT, Inputs, is_library, name_of, state
-from occbench.benchmarks.running.setup import Setup
+from occbench.benchmarks.running.worker_setup import Setup
 from occbench.detectors.plugins import is_installed
 
 CHANGED = "changed during the run"

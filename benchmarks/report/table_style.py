@@ -37,7 +37,7 @@ PLAIN = TableStyle()
 
 
 @dataclass(frozen=True)
-class Digits:
+class Formatter:
     """Prints one metric's figures."""
 
     ranking: Ranking

@@ -8,9 +8,9 @@ from queue import SimpleQueue
 import joblib
 
 from occbench.benchmarks.planning.trials import Batch, Fit
-from occbench.benchmarks.running.attempts import Answer
-from occbench.benchmarks.running.setup import Setup
+from occbench.benchmarks.running.in_worker import Answer
 from occbench.benchmarks.running.worker import Worker
+from occbench.benchmarks.running.worker_setup import Setup
 
 
 class LocalPool:

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterator
 
-from occbench.benchmarks.analysis.points import true_share
 from occbench.benchmarks.analysis.ranking import Ranking, is_selected_on_test
+from occbench.benchmarks.analysis.sweep_points import true_share
 from occbench.benchmarks.analysis.wording import capitalised, listed, percentage, some_of, span
-from occbench.benchmarks.records.record import ConfigRecord, ScenarioRecord
 from occbench.benchmarks.records.results import Results
+from occbench.benchmarks.records.run_json import ConfigRecord, ScenarioRecord
 from occbench.benchmarks.splitting.split import MAX_VALIDATION_ROWS, is_fixed
 from occbench.datasets.dataset import Step
 from occbench.datasets.images.embedding import Embedding
@@ -26,7 +26,7 @@ _HELD_OUT = {
 def protocol(ranking: Ranking) -> str:
     results = ranking.results
     sentences = [*_splits(results), *_sizes(results), *_contamination(results)]
-    sentences += _preparation(results)
+    sentences += _preprocessing(results)
     sentences += _selection(results)
     if ranking.metric.needs_threshold and results.record.configs:
         sentences.append(
@@ -110,7 +110,7 @@ def _contamination(results: Results) -> Iterator[str]:
         )
 
 
-def _preparation(results: Results) -> Iterator[str]:
+def _preprocessing(results: Results) -> Iterator[str]:
     def name(step: Step) -> str:
         if network := Embedding.of([step]):
             seen = "patches" if network.patches else "features"

@@ -16,11 +16,11 @@ from occbench.benchmarks.outcome import Failure, Outcome
 from occbench.benchmarks.planning.dependencies import Inputs
 from occbench.benchmarks.planning.fingerprint import fingerprint, sources
 from occbench.benchmarks.planning.trials import Fit, Trial
+from occbench.benchmarks.running.file_watcher import Watcher
 from occbench.benchmarks.running.fitting import fit_and_score
 from occbench.benchmarks.running.forks import Fork, can_fork
-from occbench.benchmarks.running.setup import Setup
-from occbench.benchmarks.running.warming import fit_to_noise, kind_of
-from occbench.benchmarks.running.watching import Watcher
+from occbench.benchmarks.running.warm_up import fit_to_noise, kind_of
+from occbench.benchmarks.running.worker_setup import Setup
 from occbench.detectors import plugins, registry
 
 Answer = list[Outcome] | Failure

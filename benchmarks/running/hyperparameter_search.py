@@ -16,16 +16,16 @@ from occbench.benchmarks.planning.configurations import Configuration
 from occbench.benchmarks.planning.sections import Params
 from occbench.benchmarks.planning.suite import Round, Suite
 from occbench.benchmarks.planning.trials import Trial
-from occbench.benchmarks.records.runs import OK, run_row
+from occbench.benchmarks.records.runs_csv import OK, run_row
+from occbench.benchmarks.running.early_stopping import checkpoints, is_settled
 from occbench.benchmarks.running.runner import Runner
-from occbench.benchmarks.running.stopping import checkpoints, is_settled
 from occbench.benchmarks.statistics.confidence_intervals import Estimate
 from occbench.benchmarks.statistics.jackknife import Jackknife
 from occbench.detectors.thresholds import Threshold
 
 
 @dataclass(frozen=True)
-class Choice:
+class Candidate:
     params: Params
     rule: Threshold
     figure: float = math.nan
@@ -35,7 +35,7 @@ class Choice:
 @dataclass
 class SearchState:
     config: Configuration
-    standing: list[Choice]
+    standing: list[Candidate]
     """The candidates still in, best first once they have been judged."""
     history: list[str] = field(default_factory=list)
     failures: dict[str, None] = field(default_factory=dict)
@@ -44,7 +44,7 @@ class SearchState:
     """A row of candidates.csv for each candidate in each round."""
 
     @property
-    def winner(self) -> Choice:
+    def winner(self) -> Candidate:
         return self.standing[0]
 
 
@@ -57,15 +57,15 @@ def run_search(
     """
     n_withdrawn = runner.n_withdrawn
     searches = [
-        SearchState(config, [Choice(params, config.rules[0]) for params in config.candidates])
+        SearchState(config, [Candidate(params, config.rules[0]) for params in config.candidates])
         for config in configs
     ]
     for number, screening in enumerate(() if suite.search.exhaustive else suite.search.rounds, 1):
         crowded = [search for search in searches if len(search.standing) > screening.keep]
-        _play(suite, crowded, screening, runner, f"Screening {number}")
+        _run_round(suite, crowded, screening, runner, f"Screening {number}")
     early = checkpoints(suite.repeats) if suite.stop_within else ()
     repeats = next((n for n in early if _are_settled(suite, searches, n, runner)), suite.repeats)
-    _play(suite, searches, Round(keep=1, repeats=repeats), runner, "Trials")
+    _run_round(suite, searches, Round(keep=1, repeats=repeats), runner, "Trials")
     if runner.n_withdrawn > n_withdrawn:  # An earlier round chose by them.
         return run_search(suite, configs, runner)
     return searches, repeats
@@ -100,7 +100,7 @@ def _trials(
             yield from search.config.trials(choice.params, repeats, max_values)
 
 
-def _play(
+def _run_round(
     suite: Suite, searches: list[SearchState], stage: Round, runner: Runner, label: str
 ) -> None:
     repeats = min(stage.repeats, suite.repeats)
@@ -141,7 +141,7 @@ def _judged(
     repeats: int,
     max_values: int | None,
     runner: Runner,
-) -> Choice:
+) -> Candidate:
     """Return a candidate with its best rule. This is the only place where scores choose."""
     config = search.config
     # Weighting the classes as in the full test makes a sample's F1 estimate the test's.
@@ -157,24 +157,24 @@ def _judged(
                 cut = threshold_for(outcome, scores, rule, suite.metric, mix)
                 figures[repeat, place] = measure(outcome, scores, cut, mix)[suite.metric]
     means = zip(config.rules, figures.mean(axis=0).tolist(), strict=True)
-    return _best_first([Choice(params, *mean) for mean in means], suite.metric)[0]
+    return _best_first([Candidate(params, *mean) for mean in means], suite.metric)[0]
 
 
-def _in_turns(best_first: list[Choice], parameter: str) -> list[Choice]:
+def _in_turns(best_first: list[Candidate], parameter: str) -> list[Candidate]:
     """Put the best for each value of a parameter first, then the second best for each, and so on.
 
     On few rows the leaders are near twins, and what suits few rows may not suit them all.
     """
     turns: Counter[str] = Counter()
 
-    def turn(choice: Choice) -> float:
+    def turn(choice: Candidate) -> float:
         turns[value := repr(choice.params[parameter])] += 1
         return math.inf if math.isnan(choice.figure) else turns[value]
 
     return sorted(best_first, key=turn)
 
 
-def _best_first(choices: list[Choice], metric: str) -> list[Choice]:
+def _best_first(choices: list[Candidate], metric: str) -> list[Candidate]:
     """Ties keep the order of the grid, and failures come last."""
     sign = -1 if all_metrics()[metric].higher_is_better else 1
     return sorted(choices, key=lambda c: math.inf if math.isnan(c.figure) else sign * c.figure)

@@ -5,10 +5,10 @@ from collections.abc import Hashable, Iterator
 from threadpoolctl import threadpool_limits
 
 from occbench.benchmarks.planning.trials import Batch, Fit
-from occbench.benchmarks.running.attempts import Answer
 from occbench.benchmarks.running.fitting import fit_and_score
-from occbench.benchmarks.running.setup import Setup
-from occbench.benchmarks.running.warming import fit_to_noise, kind_of
+from occbench.benchmarks.running.in_worker import Answer
+from occbench.benchmarks.running.warm_up import fit_to_noise, kind_of
+from occbench.benchmarks.running.worker_setup import Setup
 
 
 class DebugPool:

@@ -11,7 +11,7 @@ import pandas as pd
 from occbench.benchmarks.metrics import CEILINGS, METRICS, Mix, ceilings, measure, threshold_for
 from occbench.benchmarks.outcome import Failure, Outcome
 from occbench.benchmarks.planning.suite import Point
-from occbench.benchmarks.records.record import RunRecord
+from occbench.benchmarks.records.run_json import RunRecord
 from occbench.benchmarks.run_columns import COUNTS, TEXT
 from occbench.common.spreadsheets import unescaped
 from occbench.detectors.thresholds import Threshold, is_rate, rate_shortfall

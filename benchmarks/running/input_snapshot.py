@@ -15,8 +15,8 @@ from occbench.benchmarks.planning.dependencies import (
 from occbench.benchmarks.planning.fingerprint import sources
 from occbench.benchmarks.planning.trials import Trial
 from occbench.benchmarks.records.provenance import Ingredients
-from occbench.benchmarks.running.setup import DetectorSource, Setup
-from occbench.benchmarks.running.watching import CHANGED
+from occbench.benchmarks.running.file_watcher import CHANGED
+from occbench.benchmarks.running.worker_setup import DetectorSource, Setup
 from occbench.detectors import plugins, registry
 
 

@@ -24,11 +24,11 @@ from distributed import (
 from occbench.benchmarks.outcome import Failure
 from occbench.benchmarks.planning.dependencies import ABSENT, Inputs, path_of
 from occbench.benchmarks.planning.trials import Batch, Fit, Trial
-from occbench.benchmarks.running.attempts import Answer
-from occbench.benchmarks.running.setup import Setup, mirrored
-from occbench.benchmarks.running.snapshot import Snapshot
-from occbench.benchmarks.running.warming import kind_of
+from occbench.benchmarks.running.in_worker import Answer
+from occbench.benchmarks.running.input_snapshot import Snapshot
+from occbench.benchmarks.running.warm_up import kind_of
 from occbench.benchmarks.running.worker import Worker
+from occbench.benchmarks.running.worker_setup import Setup, mirrored
 from occbench.common.progress import say
 from occbench.common.writing import write_atomically
 
@@ -49,8 +49,8 @@ class ClusterPool:
         self._rehearsed: set[Hashable] = set()
         self._sent: dict[Path, int] = {}
         """Each file, with the number of the shipment that it went in."""
-        self._client.register_plugin(_Janitor(self._run, self._client.id), name=self._run)
-        self._ship(self._run, _Site(self._setup))
+        self._client.register_plugin(_CleanUp(self._run, self._client.id), name=self._run)
+        self._ship(self._run, _RunOnWorker(self._setup))
         if not self._client.nthreads():
             say(f"Waiting for workers to join {address}.")
 
@@ -59,7 +59,7 @@ class ClusterPool:
         self._send(self._files_of(trials))
         for array in {name for trial in trials for name in trial.facts.array_names}:
             if (name := f"{self._run}-{array}") not in self._shipments:
-                self._ship(name, _Rows(self._run, self._setup.arrays / f"{array}.npy"))
+                self._ship(name, _SendArray(self._run, self._setup.arrays / f"{array}.npy"))
         chunks = (
             batch[start : start + FITS_PER_TASK]
             for batch in batches
@@ -128,7 +128,7 @@ class ClusterPool:
     def _send(self, files: set[Path]) -> None:
         if new := files - self._sent.keys():
             self._sent |= dict.fromkeys(new, number := len(self._shipments))
-            self._ship(f"{self._run}-files-{number}", _Files(self._run, new))
+            self._ship(f"{self._run}-files-{number}", _SendFiles(self._run, new))
 
     def _ship(self, name: str, plugin: WorkerPlugin) -> None:
         """The scheduler hands a plugin to each worker once, including workers that join later."""
@@ -143,7 +143,7 @@ class _Chunk:
         self.fits = fits
 
 
-class _Site(WorkerPlugin):
+class _RunOnWorker(WorkerPlugin):
     """One run's folder and processes on a Dask worker."""
 
     def __init__(self, setup: Setup) -> None:
@@ -163,7 +163,7 @@ class _Site(WorkerPlugin):
         shutil.rmtree(self.folder, ignore_errors=True)
 
 
-class _Rows(WorkerPlugin):
+class _SendArray(WorkerPlugin):
     def __init__(self, run: str, path: Path) -> None:
         self.run, self.file_name, self.content = run, path.name, path.read_bytes()
 
@@ -172,7 +172,7 @@ class _Rows(WorkerPlugin):
         self.content = b""
 
 
-class _Files(WorkerPlugin):
+class _SendFiles(WorkerPlugin):
     """Plug-ins and what they read, laid out as they are on the driver."""
 
     def __init__(self, run: str, paths: set[Path]) -> None:
@@ -187,7 +187,7 @@ class _Files(WorkerPlugin):
         self.contents = {}
 
 
-class _Janitor(SchedulerPlugin):
+class _CleanUp(SchedulerPlugin):
     """Takes a run's rows and processes off the workers when its driver leaves, or is killed."""
 
     def __init__(self, run: str, driver: str) -> None:

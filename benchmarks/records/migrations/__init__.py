@@ -1,0 +1,1 @@
+"""Read what earlier releases wrote. `verifying.earlier_formats` checks their tables."""
