@@ -1,9 +1,7 @@
-"""The steps ``embed`` and ``patches``. Each image goes through the network once, ever."""
+"""The steps ``embed`` and ``patches``. They turn images into a network's features."""
 
 import hashlib
-import io
-import sqlite3
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -18,10 +16,13 @@ from occbench.common.progress import progress_bar
 from occbench.datasets.dataset import Step
 from occbench.datasets.files import cache_folder
 from occbench.datasets.images.decoding import ImageFiles
-from occbench.datasets.images.network import PATCH_DEPTH, Network
+from occbench.datasets.images.feature_cache import FeatureCache
+from occbench.datasets.images.network import Network
 
 DEFAULT_MODEL = "facebook/dinov2-small"
 STEPS = ("embed", "patches")
+FEATURES_VERSION = 2
+"""Raise this when an image's features change, so that those in caches are not used again."""
 BATCH_PIXELS = 8 * 224**2
 Images = ImageFiles | NDArray[Any]
 """Files, or a stack of images in [0, 1] with any channels first."""
@@ -63,7 +64,7 @@ class Embedding:
         return {STEPS[self.patches]: {key: value for key, value in settings.items() if value}}
 
     def pinned(self) -> "Embedding":
-        """Name the very files, so that a record or a model can insist on them."""
+        """Fill in the revision and hash, so that a run or a model can refuse other weights."""
         network = self._network
         return replace(self, model=network.name, revision=network.revision, sha256=network.sha256)
 
@@ -78,33 +79,41 @@ class Embedding:
         return found
 
     def each(self, images: Images, device: str = "cpu") -> Iterator[NDArray[np.float32]]:
-        keys = _keys(images)
-        settings = f"{self._network.sha256[:24]}-{self.size}-{PATCH_DEPTH}"
-        column = "patches" if self.patches else "pooled"
-        with closing(_Cache(cache_folder() / "embeddings" / f"{settings}.sqlite")) as cache:
-            places = {key: at for at, key in enumerate(keys) if not cache.has(key, column)}
-            self._embed(images, list(places.items()), cache, device)
-            yield from (cache.load(key, column) for key in keys)
-
-    def _embed(
-        self, images: Images, wanted: list[tuple[str, int]], cache: "_Cache", device: str
-    ) -> None:
-        # A stack of small images may be 70,000 long, and its patches are seldom wanted.
-        keeps_patches = self.patches or isinstance(images, ImageFiles)
-        count = max(1, BATCH_PIXELS // self.size**2)
-        bar: Any = (
-            progress_bar("Embedding images", len(wanted)) if wanted[count:] else nullcontext()
-        )
-        with bar as advance:
-            for start in range(0, len(wanted), count):
-                batch = wanted[start : start + count]
-                pixels = np.stack([self._pixels(images, place) for _, place in batch])
-                pooled, patches = self._network.features(pixels, device)
-                for at, (key, _) in enumerate(batch):
-                    cache.save(key, pooled[at], patches[at] if keeps_patches else None)
+        """Yield each image's features in turn, from the cache where it has them."""
+        digests, kind = _digests(images), "patches" if self.patches else "pooled"
+        keys = [f"{digest} {kind}" for digest in digests]
+        name = f"{self._network.sha256[:24]}-{self.size}-v{FEATURES_VERSION}.sqlite"
+        batch_size = max(1, BATCH_PIXELS // self.size**2)
+        with closing(FeatureCache(cache_folder() / "embeddings" / name)) as cache:
+            is_slow = sum(key not in cache for key in set(keys)) > batch_size
+            bar: Any = progress_bar("Embedding images", len(keys)) if is_slow else nullcontext()
+            with bar as advance:
+                for start in range(0, len(keys), batch_size):
+                    batch = range(len(keys))[start : start + batch_size]
+                    found = {keys[at]: cache.get(keys[at]) for at in batch}
+                    if missing := {digests[at]: at for at in batch if found[keys[at]] is None}:
+                        cache.update(computed := self._computed(images, missing, device))
+                        found |= computed
                     if advance:
-                        advance()
-                cache.commit()
+                        advance(len(batch))
+                    yield from (np.asarray(found[keys[at]], np.float32) for at in batch)
+
+    def _computed(
+        self, images: Images, indices: dict[str, int], device: str
+    ) -> dict[str, NDArray[np.float16]]:
+        """Embed the images at some indices, given by digest, and return features by cache key."""
+        pixels = np.stack([self._pixels(images, index) for index in indices.values()])
+        pooled, patches = self._network.features(pixels, device)
+        kinds = {"pooled": pooled}
+        # A stack of small images may be 70,000 long, and its patches are seldom wanted.
+        if self.patches or isinstance(images, ImageFiles):
+            kinds["patches"] = patches
+        # Half precision halves the cache. Rounding here makes the first use equal to later ones.
+        return {
+            f"{digest} {kind}": feature.astype(np.float16)
+            for kind, features in kinds.items()
+            for digest, feature in zip(indices, features, strict=True)
+        }
 
     def _pixels(self, images: Images, place: int) -> NDArray[np.uint8]:
         from PIL import Image
@@ -134,7 +143,8 @@ def parted(
     return embedding, tuple(steps[embedding is not None :])
 
 
-def _keys(images: Images) -> list[str]:
+def _digests(images: Images) -> list[str]:
+    """Identify each image by its content, so that a renamed file is not embedded again."""
     if not isinstance(images, ImageFiles):
         if images.min() < 0 or images.max() > 1:
             raise ValueError("images to embed must have bytes for pixels, or values from 0 to 1")
@@ -146,44 +156,3 @@ def _keys(images: Images) -> list[str]:
             return f"{hashlib.file_digest(file, 'sha256').hexdigest()} {images.white}"
 
     return list(map(key, images.paths))
-
-
-class _Cache:
-    """Features by the image's content. Half precision halves it, and every use gets the same."""
-
-    def __init__(self, path: Path) -> None:
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            self._database = self._opened(str(path))
-        except (OSError, sqlite3.OperationalError):  # With nowhere to keep it, it lasts one use.
-            self._database = self._opened("")
-        except sqlite3.DatabaseError as error:
-            raise ValueError(f"the cache {path} is damaged ({error}); delete it") from error
-        self.commit: Callable[[], None] = self._database.commit
-        self.close: Callable[[], None] = self._database.close
-
-    def has(self, key: str, column: str) -> bool:
-        query = f"SELECT 1 FROM features WHERE key = ? AND {column} IS NOT NULL"
-        return self._database.execute(query, [key]).fetchone() is not None
-
-    def save(self, key: str, pooled: NDArray[Any], patches: NDArray[Any] | None) -> None:
-        def packed(array: NDArray[Any]) -> bytes:
-            np.save(buffer := io.BytesIO(), array.astype(np.float16))
-            return buffer.getvalue()
-
-        self._database.execute(
-            "INSERT INTO features VALUES (?, ?, ?) "
-            "ON CONFLICT (key) DO UPDATE SET patches = coalesce(patches, excluded.patches)",
-            [key, packed(pooled), None if patches is None else packed(patches)],
-        )
-
-    def load(self, key: str, column: str) -> NDArray[np.float32]:
-        query = f"SELECT {column} FROM features WHERE key = ?"
-        (packed,) = self._database.execute(query, [key]).fetchone()
-        return np.load(io.BytesIO(packed)).astype(np.float32)
-
-    @staticmethod
-    def _opened(path: str) -> sqlite3.Connection:
-        database = sqlite3.connect(path, timeout=60)
-        database.execute("CREATE TABLE IF NOT EXISTS features (key PRIMARY KEY, pooled, patches)")
-        return database

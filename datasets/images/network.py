@@ -4,6 +4,7 @@ import hashlib
 import inspect
 import json
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.util import find_spec
@@ -14,14 +15,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from occbench.datasets.files import DataUnavailableError
+from occbench.datasets.images.architectures import pooled_and_patches
 
-_FILES = [
-    "config.json",
-    "preprocessor_config.json",
-    "model*.safetensors",
-    "*.safetensors.index.json",
-]
-PATCH_DEPTH = 0.75  # The last layers are given over to what the whole image shows.
+_WEIGHTS = ["model*.safetensors", "*.safetensors.index.json"]
+_PREPROCESSOR = "preprocessor_config.json"
+_PROCESSOR = "processor_config.json"
+"""Where transformers 5 saves the same settings for a model that also takes text."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +45,8 @@ class Network:
         else:
             folder = _downloaded(name, revision)
             revision = folder.name
-        files = sorted({path for pattern in _FILES for path in folder.glob(pattern)})
+        patterns = ["config.json", _pixel_settings(folder).name, *_WEIGHTS]
+        files = sorted({path for pattern in patterns for path in folder.glob(pattern)})
         if not any(path.suffix == ".safetensors" for path in files):
             raise ValueError(f"{name} has no model.safetensors, and other weights could run code")
         content = hashlib.sha256()
@@ -64,19 +64,15 @@ class Network:
         model = self._model.to(device)
         mean, std = (torch.tensor(values, device=device) for values in self._pixel_scale)
         pixels = ((torch.from_numpy(images).to(device) / 255 - mean) / std).permute(0, 3, 1, 2)
-        options = {"output_hidden_states": True}
-        if "interpolate_pos_encoding" in inspect.signature(model.forward).parameters:
-            options["interpolate_pos_encoding"] = True
-        with torch.inference_mode():
-            output = model(pixel_values=pixels, **options)
-        last, layers = output.last_hidden_state, output.hidden_states
-        patches = layers[round(PATCH_DEPTH * (len(layers) - 1))]
-        if last.ndim == 4:  # A convolutional network's maps.
-            pooled, patches = last.mean(dim=(2, 3)), patches.permute(0, 2, 3, 1)
-        else:  # A transformer's tokens: any for the whole image, and then the patches.
-            side = int(patches.shape[1] ** 0.5)
-            pooled = last[:, 0] if patches.shape[1] > side**2 else last.mean(dim=1)
-            patches = patches[:, -(side**2) :].unflatten(1, (side, side))
+        try:
+            with torch.inference_mode():
+                pooled, patches = pooled_and_patches(model, pixels)
+        except (AttributeError, IndexError, RuntimeError, TypeError, ValueError) as error:
+            size, usual = images.shape[1], getattr(model.config, "image_size", None)
+            advice = f"; it was trained at size {usual}" if usual not in (None, size) else ""
+            raise ValueError(
+                f"{self.name} cannot embed images at size {size} ({_first_line(error)}){advice}"
+            ) from error
         # At unit length, distance is a function of the angle, which is what these networks learn.
         pooled, patches = (torch.nn.functional.normalize(f, dim=-1) for f in (pooled, patches))
         return pooled.cpu().numpy(), patches.cpu().numpy()
@@ -88,12 +84,23 @@ class Network:
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
         try:
-            model = transformers.AutoModel.from_pretrained(
-                self.folder, use_safetensors=True, trust_remote_code=False, local_files_only=True
+            model, loading = transformers.AutoModel.from_pretrained(
+                self.folder,
+                use_safetensors=True,
+                trust_remote_code=False,
+                local_files_only=True,
+                ignore_mismatched_sizes=True,  # They are refused below, by name.
+                output_loading_info=True,
             )
         except Exception as error:  # The library has many errors for a model that it cannot build.
-            problem = str(error).strip().partition("\n")[0]
-            raise ValueError(f"{self.name} cannot be loaded: {problem}") from error
+            raise ValueError(f"{self.name} cannot be loaded: {_first_line(error)}") from error
+        # transformers gives these random values. The pooler's output is never used here.
+        unloaded = [*loading["missing_keys"], *(key for key, *_ in loading["mismatched_keys"])]
+        if unloaded := sorted(key for key in unloaded if "pooler" not in key.split(".")):
+            raise ValueError(
+                f"the weights of {self.name} do not match its config.json: {len(unloaded):,} are "
+                f"missing or of another shape, such as {unloaded[0]}"
+            )
         model = getattr(model, "vision_model", model)
         if "pixel_values" not in inspect.signature(model.forward).parameters:
             raise ValueError(f"{self.name} is not a network for images")
@@ -102,36 +109,53 @@ class Network:
     @cached_property
     def _pixel_scale(self) -> tuple[list[float], list[float]]:
         try:
-            settings = json.loads((self.folder / "preprocessor_config.json").read_bytes())
+            settings = json.loads(_pixel_settings(self.folder).read_bytes())
+            settings = settings.get("image_processor", settings)
             return settings["image_mean"], settings["image_std"]
-        except (OSError, ValueError, KeyError):
+        except (OSError, ValueError, KeyError, AttributeError):
             raise ValueError(
-                f"{self.name} needs a preprocessor_config.json with image_mean and image_std"
+                f"{self.name} needs a {_PREPROCESSOR} or {_PROCESSOR} with image_mean and image_std"
             ) from None
+
+
+def _pixel_settings(folder: Path) -> Path:
+    return folder / (_PREPROCESSOR if (folder / _PREPROCESSOR).exists() else _PROCESSOR)
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0]
 
 
 def _downloaded(name: str, revision: str | None) -> Path:
     from huggingface_hub import snapshot_download
+    from huggingface_hub.errors import GatedRepoError, RepositoryNotFoundError
     from huggingface_hub.utils import disable_progress_bars
 
-    def fetched(is_local: bool) -> Path:
-        options: dict[str, Any] = {"allow_patterns": _FILES, "local_files_only": is_local}
-        return Path(snapshot_download(name, revision=revision, **options))
+    def snapshot(patterns: list[str], **options: Any) -> Path:
+        return Path(snapshot_download(name, revision=revision, allow_patterns=patterns, **options))
 
-    is_offline = bool(os.environ.get("OCCBENCH_OFFLINE"))
+    # A copy in the cache comes first, so that a change on the hub moves no score.
+    with suppress(OSError, ValueError), disable_progress_bars():
+        folder = snapshot(["config.json", *_WEIGHTS], local_files_only=True)
+        if any(folder.glob("*.safetensors")) and _pixel_settings(folder).exists():
+            return folder
+    if os.environ.get("OCCBENCH_OFFLINE"):
+        raise DataUnavailableError(
+            f"OCCBENCH_OFFLINE is set, and {name} is neither a folder nor in the cache"
+        )
+    log_in = "log in with `hf auth login` or set HF_TOKEN"
     try:
-        # A copy that is here is kept to, so that a change on the hub moves no figure.
-        with disable_progress_bars():
-            if any((folder := fetched(True)).glob("*.safetensors")) or is_offline:
-                return folder
-    except Exception as error:
-        if is_offline:
-            raise DataUnavailableError(
-                f"OCCBENCH_OFFLINE is set, and {name} is neither a folder nor in the cache"
-            ) from error
-    try:
-        return fetched(False)
-    except Exception as error:  # The client has many errors for a name or a network that is wrong.
+        return snapshot(["config.json", _PREPROCESSOR, _PROCESSOR, *_WEIGHTS])
+    except GatedRepoError as error:
+        raise DataUnavailableError(
+            f"{name} is gated: accept its terms on its page at Hugging Face, then {log_in}"
+        ) from error
+    except RepositoryNotFoundError as error:
+        raise DataUnavailableError(
+            f"{name} is neither a folder nor a public model on Hugging Face; "
+            f"for a private one, {log_in}"
+        ) from error
+    except Exception as error:  # The client has many errors for a bad name or connection.
         raise DataUnavailableError(
             f"{name} is not a folder, and could not be fetched from Hugging Face "
             f"({type(error).__name__})"

@@ -1,7 +1,9 @@
 """A network's features, their cache, and the detector that works on patches."""
 
+import io
 import json
 import shutil
+from contextlib import redirect_stderr
 
 import numpy as np
 import pytest
@@ -54,6 +56,49 @@ def test_an_image_is_embedded_once_whatever_its_name(put, tiny_network, passes):
     put("good", 1, "defect")
     Embedding(str(tiny_network)).features(photos_in(folder))
     assert passes == [8, 2, 1]
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda content: b"not a database" * 99,
+        lambda content: content[: len(content) // 2],
+        lambda content: content[:8192] + bytes(20000) + content[28192:],
+        lambda content: content[:-200] + bytes(100) + content[-100:],
+        lambda content: content.replace(b"KEY, array", b"KEY, \xffrray"),
+        lambda content: content.replace(b"CREATE TABLE", b"CREATE \xffABLE"),
+    ],
+    ids=["header", "truncated", "pages", "one array", "column", "schema"],
+)
+def test_a_damaged_cache_is_rebuilt(put, tiny_network, passes, tmp_path, damage):
+    photos, embedding = photos_in(put("good", 20)), Embedding(str(tiny_network), patches=True)
+    expected = embedding.features(photos)
+    (cache,) = tmp_path.glob("cache/embeddings/*")
+    cache.write_bytes(damage(cache.read_bytes()))
+    for _ in range(2):
+        assert embedding.features(photos) == pytest.approx(expected, abs=1e-3)
+    assert sum(passes) > 20
+    passes.clear()
+    embedding.features(photos)
+    assert not passes
+
+
+@pytest.mark.parametrize("room", [0, 40_000])
+def test_a_full_disk_under_the_cache_costs_one_warning(put, tiny_network, tmp_path, room):
+    resource = pytest.importorskip("resource")
+    photos, embedding = photos_in(put("good", 30)), Embedding(str(tiny_network), patches=True)
+    expected = embedding.features(photos)
+    shutil.rmtree(tmp_path / "cache")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    # The limit holds for every file, so the progress lines must not go to pytest's.
+    with redirect_stderr(io.StringIO()), pytest.warns(match="cannot be cached") as caught:
+        resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
+        try:
+            found = embedding.features(photos)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert len(caught) == 1
+    assert np.array_equal(found, expected)
 
 
 def test_pixels_features_and_patches_are_tested_on_the_same_images(
