@@ -101,7 +101,7 @@ def threshold_for(
 ) -> float:
     """Where a rule cuts. ``best`` suits ``metric`` if a cut can, and otherwise macro-F1."""
     if rule not in ("test-share", "best"):
-        return outcome.calibration.cut(rule)
+        return outcome.calibration.threshold(rule)
     cuts = _every_threshold(scores)
     if rule == "best":
         figures = at_thresholds(scores, cuts, mix)[metric if metric in OPTIMISABLE else "macro_f1"]

@@ -15,7 +15,7 @@ def check(
     load_plugins(plugins)
     findings = check_detector(detector)
     for finding in findings:
-        typer.echo(f"{'FAIL' if finding.problem else 'ok':4}  {finding.promise}")
+        typer.echo(f"{'FAIL' if finding.problem else 'ok':4}  {finding.requirement}")
         if finding.problem:
             typer.echo(f"      {finding.problem}")
     if failed := sum(bool(finding.problem) for finding in findings):

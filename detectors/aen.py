@@ -108,9 +108,9 @@ class AEN(Detector):
     def _train_compiled(self, start: tuple[Array, int, int], epochs: int) -> tuple[Array, ...]:
         steps = self.hidden_activation, self.output_activation, self.batch_size, self.learning_rate
         trained = shared_training(
-            _Descent.start,
+            _AENState.start,
             (*start, *steps),
-            lambda descent: descent.run_epoch(start[0], *steps),
+            lambda state: state.run_epoch(start[0], *steps),
             epochs,
         )
         return trained.encoder[0].copy(), trained.decoder[0].copy(), np.array(trained.losses)
@@ -118,10 +118,10 @@ class AEN(Detector):
     def _train_with_autograd(self, start: tuple[Array, int, int], epochs: int) -> tuple[Array, ...]:
         from occbench.detectors._networks.aen_network import Autoencoder
 
-        rows, descent = start[0], _Descent.start(*start)
+        rows, state = start[0], _AENState.start(*start)
         activations = self.hidden_activation, self.output_activation
-        network = Autoencoder(descent.encoder[0], descent.decoder[0], *activations).to(self.device)
-        orders = (descent.rng.permutation(len(rows)) for _ in range(epochs))
+        network = Autoencoder(state.encoder[0], state.decoder[0], *activations).to(self.device)
+        orders = (state.rng.permutation(len(rows)) for _ in range(epochs))
         losses = np.array(network.learn(rows, orders, self.batch_size, self.learning_rate))
         return network.encoder.numpy(force=True), network.decoder.numpy(force=True), losses
 
@@ -153,7 +153,7 @@ class AEN(Detector):
 
 
 @dataclass
-class _Descent:
+class _AENState:
     """Where training has got to. Each layer is stacked on Adam's two moments."""
 
     encoder: Array
@@ -163,7 +163,7 @@ class _Descent:
     losses: list[float] = field(default_factory=list)
 
     @classmethod
-    def start(cls, X: Array, n_hidden: int, seed: int, *_: object) -> "_Descent":
+    def start(cls, X: Array, n_hidden: int, seed: int, *_: object) -> "_AENState":
         rng = np.random.default_rng(seed)
 
         def glorot_layer(inputs: int, outputs: int) -> Array:

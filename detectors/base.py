@@ -85,7 +85,7 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
     def calibrate(self, held_out_scores: Array) -> Self:
         """Set the threshold. A rate needs the scores of normal rows that training never saw."""
         self.calibration_: Calibration = replace(self.calibration_, held_out=held_out_scores)
-        self.offset_: float = self.calibration_.cut(thresholds.check_rule(self.threshold))
+        self.offset_: float = self.calibration_.threshold(thresholds.check_rule(self.threshold))
         return self
 
     def score_samples(self, X: ArrayLike) -> Array:

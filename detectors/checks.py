@@ -18,29 +18,29 @@ CLEAR_AUC = 0.7  # The anomalies are so far out that a working detector comes cl
 
 
 @dataclass(frozen=True)
-class Finding:
-    promise: str
+class CheckResult:
+    requirement: str
     problem: str | None
     """None if the promise is kept."""
 
 
-def check_detector(name: str) -> list[Finding]:
+def check_detector(name: str) -> list[CheckResult]:
     """Test each promise, with default parameters. If it cannot fit and score, that is all."""
     kind = detector_class(name)
     try:
-        trial = _Trial(name)
+        probe = _Probe(name)
     except Exception as error:
-        return [Finding(_RUNS, _described(error, kind))]
-    findings = [Finding(_RUNS, None)]
-    for promise, test in _PROMISES.items():
+        return [CheckResult(_RUNS, _described(error, kind))]
+    results = [CheckResult(_RUNS, None)]
+    for requirement, test in _REQUIREMENTS.items():
         try:
-            findings.append(Finding(promise, test(trial)))
+            results.append(CheckResult(requirement, test(probe)))
         except Exception as error:
-            findings.append(Finding(promise, _described(error, kind)))
-    return findings
+            results.append(CheckResult(requirement, _described(error, kind)))
+    return results
 
 
-class _Trial:
+class _Probe:
     """One fit to a cloud of rows, and its scores for 100 more of them and 100 far outside it."""
 
     def __init__(self, name: str) -> None:
@@ -60,10 +60,10 @@ class _Trial:
         return create(self.name, random_state=0).fit(X)
 
 
-def _direction(trial: _Trial) -> str | None:
-    if np.ptp(trial.scores) == 0:
+def _direction(probe: _Probe) -> str | None:
+    if np.ptp(probe.scores) == 0:
         return "It gives every new row the same score."
-    auc = roc_auc_score(trial.is_normal, trial.scores)
+    auc = roc_auc_score(probe.is_normal, probe.scores)
     if auc < 1 - CLEAR_AUC:
         return (
             f"The sign is reversed: obvious anomalies score higher than normal rows (ROC-AUC "
@@ -74,10 +74,10 @@ def _direction(trial: _Trial) -> str | None:
     return None
 
 
-def _repeatability(trial: _Trial) -> str | None:
-    if trial.scored.are_random():
+def _repeatability(probe: _Probe) -> str | None:
+    if probe.scored.are_random():
         return "Scoring the same rows again gives other scores. Draw nothing at random in scoring."
-    if not trial.scored.agree_with(trial.fitted(trial.train).score_samples(trial.test)):
+    if not probe.scored.agree_with(probe.fitted(probe.train).score_samples(probe.test)):
         return (
             "Two fits with the same seed give different scores. Take random_state in __init__, "
             "and draw everything random from it."
@@ -85,10 +85,10 @@ def _repeatability(trial: _Trial) -> str | None:
     return None
 
 
-def _independence(trial: _Trial) -> str | None:
-    if trial.scored.are_random():
+def _independence(probe: _Probe) -> str | None:
+    if probe.scored.are_random():
         return "This cannot be tested until scoring is repeatable."
-    if trial.scored.depend_on_batch():
+    if probe.scored.depend_on_batch():
         return (
             "A row's score depends on the rows that are scored with it. Compute means, "
             "scales and the like in fit, never in scoring."
@@ -96,13 +96,13 @@ def _independence(trial: _Trial) -> str | None:
     return None
 
 
-def _awkward_rows(trial: _Trial) -> None:
+def _awkward_rows(probe: _Probe) -> None:
     """The images and KDD have all three, and the base class refuses any score that they spoil."""
     train, test = (
-        np.pad(X, ((0, 0), (0, 1))).astype(np.float32) for X in (trial.train, trial.test)
+        np.pad(X, ((0, 0), (0, 1))).astype(np.float32) for X in (probe.train, probe.test)
     )
     train[-50:] = train[:50]
-    trial.fitted(train).score_samples(test)
+    probe.fitted(train).score_samples(test)
 
 
 def _described(error: Exception, kind: type) -> str:
@@ -118,7 +118,7 @@ def _described(error: Exception, kind: type) -> str:
 
 
 _RUNS = "It fits, and gives each row one finite score"
-_PROMISES: dict[str, Callable[[_Trial], str | None]] = {
+_REQUIREMENTS: dict[str, Callable[[_Probe], str | None]] = {
     "Normal rows score higher than anomalies": _direction,
     "The seed decides the scores": _repeatability,
     "A row scores the same alone and among others": _independence,

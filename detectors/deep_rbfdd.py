@@ -15,7 +15,7 @@ from occbench.detectors.registry import register
 from occbench.detectors.thresholds import Threshold
 
 if TYPE_CHECKING:
-    from occbench.detectors._networks.deep_rbfdd_network import Network
+    from occbench.detectors._networks.deep_rbfdd_network import DeepRBFDDNetwork
 
 
 @register("deep-rbfdd")
@@ -146,13 +146,17 @@ class DeepRBFDD(Detector):
 
     def _map_log_activations(self, function: Callable[[Array], Array], X: Array) -> Array:
         network = self._network()
-        return map_blocks(lambda block: function(network.assess(self._standardised(block))), X)
+        return map_blocks(
+            lambda block: function(network.log_activations_of(self._standardised(block))), X
+        )
 
-    def _network(self) -> "Network":
-        from occbench.detectors._networks.deep_rbfdd_network import Network
+    def _network(self) -> "DeepRBFDDNetwork":
+        from occbench.detectors._networks.deep_rbfdd_network import DeepRBFDDNetwork
 
         kernels = self.centres_, self.spreads_, self.weights_
-        return Network.of(self.row_shape_, self.encoder_, self.decoder_, kernels, self.device)
+        return DeepRBFDDNetwork.of(
+            self.row_shape_, self.encoder_, self.decoder_, kernels, self.device
+        )
 
     def _standardised(self, X: Array) -> Array:
         return inputs.rescaled(X, self.origin_, self.unit_)

@@ -119,15 +119,19 @@ class DeepSVDD(Detector):
         nu = self.nu if self.objective == "soft-boundary" else None
 
         from occbench.detectors._networks.deep_svdd_network import LEAK, Architecture
-        from occbench.detectors._networks.deep_svdd_training import Descent, contracted, pretrained
+        from occbench.detectors._networks.deep_svdd_training import (
+            Trainer,
+            pretrained,
+            trained_encoder,
+        )
 
         architecture = Architecture(rows.shape[1:], sizes, self.code_size)
-        descent = Descent(self.batch_size, self.learning_rate, self.affine, self.device)
+        trainer = Trainer(self.batch_size, self.learning_rate, self.affine, self.device)
         has_dictionary, seed = self.first_filters == "dictionary", int(rng.integers(2**31))
         start = shared(
-            pretrained, rows, architecture, has_dictionary, descent, self.pretraining_epochs, seed
+            pretrained, rows, architecture, has_dictionary, trainer, self.pretraining_epochs, seed
         )
-        end = contracted(rows, start, nu, descent, self.epochs, self.weight_decay, rng)
+        end = trained_encoder(rows, start, nu, trainer, self.epochs, self.weight_decay, rng)
         self.encoder_, self.normalisers_, self.leak_ = end.weights, end.normalisers, LEAK
         self.centre_, self.loss_curve_ = end.centre, end.loss_curve
         scores = self._checked_scores(X)

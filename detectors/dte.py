@@ -15,7 +15,9 @@ from occbench.detectors.thresholds import Threshold
 
 FIRST_BETA, LAST_BETA = 1e-4, 1e-2
 REACH = 6  # Standard deviations. Every σ is below 1, so no noise carries a value this far.
-MAX_HASTE = 20  # Times the authors' step size, this is 0.002: about the most that Adam takes well.
+MAX_STEP_FACTOR = (
+    20  # Times the authors' step size, this is 0.002: about the most that Adam takes well.
+)
 
 
 @register("dte")
@@ -100,7 +102,7 @@ class DTE(Detector):
         from occbench.detectors._networks import descent, dte_network
 
         widths = X.shape[1], *self.hidden_sizes, self.n_bins
-        layers = dte_network.first_layers(widths, rng, self.device)
+        layers = dte_network.initial_layers(widths, rng, self.device)
 
         def loss(batch: Array, _epoch: int) -> Any:
             rows = inputs.rescaled(X[batch], self.origin_, self.unit_)
@@ -146,4 +148,4 @@ def step_sizes(size: float, steps: int, max_steps: int) -> Array:
     if steps <= max_steps:
         return np.full(steps, size)
     shape = np.minimum(1, np.linspace(2, 0, max_steps, endpoint=False))
-    return size * shape * min(steps / shape.sum(), MAX_HASTE)
+    return size * shape * min(steps / shape.sum(), MAX_STEP_FACTOR)

@@ -8,14 +8,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from occbench.common.names import check_name
-from occbench.detectors._ensemble.counting import Columns, Pairs
-from occbench.detectors._ensemble.distances import Neighbours, Whitened
+from occbench.detectors._ensemble.counting import ColumnRarity, PairRarity
+from occbench.detectors._ensemble.distances import NeighbourDistance, WhitenedDistance
 from occbench.detectors._ensemble.member import Member
-from occbench.detectors._ensemble.scaler import Measured, Scaler
+from occbench.detectors._ensemble.scaler import ScaledRows, Scaler
 from occbench.detectors._ensemble.tail_probabilities import (
     TailProbability,
-    soft_maximum,
-    soft_shares,
+    log_mean_exp,
+    softmax_shares,
 )
 from occbench.detectors._ensemble.wrapped import WrappedDetector
 from occbench.detectors._numerics.rows import Array, map_blocks
@@ -23,13 +23,13 @@ from occbench.detectors.base import Detector
 from occbench.detectors.registry import check_parameters, names, register
 from occbench.detectors.thresholds import Threshold
 
-MemberFit = Callable[[Measured, np.random.Generator], tuple[Member, Array]]
+MemberFit = Callable[[ScaledRows, np.random.Generator], tuple[Member, Array]]
 
 OWN_MEMBERS: dict[str, MemberFit] = {
-    "columns": Columns.fit,
-    "pairs": Pairs.fit,
-    "neighbours": Neighbours.fit,
-    "whitened": Whitened.fit,
+    "columns": ColumnRarity.fit,
+    "pairs": PairRarity.fit,
+    "neighbours": NeighbourDistance.fit,
+    "whitened": WhitenedDistance.fit,
 }
 
 
@@ -90,13 +90,13 @@ class Ensemble(Detector):
 
         chosen = rng.choice(len(X), min(len(X), self.max_rows), replace=False)
         rows = X[np.resize(chosen, max(2, len(chosen)))]  # A lone row is its own neighbour.
-        self.units_ = Scaler.of(rows)
-        sample = self.units_.measure(rows)
+        self.scaler_ = Scaler.of(rows)
+        sample = self.scaler_.transform(rows)
         members, anomaly_scores = zip(*(fit(sample, rng) for fit in fits), strict=True)
         self.members_: list[Member] = list(members)
-        self.surprise_ = TailProbability.of(np.vstack(anomaly_scores)).with_light_tails()
+        self.p_values_ = TailProbability.of(np.vstack(anomaly_scores)).with_light_tails()
 
-        left_out = -soft_maximum(self._votes(anomaly_scores))
+        left_out = -log_mean_exp(self._weighted_log_terms(anomaly_scores))
         # Only their mean and spread are wanted, so the sample's scores stand in for the others'.
         scores = np.resize(left_out, len(X))
         scores[chosen] = left_out[: len(chosen)]
@@ -104,7 +104,7 @@ class Ensemble(Detector):
 
     def _score(self, X: Array) -> Array:
         def score(block: Array) -> Array:
-            return -soft_maximum(self._votes_on(self.units_.measure(block)))
+            return -log_mean_exp(self._terms_for(self.scaler_.transform(block)))
 
         return map_blocks(score, X, 4 * X.shape[1] + 64)
 
@@ -115,27 +115,27 @@ class Ensemble(Detector):
         """
 
         def parts(block: Array) -> Array:
-            rows = self.units_.measure(block)
-            votes = self._votes_on(rows)
+            rows = self.scaler_.transform(block)
+            terms = self._terms_for(rows)
             ends = np.cumsum([len(member.weights) for member in self.members_])
-            shares = np.split(soft_shares(votes), ends[:-1])
+            shares = np.split(softmax_shares(terms), ends[:-1])
             attribution = sum(
                 share.sum(axis=0)[:, None] * _proportions(member.attribution(rows))
                 for member, share in zip(self.members_, shares, strict=True)
             )
-            return attribution * soft_maximum(votes)[:, None]
+            return attribution * log_mean_exp(terms)[:, None]
 
         rows = self._validated(X)
         return map_blocks(parts, rows, 4 * rows.shape[1] + 64)
 
-    def _votes_on(self, rows: Measured) -> Array:
-        return self._votes([member.anomaly_scores(rows) for member in self.members_])
+    def _terms_for(self, rows: ScaledRows) -> Array:
+        return self._weighted_log_terms([member.anomaly_scores(rows) for member in self.members_])
 
-    def _votes(self, anomaly_scores: Sequence[Array]) -> Array:
+    def _weighted_log_terms(self, anomaly_scores: Sequence[Array]) -> Array:
         """Return log(w / p) for each series, with weights that average 1."""
         weights = np.concatenate([member.weights for member in self.members_])
-        surprises = self.surprise_(np.vstack(anomaly_scores))
-        return surprises + np.log(weights / weights.mean())[:, None]
+        neg_log_p = self.p_values_(np.vstack(anomaly_scores))
+        return neg_log_p + np.log(weights / weights.mean())[:, None]
 
 
 def _parsed(members: object) -> list[tuple[str, dict[str, Any]]]:

@@ -20,7 +20,7 @@ from occbench.detectors.registry import register
 from occbench.detectors.thresholds import Threshold
 
 if TYPE_CHECKING:
-    from occbench.detectors._networks.goad_network import Network
+    from occbench.detectors._networks.goad_network import GOADNetwork
 
 MOMENTUM = 0.5
 
@@ -117,9 +117,9 @@ class GOAD(Detector):
         self.shifts_ = rng.standard_normal(shape) * (self.form == "affine")
 
         from occbench.detectors._networks import descent
-        from occbench.detectors._networks.goad_network import Classifier, first_layers
+        from occbench.detectors._networks.goad_network import Classifier, initial_layers
 
-        network, head = first_layers(
+        network, head = initial_layers(
             self.matrices_, self.shifts_, self.hidden_sizes, rng, self.device
         )
         classifier = Classifier(network, head, self.triplet_weight, self.margin)
@@ -156,13 +156,13 @@ class GOAD(Detector):
         blocks = (self._rescaled(X[tile]) for tile in tiles(len(X), MIN_BLOCK_ROWS))
         return np.sum([network.codes(block).numpy().sum(axis=0) for block in blocks], 0) / len(X)
 
-    def _network(self) -> "Network":
+    def _network(self) -> "GOADNetwork":
         import torch
 
-        from occbench.detectors._networks.goad_network import Network
+        from occbench.detectors._networks.goad_network import GOADNetwork
 
         matrices, shifts, *trunk = map(torch.tensor, [self.matrices_, self.shifts_, *self.trunk_])
-        return Network(matrices, shifts, trunk, self.code_leak_)
+        return GOADNetwork(matrices, shifts, trunk, self.code_leak_)
 
     def _rescaled(self, X: Array) -> Array:
         return inputs.rescaled(X, self.origin_, self.unit_)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from occbench.detectors._numerics.neighbours import Neighbours, nearest
+from occbench.detectors._numerics.neighbours import NearestNeighbours, nearest
 from occbench.detectors._numerics.rows import Array, distinct_rows
 from occbench.detectors.base import Detector
 from occbench.detectors.registry import register
@@ -71,8 +71,8 @@ class LOF(Detector):
     def _boundary(self) -> float:
         return -1.5
 
-    def _mean_reach(self, found: Neighbours) -> Array:
+    def _mean_reach(self, found: NearestNeighbours) -> Array:
         return np.maximum(found.distances, self.radii_[found.indices]).mean(axis=1) + self.floor_
 
-    def _factors(self, found: Neighbours) -> Array:
+    def _factors(self, found: NearestNeighbours) -> Array:
         return self.densities_[found.indices].mean(axis=1) * self._mean_reach(found)

@@ -103,9 +103,9 @@ class RBFDD(Detector):
         centres, spreads = shared(rbf.initial_kernels, rows, n_kernels, seed)
         steps = self.batch_size, self.learning_rate, self.beta, self.lam
         trained = shared_training(
-            _Descent.start,
+            _RBFDDState.start,
             (centres, spreads, seed, *steps, rows),
-            lambda descent: descent.run_epoch(rows, *steps),
+            lambda state: state.run_epoch(rows, *steps),
             self.epochs,
         )
         self._keep(trained)
@@ -167,7 +167,7 @@ class RBFDD(Detector):
         self._keep(adaptation.descended(kernels, rows, *steps))
         self.usage_ = kernels.usage
 
-    def _keep(self, trained: "_Descent | adaptation.Kernels") -> None:
+    def _keep(self, trained: "_RBFDDState | adaptation.Kernels") -> None:
         self.centres_ = self.origin_ + self.unit_ * trained.centres.astype(np.float64)
         self.spreads_ = self.unit_ * trained.spreads.astype(np.float64)
         self.weights_ = trained.weights.astype(np.float64)
@@ -201,7 +201,7 @@ class RBFDD(Detector):
 
 
 @dataclass(frozen=True)
-class _Descent:
+class _RBFDDState:
     """Where gradient descent has got to."""
 
     centres: Array
@@ -211,7 +211,7 @@ class _Descent:
     losses: list[float] = field(default_factory=list)
 
     @classmethod
-    def start(cls, centres: Array, spreads: Array, seed: int, *_: object) -> "_Descent":
+    def start(cls, centres: Array, spreads: Array, seed: int, *_: object) -> "_RBFDDState":
         rng = np.random.default_rng(seed)
         weights = rbf.initial_weights(len(centres), rng).astype(np.float32)
         return cls(centres.copy(), spreads.copy(), weights, rng)

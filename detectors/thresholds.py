@@ -85,7 +85,7 @@ class Calibration:
     remote: float | None = None
     """The score on which rows tie once they are beyond the reach of every kernel."""
 
-    def cut(self, rule: Threshold) -> float:
+    def threshold(self, rule: Threshold) -> float:
         if rule == "mean-std":
             return self._below_rounding(self.mean - self.std)
         if rule == "native":
@@ -104,11 +104,11 @@ class Calibration:
             )
         # A fresh normal row falls below the k-th lowest of m scores with probability k / (m + 1).
         rank = max(1, math.floor(rate * (len(self.held_out) + 1) + 1e-9))
-        cut = self._below_rounding(float(np.partition(self.held_out, rank - 1)[rank - 1]))
+        threshold = self._below_rounding(float(np.partition(self.held_out, rank - 1)[rank - 1]))
         if self.remote is None:
-            return cut
-        return max(cut, float(np.nextafter(self.remote, np.inf)))
+            return threshold
+        return max(threshold, float(np.nextafter(self.remote, np.inf)))
 
-    def _below_rounding(self, cut: float) -> float:
+    def _below_rounding(self, threshold: float) -> float:
         """Lower the cut by a hair, so that rounding cannot flag a row that lies exactly on it."""
-        return cut - 1e-9 * min(abs(cut), self.std or math.inf)
+        return threshold - 1e-9 * min(abs(threshold), self.std or math.inf)

@@ -177,7 +177,9 @@ def trials(file: File, seed: int) -> dict[str, list[Outcome]]:
             by_k[name][k].append(outcome)
 
     def on_validation(repeats: list[Outcome]) -> float:
-        return sum(at_threshold(o.validation, o.calibration.cut(RATE))["macro_f1"] for o in repeats)
+        return sum(
+            at_threshold(o.validation, o.calibration.threshold(RATE))["macro_f1"] for o in repeats
+        )
 
     outcomes = {
         name: max(each.values(), key=on_validation if file.grid[1:] else len)

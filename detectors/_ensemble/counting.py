@@ -5,11 +5,11 @@ from typing import Self
 
 import numpy as np
 
-from occbench.detectors._ensemble.scaler import Measured
+from occbench.detectors._ensemble.scaler import ScaledRows
 from occbench.detectors._ensemble.tail_probabilities import (
     TailProbability,
-    soft_maximum,
-    soft_shares,
+    log_mean_exp,
+    softmax_shares,
 )
 from occbench.detectors._numerics.rows import Array
 
@@ -21,31 +21,31 @@ USUAL_WIDTH = 6
 
 
 @dataclass(frozen=True)
-class Columns:
+class ColumnRarity:
     """A value is odd if few others in its column are near it, in any of three bands of widths."""
 
-    surprise: TailProbability
+    p_values: TailProbability
     weights: list[float]
 
     @classmethod
-    def fit(cls, sample: Measured, rng: np.random.Generator) -> tuple[Self, Array]:
+    def fit(cls, sample: ScaledRows, rng: np.random.Generator) -> tuple[Self, Array]:
         rarities = _rarities(sample, itself=1)
-        member = cls(TailProbability.of(rarities), [_discount(sample)])
-        return member, soft_maximum(member.surprise(rarities))[None]
+        member = cls(TailProbability.of(rarities), [_weight(sample)])
+        return member, log_mean_exp(member.p_values(rarities))[None]
 
-    def anomaly_scores(self, rows: Measured) -> Array:
-        return soft_maximum(self._surprises(rows))[None]
+    def anomaly_scores(self, rows: ScaledRows) -> Array:
+        return log_mean_exp(self._neg_log_p(rows))[None]
 
-    def attribution(self, rows: Measured) -> Array:
-        shares = soft_shares(self._surprises(rows))
+    def attribution(self, rows: ScaledRows) -> Array:
+        shares = softmax_shares(self._neg_log_p(rows))
         return shares.reshape(len(rows.ordered), len(BANDS), -1).sum(axis=1).T
 
-    def _surprises(self, rows: Measured) -> Array:
-        return self.surprise(_rarities(rows), gently=True)
+    def _neg_log_p(self, rows: ScaledRows) -> Array:
+        return self.p_values(_rarities(rows), log_excess=True)
 
 
 @dataclass(frozen=True)
-class Pairs:
+class PairRarity:
     """Two values are odd together if their ranks fall in thinly filled cells of several grids."""
 
     pairs: Array
@@ -53,11 +53,11 @@ class Pairs:
     """For each grid and pair, how far the lines are moved along each of the two columns."""
     counts: list[Array]
     """For each grid and pair, the number of rows in each cell."""
-    surprise: TailProbability
+    p_values: TailProbability
     weights: list[float]
 
     @classmethod
-    def fit(cls, sample: Measured, rng: np.random.Generator) -> tuple[Self, Array]:
+    def fit(cls, sample: ScaledRows, rng: np.random.Generator) -> tuple[Self, Array]:
         varying = np.flatnonzero(np.ptp(sample.ranks, axis=1))
         pairs = varying[np.column_stack(np.triu_indices(len(varying), 1))]
         if not len(pairs):  # A lone column is paired with itself.
@@ -70,29 +70,29 @@ class Pairs:
             for grid, by_pair in zip(GRIDS, cells, strict=True)
         ]
         rarities = _joint_rarities(counts, cells, itself=1)
-        member = cls(pairs, shifts, counts, TailProbability.of(rarities), [_discount(sample)])
-        return member, soft_maximum(member.surprise(rarities))[None]
+        member = cls(pairs, shifts, counts, TailProbability.of(rarities), [_weight(sample)])
+        return member, log_mean_exp(member.p_values(rarities))[None]
 
-    def anomaly_scores(self, rows: Measured) -> Array:
-        return soft_maximum(self._surprises(rows))[None]
+    def anomaly_scores(self, rows: ScaledRows) -> Array:
+        return log_mean_exp(self._neg_log_p(rows))[None]
 
-    def attribution(self, rows: Measured) -> Array:
+    def attribution(self, rows: ScaledRows) -> Array:
         attribution = np.zeros(rows.ranks.shape)
-        np.add.at(attribution, self.pairs, soft_shares(self._surprises(rows))[:, None])
+        np.add.at(attribution, self.pairs, softmax_shares(self._neg_log_p(rows))[:, None])
         return attribution.T
 
-    def _surprises(self, rows: Measured) -> Array:
+    def _neg_log_p(self, rows: ScaledRows) -> Array:
         cells = _cells(rows, self.pairs, self.shifts)
-        return self.surprise(_joint_rarities(self.counts, cells), gently=True)
+        return self.p_values(_joint_rarities(self.counts, cells), log_excess=True)
 
 
-def _discount(sample: Measured) -> float:
+def _weight(sample: ScaledRows) -> float:
     """The more columns there are, the more often a normal row has an odd value by chance."""
     n_varying = int(np.count_nonzero(np.ptp(sample.ranks, axis=1)))
     return float(np.sqrt(USUAL_WIDTH / max(1, n_varying)))
 
 
-def _rarities(rows: Measured, itself: int = 0) -> Array:
+def _rarities(rows: ScaledRows, itself: int = 0) -> Array:
     from occbench.detectors._ensemble.steps import counts_within
 
     rarities = []
@@ -102,7 +102,7 @@ def _rarities(rows: Measured, itself: int = 0) -> Array:
     return np.array(rarities)
 
 
-def _cells(rows: Measured, pairs: Array, shifts: Array) -> list[Array]:
+def _cells(rows: ScaledRows, pairs: Array, shifts: Array) -> list[Array]:
     ranks, cells = rows.ranks[pairs], []
     for grid, shift in zip(GRIDS, shifts, strict=True):
         places = (ranks * grid + shift[..., None]).astype(np.int32)

@@ -10,26 +10,26 @@ from typing import Self
 import numpy as np
 from scipy.special import ndtri
 
-from occbench.detectors._ensemble.scaler import Measured
+from occbench.detectors._ensemble.scaler import ScaledRows
 from occbench.detectors._numerics.rows import Array, tiles
 
 GROUPS = 64
 LOCAL = 12
 FLOOR = 0.02  # Of the usual distance. Added before a log, so that copies are not infinitely near.
 TRUSTED_SHARE = 0.8
-HANDICAP = 2
+PENALTY = 2
 SHRINKAGE = 0.1
 QUERIES = 256  # At a time, so that their results stay in the cache.
 
 
 @dataclass(frozen=True)
-class Neighbours:
+class NeighbourDistance:
     """A row is odd if it is remote from the sample, or more isolated than its neighbours are."""
 
     points: Array
     floor: float
     isolations: Array
-    handicaps: Array
+    penalties: Array
     """Added to the distance to each point. A remote one may be an anomaly, and vouches for less."""
 
     @property
@@ -37,28 +37,28 @@ class Neighbours:
         return [1.5, 1]
 
     @classmethod
-    def fit(cls, sample: Measured, rng: np.random.Generator) -> tuple[Self, Array]:
+    def fit(cls, sample: ScaledRows, rng: np.random.Generator) -> tuple[Self, Array]:
         points = np.ascontiguousarray(_blended(sample).T)
         distances, nearest = _search(points)
         remoteness, floor = distances.mean(axis=1), _floor(distances)
-        handicaps = HANDICAP * (remoteness - np.quantile(remoteness, TRUSTED_SHARE)).clip(min=0)
-        member = cls(points, floor, _isolation(distances[:, :LOCAL], floor, 1), handicaps)
+        penalties = PENALTY * (remoteness - np.quantile(remoteness, TRUSTED_SHARE)).clip(min=0)
+        member = cls(points, floor, _isolation(distances[:, :LOCAL], floor, 1), penalties)
         return member, member._anomaly_scores(distances, nearest)
 
-    def anomaly_scores(self, rows: Measured) -> Array:
+    def anomaly_scores(self, rows: ScaledRows) -> Array:
         return self._anomaly_scores(*_search(self.points, _blended(rows)))
 
-    def attribution(self, rows: Measured) -> Array:
+    def attribution(self, rows: ScaledRows) -> Array:
         return _squared_gaps(self.points, _blended(rows))
 
     def _anomaly_scores(self, distances: Array, nearest: Array) -> Array:
-        remoteness = np.log((distances + self.handicaps[nearest]).mean(axis=1) + self.floor)
+        remoteness = np.log((distances + self.penalties[nearest]).mean(axis=1) + self.floor)
         isolation = _isolation(distances[:, :LOCAL], self.floor, 1)
         return np.array([remoteness, isolation - self.isolations[nearest[:, :LOCAL]].mean(axis=1)])
 
 
 @dataclass(frozen=True)
-class Whitened:
+class WhitenedDistance:
     """A row is odd if it has no close neighbour once the columns' correlations are taken out."""
 
     whitener: Array
@@ -70,7 +70,7 @@ class Whitened:
         return [1]
 
     @classmethod
-    def fit(cls, sample: Measured, rng: np.random.Generator) -> tuple[Self, Array]:
+    def fit(cls, sample: ScaledRows, rng: np.random.Generator) -> tuple[Self, Array]:
         variances, axes = np.linalg.eigh(sample.standard @ sample.standard.T / len(sample.given))
         # Turning back to the columns' own axes lets each of them take its part of the blame.
         whitener = (axes / np.sqrt(variances + SHRINKAGE) @ axes.T).astype(np.float32, order="C")
@@ -79,24 +79,26 @@ class Whitened:
         floor = _floor(distances)
         return cls(whitener, points, floor), _isolation(distances, floor, 2)[None]
 
-    def anomaly_scores(self, rows: Measured) -> Array:
+    def anomaly_scores(self, rows: ScaledRows) -> Array:
         distances, _ = _search(self.points, _whitened(rows, self.whitener))
         return _isolation(distances, self.floor, 2)[None]
 
-    def attribution(self, rows: Measured) -> Array:
+    def attribution(self, rows: ScaledRows) -> Array:
         return _squared_gaps(self.points, _whitened(rows, self.whitener))
 
 
-def _blended(rows: Measured) -> Array:
+def _blended(rows: ScaledRows) -> Array:
     """Normal scores open up a skewed column's crowded part, and standard ones keep its gaps."""
     blend = rows.standard + ndtri(rows.ranks) + np.arcsinh(rows.beyond)
     return np.ascontiguousarray(blend.T, dtype=np.float32)
 
 
-def _whitened(rows: Measured, whitener: Array) -> Array:
-    from occbench.detectors._ensemble.steps import turned
+def _whitened(rows: ScaledRows, whitener: Array) -> Array:
+    from occbench.detectors._ensemble.steps import batch_invariant_product
 
-    return turned(np.ascontiguousarray(rows.standard.T, dtype=np.float32), whitener)
+    return batch_invariant_product(
+        np.ascontiguousarray(rows.standard.T, dtype=np.float32), whitener
+    )
 
 
 def _search(points: Array, queries: Array | None = None) -> tuple[Array, Array]:

@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from occbench.detectors._ensemble.scaler import Measured
+from occbench.detectors._ensemble.scaler import ScaledRows
 from occbench.detectors._numerics.rows import Array
 
 
@@ -13,8 +13,8 @@ class Member(Protocol):
     def weights(self) -> list[float]:
         """One for each series of scores that it gives."""
 
-    def anomaly_scores(self, rows: Measured) -> Array:
+    def anomaly_scores(self, rows: ScaledRows) -> Array:
         """Return a row of scores for each series. Higher is odder."""
 
-    def attribution(self, rows: Measured) -> Array:
+    def attribution(self, rows: ScaledRows) -> Array:
         """Return numbers shaped like the given rows, in proportion to each column's part."""

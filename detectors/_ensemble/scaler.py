@@ -10,7 +10,7 @@ from occbench.detectors._numerics.rows import Array
 FARTHEST = 1e12  # In standard deviations. Sums of these are finite in single precision.
 
 
-class Measured(NamedTuple):
+class ScaledRows(NamedTuple):
     """Some rows. All but ``given`` are transposed, with a row for each of the table's columns."""
 
     given: Array
@@ -43,12 +43,12 @@ class Scaler:
         deviations[~varying] = np.median(deviations[varying]) if varying.any() else 1
         return cls(origin, deviations, np.sort(_standard(sample, origin, deviations), axis=1))
 
-    def measure(self, X: Array) -> Measured:
+    def transform(self, X: Array) -> ScaledRows:
         from occbench.detectors._ensemble.steps import ranks
 
         standard = _standard(X, self.origin, self.deviations)
         within = standard.clip(self.ordered[:, :1], self.ordered[:, -1:])
-        return Measured(X, standard, ranks(self.ordered, within), standard - within, self.ordered)
+        return ScaledRows(X, standard, ranks(self.ordered, within), standard - within, self.ordered)
 
 
 def _standard(X: Array, origin: Array, deviations: Array) -> Array:

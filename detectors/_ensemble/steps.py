@@ -109,17 +109,17 @@ def nearest_in_groups(
             if start <= own[i] < start + len(sums):
                 sums[own[i] - start] = np.inf
             for group in range(u64(groups)):
-                least, name = best[i, group], nearest[i, group]
+                least, index = best[i, group], nearest[i, group]
                 for turn in range(ROUNDS):
                     slot = u64(turn * groups) + group
-                    name = np.int32(base + slot) if sums[slot] < least else name
+                    index = np.int32(base + slot) if sums[slot] < least else index
                     least = sums[slot] if sums[slot] < least else least
-                best[i, group], nearest[i, group] = least, name
+                best[i, group], nearest[i, group] = least, index
     return best, nearest
 
 
 @compiled
-def turned(rows: Array, matrix: Array) -> Array:
+def batch_invariant_product(rows: Array, matrix: Array) -> Array:
     """``rows @ matrix``, with the same rounding in a batch of any size, which BLAS lacks."""
     if rows.shape[1] != len(matrix):
         raise ValueError(MISMATCH)

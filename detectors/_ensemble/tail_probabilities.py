@@ -9,7 +9,7 @@ from occbench.detectors._numerics.rows import Array
 
 KNOTS = 96
 BULK = -np.log([0.5, 0.1])
-LEAST_UNIT = 0.1  # For a series in which the normal rows tie. All series are like logs.
+MIN_SCALE = 0.1  # For a series in which the normal rows tie. All series are like logs.
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class TailProbability:
     knots: Array
     """For each series, some of its normal rows' scores, ascending and densest at the top."""
     levels: Array
-    units: Array
+    scales: Array
     """Each series' spread, which measures a score's excess over the last knot."""
 
     @classmethod
@@ -34,7 +34,7 @@ class TailProbability:
             for scores, own in zip(ordered, knots, strict=True)
         ]
         levels = -np.log((count - np.array(below) + 0.5) / (count + 1))
-        return cls(knots, levels, np.maximum(ordered.std(axis=1), LEAST_UNIT))
+        return cls(knots, levels, np.maximum(ordered.std(axis=1), MIN_SCALE))
 
     def with_light_tails(self) -> Self:
         """Let no tail be heavier than the exponential one that continues the bulk of the scores.
@@ -44,24 +44,24 @@ class TailProbability:
         middle, high = np.array(
             [np.interp(BULK, *each) for each in zip(self.levels, self.knots, strict=True)]
         ).T[..., None]
-        slope = np.ptp(BULK) / np.maximum(high - middle, self.units[:, None] / 3)
+        slope = np.ptp(BULK) / np.maximum(high - middle, self.scales[:, None] / 3)
         line = np.where(self.knots > high, BULK[1] + slope * (self.knots - high), 0)
         return replace(self, levels=np.maximum(self.levels, line))
 
-    def __call__(self, scores: Array, *, gently: bool = False) -> Array:
+    def __call__(self, scores: Array, *, log_excess: bool = False) -> Array:
         """Past the highest normal score, add the excess, or its log if ``gently``."""
         within = [np.interp(*each) for each in zip(scores, self.knots, self.levels, strict=True)]
-        excess = (scores - self.knots[:, -1:]).clip(min=0) / self.units[:, None]
-        return np.array(within) + (np.log1p(excess) if gently else excess)
+        excess = (scores - self.knots[:, -1:]).clip(min=0) / self.scales[:, None]
+        return np.array(within) + (np.log1p(excess) if log_excess else excess)
 
 
-def soft_maximum(series: Array) -> Array:
+def log_mean_exp(series: Array) -> Array:
     """The log of the mean of the exponentials."""
     top = series.max(axis=0)
     # Unlike NumPy's, this sum adds in the same order for a batch of any size.
     return top + np.log(sum(np.exp(series - top)) / len(series))
 
 
-def soft_shares(series: Array) -> Array:
+def softmax_shares(series: Array) -> Array:
     """Each series' share in `soft_maximum`, which is its derivative."""
-    return np.exp(series - soft_maximum(series)) / len(series)
+    return np.exp(series - log_mean_exp(series)) / len(series)

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from occbench.detectors._ensemble.scaler import Measured
+from occbench.detectors._ensemble.scaler import ScaledRows
 from occbench.detectors._numerics.rows import Array
 from occbench.detectors.base import Detector
 from occbench.detectors.registry import create
@@ -26,7 +26,7 @@ class WrappedDetector:
 
     @classmethod
     def fit(
-        cls, name: str, params: dict[str, Any], sample: Measured, rng: np.random.Generator
+        cls, name: str, params: dict[str, Any], sample: ScaledRows, rng: np.random.Generator
     ) -> tuple[Self, Array]:
         def fitted(rows: Array) -> Detector:
             detector = create(name, **{"random_state": int(rng.integers(2**31))} | params)
@@ -41,10 +41,10 @@ class WrappedDetector:
         member = cls(fitted(X), np.median(X, axis=0), middle, spread)
         return member, member._anomaly_scores(scores)
 
-    def anomaly_scores(self, rows: Measured) -> Array:
+    def anomaly_scores(self, rows: ScaledRows) -> Array:
         return self._anomaly_scores(self.detector.score_samples(rows.given))
 
-    def attribution(self, rows: Measured) -> Array:
+    def attribution(self, rows: ScaledRows) -> Array:
         """Its own explanation, or else how much a typical value in each column would mend."""
         X, score = rows.given, self.detector.score_samples
         if explain := getattr(getattr(self.detector, "estimator_", self.detector), "explain", None):

@@ -10,53 +10,57 @@ from occbench.detectors._numerics.rows import Array
 
 def distorted(rows: Tensor, rng: np.random.Generator) -> Tensor:
     """Spoil each image, or each row of a table, in one of the ways that suit it."""
-    ways = (_turned, _bent, _crumpled, _patched) if rows.ndim == 4 else (_crossed, _jolted)
+    ways = (
+        (_rotated, _coarsely_warped, _finely_warped, _patched)
+        if rows.ndim == 4
+        else (_swapped, _noised)
+    )
     parts = rows.chunk(len(ways))
     return torch.cat([way(part, rng) for way, part in zip(ways, parts, strict=False)])
 
 
-def _turned(images: Tensor, rng: np.random.Generator) -> Tensor:
+def _rotated(images: Tensor, rng: np.random.Generator) -> Tensor:
     """Rotate by an eighth of a turn or more, and mirror half of them."""
     angles = rng.uniform(0.25, 1.75, len(images)) * np.pi
     cos, sin, mirror = np.cos(angles), np.sin(angles), rng.choice([-1, 1], len(images))
     maps = np.stack([mirror * cos, -sin, mirror * sin, cos], axis=1).reshape(-1, 1, 2, 2)
-    return _resampled(images, _places(images) @ _like(images, maps).mT)
+    return _resampled(images, _grid(images) @ _like(images, maps).mT)
 
 
-def _bent(images: Tensor, rng: np.random.Generator) -> Tensor:
+def _coarsely_warped(images: Tensor, rng: np.random.Generator) -> Tensor:
     return _warped(images, 0.25 * _smooth_noise(images, rng, knots=4, channels=2))
 
 
-def _crumpled(images: Tensor, rng: np.random.Generator) -> Tensor:
+def _finely_warped(images: Tensor, rng: np.random.Generator) -> Tensor:
     return _warped(images, 0.15 * _smooth_noise(images, rng, knots=7, channels=2))
 
 
 def _patched(images: Tensor, rng: np.random.Generator) -> Tensor:
     """Cover about half of each image with patches of another, turned."""
     cover = torch.sigmoid(6 * _smooth_noise(images, rng, knots=4, channels=1))
-    return images.lerp(_turned(images.roll(1, 0), rng), cover)
+    return images.lerp(_rotated(images.roll(1, 0), rng), cover)
 
 
-def _crossed(rows: Tensor, rng: np.random.Generator) -> Tensor:
+def _swapped(rows: Tensor, rng: np.random.Generator) -> Tensor:
     """Take half of the cells from another row, which breaks the ties between columns."""
     return rows.lerp(rows.roll(1, 0), _like(rows, rng.random(rows.shape) < 0.5))
 
 
-def _jolted(rows: Tensor, rng: np.random.Generator) -> Tensor:
+def _noised(rows: Tensor, rng: np.random.Generator) -> Tensor:
     """Add noise of two standard deviations to a share of each row's cells."""
     is_hit = rng.random(rows.shape) < rng.uniform(0.1, 1, (len(rows), 1))
     return rows + _like(rows, is_hit * rng.normal(0, 2, rows.shape))
 
 
 def _warped(images: Tensor, shifts: Tensor) -> Tensor:
-    return _resampled(images, _places(images) + shifts.permute(0, 2, 3, 1))
+    return _resampled(images, _grid(images) + shifts.permute(0, 2, 3, 1))
 
 
 def _resampled(images: Tensor, places: Tensor) -> Tensor:
     return functional.grid_sample(images, places, padding_mode="border", align_corners=False)
 
 
-def _places(images: Tensor) -> Tensor:
+def _grid(images: Tensor) -> Tensor:
     """Each pixel's x and y, where the image's edges are at ±1."""
     identity = _like(images, np.eye(2, 3)[None])
     return functional.affine_grid(identity, [1, *images.shape[1:]], align_corners=False)

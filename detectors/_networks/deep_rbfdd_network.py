@@ -19,7 +19,7 @@ LEAK = 0.1  # Unlike tanh, a leaky rectifier keeps remote rows remote.
 
 
 @dataclass(frozen=True)
-class Network:
+class DeepRBFDDNetwork:
     """Plain tensors rather than torch's layers, which draw on its global random state."""
 
     row_shape: tuple[int, ...]
@@ -39,7 +39,7 @@ class Network:
         decoder: Sequence[Array],
         kernels: Sequence[Array],
         device: str,
-    ) -> "Network":
+    ) -> "DeepRBFDDNetwork":
         def tensors(arrays: Sequence[Array]) -> list[Tensor]:
             return [torch.tensor(array, device=device) for array in arrays]
 
@@ -63,7 +63,7 @@ class Network:
         distances = (codes[:, None] - self.centres).square().mean(dim=2) + residuals[:, None]
         return -0.5 * distances * torch.exp(-2 * self.log_spreads)
 
-    def assess(self, X: Array) -> Array:
+    def log_activations_of(self, X: Array) -> Array:
         """Return the log activations of standardised rows."""
         rows = torch.from_numpy(X).to(self.centres)
         codes = self.encode(rows)

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from occbench.detectors._networks.deep_rbfdd_distortions import distorted
 from occbench.detectors._networks.deep_rbfdd_network import (
-    Network,
+    DeepRBFDDNetwork,
     initial_decoder,
     initial_encoder,
 )
@@ -33,7 +33,7 @@ class Loss:
     whitening: float
     reconstruction: float
 
-    def __call__(self, network: Network, rows: Tensor, copies: Tensor) -> Tensor:
+    def __call__(self, network: DeepRBFDDNetwork, rows: Tensor, copies: Tensor) -> Tensor:
         size = len(rows)
         codes = network.encode(torch.cat([rows, copies]))
         mean, std = _moments(codes[:size])
@@ -66,12 +66,12 @@ class Training:
     device: str
     rng: np.random.Generator
 
-    def start(self, code_size: int, n_kernels: int) -> Network:
+    def start(self, code_size: int, n_kernels: int) -> DeepRBFDDNetwork:
         """Return random layers, with kernels from k-means on their codes."""
         encoder = initial_encoder(self.row_shape, code_size, self.rng)
         decoder = initial_decoder(code_size, self.X.shape[1], self.rng)
         no_kernels = [np.empty(0)] * 3
-        network = Network.of(self.row_shape, encoder, decoder, no_kernels, self.device)
+        network = DeepRBFDDNetwork.of(self.row_shape, encoder, decoder, no_kernels, self.device)
 
         codes = self._sample_codes(network)
         mean, std = _moments(codes)
@@ -87,7 +87,9 @@ class Training:
         )
 
     @torch.enable_grad()
-    def descend(self, network: Network, loss: Loss, steps: int, size: int, rate: float) -> None:
+    def descend(
+        self, network: DeepRBFDDNetwork, loss: Loss, steps: int, size: int, rate: float
+    ) -> None:
         """Take Adam's steps on batches of ``size`` rows, changing the network in place."""
         optimiser = torch.optim.Adam([p.requires_grad_() for p in network.parameters()], fused=True)
         # Copies are made before centring: it is the image that turns, not its gap to the mean.
@@ -101,7 +103,7 @@ class Training:
             optimiser.step()
 
     @torch.no_grad()
-    def finish(self, network: Network) -> list[list[Array]]:
+    def finish(self, network: DeepRBFDDNetwork) -> list[list[Array]]:
         """Return the encoder, the decoder and the kernels, in float64.
 
         The last layer takes over standardising, so that no row's code depends on other rows.
@@ -113,7 +115,7 @@ class Training:
         parts = encoder, network.decoder, kernels
         return [[tensor.double().numpy(force=True) for tensor in part] for part in parts]
 
-    def _sample_codes(self, network: Network) -> Tensor:
+    def _sample_codes(self, network: DeepRBFDDNetwork) -> Tensor:
         sample = self.rng.permutation(len(self.X))[:SAMPLE_ROWS]
         blocks = np.array_split(sample, math.ceil(len(sample) / MIN_BLOCK_ROWS))
         return torch.cat([network.encode(self._rows(block)) for block in blocks])
@@ -125,7 +127,7 @@ class Training:
         return torch.tensor(values, dtype=torch.float32, device=self.device)
 
 
-def _outputs(network: Network, codes: Tensor, residuals: Tensor) -> Tensor:
+def _outputs(network: DeepRBFDDNetwork, codes: Tensor, residuals: Tensor) -> Tensor:
     activations = network.log_activations(codes, residuals).clamp(min=MIN_LOG_ACTIVATION).exp()
     return rbf.GAIN * torch.tanh(rbf.SLOPE * activations @ network.log_weights.exp())
 

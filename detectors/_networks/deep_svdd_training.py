@@ -25,12 +25,12 @@ WARM_UP_SHARE = 10 / 150  # Until then, the radius is measured after every epoch
 RADIUS_SHARE = 5 / 150  # and from then on, this often.
 
 PRETRAINING_DECAY = 1e-3
-LEAST_CENTRE = 0.1  # Zero weights would match an entry of zero for every row.
+MIN_CENTRE = 0.1  # Zero weights would match an entry of zero for every row.
 DICTIONARY_IMAGES, DICTIONARY_STEPS, DICTIONARY_BATCH = 500, 1000, 10
 
 
 @dataclass(frozen=True)
-class Descent:
+class Trainer:
     batch_size: int
     learning_rate: float
     affine: bool
@@ -73,7 +73,7 @@ class Descent:
 
 
 @dataclass(frozen=True)
-class Contracted:
+class TrainedEncoder:
     weights: list[Array]
     normalisers: list[Array]
     centre: Array
@@ -84,24 +84,24 @@ def pretrained(
     rows: Array,
     architecture: Architecture,
     has_dictionary: bool,
-    descent: Descent,
+    trainer: Trainer,
     epochs: int,
     seed: int,
 ) -> Layers:
     """Return the encoder of an autoencoder."""
     rng = np.random.default_rng(seed)
-    encoder = Layers.glorot(architecture.encoder_shapes, rng, descent.device)
-    decoder = Layers.glorot(architecture.decoder_shapes, rng, descent.device)
+    encoder = Layers.glorot(architecture.encoder_shapes, rng, trainer.device)
+    decoder = Layers.glorot(architecture.decoder_shapes, rng, trainer.device)
     if has_dictionary:
-        encoder.weights[0] = tensor(dictionary(rows, len(encoder.weights[0]), rng), descent.device)
+        encoder.weights[0] = tensor(dictionary(rows, len(encoder.weights[0]), rng), trainer.device)
 
     def squared_error(batch: Tensor, _epoch: int) -> Tensor:
         rebuilt = decode(decoder, encode(encoder, batch)[0], architecture)
         return torch.nn.functional.mse_loss(rebuilt, batch, reduction="sum") / batch.shape[-1]
 
-    decayed = encoder.weights + decoder.weights + descent.learned(encoder.scales + decoder.scales)
-    shifts = descent.learned(encoder.shifts + decoder.shifts)
-    descent.run(decayed, shifts, PRETRAINING_DECAY, squared_error, rows, np.ones(epochs), rng)
+    decayed = encoder.weights + decoder.weights + trainer.learned(encoder.scales + decoder.scales)
+    shifts = trainer.learned(encoder.shifts + decoder.shifts)
+    trainer.run(decayed, shifts, PRETRAINING_DECAY, squared_error, rows, np.ones(epochs), rng)
     return encoder
 
 
@@ -124,15 +124,15 @@ def dictionary(images: Array, n_filters: int, rng: np.random.Generator) -> Array
     return learner.components_.reshape(n_filters, -1, SIDE, SIDE)[..., ::-1, ::-1].copy()
 
 
-def contracted(
+def trained_encoder(
     rows: Array,
     start: Layers,
     nu: float | None,
-    descent: Descent,
+    trainer: Trainer,
     epochs: int,
     weight_decay: float,
     rng: np.random.Generator,
-) -> Contracted:
+) -> TrainedEncoder:
     """Draw the codes to their first mean. ``nu`` is None for the one-class objective."""
     encoder = deepcopy(start)
     mixed = rng.permutation(len(rows))
@@ -140,12 +140,12 @@ def contracted(
     @torch.no_grad()
     def measured() -> tuple[Tensor, list[Tensor]]:
         """Return every row's code, and the mean of each layer's normalisers."""
-        batches = np.array_split(mixed, descent.n_batches(rows))
-        codes, used = zip(*(encode(encoder, descent.batch(rows[b])) for b in batches), strict=True)
+        batches = np.array_split(mixed, trainer.n_batches(rows))
+        codes, used = zip(*(encode(encoder, trainer.batch(rows[b])) for b in batches), strict=True)
         return torch.cat(codes, 1), [torch.stack(each).mean(0) for each in zip(*used, strict=True)]
 
     mean = measured()[0].mean(dim=1, keepdim=True)
-    centre = mean.abs().clamp(min=LEAST_CENTRE).copysign(mean)
+    centre = mean.abs().clamp(min=MIN_CENTRE).copysign(mean)
     radius_epochs = radius_schedule(epochs)
     squared_radius = 0.0
 
@@ -161,10 +161,10 @@ def contracted(
         return squared_radius + (distances - squared_radius).relu().mean() / nu
 
     rates = np.where(np.arange(epochs) < QUICK_SHARE * epochs, 1, 0.1)
-    undecayed = descent.learned(encoder.scales + encoder.shifts)
-    curve = descent.run(encoder.weights, undecayed, weight_decay, loss, rows, rates, rng)
+    undecayed = trainer.learned(encoder.scales + encoder.shifts)
+    curve = trainer.run(encoder.weights, undecayed, weight_decay, loss, rows, rates, rng)
     (fixed_centre,) = arrays([centre[:, 0]])
-    return Contracted(arrays(encoder.weights), arrays(measured()[1]), fixed_centre, curve)
+    return TrainedEncoder(arrays(encoder.weights), arrays(measured()[1]), fixed_centre, curve)
 
 
 def radius_schedule(epochs: int) -> set[int]:

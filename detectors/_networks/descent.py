@@ -23,13 +23,13 @@ def arrays(tensors: Iterable[Tensor]) -> list[Array]:
     return [each.double().contiguous().numpy(force=True) for each in tensors]
 
 
-def first_weights(shape: Sequence[int], rng: np.random.Generator, device: str) -> Tensor:
+def initial_weights(shape: Sequence[int], rng: np.random.Generator, device: str) -> Tensor:
     """Uniform within ±1/√inputs, as in torch's layers. ``shape`` starts with the outputs."""
     return tensor(rng.uniform(-1, 1, shape) / math.sqrt(math.prod(shape[1:])), device)
 
 
-def first_biases(weights: Tensor, rng: np.random.Generator) -> Tensor:
-    return first_weights(weights.shape, rng, str(weights.device))[:, 0].clone()
+def initial_biases(weights: Tensor, rng: np.random.Generator) -> Tensor:
+    return initial_weights(weights.shape, rng, str(weights.device))[:, 0].clone()
 
 
 @torch.enable_grad()

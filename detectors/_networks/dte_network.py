@@ -8,28 +8,30 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from occbench.detectors._networks.descent import first_biases, first_weights, tensor
+from occbench.detectors._networks.descent import initial_biases, initial_weights, tensor
 from occbench.detectors._numerics.rows import Array
 
 
-def first_layers(widths: Sequence[int], rng: np.random.Generator, device: str) -> list[Tensor]:
+def initial_layers(widths: Sequence[int], rng: np.random.Generator, device: str) -> list[Tensor]:
     """Each layer's weights, then its biases."""
-    matrices = [first_weights((n_out, n_in), rng, device) for n_in, n_out in pairwise(widths)]
-    return [part for matrix in matrices for part in (matrix, first_biases(matrix, rng))]
+    matrices = [initial_weights((n_out, n_in), rng, device) for n_in, n_out in pairwise(widths)]
+    return [part for matrix in matrices for part in (matrix, initial_biases(matrix, rng))]
 
 
 def loss(layers: list[Tensor], rows: Array, bins: Array, rng: np.random.Generator) -> Tensor:
     device = str(layers[0].device)
-    chances = _bin_chances(layers, tensor(rows, device), rng)
-    return functional.cross_entropy(chances, torch.tensor(bins, device=device))
+    probabilities = _bin_probabilities(layers, tensor(rows, device), rng)
+    return functional.cross_entropy(probabilities, torch.tensor(bins, device=device))
 
 
 def expected_bins(layers: list[Array], rows: Array) -> Array:
-    chances = _bin_chances([torch.tensor(part) for part in layers], torch.from_numpy(rows))
-    return chances.numpy() @ np.arange(chances.shape[1])
+    probabilities = _bin_probabilities(
+        [torch.tensor(part) for part in layers], torch.from_numpy(rows)
+    )
+    return probabilities.numpy() @ np.arange(probabilities.shape[1])
 
 
-def _bin_chances(
+def _bin_probabilities(
     layers: list[Tensor], values: Tensor, dropout: np.random.Generator | None = None
 ) -> Tensor:
     *hidden, last = zip(layers[::2], layers[1::2], strict=True)

@@ -9,14 +9,14 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from occbench.detectors._networks.descent import first_biases, first_weights, tensor
+from occbench.detectors._networks.descent import initial_biases, initial_weights, tensor
 from occbench.detectors._numerics.rows import BLOCK_VALUES, Array
 
 LEAK = 0.2
 
 
 @dataclass(frozen=True)
-class Network:
+class GOADNetwork:
     matrices: Tensor
     """Transformations × outputs × columns."""
     shifts: Tensor
@@ -48,7 +48,7 @@ class Network:
 class Classifier:
     """The network with the head that only training needs."""
 
-    network: Network
+    network: GOADNetwork
     head: list[Tensor]
     triplet_weight: float
     margin: float
@@ -75,18 +75,18 @@ class Classifier:
         return weights @ losses.mean(dim=1), centres.detach()
 
 
-def first_layers(
+def initial_layers(
     matrices: Array,
     shifts: Array,
     hidden_sizes: Sequence[int],
     rng: np.random.Generator,
     device: str,
-) -> tuple[Network, list[Tensor]]:
+) -> tuple[GOADNetwork, list[Tensor]]:
     """Return the network and its head."""
     widths = shifts.shape[1], *hidden_sizes, len(shifts)
-    *trunk, head = (first_weights((n_out, n_in), rng, device) for n_in, n_out in pairwise(widths))
-    network = Network(tensor(matrices, device), tensor(shifts, device), trunk)
-    return network, [head, first_biases(head, rng)]
+    *trunk, head = (initial_weights((n_out, n_in), rng, device) for n_in, n_out in pairwise(widths))
+    network = GOADNetwork(tensor(matrices, device), tensor(shifts, device), trunk)
+    return network, [head, initial_biases(head, rng)]
 
 
 def _nearness(codes: Tensor, centres: Tensor) -> Tensor:

@@ -17,7 +17,7 @@ class Forest:
 
     roots: Array
     columns: Array
-    cuts: Array
+    thresholds: Array
     children: Array
     """Where a row goes if it is at most the cut, and where otherwise. A leaf leads to itself."""
     values: Array
@@ -52,7 +52,7 @@ class Forest:
         from occbench.detectors._numerics.forest_steps import leaf_sums
 
         self._check(X.shape[1])
-        nodes = self.roots, self.columns, self.cuts, self.children, self.values, self.depth
+        nodes = self.roots, self.columns, self.thresholds, self.children, self.values, self.depth
 
         def block_sums(block: Array) -> Array:
             with np.errstate(over="ignore"):  # scikit-learn cuts between single-precision values.
@@ -67,7 +67,7 @@ class Forest:
             (self.roots, np.uint32, (len(self.roots),), count),
             (self.columns, np.uint32, (count,), n_columns),
             (self.children, np.uint32, (count, 2), count),
-            (self.cuts, np.float64, (count,), np.inf),
+            (self.thresholds, np.float64, (count,), np.inf),
             (self.values, np.float64, (count,), np.inf),
         ]
         is_sound = all(

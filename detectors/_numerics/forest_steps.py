@@ -5,23 +5,31 @@ import numpy as np
 from occbench.detectors._numerics.jit import compiled
 from occbench.detectors._numerics.rows import Array
 
-ABREAST = 64
+ROWS_AT_ONCE = 64
 
 
 @compiled
 def leaf_sums(
-    X: Array, roots: Array, columns: Array, cuts: Array, children: Array, values: Array, depth: int
+    X: Array,
+    roots: Array,
+    columns: Array,
+    thresholds: Array,
+    children: Array,
+    values: Array,
+    depth: int,
 ) -> Array:
     """Rows go down a tree abreast, with no branch to guess, so that their steps overlap."""
-    sums, nodes = np.zeros(len(X)), np.empty(ABREAST, dtype=np.uint32)
-    for start in range(0, len(X), ABREAST):
-        rows, totals = X[start : start + ABREAST], sums[start : start + ABREAST]
+    sums, nodes = np.zeros(len(X)), np.empty(ROWS_AT_ONCE, dtype=np.uint32)
+    for start in range(0, len(X), ROWS_AT_ONCE):
+        rows, totals = X[start : start + ROWS_AT_ONCE], sums[start : start + ROWS_AT_ONCE]
         for root in roots:
             nodes[:] = root
             for _ in range(depth):
                 for at in range(len(rows)):
                     node = nodes[at]
-                    nodes[at] = children[node, np.uint32(rows[at, columns[node]] > cuts[node])]
+                    nodes[at] = children[
+                        node, np.uint32(rows[at, columns[node]] > thresholds[node])
+                    ]
             for at in range(len(rows)):
                 totals[at] += values[nodes[at]]
     return sums

@@ -17,7 +17,7 @@ class Best(NamedTuple):
 
     queries: Array
     squares: Array
-    names: Array
+    indices: Array
 
 
 @compiled
@@ -96,7 +96,7 @@ def walk(tree: Any, best: Best, homes: Array, block: Array) -> int:
 @compiled
 def scan(tree: Any, best: Best, chosen: Array, leaf: int, both_ways: bool) -> int:
     """Offer a leaf's points to the chosen queries, and with ``both_ways``, the reverse too."""
-    points, names, panels, halves = tree.points, tree.names, tree.panels, tree.halves
+    points, indices, panels, halves = tree.points, tree.indices, tree.panels, tree.halves
     queries, squares, found = best
     start, stop, width = tree.spans[leaf, 0], tree.spans[leaf, 1], points.shape[1]
     centre, scale = tree.centres[leaf], 1 / tree.units[leaf]
@@ -136,28 +136,28 @@ def scan(tree: Any, best: Best, chosen: Array, leaf: int, both_ways: bool) -> in
                         for j in range(width):
                             square += (queries[query, j] - points[point, j]) ** 2
                         if square <= squares[query, -1]:
-                            _insert(squares, found, query, square, names[point])
+                            _insert(squares, found, query, square, indices[point])
                             row_limits[i] = _limit(squares[query, -1], scale)
                         if both_ways and square <= squares[point, -1]:
-                            _insert(squares, found, point, square, names[query])
+                            _insert(squares, found, point, square, indices[query])
                             point_limits[point - start] = _limit(squares[point, -1], scale)
     return len(chosen) * (stop - start)
 
 
 @compiled
-def _insert(squares: Array, names: Array, query: int, square: float, name: int) -> None:
+def _insert(squares: Array, indices: Array, query: int, square: float, index: int) -> None:
     """Put a point in its place in a query's list, which is in order of distance and then name."""
     # Unsigned indices cannot count from the end, which spares a test at every step.
     row, place, one = np.uint64(query), np.uint64(squares.shape[1] - 1), np.uint64(1)
-    if square == squares[row, place] and name > names[row, place]:
+    if square == squares[row, place] and index > indices[row, place]:
         return
     while place:
-        before, other = squares[row, place - one], names[row, place - one]
-        if before < square or (before == square and other < name):
+        before, other = squares[row, place - one], indices[row, place - one]
+        if before < square or (before == square and other < index):
             break
-        squares[row, place], names[row, place] = before, other
+        squares[row, place], indices[row, place] = before, other
         place -= one
-    squares[row, place], names[row, place] = square, name
+    squares[row, place], indices[row, place] = square, index
 
 
 @compiled

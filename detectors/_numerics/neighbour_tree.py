@@ -18,7 +18,7 @@ class Tree(NamedTuple):
 
     points: Array
     """In an order that keeps each node's points together."""
-    names: Array
+    indices: Array
     """Each point's place among the chosen."""
     spans: Array
     """Each node's first point, and the one after its last."""
@@ -39,11 +39,11 @@ class Tree(NamedTuple):
     def of(cls, points: Array, chosen: Array) -> "Tree":
         """Return the tree of ``points[chosen]``."""
         n_points, width = len(chosen), points.shape[1]
-        names, spans, right, depth = _divide(points, chosen, min(max(128, 32 * width), 512))
+        indices, spans, right, depth = _divide(points, chosen, min(max(128, 32 * width), 512))
         n_nodes, n_panels = len(spans), -(-n_points // PANEL)
         tree = cls(
-            points.take(chosen[names], axis=0),
-            names,
+            points.take(chosen[indices], axis=0),
+            indices,
             spans,
             right,
             depth,
@@ -73,7 +73,7 @@ class Tree(NamedTuple):
             self._meet_once(best, leaves)
         else:
             self._walk(best, homes, np.arange(len(homes)))
-        return _restored(best, self.names)
+        return _restored(best, self.indices)
 
     def _nothing_yet(self, queries: Array, count: int) -> steps.Best:
         shape = len(queries), count
@@ -139,4 +139,4 @@ def _divide(points: Array, chosen: Array, leaf_size: int) -> tuple[Array, Array,
 def _restored(best: steps.Best, order: Array) -> tuple[Array, Array]:
     places = np.empty_like(order)
     places[order] = np.arange(len(order))
-    return best.squares[places], best.names[places]
+    return best.squares[places], best.indices[places]

@@ -14,7 +14,7 @@ from occbench.detectors.sharing import is_sharing, shared
 SHARED_COUNT = 21  # A row and the 20 neighbours that `lof` wants, which is the most of any default.
 
 
-class Neighbours(NamedTuple):
+class NearestNeighbours(NamedTuple):
     """One row for each query, nearest first."""
 
     distances: Array
@@ -24,7 +24,7 @@ class Neighbours(NamedTuple):
 
 def nearest(
     points: Array, count: int, queries: Array | None = None, *, share: bool = False
-) -> Neighbours:
+) -> NearestNeighbours:
     """Return each query's ``count`` nearest points; with no queries, each point's nearest others.
 
     There are fewer if the points run out. Ties are settled by the points' values, not their order.
@@ -59,7 +59,7 @@ def nearest(
         np.repeat(values, places).reshape(len(values), count) for values in (distances, found)
     )
     rows = inverse if are_own else slice(None)
-    return Neighbours(distances[rows], first[found[rows]])
+    return NearestNeighbours(distances[rows], first[found[rows]])
 
 
 def _check(points: Array, count: int, queries: Array) -> None:

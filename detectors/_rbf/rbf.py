@@ -31,7 +31,7 @@ def initial_kernels(X: Array, n_kernels: int, seed: int) -> tuple[Array, Array]:
         return X[:1].copy(), np.ones(1, dtype=X.dtype)
     rows, counts = X[np.ix_(first, varying)], np.bincount(inverse)
     n_kernels = min(n_kernels, len(rows))
-    seeds = rows[spread_out(rows, counts, n_kernels, seed)]
+    seeds = rows[kmeans_plusplus(rows, counts, n_kernels, seed)]
     clusters = KMeans(n_kernels, init=seeds, n_init=1).fit(rows, sample_weight=counts)
 
     labels, means = clusters.labels_, clusters.cluster_centers_
@@ -52,7 +52,7 @@ def initial_kernels(X: Array, n_kernels: int, seed: int) -> tuple[Array, Array]:
     return centres, reach / 2
 
 
-def spread_out(rows: Array, counts: Array, n_chosen: int, seed: int) -> Array:
+def kmeans_plusplus(rows: Array, counts: Array, n_chosen: int, seed: int) -> Array:
     """Return the indices of the distinct rows that greedy k-means++ starts from.
 
     This is scikit-learn's ``kmeans_plusplus`` in float32, at half the cost. Rounding changes an

@@ -98,7 +98,7 @@ def test_a_held_out_fit_serves_every_rule_without_a_refit(lab, fits, rule):
     data, (trial,) = load_scenario("wisconsin-diagnostic"), fits[0]
     X = data.normal[trial.split.rows(trial.facts, UNKNOWN)[0].train]
     model = OCSVM(threshold=0.3, random_state=trial.split.detector_seed(trial.facts)).fit(X)
-    caught = model.score_samples(data.anomalous) < model.calibration_.cut(rule)
+    caught = model.score_samples(data.anomalous) < model.calibration_.threshold(rule)
     assert changed.runs.detection_rate[0] == caught.mean()
     assert changed.runs.detection_rate[0] != Results.load(lab.out).runs.detection_rate[0]
 

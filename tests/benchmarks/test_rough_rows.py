@@ -112,7 +112,7 @@ def test_a_broken_rule_is_an_alarm_under_every_threshold(name):
     trained = fitted(with_column(sensors(300), 0), name)
     scores = trained.score_samples(with_column(sensors(50, 1), 1e-6))
     for rule in (1e-6, 0.5, "mean-std", "native"):
-        assert scores.max() < trained.detector.calibration_.cut(rule)
+        assert scores.max() < trained.detector.calibration_.threshold(rule)
 
 
 @every_detector

@@ -43,7 +43,7 @@ def test_counts_include_both_ends_of_each_width():
 
 def test_ranks_are_middle_ranks_joined_by_straight_lines():
     X, Z = table(200), 2 * table(50, seed=1)
-    found = Scaler.of(X).measure(np.vstack([X, Z])).ranks
+    found = Scaler.of(X).transform(np.vstack([X, Z])).ranks
     for ranks, known, fresh in zip(found, X.T, Z.T, strict=True):
         middle = (rankdata(known) - 0.5) / len(X)
         between = np.interp(fresh, np.sort(known), np.sort(middle))
@@ -55,12 +55,12 @@ def test_loops_refuse_arrays_that_do_not_match():
     with pytest.raises(ValueError, match="damaged"):
         steps.nearest_in_groups(rows, rows, np.arange(4), 1)
     with pytest.raises(ValueError, match="damaged"):
-        steps.turned(rows, rows)
+        steps.batch_invariant_product(rows, rows)
     with pytest.raises(ValueError, match="damaged"):
         steps.ranks(np.zeros((3, 2)), np.zeros((4, 2)))
 
 
-def test_surprise_is_minus_log_p_and_keeps_rising():
+def test_minus_log_p_is_right_and_keeps_rising_in_the_tail():
     normal = np.array([[1.0, 1, 1, 1, 1, 1, 2, 3, 4]])
     found = TailProbability.of(normal)(np.array([[0, 1, 3, 4, 4 + 2 * normal.std()]]))
     assert found[0] == pytest.approx(-np.log([0.65, 0.65, 0.2, 0.1, 0.1]) + np.eye(5)[4] * 2)
@@ -102,7 +102,7 @@ def test_a_gross_fault_in_any_one_of_many_columns_is_an_alarm_that_keeps_growing
     assert (model.predict(-1e308 * faults) == -1).all()
 
 
-def test_the_parts_add_up_to_the_surprise():
+def test_the_parts_add_up_to_minus_the_score():
     model, Z = fitted(table(300), members=[*OWN, "iforest"]), 1.5 * table(40, seed=1)
     parts = model.explain(Z)
     assert (parts >= 0).all()
@@ -127,7 +127,7 @@ def test_tiny_tables(shape):
 
 def test_keeps_no_more_than_max_rows():
     model = fitted(table(3000), max_rows=400, threshold="mean-std")
-    assert model.units_.ordered.shape == (6, 400)
+    assert model.scaler_.ordered.shape == (6, 400)
     fresh = model.score_samples(table(2000, seed=1))
     assert model.calibration_.mean == pytest.approx(fresh.mean(), abs=0.15)
 

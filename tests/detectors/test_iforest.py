@@ -40,7 +40,7 @@ def test_it_has_all_of_scikit_learns_parameters():
         ("children", lambda children: children + 1),
         ("children", lambda children: -children.astype(np.int64)),
         ("children", lambda children: children[:, :1]),
-        ("cuts", lambda cuts: cuts[:1]),
+        ("thresholds", lambda thresholds: thresholds[:1]),
         ("depth", lambda _: 10**12),
     ],
 )

@@ -79,12 +79,12 @@ def test_seeding_draws_the_rows_that_scikit_learn_draws(seed):
     rng = np.random.default_rng(seed)
     X, counts = rng.normal(50, 1, size=(400, 6)), rng.integers(1, 9, 400)
     expected = kmeans_plusplus(X, 25, sample_weight=counts, random_state=seed)[1]
-    assert rbf.spread_out(X, counts, 25, seed).tolist() == expected.tolist()
+    assert rbf.kmeans_plusplus(X, counts, 25, seed).tolist() == expected.tolist()
 
 
 def test_seeding_never_draws_a_row_twice():
     X = np.array([[0.0], [1e-9], [2e-9], [1], [1 + 1e-9]])
-    assert sorted(rbf.spread_out(X, np.ones(5), 5, seed=0)) == [0, 1, 2, 3, 4]
+    assert sorted(rbf.kmeans_plusplus(X, np.ones(5), 5, seed=0)) == [0, 1, 2, 3, 4]
 
 
 @pytest.mark.parametrize("distinct", [1, 2, 5])

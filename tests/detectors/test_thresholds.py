@@ -15,7 +15,7 @@ distinct_scores = st.lists(st.integers(-10_000, 10_000), min_size=2, max_size=60
 
 
 def cut(held_out, rate, **fields):
-    return Calibration(0.0, 1.0, np.array(held_out, dtype=float), **fields).cut(rate)
+    return Calibration(0.0, 1.0, np.array(held_out, dtype=float), **fields).threshold(rate)
 
 
 @seeded

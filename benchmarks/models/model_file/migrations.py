@@ -38,6 +38,12 @@ _TAGS = {
 _RENAMED_FIELDS: dict[str, dict[str, str]] = {
     "trained": {"preparation": "preprocessor"},
     "preprocessor": {"screening": "validator"},
+    "forest": {"cuts": "thresholds"},
+    "detector/ensemble": {"units_": "scaler_", "surprise_": "p_values_"},
+    "ensemble/p-values": {"units": "scales"},
+    "ensemble/columns": {"surprise": "p_values"},
+    "ensemble/pairs": {"surprise": "p_values"},
+    "ensemble/neighbours": {"handicaps": "penalties"},
 }
 
 
@@ -48,8 +54,12 @@ def tag_for(path: str) -> str | None:
     return _TAGS.get(".".join(path.split(".")[-2:])) or tags.by_path().get(path)
 
 
+def with_current_names(tag: str, state: State) -> State:
+    return {_RENAMED_FIELDS.get(tag, {}).get(name, name): part for name, part in state.items()}
+
+
 def upgraded(tag: str, state: State) -> State:
-    state = {_RENAMED_FIELDS.get(tag, {}).get(name, name): part for name, part in state.items()}
+    state = with_current_names(tag, state)
     match tag:
         case "schema/column" if state["categories"]:  # Format 1 spelt out true and false.
             state["categories"] = tuple(FLAGS.get(name, name) for name in state["categories"])

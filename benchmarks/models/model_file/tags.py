@@ -28,10 +28,10 @@ _PATHS = {
     "forest": "detectors._numerics.forest.Forest",
     "ensemble/scaler": "detectors._ensemble.scaler.Scaler",
     "ensemble/p-values": "detectors._ensemble.tail_probabilities.TailProbability",
-    "ensemble/columns": "detectors._ensemble.counting.Columns",
-    "ensemble/pairs": "detectors._ensemble.counting.Pairs",
-    "ensemble/neighbours": "detectors._ensemble.distances.Neighbours",
-    "ensemble/whitened": "detectors._ensemble.distances.Whitened",
+    "ensemble/columns": "detectors._ensemble.counting.ColumnRarity",
+    "ensemble/pairs": "detectors._ensemble.counting.PairRarity",
+    "ensemble/neighbours": "detectors._ensemble.distances.NeighbourDistance",
+    "ensemble/whitened": "detectors._ensemble.distances.WhitenedDistance",
     "ensemble/wrapped": "detectors._ensemble.wrapped.WrappedDetector",
 }
 

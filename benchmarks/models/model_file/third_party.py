@@ -76,7 +76,10 @@ def _renamed(stored: bytes, rename: Callable[[str], str]) -> bytes:
 
     def node(given: dict[str, Any]) -> dict[str, Any]:
         if isinstance(module := given.get("__module__"), str):
-            module, _, name = rename(f"{module}.{given['__class__']}").rpartition(".")
+            path, state = f"{module}.{given['__class__']}", given.get("content")
+            if state and given["__loader__"] == "ObjectNode" and (tag := migrations.tag_for(path)):
+                state["content"] = migrations.with_current_names(tag, state["content"])
+            module, _, name = rename(path).rpartition(".")
             return given | {"__module__": module, "__class__": name}
         return given
 
