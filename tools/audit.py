@@ -3,8 +3,6 @@
 import argparse
 from pathlib import Path
 
-from scipy import stats
-
 from occbench.benchmarks import Ranking, run
 from occbench.benchmarks.analysis.ranking import ranked
 from occbench.benchmarks.analysis.verdicts import Audit
@@ -15,6 +13,7 @@ from occbench.benchmarks.report.side_by_side import (
     published_tables,
     published_values,
 )
+from occbench.benchmarks.statistics.p_values import friedman
 
 
 def rank_table(ranking: Ranking) -> TextTable:
@@ -23,7 +22,7 @@ def rank_table(ranking: Ranking) -> TextTable:
         [
             name,
             *(f"{rank:.3f}" for rank in ranked(figures, ranking.metric).mean()),
-            f"{stats.friedmanchisquare(*figures.to_numpy().T).pvalue:.3f}",
+            f"{friedman(figures):.3f}",
         ]
         for name, figures in (("The paper's", published), ("Ours", ranking.mean[published.columns]))
     ]

@@ -16,7 +16,6 @@ from parts import Part, run_parts, table
 from scipy.signal import lfilter
 from scipy.spatial import KDTree
 
-from occbench.benchmarks.analysis.significance import ALPHA
 from occbench.benchmarks.metrics import METRICS, at_threshold
 from occbench.benchmarks.outcome import Outcome, Scores
 from occbench.benchmarks.records.runs_csv import run_row
@@ -26,6 +25,7 @@ from occbench.benchmarks.splitting.jackknife_blocks import first_copies
 from occbench.benchmarks.splitting.split import Split, is_fixed
 from occbench.benchmarks.statistics.confidence_intervals import Estimate
 from occbench.benchmarks.statistics.jackknife import Jackknife
+from occbench.benchmarks.statistics.p_values import ALPHA
 from occbench.benchmarks.training.train import train
 from occbench.datasets.dataset import RowMetadata, SplitKind
 from occbench.datasets.preprocessing import Recipe

@@ -6,16 +6,15 @@ import shlex
 from dataclasses import dataclass
 from typing import Self
 
-from scipy import stats
-
 from occbench.benchmarks.analysis.advantages import FEW_ANOMALIES, advantages
 from occbench.benchmarks.analysis.drift import drift_sentence
 from occbench.benchmarks.analysis.ranking import Ranking
-from occbench.benchmarks.analysis.significance import ALPHA, beaten_by_leader, untestable
+from occbench.benchmarks.analysis.significance import beaten_by_leader, untestable
 from occbench.benchmarks.analysis.wording import counted, percentage, some_of
 from occbench.benchmarks.planning.scenario_spec import ScenarioSpec
 from occbench.benchmarks.records.results import Results
 from occbench.benchmarks.splitting.split import is_fixed
+from occbench.benchmarks.statistics.p_values import ALPHA, bonferroni, fisher_exact, mann_whitney
 from occbench.detectors.thresholds import is_rate
 
 # However many rows prove it, a smaller lead over chance is of no use.
@@ -36,6 +35,7 @@ class Performance:
     n_normal: int
     n_anomalous: int
     n_rivals: int
+    """The detectors that were tried, each of which could have done well by chance."""
 
     @classmethod
     def of(cls, ranking: Ranking, label: str) -> Self:
@@ -64,24 +64,16 @@ class Performance:
     def works(self) -> bool:
         """Whether it flags anomalies more often than normal rows, by Fisher's exact test."""
         caught = round(self.detection * self.n_anomalous)
-        flagged = caught + round(self.false_alarms * self.n_normal)
-        luck = stats.hypergeom.sf(
-            caught - 1, self.n_normal + self.n_anomalous, self.n_anomalous, flagged
-        )
+        false_alarms = round(self.false_alarms * self.n_normal)
+        p = fisher_exact(caught, self.n_anomalous, false_alarms, self.n_normal)
         useful = min(self.false_alarms + LEAST_GAIN, self.false_alarms * LEAST_RATIO)
-        return self.detection > useful and self._is_beyond(luck)
+        return self.detection > useful and bonferroni(p, self.n_rivals) < ALPHA
 
     @property
     def ranks_well(self) -> bool:
         """Whether some threshold would work, by Mann and Whitney's test."""
-        sizes = self.n_normal * self.n_anomalous
-        error = math.sqrt((self.n_normal + self.n_anomalous + 1) / (12 * sizes))
-        gain = self.roc_auc - 0.5
-        return gain > LEAST_GAIN and self._is_beyond(stats.norm.sf(gain / error))
-
-    def _is_beyond(self, luck: float) -> bool:
-        """Every detector that was tried had its own chance to be lucky."""
-        return bool(luck * self.n_rivals < ALPHA)
+        p = mann_whitney(self.roc_auc, self.n_anomalous, self.n_normal)
+        return self.roc_auc - 0.5 > LEAST_GAIN and bonferroni(p, self.n_rivals) < ALPHA
 
 
 def _run_length(results: Results, label: str, rate: float, n_normal: float) -> float:

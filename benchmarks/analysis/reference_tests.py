@@ -3,12 +3,10 @@
 import math
 from dataclasses import asdict, dataclass
 
-import numpy as np
 import pandas as pd
 
 from occbench.benchmarks.analysis.ranking import Ranking
 from occbench.benchmarks.analysis.significance import (
-    ALPHA,
     PAIRED_T,
     PairedTest,
     Standing,
@@ -17,6 +15,7 @@ from occbench.benchmarks.analysis.significance import (
 )
 from occbench.benchmarks.analysis.wording import listed
 from occbench.benchmarks.records.runs_csv import in_columns
+from occbench.benchmarks.statistics.p_values import ALPHA, fewest_pairs_for_wilcoxon, holm
 
 BETTER, WORSE, LEVEL, UNTESTED = "better", "worse", "not significant", "not tested"
 
@@ -68,12 +67,6 @@ def difference_frame(ranking: Ranking) -> pd.DataFrame:
     )
 
 
-def holm(p: pd.Series) -> pd.Series:
-    """Holm's step-down correction, over the tests that were made."""
-    rising = p.dropna().sort_values()
-    return (rising * np.arange(len(rising), 0, -1)).cummax().clip(upper=1).reindex(p.index)
-
-
 def method(ranking: Ranking) -> str:
     """Say what was tested, and what that can show."""
     if reason := untestable(ranking):
@@ -84,9 +77,7 @@ def method(ranking: Ranking) -> str:
             "data like this alone."
         )
     text = f"The test is Wilcoxon's, across {count} scenarios, with Holm's correction."
-    # The least p that n pairs can give is 2 / 2ⁿ.
-    needed = math.floor(math.log2(2 * max(1, len(ranking.contenders) - 1) / ALPHA)) + 1
-    if count < needed:
+    if count < (needed := fewest_pairs_for_wilcoxon(max(1, len(ranking.contenders) - 1))):
         text += f" With fewer than {needed} scenarios, even a win on each cannot be significant."
     return text
 

@@ -7,20 +7,17 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
 from occbench.benchmarks.analysis.ranking import Ranking
 from occbench.benchmarks.analysis.wording import listed, p_text
-from occbench.benchmarks.statistics.confidence_intervals import FEWEST_BLOCKS, Estimate
+from occbench.benchmarks.records.run_json import ConfigRecord
+from occbench.benchmarks.statistics import p_values
+from occbench.benchmarks.statistics.confidence_intervals import Estimate, obstacle
+from occbench.benchmarks.statistics.p_values import ALPHA, bonferroni
 from occbench.detectors.thresholds import LABELLED_RULES
 
-ALPHA = 0.05
 FEW_REPEATS = 3
 _UNITS = {"random": "one distinct row", "grouped": "one subject's", "ordered": "one incident"}
-_UNCOUNTED = {
-    True: "this metric swings with a threshold that the test rows set",
-    False: "the metric fails on other sets of rows",
-}
 PAIRED_T = "paired t-tests that count the sampling of the repeats and of the rows"
 
 
@@ -42,10 +39,7 @@ class PairedTest:
         if len(ranking.counted) == 1:
             pair = [ranking.estimates[ranking.counted[0], name] for name in (first, second)]
             return cls(gains, Estimate.weighted(pair, [1, -1]).p_value(), gains.mean() > 0)
-        if (decided := gains[gains != 0]).empty:
-            return cls(gains, 1.0, False)
-        signed_ranks = np.sign(decided) * decided.abs().rank()
-        return cls(gains, float(stats.wilcoxon(gains).pvalue), signed_ranks.sum() > 0)
+        return cls(gains, *p_values.wilcoxon(gains))
 
     @property
     def wins(self) -> int:
@@ -112,27 +106,28 @@ def untestable(ranking: Ranking) -> str | None:
 
 def why_no_interval(ranking: Ranking) -> str | None:
     """For the cells that have a mean and no interval, if there are any."""
-    reasons: dict[str, None] = {}
-    for part in ranking.parts:
-        for config in part.results.record.configs:
-            place = config.scenario, config.label
-            if place in part.estimates or math.isnan(part.mean.at[place]):
-                continue
-            if part.results.repeats < 2:
-                reasons["one repeat does not show what another would give"] = None
-            elif config.jackknife is None or not config.jackknife.knows(part.metric_name):
-                reasons["its run did not record the sampling of the rows"] = None
-            elif part.metric_name in config.jackknife.uncounted:
-                reasons[_UNCOUNTED[config.threshold in LABELLED_RULES]] = None
-            else:
-                side = (
-                    "anomalies"
-                    if config.jackknife.anomalous.n_blocks < FEWEST_BLOCKS
-                    else "normal test rows"
-                )
-                unit = _UNITS[part.results.record.scenarios[config.scenario].dependence]
-                reasons[f"all or most of the {side} are {unit}"] = None
-    return ", or ".join(reasons) or None
+    reasons = (
+        _reason(part, config)
+        for part in ranking.parts
+        for config in part.results.record.configs
+        if (config.scenario, config.label) not in part.estimates
+        and not math.isnan(part.mean.at[config.scenario, config.label])
+    )
+    return ", or ".join(dict.fromkeys(reasons)) or None
+
+
+def _reason(ranking: Ranking, config: ConfigRecord) -> str:
+    if ranking.results.repeats < 2:
+        return "one repeat does not show what another would give"
+    unit = _UNITS[ranking.results.record.scenarios[config.scenario].dependence]
+    return {
+        "unrecorded": "its run did not record the sampling of the rows",
+        "uncounted": "this metric swings with a threshold that the test rows set"
+        if config.threshold in LABELLED_RULES
+        else "the metric fails on other sets of rows",
+        "anomalous": f"all or most of the anomalies are {unit}",
+        "normal": f"all or most of the normal test rows are {unit}",
+    }[obstacle(config.jackknife, ranking.metric_name) or "unrecorded"]
 
 
 def judge(ranking: Ranking) -> Standing:
@@ -151,11 +146,8 @@ def judge(ranking: Ranking) -> Standing:
 
 
 def _friedman(ranks: pd.DataFrame, order: pd.Series) -> Standing:
-    n, k = ranks.shape
-    p = stats.friedmanchisquare(*ranks.to_numpy().T).pvalue
-    spread = stats.studentized_range.ppf(1 - ALPHA, k, np.inf)
-    critical = float(spread * math.sqrt(k * (k + 1) / (12 * n)))
-    test = f"Friedman's test across {n} scenarios"
+    p, critical = p_values.friedman(ranks), p_values.nemenyi_critical_difference(*ranks.shape)
+    test = f"Friedman's test across {len(ranks)} scenarios"
     if p >= ALPHA:
         sentence = f"{test} finds no significant difference among the detectors ({p_text(p)})."
         return Standing(order, [], sentence, critical)
@@ -182,8 +174,8 @@ def _wilcoxon(ranking: Ranking, order: pd.Series) -> Standing:
 def beaten_by_leader(ranking: Ranking) -> list[str]:
     """On a lone scenario. The data picked the leader, so Bonferroni's correction has all pairs."""
     leader, *others = order = ranking.mean_ranks.index
-    n_pairs = math.comb(len(order), 2)
-    return [other for other in others if PairedTest.of(ranking, leader, other).p * n_pairs < ALPHA]
+    p = {other: PairedTest.of(ranking, leader, other).p for other in others}
+    return [other for other in others if bonferroni(p[other], math.comb(len(order), 2)) < ALPHA]
 
 
 def _across_repeats(ranking: Ranking, order: pd.Series) -> Standing:

@@ -8,7 +8,6 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator
-from scipy import stats
 
 from occbench.benchmarks.analysis.ranking import Ranking
 from occbench.benchmarks.analysis.significance import why_no_interval
@@ -17,7 +16,7 @@ from occbench.benchmarks.analysis.wording import percentage
 from occbench.benchmarks.records.runs_csv import in_columns
 from occbench.benchmarks.report.plot_style import Picture, colours, markers, panels, short
 from occbench.benchmarks.report.protocol_note import fixed_split_note
-from occbench.benchmarks.statistics.confidence_intervals import Estimate
+from occbench.benchmarks.statistics.confidence_intervals import Estimate, t_interval
 
 MAX_PANELS = 12
 MAX_LOSS_LINES = 8
@@ -59,8 +58,7 @@ def mean_with_interval(part: Ranking, scenarios: list[str]) -> pd.DataFrame:
             average = Estimate.weighted(own, [1 / len(own)] * len(own))
             ends.loc[name, ["low", "high"]] = average.interval()
         elif part.results.repeats == 1 < len(means):
-            margin = stats.t.ppf(0.975, len(means) - 1) * means[name].sem()
-            ends.loc[name, ["low", "high"]] = ends.at[name, "mean"] + margin * np.array([-1, 1])
+            ends.loc[name, ["low", "high"]] = t_interval(means[name])
     return ends.clip(part.metric.smallest, part.metric.largest)
 
 

@@ -1,4 +1,4 @@
-"""A mean over repeats, with all the sampling behind it. Every interval and paired t-test is here.
+"""The confidence interval of a mean over repeats, counting all the sampling behind it.
 
 Its variance has a part from the repeats and a part from each sample of rows that they share.
 """
@@ -14,9 +14,11 @@ from scipy import stats
 
 from occbench.benchmarks.metrics import METRICS
 from occbench.benchmarks.splitting.split import is_fixed
-from occbench.benchmarks.statistics.jackknife import Jackknife
+from occbench.benchmarks.statistics.jackknife import Jackknife, Sample
+from occbench.benchmarks.statistics.p_values import paired_t_test
 from occbench.datasets.dataset import SplitKind
 from occbench.detectors._numerics.rows import Array
+from occbench.detectors.thresholds import HELD_OUT_SHARE
 
 LEVEL = 0.95
 FEWEST_BLOCKS = 1.5  # Below this, one block all but is the sample, and nothing shows its variance.
@@ -26,6 +28,16 @@ _CLASSES = {  # The metrics that do not measure both.
     "fit_seconds": (),
     "score_seconds": (),
 }
+
+
+def obstacle(jackknife: Jackknife | None, metric: str) -> str | None:
+    """Why a metric's variance is unknown: "unrecorded", "uncounted", or a class with one block."""
+    if jackknife is None or not jackknife.knows(metric):
+        return "unrecorded"
+    if metric in jackknife.uncounted:
+        return "uncounted"
+    samples = _measured(jackknife, metric).items()
+    return next((name for name, sample in samples if sample.n_blocks < FEWEST_BLOCKS), None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,16 +70,11 @@ class Estimate:
     ) -> Self | None:
         """From a cell's runs, by the named metric. None if some sampling cannot be counted."""
         values = runs[name].to_numpy(dtype=float)
-        if jackknife is None or not jackknife.knows(name):
-            return None
-        if name in jackknife.uncounted or np.isnan(values).any():
-            return None
-        tested = [getattr(jackknife, each) for each in _CLASSES.get(name, ("anomalous", "normal"))]
-        if any(sample.n_blocks < FEWEST_BLOCKS for sample in tested):
+        if jackknife is None or obstacle(jackknife, name) or np.isnan(values).any():
             return None
         ratio = runs["n_test_normal"].sum() / runs["n_train"].sum()
-        # A limit on training rows makes the splits overlap no more. A fifth may set the threshold.
-        uncapped = (1 - train_fraction) / (0.8 * train_fraction)
+        # A limit on the training rows raises that ratio, but makes the splits overlap no more.
+        uncapped = (1 - train_fraction) / ((1 - HELD_OUT_SHARE) * train_fraction)
         deviations = np.array([sample.by_block(name) for sample in jackknife.samples])
         deviations[1] *= math.sqrt(1 + ratio)  # The same allowance for a fixed split's training.
         return cls(
@@ -75,7 +82,7 @@ class Estimate:
             0 if is_fixed(split) else 2 * min(ratio, uncapped),
             deviations,
             np.array([max(sample.n_blocks, FEWEST_BLOCKS) for sample in jackknife.samples[:2]]),
-            min((sample.n_units for sample in tested), default=math.inf),
+            min((each.n_units for each in _measured(jackknife, name).values()), default=math.inf),
             jackknife.bounds.get(name) or (0, METRICS[name].largest or math.inf),
         )
 
@@ -111,13 +118,7 @@ class Estimate:
 
     def p_value(self) -> float:
         """Two-sided, for a true mean of zero."""
-        if not self.mean:
-            return 1.0
-        variance, freedom = self._variance(len(self.values))
-        # As in McNemar's test, the variance is about zero and not about the mean. Otherwise three
-        # anomalies that happen to agree would be proof.
-        error = math.sqrt(variance + self.mean**2 / self.n_units)
-        return float(2 * stats.t.sf(abs(self.mean) / error, freedom)) if error else 0.0
+        return paired_t_test(self.mean, *self._variance(len(self.values)), self.n_units)
 
     def _variance(self, repeats: int) -> tuple[float, float]:
         """With its degrees of freedom, by Welch and Satterthwaite's rule."""
@@ -130,6 +131,17 @@ class Estimate:
         if not (total := parts.sum()):
             return 0.0, freedoms[1:].min()
         return float(total), float(1 / ((parts / total) ** 2 / freedoms).sum())
+
+
+def t_interval(values: pd.Series) -> tuple[float, float]:
+    """Student's interval, for the mean of independent values. NaN if any is missing."""
+    margin = stats.t.ppf((1 + LEVEL) / 2, len(values) - 1) * values.sem()
+    return values.mean(skipna=False) - margin, values.mean(skipna=False) + margin
+
+
+def _measured(jackknife: Jackknife, metric: str) -> dict[str, Sample]:
+    classes = _CLASSES.get(metric, ("anomalous", "normal"))
+    return {name: getattr(jackknife, name) for name in classes}
 
 
 def _wilson_reach(room: float, squared_margin: float, weight: float) -> float:

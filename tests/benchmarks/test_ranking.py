@@ -11,13 +11,14 @@ from scipy import stats
 
 from occbench.benchmarks import Ranking, load_suite
 from occbench.benchmarks.analysis.conclusion import conclusion
-from occbench.benchmarks.analysis.reference_tests import holm, standing
+from occbench.benchmarks.analysis.reference_tests import standing
 from occbench.benchmarks.analysis.significance import judge
 from occbench.benchmarks.records.run_json import ScenarioRecord
 from occbench.benchmarks.records.runs_csv import NOT_RUN
 from occbench.benchmarks.report import page
 from occbench.benchmarks.report.rankings import ranked_table
 from occbench.benchmarks.report.tables import document
+from occbench.benchmarks.statistics.p_values import holm
 
 NAN = float("nan")
 seeded = settings(
