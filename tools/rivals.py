@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from occbench.detectors import AEN, DWSVDD, OCSVM, RBFDD
 from occbench.detectors._numerics.rows import Array
 from occbench.detectors._rbf import rbf
-from occbench.detectors.aen import _Descent
+from occbench.detectors.aen import _AENState
 
 Scorer = Callable[[Array], Array]
 ACTIVATIONS = {"linear": nn.Identity, "relu": nn.ReLU, "sigmoid": nn.Sigmoid}
@@ -53,7 +53,7 @@ def rbfdd(X: Array, like: RBFDD) -> Scorer:
 
 
 def aen(X: Array, like: AEN) -> Scorer:
-    start = _Descent.start(X, int(like.n_hidden), _seed(like.random_state))
+    start = _AENState.start(X, int(like.n_hidden), _seed(like.random_state))
     network = nn.Sequential(
         _linear(start.encoder[0]),
         ACTIVATIONS[like.hidden_activation](),
