@@ -32,17 +32,13 @@ def scan(
     plugins: options.Plugins = None,
 ) -> None:
     """Rank a table's rows, or a folder's photographs, from the most anomalous. No labels needed."""
-    from occbench.benchmarks.models import destinations, scanning
-    from occbench.benchmarks.models.photos import heat_maps
-    from occbench.benchmarks.models.photos.album import are_photos
+    from occbench.benchmarks import models
 
-    destinations.check_destination(out, files)
-    if explain and are_photos(files):
-        heat_maps.folder_for(out)
     options.load_plugins(plugins)
     with ending_on_interrupt():
-        found = scanning.scanned(
+        found = models.scan(
             files,
+            out=out,
             explain=explain,
             detector=detector,
             params=options.parameters(params),
@@ -56,5 +52,4 @@ def scan(
             embed=embed,
             device=device,
         )
-    found.write(out)
-    typer.echo(f"{found.summary}\nSaved {out}")
+    typer.echo(f"{found.attrs['summary']}\nSaved {out}")

@@ -7,9 +7,11 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from occbench.common.lists import as_list
 from occbench.datasets.images.decoding import ImageFiles
 from occbench.datasets.spelling import canonical, some
 
+Mask = NDArray[np.bool_]
 Label = str | int | float | bool
 Classes = Sequence[Label] | Literal["rest"]
 Dependence = Literal["random", "ordered", "grouped"]
@@ -27,13 +29,17 @@ class RowMetadata:
     """Larger is later. Without it, the rows' own order stands for time."""
     group: NDArray[np.int64] | None = None
     """Equal for the rows of one subject."""
-    is_test: NDArray[np.bool_] | None = None
+    is_test: Mask | None = None
     """Whether the row is in the official test part, or in a separate test file."""
 
     def __getitem__(self, chosen: NDArray[Any]) -> "RowMetadata":
         return RowMetadata(
             *(None if each is None else each[chosen] for each in vars(self).values())
         )
+
+    def joined(self, later: "RowMetadata") -> "RowMetadata":
+        pairs = zip(vars(self).values(), vars(later).values(), strict=True)
+        return RowMetadata(*(None if pair[0] is None else np.concatenate(pair) for pair in pairs))
 
 
 @dataclass(frozen=True)
@@ -48,7 +54,10 @@ class Roles:
 
 @dataclass(frozen=True)
 class Scenario:
-    """The normal rows, some of which a detector trains on, and the anomalous ones."""
+    """The ``normal`` rows, some of which a detector trains on, and the ``anomalous`` ones.
+
+    Both are arrays, and a run gives them to its detectors as they are.
+    """
 
     normal: NDArray[Any]
     anomalous: NDArray[Any]
@@ -88,9 +97,9 @@ class Dataset:
     photos: ImageFiles | None = None
     """The file behind each row, if ``X`` holds small copies of photographs."""
 
-    def scenario(self, normal: Classes, anomalous: Classes = "rest") -> Scenario:
+    def scenario(self, normal: Any, anomalous: Any = "rest") -> Scenario:
         """Choose the classes on each side; one side may be "rest"."""
-        is_normal, is_anomalous = self.sides(normal, anomalous)
+        is_normal, is_anomalous = self.sides(as_classes(normal), as_classes(anomalous))
         return Scenario(
             self._rows(is_normal),
             self._rows(is_anomalous),
@@ -102,16 +111,11 @@ class Dataset:
         )
 
     def sides(self, normal: Classes, anomalous: Classes) -> tuple[NDArray[Any], NDArray[Any]]:
-        """Say which rows are normal, and which are anomalous."""
+        """As `sides`, where every class must exist and neither side may be empty."""
         if normal == anomalous == "rest":
             raise ValueError("only one of normal and anomalous can be 'rest'")
-        is_normal, is_anomalous = self.members(normal), self.members(anomalous)
-        if normal == "rest":
-            is_normal = ~is_anomalous
-        elif anomalous == "rest":
-            is_anomalous = ~is_normal
-        if (both := is_normal & is_anomalous).any():
-            raise ValueError(f"the class {self.labels[both][0]} is both normal and anomalous")
+        self.members(normal), self.members(anomalous)
+        is_normal, is_anomalous = sides(self.labels, normal, anomalous)
         if not (is_normal.any() and is_anomalous.any()):
             raise ValueError(f"there are no {'anomalous' if is_normal.any() else 'normal'} rows")
         return is_normal, is_anomalous
@@ -119,25 +123,43 @@ class Dataset:
     def sample(self, sides: Sequence[NDArray[Any]], count: int) -> "Dataset":
         """Keep at most ``count`` rows of each side, and the same ones every time."""
         drawn = (np.random.default_rng(0).permutation(np.flatnonzero(side)) for side in sides)
-        kept = np.sort(np.concatenate([rows[:count] for rows in drawn]))
+        return self.select(np.sort(np.concatenate([rows[:count] for rows in drawn])))
+
+    def select(self, rows: NDArray[np.intp]) -> "Dataset":
         return replace(
             self,
-            X=self.X[kept],
-            labels=self.labels[kept],
-            metadata=self.metadata[kept],
-            photos=self.photos and self.photos.select(kept),
+            X=self.X[rows],
+            labels=self.labels[rows],
+            metadata=self.metadata[rows],
+            photos=self.photos and self.photos.select(rows),
         )
 
-    def _rows(self, chosen: NDArray[np.bool_]) -> NDArray[Any]:
+    def _rows(self, chosen: Mask) -> NDArray[Any]:
         rows = self.X[chosen]
         return rows if self.divisor == 1 else np.divide(rows, self.divisor, dtype=np.float32)
 
-    def members(self, classes: Classes) -> NDArray[np.bool_]:
+    def members(self, classes: Classes) -> Mask:
         """Say which rows belong to any of the classes."""
         return members(self.labels, classes)
 
 
-def members(labels: NDArray[Any], classes: Classes, must_exist: bool = True) -> NDArray[np.bool_]:
+def as_classes(given: Any) -> Classes:
+    return "rest" if isinstance(given, str) and given == "rest" else as_list(given)
+
+
+def sides(labels: NDArray[Any], normal: Classes, anomalous: Classes) -> tuple[Mask, Mask]:
+    """Say which rows are normal and which anomalous. One with no label is neither."""
+    is_normal, is_anomalous = (members(labels, c, must_exist=False) for c in (normal, anomalous))
+    if (both := is_normal & is_anomalous).any():
+        raise ValueError(f"the class {labels[both][0]} is both normal and anomalous")
+    is_other = ~is_normal & ~is_anomalous & (labels != "")
+    return (
+        is_other if normal == "rest" else is_normal,
+        is_other if anomalous == "rest" else is_anomalous,
+    )
+
+
+def members(labels: NDArray[Any], classes: Classes, must_exist: bool = True) -> Mask:
     """Match classes by spelling, so that 1.1 and 1.10 differ, and failing that by value."""
     present = np.unique(labels).tolist()
     chosen = []

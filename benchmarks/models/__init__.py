@@ -1,9 +1,9 @@
-"""A model to keep: fit it to normal rows, save it, and score new tables. Or scan a table itself."""
+"""A model to keep: fit it to normal rows, save it, and score new ones. Or scan an input itself."""
 
 from occbench.benchmarks.models.evaluation import Tally
 from occbench.benchmarks.models.fitting import fit
-from occbench.benchmarks.models.model import Model
-from occbench.benchmarks.models.model_file.archive import load, save
+from occbench.benchmarks.models.model import Model, load
+from occbench.benchmarks.models.model_file.archive import save
 from occbench.benchmarks.models.scanning import scan
 from occbench.benchmarks.models.scoring import score, score_file
 

@@ -1,54 +1,86 @@
-"""What a scan of tables and a scan of photographs share: the folds, and one scale for them all."""
+"""Out-of-fold scores: each row is scored by a model of the other folds, all on one scale."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
+from occbench.benchmarks.models.learning import learn, within_limit
 from occbench.benchmarks.models.settings import Settings
 from occbench.benchmarks.splitting.block_splitter import BlockSplitter
 from occbench.benchmarks.training.train import Trained
+from occbench.common.progress import rows_bar
 from occbench.datasets.dataset import Dataset
-from occbench.detectors import thresholds
-from occbench.detectors._numerics.rows import Array
+from occbench.detectors._numerics.rows import Array, tiles
 
 FOLDS = 5
-MIN_ROWS = 2 * FOLDS
 LANDMARK_ROWS = 2000
+BATCH_VALUES = 2**25
 
 
-def share_to_flag(settings: Settings) -> float:
-    if not thresholds.is_rate(share := settings.new_detector().threshold):
-        raise ValueError(f"scan's threshold is the share of the rows to flag, not {share!r}")
-    return float(share)
+@dataclass(frozen=True)
+class CrossFit:
+    X: Any
+    models: list[Trained]
+    folds: list[Array]
+    """The places in ``X`` that each model scores."""
+    landmarks: Array | None
+    """For each model, its scores of an ordinary row and of an anomalous one."""
+
+    @classmethod
+    def of(cls, dataset: Dataset, settings: Settings, X: Any, places: Array) -> Self:
+        """``X`` has the data set's rows at ``places``. Its others teach nothing, but are scored."""
+        assert dataset.split != "official"
+        rows, rng = np.arange(len(places)), np.random.default_rng(settings.seed)
+        folds = BlockSplitter.of(rows, dataset.metadata, dataset.split, rng).blocks(FOLDS)
+        if len(folds) < 2:
+            unit = "time" if dataset.split == "ordered" else "subject"
+            raise ValueError(f"the rows all have the same {unit}; give --split random")
+        # The threshold comes from all of the scores, so no model holds out rows for its own.
+        settings, models, landmarks = replace(settings, threshold="mean-std"), [], []
+        with rows_bar("Training", len(rows)) as advance:
+            for fold in folds:
+                learned = within_limit(np.delete(rows, fold), dataset, settings)
+                models.append(learn(dataset.select(learned), settings))
+                if not settings.patch_shape:  # Distances between patches have one scale already.
+                    landmarks.append(_landmarks(models[-1], dataset.X, learned))
+                advance(len(fold))
+        folds = [places[fold] for fold in folds]
+        folds[0] = np.concatenate([folds[0], np.delete(np.arange(len(X)), places)])
+        return cls(X, models, folds, np.array(landmarks) if landmarks else None)
+
+    def batches(self, is_wanted: Array) -> Iterator[tuple[Trained, Array, Array]]:
+        """Yield a model, some of the wanted places that it scores, and their rows."""
+        size = max(1, BATCH_VALUES // self.X[self.folds[0][:1]].size)
+        for model, fold in zip(self.models, self.folds, strict=True):
+            wanted = fold[is_wanted[fold]]
+            for part in tiles(len(wanted), size):
+                yield model, wanted[part], self.X[wanted[part]]
+
+    def scores(self) -> tuple[Array, Array]:
+        """Return each row's score, and whether it breaks a rule of its model's validator."""
+        scores, is_invalid = np.empty(len(self.X)), np.empty(len(self.X), dtype=bool)
+        with rows_bar("Scanning", len(self.X)) as advance:
+            for model, at, rows in self.batches(np.ones(len(self.X), dtype=bool)):
+                scores[at] = model.score_samples(rows)
+                is_invalid[at] = model.preprocessor.breaks_a_rule(rows)
+                advance(len(at))
+        if self.landmarks is not None:  # Shift and stretch each model's to their mean places.
+            ordinary, spans = self.landmarks[:, 0], self.landmarks[:, 0] - self.landmarks[:, 1]
+            stretches = spans.mean() / spans if spans.all() else np.ones(len(spans))
+            for fold, own, stretch in zip(self.folds, ordinary, stretches, strict=True):
+                scores[fold] = ordinary.mean() + (scores[fold] - own) * stretch
+        return scores, is_invalid
 
 
-def cut(scores: Array, share: float) -> float:
-    return float(np.sort(scores)[max(1, int(share * len(scores)))])
+def _landmarks(model: Trained, X: Any, learned: Array) -> Array:
+    """The 90th and 10th percentiles of a model's scores, on rows that the other models share.
 
-
-def folds(dataset: Dataset, seed: int) -> list[Array]:
-    rows, rng = np.arange(len(dataset.X)), np.random.default_rng(seed)
-    folds = BlockSplitter.of(rows, dataset.metadata, dataset.dependence, rng).blocks(FOLDS)
-    if len(folds) < 2:
-        unit = "time" if dataset.dependence == "ordered" else "subject"
-        raise ValueError(f"the rows all have the same {unit}; give --split random")
-    return folds
-
-
-def landmarks(model: Trained, X: Array, learned: Array) -> Array:
-    """A model's scores for a plain row and an odd one, from rows that the other models share.
-
-    Half of the rows are crossed with others, because a model may know its own by heart.
+    Half of those rows mix the columns of two, since a model may have memorised its own.
     """
     rng = np.random.default_rng(0)
     order = rng.permutation(len(X))
     rows = X[order[np.isin(order, learned)][:LANDMARK_ROWS]]
     crossed = np.where(rng.random(rows.shape) < 0.5, rows, np.roll(rows, 1, axis=0))
     return np.quantile(model.score_samples(np.vstack([rows, crossed])), [0.9, 0.1])
-
-
-def on_one_scale(scores: Array, parts: list[Array], landmarks: Array) -> Array:
-    """Shift and stretch each model's scores, to bring its landmarks to their mean places."""
-    plain, spans = landmarks[:, 0], landmarks[:, 0] - landmarks[:, 1]
-    stretches = spans.mean() / spans if spans.all() else np.ones(len(spans))
-    for part, own, stretch in zip(parts, plain, stretches, strict=True):
-        scores[part] = plain.mean() + (scores[part] - own) * stretch
-    return scores

@@ -8,7 +8,7 @@ from typing import Any
 
 from occbench.common.writing import check_replaceable
 from occbench.datasets.images.folders import holds_photos
-from occbench.datasets.tables.table import Source, files_in
+from occbench.datasets.tables.table import files_in
 from occbench.datasets.tables.workbook import read_sheet
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet")
@@ -19,7 +19,7 @@ _ADDED = re.compile(
 )
 
 
-def check_destination(out: Path | None, *inputs: Source) -> None:
+def check_destination(out: Path | None, *inputs: Any) -> None:
     if out is None:
         return
     check_replaceable(out, is_scored_table, KIND, files_among(*inputs))

@@ -7,7 +7,7 @@ import numpy as np
 
 from occbench.benchmarks.metrics import METRICS, at_threshold, threshold_free
 from occbench.benchmarks.outcome import Scores
-from occbench.datasets.dataset import Classes, members
+from occbench.datasets.dataset import Classes, members, sides
 from occbench.datasets.spelling import some
 from occbench.detectors._numerics.rows import Array
 
@@ -24,13 +24,13 @@ SHOWN = {
 class Evaluation:
     n_normal: int
     n_anomalous: int
-    figures: dict[str, float]
+    metrics: dict[str, float]
     """By the metrics' names. Rows of one class give only that class's rate."""
 
     def __str__(self) -> str:
         lines = [
-            f"  {METRICS[name].title:<18}{figure:{SHOWN[name]}}"
-            for name, figure in self.figures.items()
+            f"  {METRICS[name].title:<18}{value:{SHOWN[name]}}"
+            for name, value in self.metrics.items()
         ]
         heading = f"On {self.n_normal:,} normal and {self.n_anomalous:,} anomalous rows:"
         return "\n".join([heading, *lines])
@@ -38,31 +38,20 @@ class Evaluation:
 
 @dataclass(frozen=True)
 class Tally:
+    """How many ``rows`` were scored, how many were ``alarms``, and any ``performance``."""
+
     rows: int
     alarms: int
     performance: Evaluation | None = None
-    """Against the rows' labels, if those were named."""
-    unit: str = "rows"
+    unit: str = "row"
 
     def __str__(self) -> str:
         share = self.alarms / max(self.rows, 1)
-        return f"{self.alarms:,} of {self.rows:,} {self.unit} ({share:.1%}) are alarms."
-
-
-def sides(labels: Array, normal: Classes, anomalous: Classes) -> tuple[Array, Array]:
-    """Say which rows are normal and which anomalous. One with no label is neither."""
-    is_normal, is_anomalous = (members(labels, c, must_exist=False) for c in (normal, anomalous))
-    if (both := is_normal & is_anomalous).any():
-        raise ValueError(f"the class {labels[both][0]} is both normal and anomalous")
-    is_other = ~is_normal & ~is_anomalous & (labels != "")
-    return (
-        is_other if normal == "rest" else is_normal,
-        is_other if anomalous == "rest" else is_anomalous,
-    )
+        return f"{self.alarms:,} of {self.rows:,} {self.unit}s ({share:.1%}) are alarms."
 
 
 def measure(
-    scores: Array, cut: float, labels: Array, normal: Classes, anomalous: Classes
+    scores: Array, threshold: float, labels: Array, normal: Classes, anomalous: Classes
 ) -> Evaluation:
     classes = np.unique(labels[labels != ""])
     for wanted in (each for side in (normal, anomalous) if side != "rest" for each in side):
@@ -71,8 +60,10 @@ def measure(
             warnings.warn(message, stacklevel=2)
     both = Scores(*(scores[side] for side in sides(labels, normal, anomalous)))
     present = {"false_alarm_rate": both.normal, "detection_rate": both.anomalous}
-    figures = {name: float(np.mean(each < cut)) for name, each in present.items() if len(each)}
-    if len(figures) == 2:
-        every = at_threshold(both, cut) | threshold_free(both)
-        figures = {name: every[name] for name in SHOWN}
-    return Evaluation(len(both.normal), len(both.anomalous), figures)
+    metrics = {
+        name: float(np.mean(each < threshold)) for name, each in present.items() if len(each)
+    }
+    if len(metrics) == 2:
+        every = at_threshold(both, threshold) | threshold_free(both)
+        metrics = {name: every[name] for name in SHOWN}
+    return Evaluation(len(both.normal), len(both.anomalous), metrics)

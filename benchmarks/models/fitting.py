@@ -1,125 +1,162 @@
-"""Fit a model to the normal rows of a table."""
+"""Fit a model to the normal rows of any input."""
 
-from collections.abc import Mapping, Sequence
+import warnings
+from collections.abc import Iterator, Mapping
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from occbench.benchmarks.models import evaluation, model_checks
+from occbench.benchmarks.models import model_checks
 from occbench.benchmarks.models.from_comparison import repeated
-from occbench.benchmarks.models.learning import (
-    MIN_ROWS,
-    about,
-    learn,
-    probes,
-    read_dataset,
-    read_whole,
-)
+from occbench.benchmarks.models.inputs import Input, open_input
+from occbench.benchmarks.models.learning import learn, within_limit
 from occbench.benchmarks.models.model import Model
-from occbench.benchmarks.models.photos.album import are_photos
-from occbench.benchmarks.models.photos.building import fit_photos
-from occbench.benchmarks.models.settings import Labelling, Settings, refuse_photo_settings
-from occbench.benchmarks.models.table_intake import TableSchema
+from occbench.benchmarks.models.scoring import Scoring
+from occbench.benchmarks.models.settings import Settings
+from occbench.benchmarks.planning.estimators import stored_name
+from occbench.benchmarks.training.train import Trained
 from occbench.common.progress import MANY_ROWS, progress_bar
-from occbench.datasets.dataset import Dataset, Dependence, Label
-from occbench.datasets.tables.table import Source, open_table
+from occbench.datasets.dataset import Dataset, Dependence, sides
+from occbench.datasets.in_memory import implied_classes
+from occbench.datasets.spelling import canonical, some
 from occbench.detectors import registry, thresholds
+from occbench.detectors._networks.devices import check_device
 from occbench.detectors._numerics.rows import Array
+
+MIN_ROWS = 3
+_GOOD = {"good", "ok", "normal", "pass"}
+_WITHOUT_ROWS = {"aen", "deep-rbfdd", "deep-svdd", "dte", "goad", "iforest", "rbfdd"}
 
 
 def fit(
-    table: Source,
-    detector: str | None = None,
+    table: Any,
+    detector: Any = None,
     *,
     params: Mapping[str, Any] | None = None,
     threshold: thresholds.Threshold | None = None,
     comparison: str | Path | None = None,
     label: str | None = None,
-    normal: Sequence[Label] = (),
-    anomalous: Sequence[Label] = (),
-    ignore: Sequence[str] = (),
-    keep: Sequence[str] = (),
+    normal: Any = None,
+    anomalous: Any = None,
+    ignore: Any = None,
+    keep: Any = None,
     time: str | None = None,
     group: str | None = None,
     split: Dependence | None = None,
-    test: Source = None,
+    test: Any = None,
     seed: int | None = None,
     embed: str | None = None,
     device: str | None = None,
 ) -> Model:
-    """Learn what is normal from tables, a DataFrame or photographs.
+    """Learn what is normal, and return a `Model`.
 
     Parameters
     ----------
-    detector, params, threshold
-        A name or dotted path, by default "ensemble" or, for photographs, "patch-knn"; its
-        parameters; and a false-alarm rate, "mean-std" or "native".
+    table
+        A DataFrame, an array, files or folders of tables, or photographs. Of ``(X, y)``, only the
+        rows whose ``y`` is 0 are learned.
+    detector
+        A name, a dotted path or an estimator. By default, "ensemble" for a table and "patch-knn"
+        for photographs.
+    params
+        The detector's hyperparameters.
+    threshold
+        A false-alarm rate, "mean-std" or "native". By default, 0.05.
     comparison
         The folder of a comparison, whose winner and settings stand in for any not given here.
     label, normal, anomalous
-        Train only on the rows whose ``label`` is one of ``normal``, or none of ``anomalous``.
+        Train only on the rows whose column ``label`` is ``normal``, or is not ``anomalous``. A
+        photograph's class is its subfolder.
     ignore, keep
         Columns to leave out, and to use although they would be left out.
     time, group, split
         How rows are held out to set the threshold. By default, as the rows call for.
     test
-        A later table with labels. The summary says how the model did on it.
-    embed, device
-        For photographs, the pretrained network, by its name or folder, and where it runs.
+        Later data with labels. The summary says how the model did on it.
+    seed
+        Decides all that is random. By default, 0.
+    embed
+        For photographs, the pretrained network, by its name or its folder.
+    device
+        Where PyTorch works: "cpu" or "cuda".
     """
     given = Settings.among(locals())
-    if are_photos(table):
-        return fit_photos(table, given, Path(comparison) if comparison else None, test)
-    refuse_photo_settings(given)
-    if comparison is None:
-        Settings(**given).new_detector()  # A mistake in it need not wait for the reading.
-    opened, settings = read_whole(open_table(table)), Settings(**given)
+    given, data = implied_classes(table, given) | given, open_input(table)
+    settings = replace(Settings(data.default_detector), **given)
     if comparison is not None:
-        settings = repeated(Path(comparison), given, opened)
-    labelling = Labelling.of(opened, settings.label, settings.normal, settings.anomalous)
-    if test is not None and not labelling:
-        raise ValueError("give --label and --normal, so that the model can be measured on --test")
-    dataset, columns = read_dataset(opened, settings, labelling, test)
-    if labelling and (normal or anomalous):
-        for side in (labelling.normal, labelling.anomalous):
-            dataset.members(side)  # It names a class that was mistyped.
+        settings = repeated(Path(comparison), given, data)
+    settings.new_detector()  # A mistake in any setting need not wait for the reading.
+    check_device(settings.device)
+    data.check(settings)
+    if test is not None and not settings.classes:
+        raise ValueError("say which rows are normal, so that the model can be measured on --test")
 
-    rows = _training_rows(dataset, settings, labelling)
-    if len(rows) < MIN_ROWS:
-        raise ValueError(f"{opened.name} has {len(rows)} normal row(s), too few to learn from")
-    intake = TableSchema.of(columns, dataset.X[rows])
-    with progress_bar("Training", None) if len(rows) >= MANY_ROWS else nullcontext():
-        trained = learn(dataset, rows, settings)
-        prepared = trained.preprocessor.transform(dataset.X[rows])
-        if not registry.is_built_in(settings.detector, dict(settings.params)):
-            model_checks.check_independence(settings.detector, trained.detector, prepared)
-        lines = [dataset.reading, *trained.preprocessor.remarks(intake.names)]
-        lines += about(trained, settings, dataset.dependence)
-        if model_checks.holds_rows(trained, prepared):
-            lines.append("The model holds training rows, so keep its file as private as the data.")
-    if labelling and (is_test := dataset.metadata.is_test) is not None:
-        scores = trained.score_samples(dataset.X[is_test])
-        classes = dataset.labels[is_test], labelling.normal, labelling.anomalous
-        lines.append(str(evaluation.measure(scores, trained.detector.offset_, *classes)))
-    return Model(settings.detector, trained, intake, probes(prepared), "\n".join(lines))
-
-
-def _training_rows(dataset: Dataset, settings: Settings, labelling: Labelling | None) -> Array:
-    is_used = np.ones(len(dataset.X), dtype=bool)
-    if labelling:
-        is_used, _ = evaluation.sides(dataset.labels, labelling.normal, labelling.anomalous)
-        if not is_used.any():
-            dataset.members(labelling.normal)
-    if dataset.metadata.is_test is not None:
-        is_used &= ~dataset.metadata.is_test
-    rows, limit = np.flatnonzero(is_used), settings.max_train_rows
-    is_rate = thresholds.is_rate(settings.new_detector().threshold)
-    if limit and is_rate and dataset.dependence == "random":
-        limit = thresholds.with_held_out(limit)
-    if limit and limit < len(rows):
-        rows = np.sort(np.random.default_rng(settings.seed).choice(rows, limit, replace=False))
+    dataset = data.read(settings := data.completed(settings), test)
+    for side in given.keys() & {"normal", "anomalous"} if any(dataset.labels) else ():
+        dataset.members(given[side])  # It names a class that was mistyped.
+    rows = within_limit(normal_rows := _normal_rows(dataset, settings, data), dataset, settings)
     if dataset.dependence == "ordered" and dataset.metadata.time is not None:
         rows = rows[np.argsort(dataset.metadata.time[rows], kind="stable")]
-    return rows
+    dataset, schema = data.encoded(dataset.select(rows), settings)
+
+    with progress_bar("Training", None) if len(rows) >= MANY_ROWS else nullcontext():
+        trained = learn(dataset, settings)
+        prepared = trained.preprocessor.transform(dataset.X)
+        if not registry.is_built_in(settings.detector, dict(settings.params)):
+            model_checks.check_independence(settings.detector, trained.detector, prepared)
+    name = stored_name(settings.detector, trained.detector)
+    lines = [dataset.reading, *trained.preprocessor.remarks(schema.names)]
+    if len(rows) < len(normal_rows):
+        lines.append(f"Drew {len(rows):,} of the {len(normal_rows):,} normal {data.unit}s.")
+    lines += _about(name, trained, settings, dataset.dependence, data.unit)
+    model = Model(name, trained, schema, model_checks.probes(prepared))
+    if test is not None:
+        scoring = Scoring(model, test, replace(settings, embed=None))
+        lines.append(str(scoring.run().performance))
+    return replace(model, summary="\n".join(lines))
+
+
+def _normal_rows(dataset: Dataset, settings: Settings, data: Input) -> Array:
+    """Those of the normal classes, or all if there are no classes; never those of a test part."""
+    is_test = dataset.metadata.is_test
+    is_used = np.ones(len(dataset.labels), dtype=bool) if is_test is None else ~is_test
+    classes = [label for label in np.unique(dataset.labels[is_used]).tolist() if label]
+    if classes and settings.classes:
+        is_used &= sides(dataset.labels, *settings.classes)[0]
+        if not is_used.any():
+            dataset.members(settings.classes[0])
+    elif classes[1:] and (named := [name for name in classes if canonical(name) in _GOOD]):
+        raise ValueError(
+            f"{data.name} has the classes {some(classes, 10)}; say which to learn from, as in "
+            f"--normal {named[0]}"
+        )
+    if (count := is_used.sum()) < MIN_ROWS:
+        raise ValueError(f"{data.name} has {count} normal {data.unit}(s), too few to learn from")
+    return np.flatnonzero(is_used)
+
+
+def _about(
+    name: str, trained: Trained, settings: Settings, dependence: Dependence, unit: str
+) -> Iterator[str]:
+    rule, n_held_out = trained.detector.threshold, len(trained.detector.calibration_.held_out)
+    basis = "they also set"
+    if thresholds.is_rate(rule):
+        if shortfall := thresholds.rate_shortfall(float(rule), n_held_out):
+            warnings.warn(shortfall, stacklevel=3)
+        basis = {
+            "random": f"{n_held_out:,} more set",
+            "ordered": f"models of earlier {unit}s scored the later ones, to set",
+            "grouped": f"models of other {unit.replace('row', 'subject')}s scored each, to set",
+        }[dependence]
+    params = ", ".join(f"{key}={value}" for key, value in settings.params.items())
+    yield (
+        f"Trained {name}{f' ({params})' if params else ''} on {trained.n_train:,} "
+        f"normal {unit}s; {basis} the threshold ({rule})."
+    )
+    yield f"An anomaly_score above {-trained.detector.offset_:.6g} is an alarm."
+    if name not in _WITHOUT_ROWS:
+        holds = "holds" if name in registry.BUILT_IN else "may hold"
+        yield f"The model {holds} training rows, so keep its file as private as the data."

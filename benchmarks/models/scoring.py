@@ -1,119 +1,153 @@
-"""Score a table a block at a time, so that memory does not grow with its rows."""
+"""Score any input a batch at a time, so that memory does not grow with its rows."""
 
-from collections.abc import Iterator, Sequence
+import copy
+import warnings
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
+import pandas as pd
 
-from occbench.benchmarks.models import destinations, writers
+from occbench.benchmarks.models import destinations
 from occbench.benchmarks.models.evaluation import Tally, measure
-from occbench.benchmarks.models.model import Model
+from occbench.benchmarks.models.inputs import open_input
+from occbench.benchmarks.models.inputs.base import Verdicts, joined
 from occbench.benchmarks.models.model_file import archive
-from occbench.benchmarks.models.photos import heat_maps
-from occbench.benchmarks.models.photos.intake import ImageSchema
-from occbench.benchmarks.models.photos.scoring import score_photos
-from occbench.benchmarks.models.settings import Labelling, refuse_photo_settings
-from occbench.datasets.dataset import Label
-from occbench.datasets.tables import parsing
-from occbench.datasets.tables.table import Source
+from occbench.benchmarks.models.model_file.contents import Contents
+from occbench.benchmarks.models.settings import Settings
+from occbench.common.progress import rows_bar
+from occbench.datasets.tables.table import Block
+from occbench.detectors._networks.devices import check_device
 from occbench.detectors._numerics.rows import Array
 
+BATCH_VALUES = 4_000_000  # Of the detector's rows, which encoded categories can make wide.
+MOST_NOTICES = 5
 
-def score(model: Model, table: Source, *, explain: bool = False) -> Any:
-    """Return a DataFrame of ``anomaly_score`` and ``is_anomaly`` for a file or a DataFrame.
 
-    It has a DataFrame's own index, ready to be joined to it. For photographs it has a row for
-    each ``file``, and only `score_file` draws heat maps.
+def score(
+    model: Contents | str | Path,
+    table: Any,
+    *,
+    explain: bool = False,
+    embed: str | None = None,
+    device: str = "cpu",
+) -> pd.DataFrame:
+    """Return a DataFrame of ``anomaly_score`` and ``is_anomaly``; higher is more anomalous.
+
+    It has a DataFrame's own index, ready to be joined to it, or a ``file`` for each photograph.
+
+    Parameters
+    ----------
+    model
+        A `Model`, or its file.
+    table
+        Whatever `fit` takes, or one record as a dict.
+    explain
+        Add the columns that drove each alarm or, for a photograph, its grid of heat.
+    embed
+        Where the model's pretrained network is, if it has moved.
+    device
+        Where PyTorch works: "cpu" or "cuda".
     """
-    if isinstance(model.intake, ImageSchema):
-        if explain:
-            raise ValueError("heat maps are files, so use score_file to explain photographs")
-        return score_photos(model.trained, model.intake, table).results.to_pandas()
-    scored = model.scored(*model.tables.open(table))
-    parts = [_results(model, X, scores, explain) for _, X, scores in scored]
-    return as_frame(pa.concat_tables(parts or [_no_results(model, explain)]), table)
+    scoring = Scoring(model, table, Settings(embed=embed, device=device), explain=explain)
+    return scoring.data.frame(joined([verdicts for _, verdicts in scoring]))
 
 
 def score_file(
-    model: Model | str | Path,
-    table: Source,
+    model: Contents | str | Path,
+    table: Any,
     out: str | Path | None,
     *,
     explain: bool = False,
     label: str | None = None,
-    normal: Sequence[Label] = (),
-    anomalous: Sequence[Label] = (),
+    normal: Any = None,
+    anomalous: Any = None,
     embed: str | None = None,
     device: str = "cpu",
 ) -> Tally:
-    """Write a table again with its scores added, to ``out`` or else to standard output.
+    """Write a table again with its scores added, and return a `Tally` of the alarms.
 
-    With ``normal`` or ``anomalous`` classes in the column ``label``, also measure the model. A
-    photograph's class is its subfolder, and ``embed`` says where the model's network is now.
+    The other arguments are those of `score`.
+
+    Parameters
+    ----------
+    out
+        A .csv, .tsv, .xlsx or .parquet file, or None for standard output. Heat maps go beside it.
+    label, normal, anomalous
+        Also measure the model against these classes, as in `fit`.
     """
-    out = None if out is None else Path(out)
+    settings, out = Settings(**Settings.among(locals())), None if out is None else Path(out)
     destinations.check_destination(out, table, model)
-    fitted = model if isinstance(model, Model) else archive.load(model)
-    if isinstance(fitted.intake, ImageSchema):
-        if label:
-            raise ValueError("--label is for tables; a photograph's class is its subfolder")
-        if explain:
-            heat_maps.folder_for(out)
-        verdicts = score_photos(
-            fitted.trained, fitted.intake, table, explain=explain, device=device, embed=embed
-        )
-        verdicts.write(out)
-        return verdicts.tally(normal, anomalous)
-    refuse_photo_settings({"embed": embed, "device": device})
-    opened, encoder = fitted.intake.open(table)
-    labelling = Labelling.of(opened, label, normal, anomalous)
-    label_places = labelling and opened.find([labelling.column])[0]
-    if label_places and label_places in opened.places(fitted.tables.names):
-        raise ValueError(
-            f"the model learned from {label!r}, so it cannot be measured against it; "
-            "fit it with --label or --ignore"
-        )
-    all_scores, labels = [np.empty(0)], [np.empty(0, str)]
-
-    def joined() -> Iterator[pa.Table]:
-        nothing = _no_results(fitted, explain)
-        headings = writers.headings(opened, nothing.column_names)
-        for block, X, scores in fitted.scored(opened, encoder):
-            all_scores.append(scores)
-            if label_places:
-                classes, codes = parsing.categories(opened.cells(block, label_places))
-                labels.append(np.array([*classes, ""])[np.nan_to_num(codes, nan=-1).astype(int)])
-            added = _results(fitted, X, scores, explain)
-            yield pa.Table.from_arrays([*block.columns, *added.columns], headings)
-        if len(all_scores) == 1:
-            cells = [pa.array([], pa.string())] * len(opened.headings)
-            yield pa.Table.from_arrays([*cells, *nothing.columns], headings)
-
-    writers.write(joined(), out, opened, lambda: encoder.numbers.mark or ".")
-    scores, cut = np.concatenate(all_scores), fitted.offset_
-    performance = None
-    if labelling:
-        classes = np.concatenate(labels), labelling.normal, labelling.anomalous
-        performance = measure(scores, cut, *classes)
-    return Tally(len(scores), int((scores < cut).sum()), performance)
+    scoring = Scoring(model, table, settings, explain=explain, out=out)
+    scoring.data.write(iter(scoring), out, scoring.threshold)
+    return scoring.tally()
 
 
-def as_frame(results: pa.Table, source: Source) -> Any:
-    import pandas as pd
-
-    frame = results.to_pandas()
-    return frame.set_index(source.index) if isinstance(source, pd.DataFrame) else frame
+def verdicts_of(scores: Array, threshold: float) -> Verdicts:
+    return {"anomaly_score": 0 - scores, "is_anomaly": (scores < threshold).astype(np.int64)}
 
 
-def _results(model: Model, X: Array, scores: Array, explain: bool) -> pa.Table:
-    is_alarm = scores < model.offset_
-    results = {"anomaly_score": 0 - scores, "is_anomaly": is_alarm.astype(np.int64)}
-    return pa.table(
-        results | (model.tables.explained(model.trained, X, is_alarm) if explain else {})
-    )
+class Scoring:
+    """One pass of a model over an input. It yields each block with its verdicts."""
 
+    def __init__(
+        self,
+        model: Contents | str | Path,
+        source: Any,
+        settings: Settings,
+        *,
+        explain: bool = False,
+        out: Path | None = None,
+    ) -> None:
+        self.model = model if isinstance(model, Contents) else archive.load(model)
+        self.data, self.settings, self.explain = open_input(source), settings, explain
+        if self.data.noun != self.model.schema.noun:
+            raise ValueError(f"this model is for {self.model.schema.noun}, not {self.data.noun}")
+        self.data.check(replace(settings, detector=self.model.name), out, explain)
+        check_device(settings.device)
+        self.trained, self.threshold = self.model.trained, self.model.detector.offset_
+        if settings.device != "cpu" and hasattr(self.model.detector, "device"):
+            moved = copy.copy(self.model.detector).set_params(device=settings.device)
+            self.trained = replace(self.trained, detector=moved)
+        self._scores, self._labels = [np.empty(0)], [np.empty(0, str)]
 
-def _no_results(model: Model, explain: bool) -> pa.Table:
-    return _results(model, model.intake.typical[:0], np.empty(0), explain)
+    def __iter__(self) -> Iterator[tuple[Block, Verdicts]]:
+        schema, broken = self.model.schema, Counter[str]()
+        size = max(1, BATCH_VALUES // self.model.probes.shape[1])
+        with rows_bar("Scoring", self.data.n_rows) as advance:
+            for batch in self.data.batches(schema, self.settings, size):
+                self._scores.append(scores := self.trained.score_samples(batch.X))
+                self._labels += [] if batch.labels is None else [batch.labels]
+                if validator := self.trained.preprocessor.validator:
+                    alarms = batch.X[scores < self.threshold]
+                    broken.update(filter(None, validator.reasons(alarms, schema.names)))
+                yield batch.block, self._verdicts(batch.X, scores)
+                advance(len(scores))
+        if len(self._scores) == 1:  # An input with no rows still gets its headings.
+            yield Block([], np.empty(0)), self._verdicts(schema.typical[:0], np.empty(0))
+        notices = [
+            f"{count:,} {self.data.unit}(s) are alarms because {reason}."
+            for reason, count in broken.most_common(MOST_NOTICES)
+        ]
+        for notice in [*self.data.notes(), *notices]:
+            warnings.warn(notice, stacklevel=2)
+
+    def run(self) -> Tally:
+        for _ in self:
+            pass
+        return self.tally()
+
+    def tally(self) -> Tally:
+        scores, performance = np.concatenate(self._scores), None
+        if classes := self.settings.classes:
+            performance = measure(scores, self.threshold, np.concatenate(self._labels), *classes)
+        return Tally(len(scores), int((scores < self.threshold).sum()), performance, self.data.unit)
+
+    def _verdicts(self, X: Array, scores: Array) -> Verdicts:
+        verdicts, is_alarm = verdicts_of(scores, self.threshold), scores < self.threshold
+        if self.explain:
+            verdicts |= self.model.schema.explained(self.trained, X, is_alarm, self.threshold)
+        return verdicts

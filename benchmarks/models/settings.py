@@ -1,41 +1,22 @@
 """What a fit is told: which detector, on which rows and columns."""
 
-from collections.abc import Mapping, Sequence, Sized
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from typing import Any, Self
+from typing import Any
 
+from occbench.benchmarks.planning.estimators import named
+from occbench.common.lists import as_list
 from occbench.datasets.dataset import Classes, Dependence, Label, Step
-from occbench.datasets.tables.table import Table
 from occbench.detectors import Detector, create
+from occbench.detectors.registry import parameter_names
 from occbench.detectors.thresholds import Threshold, check_rule
 
-DEFAULT_DETECTOR = "ensemble"
-
-
-@dataclass(frozen=True)
-class Labelling:
-    column: str
-    normal: Classes
-    anomalous: Classes
-
-    @classmethod
-    def of(
-        cls, table: Table, label: str | None, normal: Sequence[Label], anomalous: Sequence[Label]
-    ) -> Self | None:
-        """None if no label is given. A format such as .npz has a column of labels of its own."""
-        if not (label or normal or anomalous):
-            return None
-        if not ((column := label or table.label) and (normal or anomalous)):
-            raise ValueError("give both --label and --normal, or neither")
-        normal, anomalous = (
-            [side] if isinstance(side, str) else side for side in (normal, anomalous)
-        )
-        return cls(column, normal or "rest", anomalous or "rest")
+_LISTS = "normal", "anomalous", "ignore", "keep"
 
 
 @dataclass(frozen=True)
 class Settings:
-    detector: str = DEFAULT_DETECTOR
+    detector: str = ""
     params: Mapping[str, Any] = field(default_factory=dict)
     threshold: Threshold | None = None
     seed: int = 0
@@ -51,25 +32,29 @@ class Settings:
     split: Dependence | None = None
     embed: str | None = None
     device: str = "cpu"
+    patch_shape: tuple[int, ...] | None = None
+    """What a row unflattens to, if it is an image's grid of patches."""
 
     @classmethod
     def among(cls, arguments: Mapping[str, Any]) -> dict[str, Any]:
         """Those of a call's arguments that are settings, and were given."""
-        values = {each.name: arguments.get(each.name) for each in fields(cls)}
-        return {
-            name: value
-            for name, value in values.items()
-            if value is not None and (not isinstance(value, Sized) or len(value))
-        }
+        given = {each.name: arguments.get(each.name) for each in fields(cls)}
+        given |= {name: as_list(given[name]) or None for name in _LISTS}
+        if given["detector"] is not None:
+            given["detector"], params = named(given["detector"])
+            given["params"] = params | dict(given["params"] or {})
+        return {name: value for name, value in given.items() if value is not None}
+
+    @property
+    def classes(self) -> tuple[Classes, Classes] | None:
+        """The normal classes and the anomalous ones, if any were named."""
+        is_named = self.normal or self.anomalous
+        return (self.normal or "rest", self.anomalous or "rest") if is_named else None
 
     def new_detector(self) -> Detector:
-        detector = create(self.detector, **{"random_state": self.seed, **self.params})
+        offered = {"device": self.device != "cpu" and self.device, "patch_shape": self.patch_shape}
+        supplied = {n: offered[n] for n in parameter_names(self.detector) if offered.get(n)}
+        detector = create(self.detector, **{"random_state": self.seed, **supplied, **self.params})
         rule = self.threshold if self.threshold is not None else detector.threshold
         detector.threshold = check_rule(rule)
         return detector
-
-
-def refuse_photo_settings(given: Mapping[str, Any]) -> None:
-    for name in ("embed", "device"):
-        if given.get(name) not in (None, "cpu"):
-            raise ValueError(f"--{name} is for a folder of photographs, not a table")

@@ -6,7 +6,8 @@ import math
 import re
 import sys
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from datetime import date, datetime, time
 from itertools import chain
 from pathlib import Path
@@ -20,14 +21,14 @@ from occbench.common.spreadsheets import escaped
 from occbench.common.writing import replacing
 from occbench.datasets import limits
 from occbench.datasets.tables import parsing
-from occbench.datasets.tables.table import Table
+from occbench.datasets.tables.table import BLOCK_CELLS, Block, Table
 
 SHEET_ROWS, SHEET_COLUMNS, CELL_CHARACTERS = 1_048_576, 16_384, 32_767
 # What a spreadsheet can hold as a number: no leading zeros, and no long account numbers.
 PLAIN_NUMBER = {mark: re.compile(rf"-?(0|[1-9][0-9]{{0,14}})([{mark}][0-9]+)?") for mark in ".,"}
 
 
-def headings(table: Table, added: list[str]) -> list[str]:
+def _headings(table: Table, added: list[str]) -> list[str]:
     """A column with one of the new names may hold the true labels, so it is renamed, not lost."""
     kept = list(table.headings if any(table.headings) else table.names)
     for place, heading in enumerate(table.headings):
@@ -39,9 +40,13 @@ def headings(table: Table, added: list[str]) -> list[str]:
 
 
 def write(
-    blocks: Iterator[pa.Table], out: Path | None, source: Table, decimal: Callable[[], str]
+    scored: Iterator[tuple[Block, Mapping[str, Any]]],
+    out: Path | None,
+    source: Table,
+    decimal: Callable[[], str],
 ) -> None:
     """Text keeps the source's separator and its ``decimal`` mark, which reading reveals."""
+    blocks = _joined(scored, source)
     if out is None:
         sys.stdout.flush()
         _write_text(blocks, sys.stdout.buffer, source.delimiter or ",", "utf_8", decimal)
@@ -58,6 +63,16 @@ def write(
             encoding = "utf_8" if source.is_plain_utf8 else "utf_8_sig"
             with partial.open("wb") as file:
                 _write_text(blocks, file, delimiter, encoding, decimal)
+
+
+def _joined(scored: Iterator[tuple[Block, Mapping[str, Any]]], source: Table) -> Iterator[pa.Table]:
+    headings: list[str] = []
+    for block, verdicts in scored:
+        headings = headings or _headings(source, list(verdicts))
+        added = [pa.array(c, pa.string() if c.dtype == object else None) for c in verdicts.values()]
+        cells = block.columns or [pa.array([], pa.string())] * len(source.headings)
+        whole, size = pa.table([*cells, *added], headings), 1 + BLOCK_CELLS // len(headings)
+        yield from (whole.slice(start, size) for start in range(0, len(whole) or 1, size))
 
 
 def _write_text(
@@ -111,7 +126,7 @@ def _write_workbook(
 
     options = {"constant_memory": True, "remove_timezone": True, "tmpdir": path.parent}
     advice = "write a .csv or .parquet file instead"
-    with xlsxwriter.Workbook(path, options) as workbook:
+    with _as_os_error(), xlsxwriter.Workbook(path, options) as workbook:
         sheet, line = workbook.add_worksheet("scores"), 0
         patterns = {datetime: "yyyy-mm-dd hh:mm:ss", date: "yyyy-mm-dd", time: "hh:mm:ss"}
         styles = {kind: workbook.add_format({"num_format": p}) for kind, p in patterns.items()}
@@ -136,6 +151,17 @@ def _write_workbook(
                 for place, cell in enumerate(row):
                     write_cell(place, cell, mark)
                 line += 1
+
+
+@contextmanager
+def _as_os_error() -> Iterator[None]:
+    """XlsxWriter wraps a full disk in an error of its own."""
+    from xlsxwriter.exceptions import FileCreateError
+
+    try:
+        yield
+    except FileCreateError as error:
+        raise error.args[0] from None
 
 
 def _number(cell: Any, mark: str | None) -> float | None:

@@ -1,8 +1,9 @@
 """Open a photograph as it is meant to be seen, and no larger than it is needed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -20,15 +21,18 @@ class ImageFiles:
     white: int = FULL_WHITE
     """The level of white in a 16-bit grey, of which a camera may fill only 10 or 12 bits."""
 
-    @classmethod
-    def of(cls, paths: Sequence[Path]) -> Self:
+    @cached_property
+    def names(self) -> list[str]:
+        return [printable_path(path) for path in self.paths]
+
+    def with_own_levels(self) -> Self:
         """One level serves them all, so that a dark image stays darker than the others."""
         peaks = []
-        for path in paths[:: 1 + len(paths) // _SAMPLE]:
+        for path in self.paths[:: 1 + len(self) // _SAMPLE]:
             with _opening(path) as image:
                 peaks += [np.asarray(image).max()] if image.mode.startswith("I") else []
         peak = np.median(peaks) if peaks else FULL_WHITE
-        return cls(tuple(paths), next((w for w in _SENSOR_WHITES if peak <= w), FULL_WHITE))
+        return replace(self, white=next((w for w in _SENSOR_WHITES if peak <= w), FULL_WHITE))
 
     def __len__(self) -> int:
         return len(self.paths)
@@ -44,6 +48,10 @@ class ImageFiles:
             image.draft(None, (2 * side, 2 * side))  # A JPEG is then decoded at a fraction of it.
             upright = in_8_bits(ImageOps.exif_transpose(image), self.white)
         return upright.reduce(max(1, min(upright.size) // (3 * side)))
+
+
+def printable_path(path: Path | str) -> str:
+    return str(path).encode(errors="replace").decode()
 
 
 def in_8_bits(image: Any, white: int = FULL_WHITE) -> Any:

@@ -2,12 +2,15 @@
 
 import re
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from os import PathLike
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
+from occbench.common.lists import as_list
 from occbench.datasets.images.decoding import SUFFIXES, ImageFiles
 
 HEAT_MAPS = "-heat-maps"
@@ -20,9 +23,8 @@ _SAMPLE = 4
 
 
 @dataclass(frozen=True)
-class Entry:
+class _Entry:
     path: Path
-    """From the folder."""
     label: str
     """The class's folder, or "" for an image that is in none."""
     is_test: bool | None
@@ -30,9 +32,9 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Listing:
+class _Listing:
     folder: Path
-    entries: list[Entry]
+    entries: list[_Entry]
     notes: list[str]
 
     @classmethod
@@ -62,6 +64,63 @@ class Listing:
             )
 
 
+@dataclass(frozen=True)
+class ImageFolder:
+    """The photographs that a command was given: one, a list, or any number of folders."""
+
+    name: str
+    files: ImageFiles
+    labels: NDArray[np.str_]
+    """Each image's class, from its subfolder; "" if it is in none."""
+    is_train: NDArray[np.bool_]
+    is_test: NDArray[np.bool_]
+    """An image is in neither part unless the folders have both."""
+    notes: list[str]
+
+    @classmethod
+    def of(cls, source: Any, test: Any = None) -> Self:
+        """With ``test``, the source gives only its training part, and that only its test part."""
+        entries, notes = _entries(given := as_list(source))
+        if test is not None:
+            if not are_images(test):
+                raise ValueError("a model of photographs needs photographs to test on")
+            later, more_notes = _entries(as_list(test))
+            entries = [replace(each, is_test=False) for each in entries if not each.is_test]
+            entries += [replace(each, is_test=True) for each in later if each.is_test is not False]
+            notes = list(dict.fromkeys(notes + more_notes))
+        return cls(
+            str(given[0]) + f" and {len(given) - 1:,} more" * (len(given) > 1),
+            ImageFiles(tuple(each.path for each in entries)),
+            np.array([each.label for each in entries]),
+            np.array([each.is_test is False for each in entries]),
+            np.array([each.is_test is True for each in entries]),
+            notes,
+        )
+
+    def labelled(self, normal: Any) -> NDArray[np.str_]:
+        """The labels, with the first ``normal`` class for training images that have none."""
+        name = str(normal[0]) if normal and normal != "rest" else "good"
+        return np.where(self.is_train & (self.labels == ""), name, self.labels)
+
+
+def are_images(source: Any) -> bool:
+    given = source if isinstance(source, list | tuple) else [source]
+    are_paths = bool(given) and all(isinstance(each, str | PathLike) for each in given)
+    return are_paths and all(holds_photos(Path(each)) for each in given)
+
+
+def _entries(given: list[Any]) -> tuple[list[_Entry], list[str]]:
+    entries, notes = [], []
+    for path in map(Path, given):
+        if path.is_dir():
+            (listing := _Listing.of(path)).check_one_product()
+            entries += [replace(each, path=path / each.path) for each in listing.entries]
+            notes += listing.notes
+        else:
+            entries.append(_Entry(path, "", None))
+    return entries, notes
+
+
 def holds_photos(path: Path) -> bool:
     """Whether this is an image, or a folder that is mostly of images."""
     if not path.is_dir():
@@ -83,12 +142,12 @@ def _is_hidden(name: str) -> bool:
     return name.startswith((".", "__")) or name.endswith(HEAT_MAPS)
 
 
-def _entry(path: Path, has_parts: bool) -> Entry:
+def _entry(path: Path, has_parts: bool) -> _Entry:
     folders = list(path.parts[:-1])
     is_test = _PARTS.get(folders[0].lower()) if folders else None
     if is_test is not None:
         del folders[0]
-    return Entry(path, folders[0] if folders else "", is_test if has_parts else None)
+    return _Entry(path, folders[0] if folders else "", is_test if has_parts else None)
 
 
 def _masks(folder: Path, images: list[Path]) -> set[Path]:

@@ -10,44 +10,31 @@ import numpy as np
 from numpy.typing import NDArray
 
 from occbench.datasets import limits
-from occbench.datasets.dataset import Dataset, RowMetadata
+from occbench.datasets.dataset import Classes, Dataset, RowMetadata
 from occbench.datasets.images.decoding import ImageFiles, in_8_bits
-from occbench.datasets.images.folders import Entry, Listing
+from occbench.datasets.images.folders import ImageFolder
 
 MAX_SIDE = 64
 
 
-def load_folder(folder: Path, test: Path | None = None, normal: str = "good") -> Dataset:
-    """Read every image below ``folder``; its class is the name of the subfolder that it is in.
-
-    Images for training that are in no class's folder have the class ``normal``.
-    """
-    listings = [Listing.of(each) for each in (folder, test) if each]
-    entries, notes = [], []
-    for listing in listings:
-        listing.check_one_product()
-        notes += listing.notes
-        for entry in listing.entries:
-            is_test = listing is listings[1] if test else entry.is_test
-            label = entry.label or (normal if is_test is False else "")
-            entries.append(Entry(listing.folder / entry.path, label, is_test))
-    has_parts = any(entry.is_test for entry in entries)
-    placed = [e for e in entries if e.label and (e.is_test is not None or not has_parts)]
-    if not placed:
+def load_folder(source: Any, test: Any = None, normal: Classes | None = None) -> Dataset:
+    """Read every image in the folders; its class is the name of the subfolder that it is in."""
+    folder = ImageFolder.of(source, test)
+    labels, has_parts, notes = folder.labelled(normal), folder.is_test.any(), list(folder.notes)
+    is_placed = (labels != "") & (folder.is_train | folder.is_test | ~has_parts)
+    if not is_placed.any():
         raise ValueError(
-            f"{folder} has no images in subfolders; put each class in a folder of its own, "
-            f"such as {folder / 'good' / '1.png'}"
+            f"{folder.name} has no images in subfolders; put each class in a folder of its own, "
+            f"such as {Path(folder.name, 'good', '1.png')}"
         )
-    if loose := sorted({entry.path for entry in entries} - {entry.path for entry in placed}):
+    if loose := folder.files.select(np.flatnonzero(~is_placed)).names:
         notes.append(f"Skipped {len(loose):,} image(s) in no class's folder, such as {loose[0]}.")
     if has_parts:
         notes.append("Split: official, by the folders for training and testing.")
-    photos = ImageFiles.of([entry.path for entry in placed])
-    dataset = from_photos(str(folder), photos, [entry.label for entry in placed], notes)
-    if not has_parts:
-        return dataset
-    metadata = RowMetadata(is_test=np.array([entry.is_test for entry in placed]))
-    return replace(dataset, metadata=metadata, split="official")
+    photos = folder.files.select(np.flatnonzero(is_placed)).with_own_levels()
+    dataset = from_photos(folder.name, photos, labels[is_placed].tolist(), notes)
+    metadata = RowMetadata(is_test=folder.is_test[is_placed])
+    return replace(dataset, metadata=metadata, split="official") if has_parts else dataset
 
 
 def from_photos(

@@ -1,12 +1,11 @@
 """Decide how a table's rows must be held out: at random, forward in time, or by subject."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from occbench.datasets.dataset import Classes, Dependence, RowMetadata, SplitKind, members
+from occbench.datasets.dataset import Dependence, RowMetadata, SplitKind
 from occbench.datasets.spelling import some
 from occbench.datasets.tables import column_profile, subjects, times
 from occbench.datasets.tables.table_profile import TableProfile
@@ -21,16 +20,6 @@ class Structure:
     time: str | None
     group: str | None
     why: str
-
-
-def sides(labels: NDArray[Any], normal: Classes | None, anomalous: Classes) -> tuple[Mask, Mask]:
-    """Return the normal rows and the anomalies. A class that is not here may be in a test file."""
-    is_anomalous = members(labels, anomalous, must_exist=False)
-    if not normal:
-        classes, counts = np.unique(labels, return_counts=True)
-        normal = [classes[counts.argmax()]] if anomalous == "rest" else "rest"
-    is_normal = ~is_anomalous if normal == "rest" else members(labels, normal, must_exist=False)
-    return is_normal, ~is_normal if anomalous == "rest" else is_anomalous
 
 
 def find(

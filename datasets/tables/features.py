@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from occbench.datasets import limits
-from occbench.datasets.dataset import Classes, Dataset, Roles, SplitKind
+from occbench.datasets.dataset import Classes, Dataset, Roles, SplitKind, sides
 from occbench.datasets.spelling import natural_order
 from occbench.datasets.tables import dependence, leakage, official_split
 from occbench.datasets.tables.columns import Column
@@ -40,9 +40,11 @@ def read_features(
     own_label = label if not later or (label and table.has(label)) else None
     ignore = [name for name in ignore if table.has(name) or not (later and later.has(name))]
     read = survey(table, own_label, ignore, keep)
-    is_normal, is_anomalous = dependence.sides(
-        read.labels, normal if own_label else None, anomalous
-    )
+    own_normal = normal if own_label else None
+    if not own_normal:
+        classes, counts = np.unique(read.labels, return_counts=True)
+        own_normal = [classes[counts.argmax()]] if anomalous == "rest" else "rest"
+    is_normal, is_anomalous = sides(read.labels, own_normal, anomalous)
     read, found = dependence.find(read, is_normal, time, group, split)
     read = replace(read, profiles=read.profiles | leakage.find(read, is_normal, is_anomalous))
     dataset, columns = _dataset(read, found)

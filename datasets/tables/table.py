@@ -16,13 +16,14 @@ from numpy.typing import NDArray
 
 from occbench.common.names import check_name
 from occbench.datasets import limits
+from occbench.datasets.in_memory import as_frame, is_pair, pair_labels
 from occbench.datasets.spelling import canonical, natural_order
 from occbench.datasets.tables import arrays, parsing, workbook
 from occbench.datasets.tables.layout import Row, find_table
 from occbench.datasets.tables.parsing import Cells
 from occbench.datasets.tables.text_file import TextFile
 
-Source = Any  # A file, a folder or a list of them; a DataFrame, or a record; or a Table.
+Source = Any  # A file, a folder or a list of them; a DataFrame, an array, (X, y) or a record.
 
 BLOCK_CELLS = 500_000
 NOT_DATA = re.compile(r"(^|/)(\.|__|~\$|readme|licen[cs]e)", re.IGNORECASE)
@@ -33,6 +34,10 @@ class Block:
     columns: list[Cells]
     lines: NDArray[Any]
     """Where each row is, counting from 1: 7, or among several files "7 of b.csv"."""
+
+    def parts(self, size: int) -> Iterator["Block"]:
+        for part in (slice(start, start + size) for start in range(0, len(self.lines), size)):
+            yield Block([cells[part] for cells in self.columns], self.lines[part])
 
 
 @dataclass(frozen=True)
@@ -103,6 +108,8 @@ class Table:
 def open_table(source: Source) -> Table:
     if isinstance(source, Table):
         return source
+    if is_pair(source):
+        return _from_pair(*source)
     given = source if isinstance(source, list | tuple) and source else [source]
     if not all(isinstance(each, str | PathLike) for each in given):
         return _from_frame(source)
@@ -178,7 +185,7 @@ def _from_frame(data: Any) -> Table:
     if is_record or is_row:  # Making a frame would take longer than scoring it.
         cells = [parsing.from_values([None if pd.isna(cell) else cell]) for _, cell in data.items()]
         return _from_columns("the record", data.keys(), cells)
-    frame = pd.DataFrame(data)
+    frame = as_frame(data)
     columns = [
         column.to_numpy()
         if isinstance(column.dtype, np.dtype) and column.dtype != object
@@ -186,6 +193,13 @@ def _from_frame(data: Any) -> Table:
         for _, column in frame.items()
     ]
     return _from_columns("the table", frame.columns, columns)
+
+
+def _from_pair(X: Any, y: Any) -> Table:
+    frame, label = as_frame(X), "y"
+    while label in map(canonical, frame):
+        label += "_"
+    return replace(_from_frame(frame.assign(**{label: pair_labels(X, y)})), label=label)
 
 
 def _from_arrays(path: Path) -> Table:

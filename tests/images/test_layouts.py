@@ -67,5 +67,5 @@ def test_sixteen_bit_greys_keep_their_contrast_and_their_brightness(tmp_path, wh
     paths = [tmp_path / f"{number}.png" for number in range(3)]
     for path, share in zip(paths, [0.75, 0.75, 0.125], strict=True):
         Image.fromarray(np.full((9, 9), share * (white + 1), np.uint16)).save(path)
-    photos = ImageFiles.of(paths)
+    photos = ImageFiles(tuple(paths)).with_own_levels()
     assert [photos.open(place, 9).getpixel((0, 0)) for place in range(3)] == [192, 192, 32]

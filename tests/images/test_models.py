@@ -8,7 +8,6 @@ import pytest
 from PIL import Image
 
 from occbench.benchmarks import models, run
-from occbench.benchmarks.models.scanning import scanned
 from occbench.benchmarks.planning.comparison_suite import default_detectors, file_suite
 
 SMALL = {"bank_size": 1000}
@@ -25,8 +24,8 @@ def test_the_rate_holds_on_fresh_good_images_and_defects_are_caught(put, fit, tm
     tally = models.score_file(
         tmp_path / "parts.model", tmp_path / "later", tmp_path / "scored.csv", normal=["good"]
     )
-    assert tally.performance.figures["false_alarm_rate"] == pytest.approx(0.2, abs=0.11)
-    assert tally.performance.figures["detection_rate"] == 1
+    assert tally.performance.metrics["false_alarm_rate"] == pytest.approx(0.2, abs=0.11)
+    assert tally.performance.metrics["detection_rate"] == 1
     scored = pd.read_csv(tmp_path / "scored.csv")
     assert list(scored) == ["file", "anomaly_score", "is_anomaly"]
     model = models.load(tmp_path / "parts.model")
@@ -109,7 +108,7 @@ def test_an_unreadable_image_or_a_table_is_named(put, fit, tmp_path):
 def test_a_scan_finds_a_defect_that_has_a_copy(put, tiny_network, tmp_path):
     put("heap", 40), put("heap", 1, "defect", name="odd{}.png")
     shutil.copy(tmp_path / "heap/odd0.png", tmp_path / "heap/odd1.png")
-    scanned(tmp_path / "heap", explain=True, embed=str(tiny_network)).write(tmp_path / "scan.csv")
+    models.scan(tmp_path / "heap", out=tmp_path / "scan.csv", explain=True, embed=str(tiny_network))
     worst = pd.read_csv(tmp_path / "scan.csv").nsmallest(2, "anomaly_rank")
     assert worst.file.str.contains("odd").all()
     assert all((tmp_path / name).is_file() for name in worst.heat_map)
@@ -122,4 +121,4 @@ def test_fit_repeats_a_comparison_of_photographs(put, tiny_network, tmp_path):
     run(suite, tmp_path / "out", detectors=["patch-knn"], threshold=0.15, repeats=2, debug=True)
     model = models.fit(tmp_path / "parts", comparison=tmp_path / "out")
     assert (model.name, model.detector.threshold, model.trained.n_train) == ("patch-knn", 0.15, 40)
-    assert model.intake.step["patches"]["model"] == str(tiny_network)
+    assert model.schema.step["patches"]["model"] == str(tiny_network)

@@ -52,7 +52,7 @@ def test_options_reach_the_model(table):
     )
     assert "left out: a row number" in fitted.stdout
     model = models.load("new/model")
-    assert model.intake.names == ["load", "temp"]
+    assert model.schema.names == ["load", "temp"]
     detector = model.detector
     assert (detector.nu, detector.threshold, detector.random_state) == (0.1, 0.1, 3)
     assert "of 330 rows" in occbench("score new/model table.csv --out scored.csv").stderr
@@ -125,10 +125,10 @@ def test_score_and_fit_measure_a_model_as_scikit_learn_does(table, readings):
 
     options = {"out": "scored.csv", "label": "status", "normal": ["ok"]}
     healthy = models.score_file("model", later[:150], **options).performance
-    assert healthy.figures == {"false_alarm_rate": flagged[~truth].mean()}
+    assert healthy.metrics == {"false_alarm_rate": flagged[~truth].mean()}
     with pytest.warns(UserWarning, match="No row has the label 'ok'"):
         faulty = models.score_file("model", later[150:], **options).performance
-    assert faulty.figures == {"detection_rate": flagged[truth].mean()}
+    assert faulty.metrics == {"detection_rate": flagged[truth].mean()}
 
 
 def test_a_model_is_not_measured_against_a_column_that_it_learned_from(table):

@@ -45,7 +45,7 @@ def compared(tmp_path_factory):
 def test_every_setting_is_repeated(compared):
     model = models.fit(table := plant(), comparison=compared)
     normal = table[table.status != "fault"]
-    assert model.intake.names == ["a", "b", "row"]
+    assert model.schema.names == ["a", "b", "row"]
     assert (model.name, model.detector.get_params()) == (
         "knn",
         {"n_neighbors": 7, "threshold": 0.2, "random_state": 7},
@@ -63,11 +63,11 @@ def test_options_that_are_given_come_first(compared):
     forest = model.detector
     assert (forest.n_estimators, forest.max_samples) == (2, 8)
     assert (forest.threshold, forest.random_state) == (0.1, 0)
-    assert model.intake.names == ["a", "c", "row"]
+    assert model.schema.names == ["a", "c", "row"]
     assert (table.status == "idle").sum() == 101 and "81 normal rows; 20 more" in model.summary
     by_time = models.fit(table, comparison=compared, time="row", params={"threshold": 0.1})
     assert "models of earlier rows" in by_time.summary
-    assert (by_time.intake.names, by_time.detector.threshold) == (["a", "b"], 0.1)
+    assert (by_time.schema.names, by_time.detector.threshold) == (["a", "b"], 0.1)
 
 
 def test_a_later_file_may_lack_the_label_or_a_class_and_have_new_columns(compared):
@@ -75,7 +75,7 @@ def test_a_later_file_may_lack_the_label_or_a_class_and_have_new_columns(compare
     with pytest.warns(UserWarning, match="no column 'status', so all are learned as normal"):
         unlabelled = models.fit(later.drop(columns="status"), comparison=compared)
     for model in (unlabelled, models.fit(later, comparison=compared)):
-        assert (model.intake.names, model.trained.n_train) == (["a", "b", "row"], len(later))
+        assert (model.schema.names, model.trained.n_train) == (["a", "b", "row"], len(later))
     with pytest.raises(ValueError, match="named 'b'"):
         models.fit(later.drop(columns="b"), comparison=compared)
     with pytest.raises(ValueError, match="no class 'ok'"):
@@ -95,7 +95,7 @@ def test_a_comparison_of_format_1_is_repeated_but_never_on_anomalies_unannounced
     table = plant(100)[["a", "b", "status"]].assign(kind=["x", "y"] * 50)
     model = models.fit(table, "knn", comparison=RELEASED, label="status", normal=["ok"])
     assert model.detector.get_params() == {"n_neighbors": 3, "threshold": 0.1, "random_state": 7}
-    assert model.intake.names == ["a", "b"]
+    assert model.schema.names == ["a", "b"]
     with pytest.raises(ValueError, match="give --label and --normal"):
         models.fit(table, comparison=RELEASED)
     with pytest.warns(UserWarning, match="all are learned as normal"):

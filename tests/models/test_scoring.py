@@ -163,7 +163,7 @@ def test_blocks_change_nothing(model, readings, folder, monkeypatch):
     readings(1200, seed=1).to_csv("new.csv", index=False)
     models.score_file(model, "new.csv", "whole.csv", explain=True)
     monkeypatch.setattr(tables, "BLOCK_CELLS", 1)
-    monkeypatch.setattr(models.model, "BLOCK_VALUES", 1000)
+    monkeypatch.setattr(models.scoring, "BATCH_VALUES", 1000)
     models.score_file(model, "new.csv", "blocks.csv", explain=True)
     pd.testing.assert_frame_equal(pd.read_csv("blocks.csv"), pd.read_csv("whole.csv"))
 

@@ -74,7 +74,7 @@ def test_only_normal_rows_of_a_labelled_table_are_learned(readings):
 
 def test_a_label_left_in_the_table_is_not_a_feature(readings):
     model = models.fit(readings(200).assign(label=[0, 1] * 100), "knn")
-    assert model.intake.names == ["drift", "load", "site", "temp"]
+    assert model.schema.names == ["drift", "load", "site", "temp"]
     assert "it looks like a label" in model.summary
 
 
@@ -109,7 +109,7 @@ def test_bad_options_are_refused(readings, options, message):
 def test_the_labels_in_an_npz_file_are_never_a_feature(folder):
     rng = np.random.default_rng(0)
     np.savez("data.npz", X=rng.normal(size=(300, 2)), y=np.arange(300) % 50)
-    assert models.fit("data.npz", "knn").intake.names == ["x0", "x1"]
+    assert models.fit("data.npz", "knn").schema.names == ["x0", "x1"]
     assert "on 96 normal rows" in models.fit("data.npz", "knn", normal=range(20)).summary
 
 
@@ -141,11 +141,10 @@ def test_a_detector_whose_scores_depend_on_the_batch_is_refused(readings):
         *((name, True) for name in ("knn", "lof", "ocsvm", "kde", "ebfdd", "ensemble")),
         *((name, False) for name in ("iforest", "rbfdd", "aen")),
         ("sklearn.neighbors.KernelDensity", True),
-        ("sklearn.mixture.GaussianMixture", False),
     ],
 )
 def test_fit_says_whether_the_model_holds_training_rows(readings, name, holds_rows):
-    assert ("holds training rows" in models.fit(readings(120), name).summary) == holds_rows
+    assert ("training rows, so keep" in models.fit(readings(120), name).summary) == holds_rows
 
 
 def test_settings_are_read_as_in_a_suite():

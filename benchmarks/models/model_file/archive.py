@@ -14,8 +14,8 @@ from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
 import numpy as np
 
-from occbench.benchmarks.models.model import Model
-from occbench.benchmarks.models.model_file import format_1, serialisation, third_party
+from occbench.benchmarks.models.model_file import format_1, migrations, serialisation, third_party
+from occbench.benchmarks.models.model_file.contents import Contents
 from occbench.common.writing import check_replaceable, replacing
 from occbench.datasets import limits
 from occbench.detectors import Adapter, registry
@@ -37,26 +37,12 @@ def _is_model(path: Path) -> bool:
         return False
 
 
-def save(model: Model, path: str | Path) -> None:
+def save(model: Contents, path: str | Path) -> None:
     """Write a model. It replaces an earlier one only once it has been read back and checked."""
-    params = model.detector.get_params(deep=False)
-    detectors = registry.detectors_in(model.name, params, registry.names())
-    description = {
-        "format": FORMAT,
-        "versions": _versions(detectors),
-        "detectors": detectors,
-        "summary": model.summary,
-        "probe_scores": model.detector.score_samples(model.probes).tolist(),
-    }
     with replacing(Path(path), _is_model, "a model") as unchecked:
         try:
             with ZipFile(unchecked, "w", ZIP_DEFLATED, compresslevel=1) as archive:
-                writer = serialisation.Writer(
-                    archive, partial(third_party.dumps, detectors=detectors)
-                )
-                for part in ("intake", "trained", "probes"):
-                    description[part] = writer.write(getattr(model, part))
-                archive.writestr(DESCRIPTION, json.dumps(description))
+                description = _written(model, archive)
         except ValueError as error:
             raise ValueError(f"{model.name} cannot be stored: {error}") from error
         try:
@@ -65,14 +51,45 @@ def save(model: Model, path: str | Path) -> None:
             raise ValueError(f"{model.name} cannot be stored: when read back, {error}") from error
 
 
-def load(path: str | Path) -> Model:
+def _written(model: Contents, archive: ZipFile) -> dict[str, Any]:
+    params = model.detector.get_params(deep=False)
+    candidates = registry.detectors_in(model.name, params, registry.names())
+    blobs: list[bytes] = []
+
+    def dump(value: Any) -> bytes:
+        blobs.append(third_party.dumps(value, candidates))
+        return blobs[-1]
+
+    def is_held(name: str) -> bool:
+        """A plug-in's parameter may only happen to have a detector's name."""
+        spelt = f'"{registry.detector_class(name).__name__}"'.encode()
+        return name in (model.name, *registry.in_package()) or any(spelt in each for each in blobs)
+
+    writer = serialisation.Writer(archive, dump)
+    parts = {part: writer.write(getattr(model, part)) for part in ("schema", "trained", "probes")}
+    detectors = list(filter(is_held, candidates))
+    description = {
+        "format": FORMAT,
+        "versions": _versions(detectors),
+        "detectors": detectors,
+        "summary": model.summary,
+        "probe_scores": model.detector.score_samples(model.probes).tolist(),
+        **parts,
+    }
+    archive.writestr(DESCRIPTION, json.dumps(description))
+    return description
+
+
+def load(path: str | Path) -> Contents:
     """Open a model file. No code in it is run; a plug-in's detector must be registered first."""
     description = _description(path := Path(path))
     for name in description["detectors"]:
         try:
             third_party.trusted_class(name)
         except ValueError as error:
-            where = "" if "." in name else "; if that comes from a plug-in, give it with --plugin"
+            where = (
+                "" if "." in name else "; if that is your own, register it or give it with --plugin"
+            )
             raise ValueError(
                 f"{path} needs the detector {name!r}{where} ({error}){_needed(description)}"
             ) from error
@@ -100,21 +117,22 @@ def _description(path: Path) -> dict[str, Any]:
     )
 
 
-def _model(path: Path, description: dict[str, Any]) -> Model:
+def _model(path: Path, description: dict[str, Any]) -> Contents:
     detectors = description["detectors"]
     with ZipFile(path) as archive:
         if description["format"] == 1:
             model = format_1.read(description, archive)
         else:
-            nodes = [description[part] for part in ("trained", "intake", "probes")]
+            description = migrations.upgraded_description(description)
+            nodes = [description[part] for part in ("trained", "schema", "probes")]
             load_foreign = partial(third_party.loads, detectors=detectors)
-            trained, intake, probes = serialisation.read(nodes, archive, load_foreign)
-            model = Model(detectors[0], trained, intake, probes, str(description["summary"]))
+            trained, schema, probes = serialisation.read(nodes, archive, load_foreign)
+            model = Contents(detectors[0], trained, schema, probes, str(description["summary"]))
     _check(model, np.array(description["probe_scores"]))
     return model
 
 
-def _check(model: Model, probe_scores: Any) -> None:
+def _check(model: Contents, probe_scores: Any) -> None:
     detector = model.detector
     inner = detector.estimator_ if type(detector) is Adapter else detector
     if type(inner) is not registry.detector_class(model.name):
@@ -122,7 +140,7 @@ def _check(model: Model, probe_scores: Any) -> None:
     if not np.isfinite(float(detector.offset_)):
         raise ValueError("it has no threshold")
     with np.errstate(all="ignore"):
-        model.trained.score_samples(model.intake.typical)
+        model.trained.score_samples(model.schema.typical)
         # Another processor rounds single-precision products differently.
         tolerance = 1e-3 * max(detector.calibration_.std, np.ptp(probe_scores))
         if not np.allclose(detector.score_samples(model.probes), probe_scores, 1e-6, tolerance):

@@ -14,10 +14,10 @@ from zipfile import ZipFile
 
 import numpy as np
 
-from occbench.benchmarks.models.model import Model
+from occbench.benchmarks.models.inputs.tables import TableSchema, typical_row
 from occbench.benchmarks.models.model_file import migrations, tags, third_party
+from occbench.benchmarks.models.model_file.contents import Contents
 from occbench.benchmarks.models.model_file.serialisation import rebuilt
-from occbench.benchmarks.models.table_intake import TableSchema, typical_row
 from occbench.benchmarks.records.migrations.run_files import ANY_LOF
 from occbench.benchmarks.training.train import Trained
 from occbench.datasets import limits
@@ -28,7 +28,7 @@ from occbench.detectors.iforest import isolating
 from occbench.detectors.registry import BUILT_IN
 
 
-def read(description: dict[str, Any], archive: ZipFile) -> Model:
+def read(description: dict[str, Any], archive: ZipFile) -> Contents:
     columns = tuple(rebuilt("schema/column", each, is_old=True) for each in description["columns"])
     is_categorical = np.array([column.categories is not None for column in columns])
     encoder = FeatureEncoder(
@@ -47,8 +47,8 @@ def read(description: dict[str, Any], archive: ZipFile) -> Model:
         detector = _outlier_factor(detector)
         name = name if isinstance(detector, LOF) else ANY_LOF
     trained = Trained(Preprocessor((encoder,)), detector, n_train=0)  # It did not keep the number.
-    intake, probes = TableSchema(columns, typical_row(encoder)), np.array(description["probes"])
-    return Model(name, trained, intake, probes, description["summary"])
+    schema, probes = TableSchema(columns, typical_row(encoder)), np.array(description["probes"])
+    return Contents(name, trained, schema, probes, description["summary"])
 
 
 def _contents(stored: bytes) -> Any:

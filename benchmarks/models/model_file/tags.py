@@ -11,9 +11,9 @@ from occbench.detectors import Detector, registry
 
 _PATHS = {
     "trained": "benchmarks.training.train.Trained",
-    "schema/table": "benchmarks.models.table_intake.TableSchema",
+    "schema/table": "benchmarks.models.inputs.tables.TableSchema",
     "schema/column": "datasets.tables.columns.Column",
-    "schema/images": "benchmarks.models.photos.intake.ImageSchema",
+    "schema/images": "benchmarks.models.inputs.images.ImageSchema",
     "preprocessor": "datasets.preprocessing.pipeline.Preprocessor",
     "preprocessor/encoder": "datasets.preprocessing.encoder.FeatureEncoder",
     "preprocessor/min-max": "datasets.preprocessing.steps.MinMax",

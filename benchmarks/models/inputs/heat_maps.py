@@ -3,8 +3,6 @@
 import base64
 import io
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +11,7 @@ import numpy as np
 from occbench.benchmarks.models.destinations import SUFFIXES, added_columns
 from occbench.benchmarks.records.migrations import pictures
 from occbench.common.writing import IsOurs, check_replaceable, is_stamped, remove, replacing, stamp
-from occbench.datasets.images.decoding import ImageFiles
+from occbench.datasets.images.decoding import ImageFiles, printable_path
 from occbench.datasets.images.folders import HEAT_MAPS
 from occbench.detectors._numerics.rows import Array
 
@@ -25,19 +23,8 @@ _TABLE = re.compile(r'<meta name="table" content="(\.\w+)">')
 _KIND = "a heat map"
 
 
-@dataclass(frozen=True)
-class Alarm:
-    place: int
-    """Among the photographs."""
-    anomaly_score: float
-    heat: Array
-    """For each patch: 0 if it is as odd as a good image's oddest, and 1 if it is at the cut."""
-
-
-def folder_for(out: Path | None) -> Path:
+def folder_for(out: Path) -> Path:
     """Return where a scored table's heat maps go: never among those of another table."""
-    if out is None:
-        raise ValueError("heat maps go beside the scores, so --explain needs --out")
     out = out.parent.resolve() / out.name
     folder, apart = (out.with_name(name + HEAT_MAPS) for name in (out.stem, out.name))
     if apart.exists() or _serves_another(folder, out):
@@ -48,10 +35,17 @@ def folder_for(out: Path | None) -> Path:
     return folder
 
 
-def write(out: Path, photos: ImageFiles, alarms: Sequence[Alarm], cut: float) -> dict[int, str]:
-    """Replace the heat maps of the table ``out``, and return each one's path from beside it."""
+def write(
+    out: Path | None, photos: ImageFiles, grids: Array, scores: Array, threshold: float
+) -> Array:
+    """Replace the heat maps of the table ``out``, and return each one's path from beside it.
+
+    Only an alarm has a grid of heat. ``scores`` and ``threshold`` are anomaly scores.
+    """
     import jinja2
 
+    if out is None:
+        raise ValueError("heat maps go beside the scores, so --explain needs --out")
     folder = folder_for(out)
     page = _page_in(folder)
     old = set() if _TABLE.search(page) else pictures.heat_maps(folder, page)
@@ -59,31 +53,33 @@ def write(out: Path, photos: ImageFiles, alarms: Sequence[Alarm], cut: float) ->
     def is_ours(path: Path) -> bool:
         return path.name in old or is_stamped(path)
 
-    ranked = sorted(alarms, key=lambda each: -each.anomaly_score)
-    names = {
-        alarm.place: f"{rank:04}-{photos.paths[alarm.place].stem[:80]}.png"
-        for rank, alarm in enumerate(ranked, 1)
-    }
+    ranked = [at for at in np.argsort(-scores, kind="stable") if grids[at] is not None]
+    names = {at: f"{rank:04}-{photos.paths[at].stem[:80]}.png" for rank, at in enumerate(ranked, 1)}
     for name in names.values():
         check_replaceable(folder / name, is_ours, _KIND, photos.paths)
-    shown: list[tuple[Path, float, str, str]] = []
-    for alarm in ranked:
-        photo = photos.open(alarm.place, SIDE).convert("RGB")
+    shown: list[tuple[str, float, str, str]] = []
+    for at in ranked:
+        photo = photos.open(at, SIDE).convert("RGB")
         scale = SIDE / max(photo.size)
         photo = photo.resize([max(1, round(side * scale)) for side in photo.size])
-        _save(marked := _overlaid(photo, alarm.heat), folder / names[alarm.place], is_ours)
+        _save(marked := _overlaid(photo, grids[at]), folder / names[at], is_ours)
         if len(shown) < MOST_ON_THE_PAGE:
-            path = photos.paths[alarm.place]
-            shown.append((path, alarm.anomaly_score, _address(photo), _address(marked)))
+            shown.append((photos.names[at], scores[at], _address(photo), _address(marked)))
     for path in set(folder.glob("*.png")) - {folder / name for name in names.values()}:
         remove(path, is_ours)
     template = Path(__file__).with_name("heat_maps.html").read_text("utf-8")
     page = jinja2.Template(template, autoescape=True).render(
-        shown=shown, n_alarms=len(alarms), n_images=len(photos), cut=cut, suffix=out.suffix
+        shown=shown,
+        n_alarms=len(ranked),
+        n_images=len(photos),
+        threshold=threshold,
+        suffix=out.suffix,
     )
     with replacing(folder / PAGE, _is_page, _KIND) as partial:
         partial.write_text(page, "utf-8", errors="replace")
-    return {place: f"{folder.name}/{name}" for place, name in names.items()}
+    paths = np.full(len(photos), "", dtype=object)
+    paths[ranked] = [printable_path(f"{folder.name}/{names[at]}") for at in ranked]
+    return paths
 
 
 def _is_page(path: Path) -> bool:
@@ -113,7 +109,7 @@ def _save(image: Any, path: Path, is_ours: IsOurs) -> None:
 
 
 def _overlaid(photo: Any, heat: Array) -> Any:
-    """Yellow where a patch begins to be odd, and red where it is the worst or far past the cut."""
+    """Yellow where a patch begins to be odd, and red where it is the worst or far past 1."""
     from PIL import Image
 
     shares = (heat / max(1, min(2, heat.max()), heat.max() / 1.5)).astype(np.float32)

@@ -1,0 +1,21 @@
+"""One adapter for each kind of input. Nothing outside this package asks which kind it has.
+
+A new kind is a file here, with an `Input` and its `Schema`, and a place in `KINDS`. Its schema
+needs a tag in `model_file/tags`, and for `compare` it needs a reader in `datasets/user_files`.
+"""
+
+from typing import Any
+
+from occbench.benchmarks.models.inputs.base import Input
+from occbench.benchmarks.models.inputs.images import ImageInput
+from occbench.benchmarks.models.inputs.tables import TableInput
+
+KINDS: tuple[type[Input], ...] = ImageInput, TableInput
+
+
+def kind_of(source: Any) -> type[Input]:
+    return next(kind for kind in KINDS if kind.accepts(source))
+
+
+def open_input(source: Any) -> Input:
+    return kind_of(source)(source)

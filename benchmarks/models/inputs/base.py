@@ -1,0 +1,127 @@
+"""What `fit`, `score`, `scan` and `compare` need from a kind of input."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar, Protocol
+
+import numpy as np
+import pandas as pd
+
+from occbench.benchmarks.models.settings import Settings
+from occbench.benchmarks.records.run_json import ScenarioRecord
+from occbench.benchmarks.training.train import Trained
+from occbench.datasets.dataset import Dataset, Step
+from occbench.datasets.tables.table import Block
+from occbench.detectors._numerics.rows import Array
+
+Verdicts = dict[str, Array]
+"""The columns that scoring adds, by their headings."""
+
+
+@dataclass(frozen=True)
+class Batch:
+    block: Block
+    """What the output repeats of the input: a table's cells, or images' names."""
+    X: Any
+    """The rows for the model: an array, or anything that gives one when indexed."""
+    labels: Array | None = None
+    """Each row's class if the settings name classes, with "" for a row not to be measured on."""
+
+
+class Schema(Protocol):
+    """What a model keeps of its training input, to read later inputs in the same way."""
+
+    noun: ClassVar[str]
+
+    @property
+    def names(self) -> list[str]:
+        """Of the columns of a row."""
+
+    @property
+    def typical(self) -> Array:
+        """One ordinary row."""
+
+    def reasons(self, trained: Trained, X: Array) -> list[str]:
+        """A few words on why each of these rows is an alarm."""
+
+    def explained(self, trained: Trained, X: Array, is_alarm: Array, threshold: float) -> Verdicts:
+        """The columns that ``--explain`` adds."""
+
+
+class Input(ABC):
+    """Something that the user gave, opened but not yet read."""
+
+    noun: ClassVar[str]
+    unit: ClassVar[str]
+    """What one row stands for."""
+    default_detector: ClassVar[str]
+    place: ClassVar[str] = "{}"
+    """How to say where a row is, from its entry in a block's ``lines``."""
+    name: str
+    n_rows: int = 0
+    """If it is known before reading."""
+
+    @abstractmethod
+    def __init__(self, source: Any) -> None: ...
+
+    @staticmethod
+    @abstractmethod
+    def accepts(source: Any) -> bool: ...
+
+    @staticmethod
+    def default_steps() -> list[Step] | None:
+        """The preprocessing for `compare`, unless it is the data set's own."""
+        return None
+
+    @abstractmethod
+    def as_compared(
+        self, recorded: Settings, scenario: ScenarioRecord, given: Mapping[str, Any], folder: Path
+    ) -> Settings:
+        """Adapt a comparison's settings to this input, and drop any that ``given`` contradicts."""
+
+    def has_columns(self, names: Sequence[str]) -> bool:
+        return False
+
+    @abstractmethod
+    def check(self, settings: Settings, out: Path | None = None, explain: bool = False) -> None:
+        """Refuse what does not apply to this kind of input, before any long work."""
+
+    def completed(self, settings: Settings) -> Settings:
+        """Add the settings for training that follow from the input itself."""
+        return settings
+
+    @abstractmethod
+    def read(self, settings: Settings, test: Any = None) -> Dataset:
+        """Return every row's class and metadata. Work that is costly for each row can wait."""
+
+    @abstractmethod
+    def encoded(self, dataset: Dataset, settings: Settings) -> tuple[Dataset, Schema]:
+        """Return the chosen rows of what was read as a model will see them, and their schema."""
+
+    @abstractmethod
+    def whole(self, dataset: Dataset) -> tuple[Batch, Array]:
+        """Return one batch of the whole input, and the places in it of the data set's rows."""
+
+    @abstractmethod
+    def batches(self, schema: Any, settings: Settings, size: int) -> Iterator[Batch]:
+        """Read by an earlier input's schema, with at most ``size`` rows to a batch."""
+
+    @abstractmethod
+    def notes(self) -> list[str]:
+        """What was odd about the batches so far."""
+
+    @abstractmethod
+    def write(
+        self, scored: Iterator[tuple[Block, Verdicts]], out: Path | None, threshold: float
+    ) -> None:
+        """Write the input again with the verdicts added, to ``out`` or to standard output."""
+
+    @abstractmethod
+    def frame(self, verdicts: Verdicts) -> pd.DataFrame:
+        """Return the verdicts with whatever says which row is which."""
+
+
+def joined(parts: Sequence[Verdicts]) -> Verdicts:
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}

@@ -1,0 +1,198 @@
+"""Photographs: a detector sees the features that a pretrained network gives each."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from occbench.benchmarks.models import attribution, writers
+from occbench.benchmarks.models.inputs import heat_maps
+from occbench.benchmarks.models.inputs.base import Batch, Input, Verdicts, joined
+from occbench.benchmarks.models.settings import Settings
+from occbench.benchmarks.records.run_json import ScenarioRecord
+from occbench.benchmarks.training.train import Trained
+from occbench.datasets.dataset import Dataset, RowMetadata, Step
+from occbench.datasets.images.decoding import ImageFiles
+from occbench.datasets.images.embedding import Embedding, parted
+from occbench.datasets.images.folders import ImageFolder, are_images
+from occbench.datasets.tables.table import Block, Table
+from occbench.detectors import PatchKNN, registry
+from occbench.detectors._numerics.rows import Array, row_hashes, tiles
+
+BATCH_IMAGES = 32
+FEW_IMAGES = 300  # A fifth of fewer would be too small a sample to set a false-alarm rate by.
+# Training holds its images' patches in memory, though a bank keeps few of them. So it draws only
+# enough images to offer the bank this many patches for each that it keeps.
+OFFERED_PATCHES, FEWEST_DRAWN = 12, 400
+_FOR_TABLES = "label", "ignore", "keep", "time", "group", "split"
+
+
+@dataclass(frozen=True)
+class ImageSchema:
+    noun: ClassVar[str] = "photographs"
+    step: dict[str, Any]
+    """The network's name, revision and hash, as a suite would give them."""
+    white: int
+    n_features: int
+
+    @property
+    def names(self) -> list[str]:
+        return [f"feature {number}" for number in range(self.n_features)]
+
+    @property
+    def typical(self) -> Array:
+        return np.zeros((1, self.n_features), np.float32)
+
+    def reasons(self, trained: Trained, X: Array) -> list[str]:
+        return [""] * len(X)
+
+    def explained(self, trained: Trained, X: Array, is_alarm: Array, threshold: float) -> Verdicts:
+        """An alarm's heat is 0 at a typical good image's worst patch, and 1 at the threshold."""
+        if not (patch_distances := attribution.method(trained, "patch_distances")):
+            raise ValueError(_NO_HEAT_MAP)
+        # A score is the distance of an image's worst patches, so the two have one scale.
+        usual = min(-trained.detector.calibration_.mean, -0.9 * threshold)
+        grids = np.full(len(X), None)
+        for at in np.flatnonzero(is_alarm):
+            grids[at] = (patch_distances(X[[at]])[0] - usual) / ((-threshold - usual) or 1)
+        return {"heat_map": grids}
+
+
+_NO_HEAT_MAP = "this detector sees an image as a whole, so it has no heat map; use patch-knn"
+
+
+@dataclass(frozen=True)
+class _CachedRows:
+    """Features that are too many for memory. They stay in the cache until they are indexed."""
+
+    embedding: Embedding
+    files: ImageFiles
+    device: str
+
+    def __len__(self) -> int:
+        return len(self.files)
+
+    def __getitem__(self, places: Array) -> Array:
+        features = self.embedding.features(self.files.select(places), self.device)
+        return features.reshape(len(places), -1)
+
+
+class ImageInput(Input):
+    noun, unit, default_detector = ImageSchema.noun, "image", "patch-knn"
+    accepts = staticmethod(are_images)
+
+    def __init__(self, source: Any) -> None:
+        self._source, self._folder = source, ImageFolder.of(source)
+        self.name, self.n_rows = self._folder.name, len(self._folder.files)
+        self._files, self._embedding = self._folder.files, Embedding()
+
+    @staticmethod
+    def default_steps() -> list[Step]:
+        return [Embedding().step]
+
+    def as_compared(
+        self, recorded: Settings, scenario: ScenarioRecord, given: Mapping[str, Any], folder: Path
+    ) -> Settings:
+        if Embedding.of(recorded.prepare) is None:
+            raise ValueError(
+                f"{recorded.detector} ran on pixels or a table in {folder}, and a model of "
+                "photographs needs a network's features; compare them with one"
+            )
+        return recorded
+
+    def check(self, settings: Settings, out: Path | None = None, explain: bool = False) -> None:
+        if wrong := [name for name in _FOR_TABLES if getattr(settings, name)]:
+            raise ValueError(f"--{wrong[0]} is for tables; a photograph's class is its subfolder")
+        if explain and not hasattr(registry.detector_class(settings.detector), "patch_distances"):
+            raise ValueError(_NO_HEAT_MAP)
+        if explain and out:
+            heat_maps.folder_for(out)
+
+    def completed(self, settings: Settings) -> Settings:
+        takes_patches = "patch_shape" in registry.parameter_names(settings.detector)
+        found, steps = parted(settings.prepare or self.default_steps(), takes_patches=takes_patches)
+        assert found is not None
+        if settings.embed:
+            found = Embedding(settings.embed, found.size, patches=found.patches)
+        self._embedding, settings = found, replace(settings, prepare=steps)
+        if not found.patches:
+            return settings
+        shape = found.features(self._files.select([0]), settings.device).shape[1:]
+        bank_size = getattr(settings.new_detector(), "bank_size", PatchKNN().bank_size)
+        limit = max(FEWEST_DRAWN, OFFERED_PATCHES * bank_size // math.prod(shape[:2]))
+        limit = min(limit, settings.max_train_rows or limit)
+        return replace(settings, patch_shape=shape, max_train_rows=limit)
+
+    def read(self, settings: Settings, test: Any = None) -> Dataset:
+        folder = ImageFolder.of(self._source, test) if test is not None else self._folder
+        is_few = (settings.max_train_rows or FEW_IMAGES) < FEW_IMAGES
+        return Dataset(
+            np.empty((len(folder.files), 0)),
+            folder.labelled(settings.normal),
+            metadata=RowMetadata(is_test=folder.is_test),
+            dependence="grouped" if is_few else "random",
+            reading="\n".join([f"{self.name}: {self.n_rows:,} images", *folder.notes]),
+            photos=folder.files,
+        )
+
+    def encoded(self, dataset: Dataset, settings: Settings) -> tuple[Dataset, ImageSchema]:
+        assert dataset.photos is not None
+        files = self._files = dataset.photos.with_own_levels()
+        X: Any = _CachedRows(self._embedding, files, settings.device)
+        each = self._embedding.each(files, settings.device)
+        if len(files) <= 2 * (settings.max_train_rows or len(files)):
+            each = iter(X := X[np.arange(len(files))])
+        hashes = np.concatenate([row_hashes(features.reshape(1, -1)) for features in each])
+        network = self._embedding.pinned()
+        revision = f" at revision {network.revision[:12]}" if network.revision else ""
+        return replace(
+            dataset,
+            X=X,
+            # Copies of an image form a group, so that none vouches for another.
+            metadata=RowMetadata(group=np.unique(hashes, return_inverse=True)[1]),
+            split="grouped",
+            dependence="grouped" if len(files) < FEW_IMAGES else "random",
+            reading=f"{dataset.reading}\nTheir features are those of {network.model}{revision}.",
+        ), ImageSchema(network.step, files.white, X[np.arange(1)].shape[1])
+
+    def whole(self, dataset: Dataset) -> tuple[Batch, Array]:
+        return Batch(self._block(slice(None)), dataset.X), np.arange(self.n_rows)
+
+    def batches(self, schema: ImageSchema, settings: Settings, size: int) -> Iterator[Batch]:
+        embedding, folder = Embedding.of([schema.step]), self._folder
+        if embedding is None or embedding.sha256 is None:
+            raise ValueError("the model does not name its network, so it is damaged")
+        embedding = replace(embedding, model=settings.embed or embedding.model)
+        self._files = replace(folder.files, white=schema.white)
+        features = embedding.each(self._files, settings.device)
+        labels = np.where(folder.is_test | ~folder.is_test.any(), folder.labels, "")
+        for part in tiles(self.n_rows, min(size, BATCH_IMAGES)):
+            block = self._block(part)
+            X = np.stack([each.ravel() for each in islice(features, len(block.lines))])
+            yield Batch(block, X, labels[part])
+
+    def notes(self) -> list[str]:
+        return self._folder.notes
+
+    def write(
+        self, scored: Iterator[tuple[Block, Verdicts]], out: Path | None, threshold: float
+    ) -> None:
+        verdicts = joined([each for _, each in scored])
+        if "heat_map" in verdicts:
+            grids, scores = verdicts["heat_map"], verdicts["anomaly_score"]
+            verdicts["heat_map"] = heat_maps.write(out, self._files, grids, scores, -threshold)
+        listing = Table(self.name, ["file"], iter(()))
+        writers.write(iter([(self._block(slice(None)), verdicts)]), out, listing, lambda: ".")
+
+    def frame(self, verdicts: Verdicts) -> pd.DataFrame:
+        return pd.DataFrame({"file": self._files.names, **verdicts})
+
+    def _block(self, part: slice) -> Block:
+        names = self._folder.files.names[part]
+        return Block([pa.array(names)], np.array(names))

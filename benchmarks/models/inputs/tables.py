@@ -1,0 +1,166 @@
+"""Tables: files, DataFrames, arrays and single records."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from occbench.benchmarks.models import attribution, writers
+from occbench.benchmarks.models.inputs import compared_columns
+from occbench.benchmarks.models.inputs.base import Batch, Input, Verdicts
+from occbench.benchmarks.models.settings import Settings
+from occbench.benchmarks.records.run_json import ScenarioRecord
+from occbench.benchmarks.training.train import Trained
+from occbench.common.progress import rows_bar
+from occbench.datasets.dataset import Dataset
+from occbench.datasets.preprocessing.encoder import EMPTY_CODE, FeatureEncoder
+from occbench.datasets.tables import parsing
+from occbench.datasets.tables.columns import Column, ColumnReader
+from occbench.datasets.tables.features import read_features
+from occbench.datasets.tables.table import Block, Table, open_table
+from occbench.detectors._numerics.rows import Array
+
+SAMPLE = 10_000
+
+
+@dataclass(frozen=True)
+class TableSchema:
+    noun: ClassVar[str] = "tables"
+    columns: tuple[Column, ...]
+    typical: Array
+    """One row, of each number's median and each category's commonest value."""
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    def reasons(self, trained: Trained, X: Array) -> list[str]:
+        """The rule that each row broke, or else its main columns: "load (71%); site (20%)"."""
+        reasons = trained.preprocessor.reasons(X, self.names) if len(X) else []
+        if others := [at for at, reason in enumerate(reasons) if not reason]:
+            parts = attribution.parts(trained, X[others], self.typical)
+            for at, row in zip(others, parts, strict=True):
+                reasons[at] = attribution.worded(row, self.names)
+        return reasons
+
+    def explained(self, trained: Trained, X: Array, is_alarm: Array, threshold: float) -> Verdicts:
+        added = {"explanation": np.full(len(X), "", dtype=object)}
+        added["explanation"][is_alarm] = self.reasons(trained, X[is_alarm])
+        if nearest_kernel := attribution.method(trained, "nearest_kernel"):
+            rows = trained.preprocessor.transform(X)
+            added["nearest_kernel"] = nearest_kernel(rows) if len(X) else np.empty(0, np.int64)
+        return added
+
+
+class TableInput(Input):
+    noun, unit, default_detector, place = TableSchema.noun, "row", "ensemble", "line {}"
+
+    def __init__(self, source: Any) -> None:
+        self._index = source.index if isinstance(source, pd.DataFrame) else None
+        self._table = open_table(source)
+        self.name, self.n_rows = self._table.name, self._table.declared_rows
+        self._columns: tuple[Column, ...] = ()
+        self._reader: ColumnReader | None = None
+
+    @staticmethod
+    def accepts(source: Any) -> bool:
+        return True  # Opening it says best what is wrong with anything else.
+
+    def as_compared(
+        self, recorded: Settings, scenario: ScenarioRecord, given: Mapping[str, Any], folder: Path
+    ) -> Settings:
+        return compared_columns.adapted(self._replayed(), recorded, scenario, given, folder)
+
+    def has_columns(self, names: Sequence[str]) -> bool:
+        return bool(names) and all(self._table.places(names))
+
+    def check(self, settings: Settings, out: Path | None = None, explain: bool = False) -> None:
+        if settings.embed:
+            raise ValueError("--embed is for a folder of photographs, not a table")
+        if bool(settings.label or self._label(settings)) != bool(settings.classes):
+            raise ValueError("give both --label and --normal, or neither")
+
+    def read(self, settings: Settings, test: Any = None) -> Dataset:
+        normal, anomalous = settings.classes or (None, "rest")
+        dataset, self._columns = read_features(
+            self._replayed(),
+            self._label(settings),
+            test=test,
+            normal=normal,
+            anomalous=anomalous,
+            **{key: getattr(settings, key) for key in ("ignore", "keep", "time", "group", "split")},
+        )
+        return dataset
+
+    def encoded(self, dataset: Dataset, settings: Settings) -> tuple[Dataset, TableSchema]:
+        sample = dataset.X[:: 1 + len(dataset.X) // SAMPLE]
+        typical = typical_row(FeatureEncoder.fit(sample, dataset.categorical))
+        return dataset, TableSchema(self._columns, typical)
+
+    def whole(self, dataset: Dataset) -> tuple[Batch, Array]:
+        is_empty = np.all([parsing.are_blank(column) for column in self._block.columns], axis=0)
+        X = np.full((len(is_empty), dataset.X.shape[1]), np.nan)
+        X[~is_empty] = dataset.X
+        return Batch(self._block, X), np.flatnonzero(~is_empty)
+
+    def batches(self, schema: TableSchema, settings: Settings, size: int) -> Iterator[Batch]:
+        table, label = self._table, self._label(settings)
+        reader = self._reader = ColumnReader(table, schema.columns)
+        label_places = table.find([label])[0] if label else None
+        if label_places in table.places(schema.names):
+            raise ValueError(
+                f"the model learned from {label!r}, so it cannot be measured against it; "
+                "fit it with --label or --ignore"
+            )
+        for block in (part for whole in table.blocks for part in whole.parts(size)):
+            labels = None
+            if label_places:
+                classes, codes = parsing.categories(table.cells(block, label_places))
+                labels = np.array([*classes, ""])[np.nan_to_num(codes, nan=-1).astype(int)]
+            yield Batch(block, reader.encode(block), labels)
+
+    def notes(self) -> list[str]:
+        return [*self._table.notes, *(self._reader.remarks() if self._reader else ())]
+
+    def write(
+        self, scored: Iterator[tuple[Block, Verdicts]], out: Path | None, threshold: float
+    ) -> None:
+        def decimal() -> str:
+            marks = [self._reader.numbers.mark] if self._reader else []
+            return next(filter(None, [*marks, *(each.decimal for each in self._columns)]), ".")
+
+        writers.write(scored, out, self._table, decimal)
+
+    def frame(self, verdicts: Verdicts) -> pd.DataFrame:
+        return pd.DataFrame(verdicts, index=self._index)
+
+    def _label(self, settings: Settings) -> str | None:
+        """A format such as .npz has a column of labels of its own."""
+        return (settings.label or self._table.label) if settings.classes else None
+
+    @cached_property
+    def _block(self) -> Block:
+        def counted() -> Iterator[Block]:
+            with rows_bar("Reading", self.n_rows) as advance:
+                for block in self._table.blocks:
+                    yield block
+                    advance(len(block.lines))
+
+        return replace(self._table, blocks=counted()).whole()
+
+    def _replayed(self) -> Table:
+        """A table's blocks can be read only once, so give it a copy of them all."""
+        rows = len(self._block.lines)
+        return replace(self._table, blocks=iter([self._block]), declared_rows=rows)
+
+
+def typical_row(encoder: FeatureEncoder) -> Array:
+    row = np.empty((1, len(encoder.numeric) + len(encoder.categorical)))
+    row[0, encoder.numeric] = encoder.fill
+    commonest = [np.nan if known[0] == EMPTY_CODE else known[0] for known in encoder.categories]
+    row[0, list(encoder.categorical)] = commonest
+    return row

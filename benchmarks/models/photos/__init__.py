@@ -1,1 +1,0 @@
-"""`fit`, `score` and `scan` on folders of photographs."""

@@ -1,0 +1,12 @@
+"""Let one value stand for a list of one."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+
+def as_list(value: Any) -> list[Any]:
+    """Text, a mapping and an estimator each count as one value, and None as no value."""
+    is_one = isinstance(value, str | bytes | Mapping) or hasattr(value, "fit")
+    return (
+        [] if value is None else [value] if is_one or not isinstance(value, Iterable) else [*value]
+    )
