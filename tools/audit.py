@@ -21,18 +21,18 @@ def rank_table(ranking: Ranking) -> TextTable:
     rows = [
         [
             name,
-            *(f"{rank:.3f}" for rank in ranked(figures, ranking.metric).mean()),
-            f"{friedman(figures):.3f}",
+            *(f"{rank:.3f}" for rank in ranked(values, ranking.metric).mean()),
+            f"{friedman(values):.3f}",
         ]
-        for name, figures in (("The paper's", published), ("Ours", ranking.mean[published.columns]))
+        for name, values in (("The paper's", published), ("Ours", ranking.mean[published.columns]))
     ]
     return TextTable("Mean ranks", ["Figures", *published.columns, "Friedman's p"], rows)
 
 
 def instability_table(ranking: Ranking) -> TextTable:
-    figures = ranking.results.runs.pivot(index="detector", columns="repeat", values="macro_f1")
-    rows = [[name, *(f"{value:.2f}" for value in row)] for name, row in figures.iterrows()]
-    return TextTable(ranking.results.record.title, ["Split", *map(str, figures.columns)], rows)
+    values = ranking.results.runs.pivot(index="detector", columns="repeat", values="macro_f1")
+    rows = [[name, *(f"{value:.2f}" for value in row)] for name, row in values.iterrows()]
+    return TextTable(ranking.results.record.title, ["Split", *map(str, values.columns)], rows)
 
 
 def main() -> None:

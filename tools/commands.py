@@ -14,7 +14,7 @@ from sklearn.neighbors import LocalOutlierFactor
 
 COLUMNS, COMPARED_ROWS, ANOMALY_SHARE, SIZES = 20, 100_000, 0.02, (100_000, 1_000_000)
 WARM_UP_ROWS = 2000  # A first run compiles the loops.
-COMPARE = "compare", "rows.csv", "--label", "is_odd", "--normal", "0", "--jobs", "1"
+COMPARE = "compare", "rows.csv", "--label", "is_anomaly", "--normal", "0", "--jobs", "1"
 STEPS = {
     "fit": ("fit", "rows.csv", "--out", "model"),
     "score": ("score", "model", "new.csv", "--out", "scored.csv"),
@@ -32,10 +32,10 @@ start of the process, and memory is the whole process's peak."""
 
 def generated(n_rows: int, seed: int, anomaly_share: float = 0) -> pd.DataFrame:
     rng = np.random.default_rng(seed)
-    is_odd = rng.random(n_rows) < anomaly_share
-    values = rng.normal(size=(n_rows, COLUMNS)) * np.where(is_odd, 2, 1)[:, None]
+    is_anomaly = rng.random(n_rows) < anomaly_share
+    values = rng.normal(size=(n_rows, COLUMNS)) * np.where(is_anomaly, 2, 1)[:, None]
     rows = pd.DataFrame(values.round(5)).add_prefix("x")
-    return rows.assign(is_odd=is_odd.astype(int)) if anomaly_share else rows
+    return rows.assign(is_anomaly=is_anomaly.astype(int)) if anomaly_share else rows
 
 
 def write(rows: pd.DataFrame, path: Path) -> None:
@@ -54,7 +54,7 @@ def compare(share: float) -> Part:
             repeats = ("--repeats", "2") if n_rows == WARM_UP_ROWS else ()
             seconds, peak, _ = measure_command(Path(scratch), *COMPARE, *repeats, "--out", "out")
             runs = pd.read_csv(Path(scratch, "out", "runs.csv"))
-    unit = measure(partial(prepare_unit, int(0.8 * (rows["is_odd"] == 0).sum()))).result
+    unit = measure(partial(prepare_unit, int(0.8 * (rows["is_anomaly"] == 0).sum()))).result
     row = {"rows": n_rows, "repeats": runs["repeat"].nunique(), "seconds": seconds, "peak_mb": peak}
     row |= {"unit_seconds": unit, "units": seconds / unit}
     columns = {

@@ -34,16 +34,16 @@ def nsl_kdd(share: float) -> Part:
     rows = []
     for detector, mixed_in, seed in product(DETECTORS, MIXED_IN, range(SEEDS)):
         model = models.fit(pd.concat([normal[:count], attacks[:mixed_in]]), detector, seed=seed)
-        caught, false = (
+        detection, false_alarms = (
             models.score(model, part)["is_anomaly"].mean()
             for part in (attacks[mixed_in:], normal[count:])
         )
         run = {"detector": detector, "attacks": mixed_in, "seed": seed}
-        rows.append(run | {"detection_rate": caught, "false_alarm_rate": false})
+        rows.append(run | {"detection_rate": detection, "false_alarm_rate": false_alarms})
 
     def cell(runs: pd.DataFrame) -> str:
-        caught, false = runs["detection_rate"], runs["false_alarm_rate"]
-        return f"{caught.mean():.0%} ({caught.min():.0%}) at {false.mean():.1%}"
+        detection, false_alarms = runs["detection_rate"], runs["false_alarm_rate"]
+        return f"{detection.mean():.0%} ({detection.min():.0%}) at {false_alarms.mean():.1%}"
 
     cells = pd.DataFrame(rows).groupby(["detector", "attacks"]).apply(cell).unstack()
     method = (
@@ -96,9 +96,11 @@ def scan(share: float) -> Part:
 def _sample(name: str, count: int) -> tuple[Array, Array]:
     data, rng = load_dataset(name), np.random.default_rng(0)
     is_anomaly = data.labels == 1
-    odd, normal = (rng.permutation(np.flatnonzero(side)) for side in (is_anomaly, ~is_anomaly))
-    odd = odd[: max(FEWEST_ANOMALIES, round(count * is_anomaly.mean()))]
-    chosen = rng.permutation(np.concatenate([odd, normal[: count - len(odd)]]))
+    anomalous, normal = (
+        rng.permutation(np.flatnonzero(side)) for side in (is_anomaly, ~is_anomaly)
+    )
+    anomalous = anomalous[: max(FEWEST_ANOMALIES, round(count * is_anomaly.mean()))]
+    chosen = rng.permutation(np.concatenate([anomalous, normal[: count - len(anomalous)]]))
     return data.X[chosen], is_anomaly[chosen]
 
 

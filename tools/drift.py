@@ -33,7 +33,7 @@ UPDATES: dict[str, Callable[[RBFDD, Array], object]] = {
     "partial_fit": lambda model, seen: model.partial_fit(seen[-BATCH_ROWS:]),
 }
 COLOURS = {"frozen": "#8a8a8a", "refitted": "#E69F00", "partial_fit": "#0072B2"}
-MEASURES = {
+METRICS = {
     "roc_auc": "ROC-AUC",
     "false_alarm_rate": "False-alarm rate",
     "detection_rate": "Detection rate",
@@ -114,7 +114,7 @@ def measure(repeats: int) -> pd.DataFrame:
 def summary(batches: pd.DataFrame) -> str:
     repeats = batches["repeat"].nunique()
     runs = batches.groupby(["stream", "method"], sort=False)
-    means = runs[list(MEASURES)].mean().rename(columns=MEASURES)
+    means = runs[list(METRICS)].mean().rename(columns=METRICS)
     means["Seconds"] = runs["update_seconds"].sum() / repeats
     adapted, refitted = (means.xs(name, level="method") for name in ("partial_fit", "refitted"))
     gap = adapted["ROC-AUC"] - refitted["ROC-AUC"]
@@ -144,13 +144,13 @@ def _table(frame: pd.DataFrame) -> str:
 def plot(batches: pd.DataFrame) -> Figure:
     figure = Figure(figsize=(13, 7.5), layout="constrained")
     streams = batches.groupby("stream", sort=False)
-    grid = figure.subplots(len(MEASURES), streams.ngroups, sharex=True, sharey="row")
+    grid = figure.subplots(len(METRICS), streams.ngroups, sharex=True, sharey="row")
     for column, (stream, rows) in zip(grid.T, streams, strict=True):
         name, change = stream.split(", ")
         classes = NORMAL_CLASSES[name]
         column[0].set_title(f"{stream}: {' → '.join(map(str, classes))}")
         column[-1].set_xlabel(f"Batch of {BATCH_ROWS} normal rows")
-        for axes, (key, label) in zip(column, MEASURES.items(), strict=True):
+        for axes, (key, label) in zip(column, METRICS.items(), strict=True):
             for method, run in rows.groupby("method", sort=False):
                 axes.plot(run.groupby("batch")[key].mean(), color=COLOURS[method], label=method)
             for start in PHASE_BATCHES * np.arange(1, len(classes)) - 0.5:

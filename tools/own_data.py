@@ -27,7 +27,7 @@ from occbench.detectors import available, create
 
 Row = dict[str, Any]
 TABLES = Path(os.environ.get("OCCBENCH_DATA", "."), "tables")
-FIGURES = ["false_alarm_rate", "detection_rate", "macro_f1"]
+METRICS = ["false_alarm_rate", "detection_rate", "macro_f1"]
 QUICK = ("knn", "ebfdd", "ocsvm", "rbfdd")
 STEPS = ("standardise", "robust")
 ADBENCH = ("annthyroid", "breastw", "cardio", "optdigits", "pageblocks", "spambase")
@@ -40,28 +40,28 @@ def obtained(
     normal: str,
     detectors: Sequence[str],
     step: str = "robust",
-    **reading: Any,
+    **options: Any,
 ) -> Iterator[Row]:
     """Train as `fit` does, and test on ``later``. The files are read once for all detectors."""
-    data, _ = read_features(history, label, normal=[normal], test=later, **reading)
+    data, _ = read_features(history, label, normal=[normal], test=later, **options)
     is_normal, is_test = data.members([normal]), np.asarray(data.metadata.is_test)
     recipe, rows = Recipe((step,), True, data.categorical), is_normal & ~is_test
     for name in detectors:
         detector = create(name, random_state=0)
         trained = train(detector, data.X[rows], recipe, data.metadata[rows], data.dependence)
-        scores, is_fine = trained.score_samples(data.X[is_test]), is_normal[is_test]
-        figures = {"false_alarm_rate": float(np.mean(scores[is_fine] < detector.offset_))}
-        if not is_fine.all():
-            figures = at_threshold(Scores(scores[is_fine], scores[~is_fine]), detector.offset_)
+        scores, is_ok = trained.score_samples(data.X[is_test]), is_normal[is_test]
+        metrics = {"false_alarm_rate": float(np.mean(scores[is_ok] < detector.offset_))}
+        if not is_ok.all():
+            metrics = at_threshold(Scores(scores[is_ok], scores[~is_ok]), detector.offset_)
         names = {"detector": name, "step": step, "split": data.dependence}
-        yield names | {figure: figures.get(figure) for figure in FIGURES}
+        yield names | {metric: metrics.get(metric) for metric in METRICS}
 
 
 def occupancy() -> Iterator[Row]:
     week, next_week = TABLES / "occupancy-train.txt", TABLES / "occupancy-next-week.txt"
     suite = file_suite([week], label="Occupancy", normal=["0"])
     results = run(suite, Path("build", "occupancy"), detectors=DETECTORS, jobs=1)
-    promised = results.runs.groupby("detector")[FIGURES].mean().add_prefix("promised_")
+    promised = results.runs.groupby("detector")[METRICS].mean().add_prefix("promised_")
     for row in obtained(week, next_week, "Occupancy", "0", DETECTORS):
         is_chosen = row["detector"] == recommended(results)
         yield row | {"chosen": is_chosen} | promised.loc[row["detector"]].to_dict()
@@ -94,20 +94,22 @@ def independent() -> Iterator[Row]:
     kdd = pd.read_csv(TABLES / "nsl-kdd-train.csv").drop(columns="difficulty")
     ai4i = pd.read_csv(TABLES / "ai4i2020.csv").iloc[:, 2:9]
     tables = {
-        "nsl-kdd": kdd.assign(odd=kdd["attack"] != "normal").drop(columns="attack"),
-        "ai4i": ai4i.rename(columns={"Machine_failure": "odd"}),
+        "nsl-kdd": kdd.assign(label=kdd["attack"] != "normal").drop(columns="attack"),
+        "ai4i": ai4i.rename(columns={"Machine_failure": "label"}),
     }
     for name in ADBENCH:
         data = load_dataset(f"adbench-{name}")
-        tables[name] = pd.DataFrame(data.X).add_prefix("x").assign(odd=data.labels)
+        tables[name] = pd.DataFrame(data.X).add_prefix("x").assign(label=data.labels)
     for name, table in tables.items():
         for seed in range(2):
-            rows = table.astype({"odd": int}).sample(frac=1, random_state=seed)
-            normal = rows[rows["odd"] == 0]
+            rows = table.astype({"label": int}).sample(frac=1, random_state=seed)
+            normal = rows[rows["label"] == 0]
             history = normal[: min(1500, len(normal) * 2 // 3)]
             later = rows.drop(history.index)[:3000]
             for step in STEPS:
-                for row in obtained(history, later, "odd", "0", ("knn", "ocsvm", "iforest"), step):
+                for row in obtained(
+                    history, later, "label", "0", ("knn", "ocsvm", "iforest"), step
+                ):
                     yield {"data": name, "seed": seed} | row
 
 
@@ -119,13 +121,13 @@ def generated() -> Iterator[Row]:
             X = rng.normal(size=(1200, 6)) + disturbance(rng)
             faults = X[600::4] + 5 * np.eye(6)[rng.integers(6, size=150)]
             table = pd.DataFrame(np.vstack([X, faults])).add_prefix("x")
-            table["odd"] = (table.index >= len(X)).astype(int)
-            reading: Row = {"split": "ordered"}
+            table["label"] = (table.index >= len(X)).astype(int)
+            options: Row = {"split": "ordered"}
             if kind == "subjects":
-                table["subject"], reading = table.index // 10, {"group": "subject"}
+                table["subject"], options = table.index // 10, {"group": "subject"}
             for step in STEPS:
                 for row in obtained(
-                    table[:600], table[600:], "odd", "0", QUICK[::2], step, **reading
+                    table[:600], table[600:], "label", "0", QUICK[::2], step, **options
                 ):
                     yield {"data": kind, "seed": seed} | row
 
@@ -158,8 +160,8 @@ def summary(out: Path) -> str:
     for part, keys in PARTS.items():
         if (path := out / f"{part.__name__}.csv").exists():
             rows = pd.read_csv(path).dropna(axis=1, how="all")
-            figures = [name for name in rows if name.removeprefix("promised_") in FIGURES]
-            means = rows.groupby(keys, sort=False)[figures].mean().reset_index()
+            metrics = [name for name in rows if name.removeprefix("promised_") in METRICS]
+            means = rows.groupby(keys, sort=False)[metrics].mean().reset_index()
             table = means.replace(np.nan, None).to_markdown(index=False, floatfmt=".3f")
             sections.append(f"## {part.__name__.capitalize()}\n\n{table}")
     return "\n\n".join(sections) + "\n"

@@ -70,7 +70,7 @@ def train(
         detector.fit_uncalibrated(partial_rows, rng)
         held_out = X[fold.held_out]
         if validator := preprocessor.validator:
-            held_out = validator.drift.carried_on(X[fold.train], held_out)
+            held_out = validator.drift.extrapolated(X[fold.train], held_out)
         scored.append((_scores(detector, partial, held_out), detector.calibration_))
     known = detector.fit_uncalibrated(rows, rng).calibration_
     parts = [carried_over(scores, source, known) for scores, source in scored]

@@ -28,6 +28,6 @@ def load() -> Dataset:
     listing = (folder / "labels.csv").read_bytes()
     if hashlib.sha256(listing).hexdigest() != LABELS_SHA256:
         raise DataUnavailableError("elpv-dataset has other labels than its release 1.0.0.post1")
-    files, chances, _ = zip(*map(str.split, listing.decode().splitlines()), strict=True)
-    labels = [CLASSES.get(chance, "uncertain") for chance in chances]
+    files, probabilities, _ = zip(*map(str.split, listing.decode().splitlines()), strict=True)
+    labels = [CLASSES.get(probability, "uncertain") for probability in probabilities]
     return from_photos("elpv", ImageFiles(tuple(folder / file for file in files)), labels)

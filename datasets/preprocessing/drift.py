@@ -16,11 +16,11 @@ from occbench.datasets.preprocessing.ranges import Ranges
 from occbench.datasets.preprocessing.steps import Array
 
 PERIODS = 5
-BEYOND_CHANCE = 23.5  # χ² with four degrees of freedom exceeds it once in 10,000 times.
+CRITICAL_CHI_SQUARED = 23.5  # χ² with four degrees of freedom exceeds it once in 10,000 times.
 # Shares of a column's variance that lie between the periods.
 DRIFTING, STEADY = 0.25, 0.05
 NEW_CATEGORIES = 0.1
-FURTHER = 3
+EXTRAPOLATION = 3
 MOST_ANCHORS = 3
 FEWEST_RELATED = 100
 
@@ -68,14 +68,14 @@ class Drift:
     def columns(self) -> tuple[int, ...]:
         return *self.dropped, *(relation.column for relation in self.relations)
 
-    def discounted(self, X: Array) -> Array:
+    def remove(self, X: Array) -> Array:
         """Change ``X`` in place."""
         for relation in self.relations:
             X[:, relation.column] = relation.residuals(X)
         X[:, list(self.dropped)] = 0
         return X
 
-    def carried_on(self, earlier: Array, later: Array) -> Array:
+    def extrapolated(self, earlier: Array, later: Array) -> Array:
         """Return the ``later`` rows, with the kept columns drifted further from the ``earlier``.
 
         The future often strays further than any part of the past, and a threshold must be ready.
@@ -84,15 +84,15 @@ class Drift:
         later = later.astype(np.float64)
         for at in self.kept:
             moved = np.nan_to_num(_median(later[:, at]) - _median(earlier[:, at]))
-            later[:, at] += (FURTHER - 1) * moved
+            later[:, at] += (EXTRAPOLATION - 1) * moved
         return later
 
 
 def drifting_columns(X: Array, categorical: Sequence[int]) -> list[int]:
     """The columns that drift most of all among rows in time order, the worst first."""
     is_numeric = ~np.isin(np.arange(X.shape[1]), categorical)
-    is_wild = Ranges.fit(X, is_numeric).are_outside(X)
-    shares = _drift_shares(np.where(is_wild, np.nan, X), is_numeric)
+    is_outlier = Ranges.fit(X, is_numeric).are_outside(X)
+    shares = _drift_shares(np.where(is_outlier, np.nan, X), is_numeric)
     least = np.where(is_numeric, DRIFTING, 0)
     return [int(at) for at in np.argsort(-shares, kind="stable") if shares[at] > least[at]]
 
@@ -106,10 +106,10 @@ def _drift_shares(X: Array, is_numeric: NDArray[np.bool_]) -> Array:
     shares = np.zeros(X.shape[1])
     for at, column in enumerate(X.T):
         values = column[np.isfinite(column)]
-        if len(values) <= BEYOND_CHANCE:
+        if len(values) <= CRITICAL_CHI_SQUARED:
             continue
         if is_numeric[at]:
-            share, least = _between_periods(values), max(STEADY, BEYOND_CHANCE / len(values))
+            share, least = _eta_squared(values), max(STEADY, CRITICAL_CHI_SQUARED / len(values))
         else:
             earlier, later = np.array_split(values, 2)
             # A column of many rare categories brings new ones at any time.
@@ -124,7 +124,7 @@ def _median(values: Array) -> float:
     return float(np.quantile(finite, 0.5, method="lower")) if len(finite) else np.nan
 
 
-def _between_periods(values: Array) -> float:
+def _eta_squared(values: Array) -> float:
     if not (span := np.ptp(values)):
         return 0.0
     scaled = (values - values.min()) / span
@@ -141,27 +141,30 @@ def _relation(X: Array, column: int, anchors: list[int], steady: float) -> Relat
         rows = rows[np.isfinite(rows).all(axis=1)]
         if len(rows) < FEWEST_RELATED:
             break
-        left = rows[:, 0] - rows[:, 1:] @ _weights(rows[: len(rows) // 2])
-        if _between_periods(left) < steady and _wiggle(left) < _wiggle(rows[:, 0]) / 2:
-            return Relation(column, tuple(anchors[:count]), _weights(rows))
+        residuals = rows[:, 0] - rows[:, 1:] @ _regression_weights(rows[: len(rows) // 2])
+        if (
+            _eta_squared(residuals) < steady
+            and _detrended_variance(residuals) < _detrended_variance(rows[:, 0]) / 2
+        ):
+            return Relation(column, tuple(anchors[:count]), _regression_weights(rows))
     return None
 
 
-def _weights(rows: Array) -> Array:
+def _regression_weights(rows: Array) -> Array:
     """Regress the first column on the rest."""
-    means = _run_means(rows)
+    means = _segment_means(rows)
     spreads = np.where(means.std(axis=0) > 0, means.std(axis=0), 1)
     scaled = (means - means.mean(axis=0)) / spreads
     return np.asarray(np.linalg.lstsq(scaled[:, 1:], scaled[:, 0])[0] * spreads[0] / spreads[1:])
 
 
-def _wiggle(values: Array) -> float:
+def _detrended_variance(values: Array) -> float:
     """The variance of the drift about a smooth trend."""
-    means = _run_means(values)
+    means = _segment_means(values)
     time = np.arange(len(means))
     return float(np.var(means - np.polynomial.Polynomial.fit(time, means, 2)(time)))
 
 
-def _run_means(rows: Array) -> Array:
+def _segment_means(rows: Array) -> Array:
     """These show the drift without the noise."""
     return np.array([part.mean(axis=0) for part in np.array_split(rows, 4 * PERIODS)])

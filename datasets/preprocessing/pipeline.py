@@ -57,7 +57,7 @@ class Preprocessor:
         """Learn the stages from some of the rows, under the screening of them all."""
         steps = list(recipe.resolved_steps)
         if self.validator:
-            X = self.validator.transform(self.validator.without_glitches(X))
+            X = self.validator.transform(self.validator.without_outliers(X))
             steps[0] = "standardise"
         stages: list[Stage] = []
         if recipe.is_table or self.validator:  # Only the coding knows numbers from indicators.

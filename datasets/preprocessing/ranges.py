@@ -16,9 +16,9 @@ def rare_count(n_rows: int) -> int:
     return max(2, n_rows // 100)
 
 
-def is_rare(is_odd: Any) -> Any:
+def is_rare(is_affected: Any) -> Any:
     """Whether few rows are odd, in each column if there are several."""
-    return is_odd.sum(axis=0) <= rare_count(len(is_odd))
+    return is_affected.sum(axis=0) <= rare_count(len(is_affected))
 
 
 @dataclass(frozen=True)
@@ -35,17 +35,17 @@ class Ranges:
         is_constant = np.zeros(X.shape[1], dtype=bool)
         for at, column in enumerate(X.T):
             values, counts = np.unique(column[np.isfinite(column)], return_counts=True)
-            if only := _around_the_only(values, counts):
-                (low[at], high[at]), is_constant[at] = only, True
+            if bounds := _constant_range(values, counts):
+                (low[at], high[at]), is_constant[at] = bounds, True
             elif is_numeric[at]:
-                low[at], high[at] = _around_the_bulk(values)
+                low[at], high[at] = _outlier_fences(values)
 
-        is_wild = ((low > X) | (high < X)) & ~is_constant
-        values, counts = np.unique(X[is_wild], return_counts=True)
-        sentinels = values[:0] if is_rare(is_wild.any(axis=1)) else values[counts > 1]
+        is_outlier = ((low > X) | (high < X)) & ~is_constant
+        values, counts = np.unique(X[is_outlier], return_counts=True)
+        sentinels = values[:0] if is_rare(is_outlier.any(axis=1)) else values[counts > 1]
         # Many far values that all differ are no fault, but another state of the machine.
-        is_wild[is_wild] = ~np.isin(X[is_wild], sentinels)
-        for at in np.flatnonzero(~is_rare(is_wild)).tolist():
+        is_outlier[is_outlier] = ~np.isin(X[is_outlier], sentinels)
+        for at in np.flatnonzero(~is_rare(is_outlier)).tolist():
             values = X[np.isfinite(X[:, at]), at]
             middle = (low[at] + high[at]) / 2
             reach = REACH * np.abs(values - middle).max()
@@ -64,7 +64,7 @@ class Ranges:
         return found
 
 
-def _around_the_only(values: Array, counts: Array) -> tuple[float, float] | None:
+def _constant_range(values: Array, counts: Array) -> tuple[float, float] | None:
     """The range of a column that holds one value, in all its rows or all but one of many."""
     if not len(values):
         return np.inf, -np.inf
@@ -77,7 +77,7 @@ def _around_the_only(values: Array, counts: Array) -> tuple[float, float] | None
     return usual - slack, usual + slack
 
 
-def _around_the_bulk(values: Array) -> tuple[float, float]:
+def _outlier_fences(values: Array) -> tuple[float, float]:
     """Look for a gulf among the farthest of the distinct values. A long tail has none.
 
     A sentinel counts once here, however many rows hold it.

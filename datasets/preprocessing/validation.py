@@ -46,8 +46,8 @@ class Validator:
         X = np.where(is_sentinel, np.nan, X)
         is_outside, is_blank = ranges.are_outside(X), np.isnan(X)
         is_limited = np.zeros(X.shape[1], dtype=bool)
-        for alike in (ranges.is_constant, ~ranges.is_constant):
-            is_limited[alike] = is_rare(is_outside[:, alike].any(axis=1))
+        for kind in (ranges.is_constant, ~ranges.is_constant):
+            is_limited[kind] = is_rare(is_outside[:, kind].any(axis=1))
         drift = Drift()
         if in_time_order:
             drift = Drift.fit(np.where(is_outside, np.nan, X), is_numeric, ~ranges.is_constant)
@@ -56,7 +56,7 @@ class Validator:
             ranges,
             is_numeric,
             is_limited,
-            is_required=_seldom_blank(is_blank, subjects),
+            is_required=_required_columns(is_blank, subjects),
             most_blanks=_most_blanks(is_blank[:, _measured(is_numeric)]),
             marked=np.flatnonzero(~is_rare(is_sentinel)),
             drift=drift,
@@ -67,10 +67,10 @@ class Validator:
         """For each column of the output, the column of the input that it came from."""
         return np.concatenate([np.arange(len(self.is_numeric)), self.marked])
 
-    def without_glitches(self, X: Array) -> Array:
+    def without_outliers(self, X: Array) -> Array:
         """Blank the training cells that would be alarms, so that they set no column's scale."""
-        is_glitch = self.ranges.are_outside(X) & self.is_limited & ~self.ranges.are_sentinels(X)
-        return np.where(is_glitch, np.nan, X)
+        is_outlier = self.ranges.are_outside(X) & self.is_limited & ~self.ranges.are_sentinels(X)
+        return np.where(is_outlier, np.nan, X)
 
     def transform(self, X: Array) -> Array:
         ranges, is_sentinel = self.ranges, self.ranges.are_sentinels(X)
@@ -78,20 +78,20 @@ class Validator:
         # A constant has no scale of its own, so any other value is 1 away, whatever the unit.
         constant = ranges.is_constant & self.is_numeric
         rows[:, constant] = ranges.are_outside(rows)[:, constant]
-        held = ~self.is_limited & ~ranges.is_constant
-        rows[:, held] = rows[:, held].clip(ranges.low[held], ranges.high[held])
-        return np.hstack([self.drift.discounted(rows), is_sentinel[:, self.marked]])
+        clipped = ~self.is_limited & ~ranges.is_constant
+        rows[:, clipped] = rows[:, clipped].clip(ranges.low[clipped], ranges.high[clipped])
+        return np.hstack([self.drift.remove(rows), is_sentinel[:, self.marked]])
 
     def breaks_a_rule(self, X: Array) -> Flags:
-        is_outside, is_missing, n_blank = self._faults(X)
+        is_outside, is_missing, n_blank = self._violations(X)
         return np.asarray((is_outside | is_missing).any(axis=1) | (n_blank > self.most_blanks))
 
     def reasons(self, X: Array, names: Sequence[str]) -> list[str]:
         """Say which rules each row breaks, or "" if none."""
-        is_outside, is_missing, n_blank = self._faults(X)
+        is_outside, is_missing, n_blank = self._violations(X)
         n_measured, reasons = _measured(self.is_numeric).sum(), [""] * len(X)
         for row in np.flatnonzero(self.breaks_a_rule(X)):
-            found = [f"{names[at]} {self._breach(at)}" for at in _places(is_outside[row])]
+            found = [f"{names[at]} {self._range_violation(at)}" for at in _places(is_outside[row])]
             blanks = [f"{names[at]} is blank" for at in _places(is_missing[row])]
             if n_blank[row] == n_measured and n_measured > max(1, self.most_blanks):
                 blanks = ["every measurement is blank"]
@@ -115,7 +115,7 @@ class Validator:
             lines.append(f"{names[relation.column]} drifts with {others}, and is judged by that.")
         return lines
 
-    def _faults(self, X: Array) -> tuple[Flags, Flags, NDArray[np.intp]]:
+    def _violations(self, X: Array) -> tuple[Flags, Flags, NDArray[np.intp]]:
         is_blank = np.isnan(X) | self.ranges.are_sentinels(X)
         return (
             self.ranges.are_outside(X) & ~is_blank & self.is_limited,
@@ -123,7 +123,7 @@ class Validator:
             is_blank[:, _measured(self.is_numeric)].sum(axis=1),
         )
 
-    def _breach(self, column: int) -> str:
+    def _range_violation(self, column: int) -> str:
         low, high = self.ranges.low[column], self.ranges.high[column]
         if not self.ranges.is_constant[column]:
             return f"is outside {self._range(column)}"
@@ -145,7 +145,7 @@ def _measured(is_numeric: Flags) -> Flags:
     return is_numeric if is_numeric.any() else ~is_numeric
 
 
-def _seldom_blank(is_blank: Flags, subjects: Array | None) -> Flags:
+def _required_columns(is_blank: Flags, subjects: Array | None) -> Flags:
     """The least blank columns: as many as few rows are blank in."""
     counts = is_blank.sum(axis=0)
     if subjects is not None:  # A test that was not done is missing from all of a subject's rows.

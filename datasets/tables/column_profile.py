@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from occbench.datasets.limits import CATEGORIES
 from occbench.datasets.spelling import some, words
 from occbench.datasets.tables import parsing
-from occbench.datasets.tables.columns import Column, DecimalMarks, about_odd_cells, first_of
+from occbench.datasets.tables.columns import Column, DecimalMarks, about_unexpected_cells, first_of
 from occbench.datasets.tables.parsing import Cells
 from occbench.datasets.tables.table import Block
 
@@ -47,22 +47,22 @@ class ColumnProfile:
         return f"left out: {self.left_out}" if self.left_out else self.description
 
 
-def judge(
+def profile_column(
     name: str, heading: str, cells: Cells, block: Block, marks: DecimalMarks
 ) -> ColumnProfile:
     """Read a column. An empty ``heading`` is how pandas and R leave their row names."""
     if parsing.mostly_match(cells, parsing.DATE):
         return ColumnProfile(Column(name), np.full(len(cells), np.nan), DATES, DATES)
     heading, column, remarks = words(heading), Column(name, decimal=marks.mark), ["numbers"]
-    values, is_stray = parsing.numbers(cells, marks.of(name))
-    filled, strays = values[~np.isnan(values)], int(is_stray.sum())
+    values, is_text = parsing.numbers(cells, marks.of(name))
+    filled, n_text = values[~np.isnan(values)], int(is_text.sum())
     distinct, is_whole = len(np.unique(filled)), are_whole(filled)
     # A grade such as 1, 2, 3, "4+" is a category; a measurement with a few words in it is not.
-    is_numeric = len(filled) > strays and (strays <= max(1, len(filled) / 20) or distinct > FEW)
+    is_numeric = len(filled) > n_text and (n_text <= max(1, len(filled) / 20) or distinct > FEW)
     is_nominal = pa.types.is_dictionary(cells.type) and 2 < distinct <= FEW
     if not is_numeric or is_nominal or (is_whole and ID_HEADING.fullmatch(heading)):
         names, values = parsing.categories(cells)
-        column, filled, strays = Column(name, tuple(names)), values[~np.isnan(values)], 0
+        column, filled, n_text = Column(name, tuple(names)), values[~np.isnan(values)], 0
         distinct, remarks = len(names), [f"{len(names):,} categories: {some(names)}"]
     elif is_whole and distinct > max(FEW, 0.9 * len(filled)):
         remarks.append("whole and seldom repeated, so --ignore it if it is an ID")
@@ -70,10 +70,10 @@ def judge(
     if distinct == 1:
         only = some(column.categories or [f"{filled[0]:g}"])
         remarks = [f"always {only}, so any other value is unusual"]
-    counts = {"empty": len(values) - len(filled) - strays, "infinite": np.isinf(filled).sum()}
+    counts = {"empty": len(values) - len(filled) - n_text, "infinite": np.isinf(filled).sum()}
     remarks += [f"{count:,} {kind}" for kind, count in counts.items() if count]
-    if strays:
-        remarks.append(about_odd_cells(column, strays, first_of(cells, is_stray, block)))
+    if n_text:
+        remarks.append(about_unexpected_cells(column, n_text, first_of(cells, is_text, block)))
     why = _why_left_out(heading, column, filled, distinct)
     if parsing.mostly_match(cells, parsing.TIME_OF_DAY) and not DURATION_HEADING.search(heading):
         why = TIMES

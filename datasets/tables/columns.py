@@ -31,7 +31,7 @@ class DecimalMarks:
         self._proven: dict[str, str] = {}
         self._doubtful: dict[str, str] = {}
 
-    def survey(self, columns: Mapping[str, Cells]) -> None:
+    def observe(self, columns: Mapping[str, Cells]) -> None:
         for name in columns.keys() - self._proven.keys():
             mark, doubtful = parsing.decimal_evidence(columns[name])
             if mark:
@@ -77,24 +77,28 @@ class ColumnReader:
         if not len(block.lines):
             return np.empty((0, len(self._columns)))
         cells = {name: self._table.cells(block, at) for name, at in self._places.items()}
-        self.numbers.survey({c.name: cells[c.name] for c in self._columns if not c.categories})
+        self.numbers.observe({c.name: cells[c.name] for c in self._columns if not c.categories})
         return np.column_stack([self._read(c, cells[c.name], block) for c in self._columns])
 
     def remarks(self) -> list[str]:
         """What was odd in the blocks so far."""
         counts = self._counts.items()
-        return [f"In {c.name!r}, {about_odd_cells(c, n, self._examples[c])}." for c, n in counts]
+        return [
+            f"In {c.name!r}, {about_unexpected_cells(c, n, self._examples[c])}." for c, n in counts
+        ]
 
     def _read(self, column: Column, cells: Cells, block: Block) -> NDArray[np.float64]:
         if column.categories:
             known = column.categories
             values = np.minimum(parsing.categories(cells, known)[1], len(known))
-            is_odd = values == len(known)
+            is_unexpected = values == len(known)
         else:
-            values, is_odd = parsing.numbers(cells, self.numbers.of(column.name, column.decimal))
-        if is_odd.any():
-            self._counts[column] += int(is_odd.sum())
-            self._examples.setdefault(column, first_of(cells, is_odd, block))
+            values, is_unexpected = parsing.numbers(
+                cells, self.numbers.of(column.name, column.decimal)
+            )
+        if is_unexpected.any():
+            self._counts[column] += int(is_unexpected.sum())
+            self._examples.setdefault(column, first_of(cells, is_unexpected, block))
         return values
 
 
@@ -103,7 +107,7 @@ def first_of(cells: Cells, chosen: NDArray[np.bool_], block: Block) -> str:
     return f"{str(cells[first].as_py())[:40]!r} on line {block.lines[first]}"
 
 
-def about_odd_cells(column: Column, count: int, example: str) -> str:
+def about_unexpected_cells(column: Column, count: int, example: str) -> str:
     if column.categories:
         return f"{count:,} cell(s) hold a new category, such as {example}"
     return f"{count:,} cell(s) that are not numbers, such as {example}, count as empty"

@@ -13,13 +13,16 @@ from numpy.typing import NDArray
 
 Matrix = NDArray[np.float64]
 
-ONE_COLUMN, ALL_COLUMNS = 0.3, 0.1
+MIN_IN_ONE_COLUMN, MIN_ON_AVERAGE = 0.3, 0.1
 """How alike is far more alike than chance: in some column, or on average."""
 STANDARD_ERRORS = 4.5  # Chance passes this once in 300,000 columns.
 FEWEST_ROWS = 10
 WINDOW = 30  # Rows over which a column follows a sorted measurement in a straight line.
-SEAM_DEPTH, ABRUPT = 3, 0.7  # Up to 7 seams, each with this share of the difference close by.
-STRETCHES, MOST_ROWS, MOST_VALUES = 20, 20_000, 2_000_000
+CHANGE_POINT_DEPTH, ABRUPT = (
+    3,
+    0.7,
+)  # Up to 7 seams, each with this share of the difference close by.
+SEGMENTS, MOST_ROWS, MOST_VALUES = 20, 20_000, 2_000_000
 
 
 @dataclass(frozen=True)
@@ -34,71 +37,79 @@ class Correlation:
         return float(self.correlations[is_known].mean()) if is_known.any() else 0.0
 
     @property
-    def columns(self) -> NDArray[np.intp]:
+    def significant_columns(self) -> NDArray[np.intp]:
         """Those that are far more alike than chance, from the most alike."""
         chance = STANDARD_ERRORS / np.sqrt(np.maximum(self.counts, 1))
-        found = np.flatnonzero(self.correlations > np.maximum(ONE_COLUMN, chance))
+        found = np.flatnonzero(self.correlations > np.maximum(MIN_IN_ONE_COLUMN, chance))
         return found[np.argsort(-self.correlations[found])]
 
     def __bool__(self) -> bool:
         chance = STANDARD_ERRORS / np.sqrt(self.counts.max(initial=1))
-        return bool(len(self.columns) or self.mean > max(ALL_COLUMNS, chance))
+        return bool(len(self.significant_columns) or self.mean > max(MIN_ON_AVERAGE, chance))
 
 
-def sample(order: NDArray[np.intp], width: int) -> NDArray[np.intp]:
+def sample_segments(order: NDArray[np.intp], width: int) -> NDArray[np.intp]:
     """Shorten a long table to stretches from all along it, which keep its neighbours."""
-    length = min(MOST_ROWS, max(500, MOST_VALUES // max(width, 1))) // STRETCHES
-    return np.concatenate([part[:length] for part in np.array_split(order, STRETCHES)])
+    length = min(MOST_ROWS, max(500, MOST_VALUES // max(width, 1))) // SEGMENTS
+    return np.concatenate([part[:length] for part in np.array_split(order, SEGMENTS)])
 
 
-def of_neighbours(numbers: Matrix, blocks: NDArray[Any] | None = None) -> Correlation:
+def autocorrelation(numbers: Matrix, blocks: NDArray[Any] | None = None) -> Correlation:
     """Compare each row with the next, against any two rows of the same block."""
     blocks = np.zeros(len(numbers)) if blocks is None else blocks
-    return _neighbours(_centred(_ranks(numbers), blocks), blocks, _counts(numbers))
+    return _von_neumann(_centred(_ranks(numbers), blocks), blocks, _informative_rows(numbers))
 
 
-def of_unsorted_neighbours(numbers: Matrix, others: Matrix) -> Correlation:
+def autocorrelation_beyond_sorting(numbers: Matrix, others: Matrix) -> Correlation:
     """Likewise, less what comes of having sorted the rows by any of ``numbers`` or ``others``."""
-    blocks, key = _sorting(np.column_stack([numbers, others]))
+    blocks, key = _sort_keys(np.column_stack([numbers, others]))
     if key is None:
         is_start = np.diff(blocks, prepend=0) != 0
-        is_start[_seams(_centred(_ranks(numbers), blocks), SEAM_DEPTH)] = True
-        return of_neighbours(numbers, is_start.cumsum())
+        is_start[_change_points(_centred(_ranks(numbers), blocks), CHANGE_POINT_DEPTH)] = True
+        return autocorrelation(numbers, is_start.cumsum())
     is_new = np.append(True, key[1:] != key[:-1])  # Rows with one key may be alike for that alone.
     numbers, blocks, key = numbers[is_new], blocks[is_new], key[is_new]
     windows = np.unique(
         np.column_stack([blocks, np.arange(len(key)) // WINDOW]), axis=0, return_inverse=True
     )[1]
     ranks, key = _centred(_ranks(numbers), windows), _centred(_ranks(key[:, None]), windows)
-    slopes = _ratio(_means(ranks * key, windows), _means(key**2, windows))
-    found = _neighbours(ranks - slopes * key, windows, _counts(numbers))
+    slopes = _ratio(_block_means(ranks * key, windows), _block_means(key**2, windows))
+    found = _von_neumann(ranks - slopes * key, windows, _informative_rows(numbers))
     # A column that is computed from the key curves smoothly, so one is no evidence.
-    return found if len(found.columns) > 1 else Correlation(0 * found.correlations, found.counts)
+    return (
+        found
+        if len(found.significant_columns) > 1
+        else Correlation(0 * found.correlations, found.counts)
+    )
 
 
-def of_subjects(numbers: Matrix, subjects: NDArray[Any]) -> Correlation:
+def intraclass_correlation(numbers: Matrix, subjects: NDArray[Any]) -> Correlation:
     """The intraclass correlation."""
     ranks, n_free = _ranks(numbers), len(subjects) - len(np.unique(subjects))
     within = (_centred(ranks, subjects) ** 2).sum(axis=0) / max(n_free, 1)
     total = (ranks**2).sum(axis=0) / max(len(ranks) - 1, 1)
-    return Correlation(_ratio(total - within, total), np.minimum(_counts(numbers), n_free))
+    return Correlation(
+        _ratio(total - within, total), np.minimum(_informative_rows(numbers), n_free)
+    )
 
 
-def across_subjects(numbers: Matrix, subjects: NDArray[Any]) -> Correlation:
+def autocorrelation_across_subjects(numbers: Matrix, subjects: NDArray[Any]) -> Correlation:
     """Compare only those neighbours that belong to different subjects."""
     ranks, is_change = _ranks(numbers), np.diff(subjects) != 0
     steps = (np.diff(ranks, axis=0)[is_change] ** 2).sum(axis=0) / max(is_change.sum(), 1)
     total = 2 * ranks.var(axis=0)
-    return Correlation(_ratio(total - steps, total), np.minimum(_counts(numbers), is_change.sum()))
+    return Correlation(
+        _ratio(total - steps, total), np.minimum(_informative_rows(numbers), is_change.sum())
+    )
 
 
-def is_in_runs(values: NDArray[Any]) -> bool:
+def is_contiguous(values: NDArray[Any]) -> bool:
     """Whether each value's rows are all together."""
     codes = pd.factorize(values, use_na_sentinel=False)[0]
     return bool((np.diff(codes) >= 0).all())
 
 
-def rising_share(values: Matrix, is_counted: Any = True) -> NDArray[np.float64]:
+def monotonicity(values: Matrix, is_counted: Any = True) -> NDArray[np.float64]:
     """Of the steps from row to row that change a value, the share that go the commoner way."""
     with np.errstate(invalid="ignore"):  # From one infinity to the next.
         steps = np.diff(values, axis=0)
@@ -106,7 +117,7 @@ def rising_share(values: Matrix, is_counted: Any = True) -> NDArray[np.float64]:
     return _ratio(np.maximum(up, down), up + down)
 
 
-def _sorting(columns: Matrix) -> tuple[NDArray[np.intp], NDArray[np.float64] | None]:
+def _sort_keys(columns: Matrix) -> tuple[NDArray[np.intp], NDArray[np.float64] | None]:
     """Find a sort by several keys: the blocks in which they are equal, and a continuous last."""
     blocks, codes = np.zeros(len(columns), dtype=np.intp), _ranks(columns)
     is_change = np.diff(codes, axis=0) != 0
@@ -114,44 +125,44 @@ def _sorting(columns: Matrix) -> tuple[NDArray[np.intp], NDArray[np.float64] | N
     while True:
         is_within = (np.diff(blocks) == 0)[:, None]
         changes = (is_change & is_within).sum(axis=0)
-        is_sorted = rising_share(columns, is_within) >= 0.95
+        is_sorted = monotonicity(columns, is_within) >= 0.95
         has_runs = (changes > 0) & (changes < is_within.sum() / 3)
         is_key = has_runs & is_sorted
         for at in np.flatnonzero(has_runs & ~is_sorted & (changes < distinct * (blocks[-1] + 1))):
-            is_key[at] = is_in_runs(blocks + 1j * codes[:, at])
+            is_key[at] = is_contiguous(blocks + 1j * codes[:, at])
         if not is_key.any():
             is_last = is_sorted & (changes >= FEWEST_ROWS)
             return blocks, columns[:, is_last.argmax()] if is_last.any() else None
         blocks = np.cumsum([0, *(is_change[:, is_key].any(axis=1) | ~is_within[:, 0])])
 
 
-def _seams(ranks: Matrix, depth: int) -> list[int]:
+def _change_points(ranks: Matrix, depth: int) -> list[int]:
     """Find where one class's rows end and another's start, in a file that does not name them.
 
     A seam is where the rows before differ most from those after, if they do so all at once.
     """
-    n, reach = len(ranks), max(FEWEST_ROWS, len(ranks) // 20)
-    if not depth or n < 4 * reach:
+    n, window = len(ranks), max(FEWEST_ROWS, len(ranks) // 20)
+    if not depth or n < 4 * window:
         return []
     sizes = np.arange(1, n)[:, None]
     sums = (ranks - ranks.mean(axis=0)).cumsum(axis=0)[:-1]
     at = 1 + int((sums**2 / (sizes * (n - sizes))).sum(axis=1).argmax())
     overall = ranks[at:].mean(axis=0) - ranks[:at].mean(axis=0)
-    nearby = ranks[at:][:reach].mean(axis=0) - ranks[:at][-reach:].mean(axis=0)
+    nearby = ranks[at:][:window].mean(axis=0) - ranks[:at][-window:].mean(axis=0)
     if nearby @ overall < ABRUPT * overall @ overall:
         return []
-    after = [at + seam for seam in _seams(ranks[at:], depth - 1)]
-    return [*_seams(ranks[:at], depth - 1), at, *after]
+    after = [at + point for point in _change_points(ranks[at:], depth - 1)]
+    return [*_change_points(ranks[:at], depth - 1), at, *after]
 
 
-def _neighbours(centred: Matrix, blocks: NDArray[Any], counts: NDArray[Any]) -> Correlation:
+def _von_neumann(centred: Matrix, blocks: NDArray[Any], counts: NDArray[Any]) -> Correlation:
     is_pair = np.diff(blocks) == 0
     steps = (np.diff(centred, axis=0)[is_pair] ** 2).sum(axis=0)
     total = 2 * (centred**2).sum(axis=0)  # What the steps come to in a random order.
     # What is left of a column that the blocks all but settle may be a handful of rows.
-    spread = _ratio((centred**2).sum(axis=0) ** 2, (centred**4).sum(axis=0))
+    n_effective = _ratio((centred**2).sum(axis=0) ** 2, (centred**4).sum(axis=0))
     return Correlation(
-        _ratio(total - steps, total), np.minimum(np.minimum(counts, 3 * spread), is_pair.sum())
+        _ratio(total - steps, total), np.minimum(np.minimum(counts, 3 * n_effective), is_pair.sum())
     )
 
 
@@ -161,18 +172,18 @@ def _ranks(numbers: Matrix) -> Matrix:
     return (ranks - ranks.mean()).fillna(0).to_numpy()
 
 
-def _counts(numbers: Matrix) -> NDArray[Any]:
+def _informative_rows(numbers: Matrix) -> NDArray[Any]:
     """A column that is nearly always the same says only as much as its other rows do."""
     frame = pd.DataFrame(numbers)
     return (frame.notna() & frame.ne(frame.median())).sum().to_numpy()
 
 
-def _means(values: Matrix, blocks: NDArray[Any]) -> Matrix:
+def _block_means(values: Matrix, blocks: NDArray[Any]) -> Matrix:
     return pd.DataFrame(values).groupby(blocks).transform("mean").to_numpy()
 
 
 def _centred(values: Matrix, blocks: NDArray[Any]) -> Matrix:
-    return values - _means(values, blocks)
+    return values - _block_means(values, blocks)
 
 
 def _ratio(above: NDArray[Any], below: NDArray[Any]) -> NDArray[np.float64]:

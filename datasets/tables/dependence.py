@@ -23,7 +23,7 @@ class Structure:
 
 
 def find(
-    read: TableProfile,
+    profiled: TableProfile,
     is_normal: Mask,
     time: str | None,
     group: str | None,
@@ -33,7 +33,7 @@ def find(
 
     A ``time``, ``group`` or ``split`` that is given is obeyed.
     """
-    table, profiles = read.table, dict(read.profiles)
+    table, profiles = profiled.table, dict(profiled.profiles)
     time, group = time and table.spell(time), group and table.spell(group)
     asked: Dependence | None = "grouped" if group else "ordered" if time else None
     asked = asked if split is None or split == "official" else split
@@ -43,32 +43,40 @@ def find(
         )
     rows = np.flatnonzero(is_normal if is_normal.any() else ~is_normal)
     for name, profile in profiles.items():
-        is_clock = name not in read.kept and name != group and times.is_a_clock(profile, rows)
-        if name == time or is_clock or (name != group and profile.left_out == column_profile.DATES):
-            profiles[name] = times.read(table, read.block, name)
+        is_elapsed = (
+            name not in profiled.kept and name != group and times.is_elapsed_time(profile, rows)
+        )
+        if (
+            name == time
+            or is_elapsed
+            or (name != group and profile.left_out == column_profile.DATES)
+        ):
+            profiles[name] = times.profile_times(table, profiled.block, name)
     if time and np.isnan(profiles[time].values).mean() > 0.5:
         raise ValueError(f"the time column {time!r} of {table.name} holds no dates or numbers")
 
-    ids = [group] if group else subjects.find(profiles, rows, read.kept)
+    ids = [group] if group else subjects.id_columns(profiles, rows, profiled.kept)
     for name in ids:
         profiles[name] = replace(profiles[name], left_out="the ID of many subjects")
     if not (group := ids[0] if ids else None) and asked == "grouped":
         raise ValueError("no column looks like the ID of many subjects; name one with --group")
-    order = times.Order(profiles, np.unique(read.labels, return_inverse=True)[1], rows)
-    time, alike = (time, None) if time else order.find()
+    order = times.TimeOrder(profiles, np.unique(profiled.labels, return_inverse=True)[1], rows)
+    time, evidence = (time, None) if time else order.find()
     if group:
-        alike = order.across(group, time) if time else None
-    dependence = asked or ("ordered" if alike else "grouped" if group else "random")
+        evidence = order.across_subjects(group, time) if time else None
+    dependence = asked or ("ordered" if evidence else "grouped" if group else "random")
 
     metadata = RowMetadata(group=subjects.codes(profiles[group].values) if group else None)
     if time := time if asked or dependence != "random" else None:
         profiles[time] = replace(profiles[time], left_out="the time of each row")
-        metadata = replace(metadata, time=times.filled(profiles[time].values))
+        metadata = replace(metadata, time=times.forward_filled(profiles[time].values))
     elif dependence == "ordered":
-        metadata = replace(metadata, time=order.progress())
+        metadata = replace(metadata, time=order.relative_times())
 
     count = len(np.unique(profiles[group].values[rows])) if group else 0
-    drifting = some([order.features[at] for at in alike.columns] if alike else [], 3)
+    correlated = some(
+        [order.features[at] for at in evidence.significant_columns] if evidence else [], 3
+    )
     choice, why = {
         "random": (
             "at random",
@@ -77,7 +85,7 @@ def find(
         "ordered": (
             f"forward in time, by {repr(time) if time else 'their order'}",
             "neighbouring normal rows are far more alike than chance"
-            f"{drifting and f' (in {drifting})'}; --split random overrules this",
+            f"{correlated and f' (in {correlated})'}; --split random overrules this",
         ),
         "grouped": (
             f"by {group!r}, each one's together",
@@ -85,4 +93,4 @@ def find(
         ),
     }[dependence]
     line = f"Rows are held out {choice}" + (", as asked." if asked else f": {why}.")
-    return replace(read, profiles=profiles), Structure(dependence, metadata, time, group, line)
+    return replace(profiled, profiles=profiles), Structure(dependence, metadata, time, group, line)

@@ -11,7 +11,7 @@ from occbench.datasets.spelling import natural_order
 from occbench.datasets.tables import dependence, leakage, official_split
 from occbench.datasets.tables.columns import Column
 from occbench.datasets.tables.table import Source, open_table
-from occbench.datasets.tables.table_profile import TableProfile, survey
+from occbench.datasets.tables.table_profile import TableProfile, profile_table
 
 
 def read_features(
@@ -39,7 +39,7 @@ def read_features(
     label = label or (table.label if normal else None)
     own_label = label if not later or (label and table.has(label)) else None
     ignore = [name for name in ignore if table.has(name) or not (later and later.has(name))]
-    read = survey(table, own_label, ignore, keep)
+    read = profile_table(table, own_label, ignore, keep)
     own_normal = normal if own_label else None
     if not own_normal:
         classes, counts = np.unique(read.labels, return_counts=True)

@@ -30,7 +30,7 @@ def find_table(name: str, rows: Iterable[Row], notes: list[str]) -> tuple[list[s
     if not (sample := list(islice((row for row in top if _filled(row.cells)), SAMPLE_ROWS))):
         raise ValueError(f"{name} is empty")
     width = mode(len(row.cells) for row in sample[len(sample) // 2 :])
-    start, n_above = _find_top(sample, width)
+    start, n_above = _find_headings(sample, width)
     titles, above, body = sample[:start], sample[start:][:n_above], sample[start + n_above :]
     headings = list(map(str, above[0].cells)) if above else [""] * width
     if titles:
@@ -50,7 +50,7 @@ def find_table(name: str, rows: Iterable[Row], notes: list[str]) -> tuple[list[s
 
     headings = _aligned(headings, body, width)
     first_line = above[-1].line + 1 if above else body[0].line
-    data = _checked(name, (row for row in rows if row.line >= first_line), headings, notes)
+    data = _data_rows(name, (row for row in rows if row.line >= first_line), headings, notes)
     return headings, _without_totals(data, body, notes)
 
 
@@ -58,7 +58,7 @@ def _filled(cells: list[Any]) -> bool:
     return any(str(cell).strip() for cell in cells)
 
 
-def _find_top(sample: list[Row], width: int) -> tuple[int, int]:
+def _find_headings(sample: list[Row], width: int) -> tuple[int, int]:
     """Return where the table starts, and how many of its rows are headings and units.
 
     The lower half of the sample shows which columns hold numbers. The headings are then the most
@@ -85,13 +85,15 @@ def _find_top(sample: list[Row], width: int) -> tuple[int, int]:
         return start, 2 if words[below] > 1 and is_bare and not recur else 1
 
     start = int((is_wide & (numbers > words)).argmax())
-    first, *others = (_count_upwards(grid[at, is_number[at]]) for at in range(start, len(grid)))
+    first, *others = (
+        _look_like_headings(grid[at, is_number[at]]) for at in range(start, len(grid))
+    )
     if words[start] or (first and sum(others) <= len(others) / 2):
         return start, 1
     return int((numbers > words).argmax()), 0
 
 
-def _count_upwards(numerals: Iterable[str]) -> bool:
+def _look_like_headings(numerals: Iterable[str]) -> bool:
     """Whether numbers may be headings all the same: 0, 1, 2…, years or wavelengths."""
     steps = np.diff(parsing.numbers(parsing.from_values(numerals := list(numerals)), ".")[0])
     is_regular = len(steps) >= 7 or (len(steps) >= 2 and np.ptp(steps) == 0)
@@ -107,7 +109,7 @@ def _aligned(headings: list[str], body: list[Row], width: int) -> list[str]:
     return ["", *headings] if has_row_names else headings
 
 
-def _checked(name: str, rows: Iterable[Row], top: list[str], notes: list[str]) -> Iterator[Row]:
+def _data_rows(name: str, rows: Iterable[Row], top: list[str], notes: list[str]) -> Iterator[Row]:
     repeats, can_repeat = 0, any(top) and not parsing.numbers_and_words(top)[0].any()
     for row in rows:
         if can_repeat and row.cells in (top, top[1:] if not top[0] else top):

@@ -17,34 +17,40 @@ from occbench.datasets.tables.table_profile import TableProfile
 Mask = NDArray[np.bool_]
 
 FEWEST_ROWS = 5  # Of each side, and of each category. Fewer may agree by chance.
-PRECISION, MOST_NORMAL = 0.95, 0.01
+PRECISION, FALSE_POSITIVE_RATE = 0.95, 0.01
 """Of the rows that a flag marks, the share that are anomalies; of normal rows, the share marked."""
-ALONE, TOGETHER = 0.95, 0.75
+RECALL_ALONE, RECALL_TOGETHER = 0.95, 0.75
 """The share of anomalies that must be marked."""
 MOST_OVERLAP = 1.5  # An anomaly has one kind, or seldom two, but may have any number of symptoms.
 
 
-def find(read: TableProfile, is_normal: Mask, is_anomalous: Mask) -> dict[str, ColumnProfile]:
+def find(profiled: TableProfile, is_normal: Mask, is_anomalous: Mask) -> dict[str, ColumnProfile]:
     """Return new readings for the columns that are to be left out."""
-    label = read.label
+    label = profiled.label
     if not label or min(is_normal.sum(), is_anomalous.sum()) < FEWEST_ROWS:
         return {}
     rows = is_normal | is_anomalous
     is_anomaly = is_anomalous[rows]
-    used = {name: profile for name, profile in read.profiles.items() if not profile.left_out}
-    marks = {name: _marks(profile.values[rows], is_anomaly) for name, profile in used.items()}
+    used = {name: profile for name, profile in profiled.profiles.items() if not profile.left_out}
+    marks = {
+        name: _flagged_rows(profile.values[rows], is_anomaly) for name, profile in used.items()
+    }
     flags = {name: marked for name, marked in marks.items() if marked is not None}
     precise = {name: flags[name] for name in flags if _is_precise(flags[name], is_anomaly)}
 
-    alone = [name for name, marked in precise.items() if marked[is_anomaly].mean() >= ALONE]
+    alone = [name for name, marked in precise.items() if marked[is_anomaly].mean() >= RECALL_ALONE]
     alone += [
         name
         for name, profile in used.items()
-        if profile.column.categories and _sorts_the_classes(profile.values[rows], is_anomaly)
+        if profile.column.categories and _determines_the_label(profile.values[rows], is_anomaly)
     ]
     parts = [name for name in precise if name not in alone]
     counts = sum((precise[name] for name in parts), np.zeros(rows.sum()))[is_anomaly]
-    if len(parts) < 2 or (counts > 0).mean() < TOGETHER or counts[counts > 0].mean() > MOST_OVERLAP:
+    if (
+        len(parts) < 2
+        or (counts > 0).mean() < RECALL_TOGETHER
+        or counts[counts > 0].mean() > MOST_OVERLAP
+    ):
         parts = [name for name in parts if words(name).startswith(words(label) + " ")]
     together = parts + [name for name in flags if _is_named_like(name, parts)]
 
@@ -53,27 +59,27 @@ def find(read: TableProfile, is_normal: Mask, is_anomalous: Mask) -> dict[str, C
     return {
         name: replace(used[name], left_out=f"{why[name]}; --keep it if it is known in time")
         for name in why
-        if name not in read.kept
+        if name not in profiled.kept
     }
 
 
-def _marks(values: NDArray[np.float64], is_anomaly: Mask) -> Mask | None:
+def _flagged_rows(values: NDArray[np.float64], is_anomaly: Mask) -> Mask | None:
     """If a column is a code with one value for normal rows, or none, return the other rows."""
     is_empty = np.isnan(values)
-    if is_empty[~is_anomaly].mean() >= 1 - MOST_NORMAL:  # Such as the cost of a repair.
+    if is_empty[~is_anomaly].mean() >= 1 - FALSE_POSITIVE_RATE:  # Such as the cost of a repair.
         return ~is_empty
     filled = values[~is_empty]
     if not are_whole(filled) or len(np.unique(filled)) > FEW:
         return None
     marked = ~is_empty & (values != np.nanmedian(values[~is_anomaly]))
-    return marked if marked[~is_anomaly].mean() <= MOST_NORMAL else None
+    return marked if marked[~is_anomaly].mean() <= FALSE_POSITIVE_RATE else None
 
 
 def _is_precise(marked: Mask, is_anomaly: Mask) -> bool:
     return bool(marked.any() and is_anomaly[marked].mean() >= PRECISION)
 
 
-def _sorts_the_classes(codes: NDArray[np.float64], is_anomaly: Mask) -> bool:
+def _determines_the_label(codes: NDArray[np.float64], is_anomaly: Mask) -> bool:
     """Whether no category is on both sides, as with finer classes than the label's."""
     normal, anomalous = (
         np.unique(np.nan_to_num(codes[side], nan=-1)) for side in (~is_anomaly, is_anomaly)

@@ -44,8 +44,8 @@ def with_test_rows(
     if label and not dataset.roles.label:
         name = canonical(normal[0]) if normal and normal != "rest" else "normal"
         earlier = np.full(len(earlier), name)
-    encoder = ColumnReader(table, columns)
-    X = encoder.encode(block)
+    reader = ColumnReader(table, columns)
+    X = reader.encode(block)
     summary = f"{table.name}: {len(X):,} rows to test on"
     return replace(
         dataset,
@@ -53,7 +53,7 @@ def with_test_rows(
         labels=np.concatenate([earlier, labels]),
         metadata=_metadata(dataset, table, block),
         split="official",
-        reading="\n".join([dataset.reading, summary, *table.notes, *encoder.remarks()]),
+        reading="\n".join([dataset.reading, summary, *table.notes, *reader.remarks()]),
     )
 
 
@@ -64,7 +64,7 @@ def _metadata(dataset: Dataset, table: Table, block: Block) -> RowMetadata:
     if time is not None:
         later = time.max() + 1 + np.arange(count)
         if roles.time and table.has(roles.time):
-            later = times.filled(times.read(table, block, roles.time).values)
+            later = times.forward_filled(times.profile_times(table, block, roles.time).values)
         time = np.concatenate([time, later])
     if group is not None:
         ids = np.full(count, np.nan)

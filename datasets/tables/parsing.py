@@ -53,8 +53,8 @@ TIME_OF_DAY = r"^([01]?\d|2[0-3]):\d\d($|[ :])"
 def from_values(values: Sequence[Any]) -> Cells:
     """Keep a column's type if its cells agree on one; otherwise make it text."""
     values = [None if isinstance(value, str) and not value else value for value in values]
-    column_profile = {type(value) for value in values if value is not None}
-    if len(column_profile) == 1 or column_profile == {int, float}:
+    types = {type(value) for value in values if value is not None}
+    if len(types) == 1 or types == {int, float}:
         with suppress(pa.ArrowException, OverflowError):
             return pa.array(values)
     return pa.array([None if value is None else str(value) for value in values], pa.string())

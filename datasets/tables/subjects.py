@@ -13,23 +13,23 @@ from occbench.datasets.tables.column_profile import ColumnProfile
 
 _ID = r" ?(id|no|nr|num|number|code|name|key|ref)?"
 # Tomorrow's patients and batches are always new ones. Tomorrow's machines may be the same few.
-PASSING = re.compile(
+TRANSIENT_HEADING = re.compile(
     r"(patient|subj|subject|participant|proband|volunteer|person|individual|donor|animal|mouse|rat"
     rf"|specimen|batch|lot|wafer|run|trial|session|recording|serial|sn|pid){_ID}"
 )
-LASTING = re.compile(
+PERSISTENT_HEADING = re.compile(
     r"(user|customer|client|account|household|student|employee|speaker|writer|driver|player|cow"
     rf"|machine|device|unit|engine|turbine|pump|vehicle|asset|sample|case|experiment){_ID}"
     r"|(.* )?(id|uuid|guid|serial( no| number)?)|id .*"
 )
-FEWEST_PASSING, FEWEST_LASTING = 5, 10
-CATEGORY = re.compile(
+FEWEST_TRANSIENT, FEWEST_PERSISTENT = 5, 10
+CATEGORY_HEADING = re.compile(
     r"\b(post ?(al )?code|postal|zip ?(code)?|city|town|county|country|state|region|district|area"
     r"|type|kind|category|class|status|service|protocol|port|error|event|product|sku|model|brand"
     r"|department|diagnosis|reason|currency|language|age|year|month|day|hour)\b"
 )
 CODE = re.compile(r".*\d.*")
-DISTINCT_SUBJECTS = 0.15  # The likeness that an ID needs if its heading does not vouch for it.
+MIN_INTRACLASS = 0.15  # The likeness that an ID needs if its heading does not vouch for it.
 
 
 def codes(values: NDArray[np.float64]) -> NDArray[np.int64]:
@@ -38,7 +38,7 @@ def codes(values: NDArray[np.float64]) -> NDArray[np.int64]:
     return np.where(found < 0, len(values) + np.arange(len(values)), found).astype(np.int64)
 
 
-def find(
+def id_columns(
     profiles: Mapping[str, ColumnProfile], rows: NDArray[np.intp], kept: Collection[str]
 ) -> list[str]:
     """Return the IDs that repeat over many subjects among these rows, the one to hold out first."""
@@ -50,22 +50,22 @@ def find(
         if name in kept or not _may_be_an_id(profile, values, len(rows)):
             continue
         heading, counts = words(name), np.unique(values, return_counts=True)[1]
-        is_passing = bool(PASSING.fullmatch(heading))
+        is_transient = bool(TRANSIENT_HEADING.fullmatch(heading))
         if (
-            not (FEWEST_PASSING if is_passing else FEWEST_LASTING)
+            not (FEWEST_TRANSIENT if is_transient else FEWEST_PERSISTENT)
             <= len(counts)
             <= 0.75 * len(values)
         ):
             continue
-        is_named = is_passing or LASTING.fullmatch(heading)
+        is_named = is_transient or PERSISTENT_HEADING.fullmatch(heading)
         if not is_named and not _is_recorded_by_subject(profile, values, counts):
             continue
         subjects = codes(profile.values[rows])
-        chosen = correlation.sample(np.argsort(subjects, kind="stable"), len(features))
+        chosen = correlation.sample_segments(np.argsort(subjects, kind="stable"), len(features))
         numbers = matrix(profiles, [other for other in features if other != name], rows[chosen])
-        alike = correlation.of_subjects(numbers, subjects[chosen])
-        if is_named or _has_distinct_subjects(alike, numbers, profile.values[rows[chosen]]):
-            correlations[name], sizes[name] = alike.mean, len(counts)
+        intraclass = correlation.intraclass_correlation(numbers, subjects[chosen])
+        if is_named or _has_distinct_subjects(intraclass, numbers, profile.values[rows[chosen]]):
+            correlations[name], sizes[name] = intraclass.mean, len(counts)
     if not correlations:
         return []
     # Holding out visits would leave their patients in training, so the widest circle comes first.
@@ -82,7 +82,7 @@ def matrix(
 
 
 def _may_be_an_id(profile: ColumnProfile, filled: NDArray[np.float64], n_rows: int) -> bool:
-    if profile.left_out in (column_profile.DATES, column_profile.TIMES) or CATEGORY.search(
+    if profile.left_out in (column_profile.DATES, column_profile.TIMES) or CATEGORY_HEADING.search(
         words(profile.column.name)
     ):
         return False
@@ -94,17 +94,17 @@ def _is_recorded_by_subject(
 ) -> bool:
     """Whether it holds codes, not words, whose rows are together or as many as each other's."""
     are_codes = all(map(CODE.fullmatch, profile.column.categories or ()))
-    is_planned = counts.var() < counts.mean() / 4  # By chance, the variance would be the mean.
+    is_balanced = counts.var() < counts.mean() / 4  # By chance, the variance would be the mean.
     is_repeated = bool(np.median(counts) > 1)
-    return are_codes and is_repeated and (bool(is_planned) or correlation.is_in_runs(values))
+    return are_codes and is_repeated and (bool(is_balanced) or correlation.is_contiguous(values))
 
 
 def _has_distinct_subjects(
-    alike: correlation.Correlation, numbers: NDArray[np.float64], values: NDArray[np.float64]
+    intraclass: correlation.Correlation, numbers: NDArray[np.float64], values: NDArray[np.float64]
 ) -> bool:
     """Rows of equal dose are alike too, but so are those of the next dose, unlike the next ID."""
-    if not alike or alike.mean < DISTINCT_SUBJECTS:
+    if not intraclass or intraclass.mean < MIN_INTRACLASS:
         return False
     order = np.argsort(values, kind="stable")
-    next_alike = correlation.across_subjects(numbers[order], values[order])
-    return bool(next_alike.correlations.mean() < alike.correlations.mean() / 2)
+    adjacent = correlation.autocorrelation_across_subjects(numbers[order], values[order])
+    return bool(adjacent.correlations.mean() < intraclass.correlations.mean() / 2)

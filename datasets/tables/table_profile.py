@@ -38,7 +38,7 @@ class TableProfile:
         return "\n".join(f"  {name:<{width}}  {text}" for name, text in lines.items())
 
 
-def survey(
+def profile_table(
     table: Table, label: str | None, ignore: Sequence[str], keep: Sequence[str]
 ) -> TableProfile:
     ignored, kept = (
@@ -49,11 +49,11 @@ def survey(
     block, labels = labelled_rows(table, label)
     names = [name for name in dict.fromkeys(table.names) if name not in (label, table.label)]
     places, marks = dict(zip(names, table.find(names), strict=True)), DecimalMarks(table)
-    marks.survey({name: block.columns[places[name][0]] for name in set(names) - ignored})
+    marks.observe({name: block.columns[places[name][0]] for name in set(names) - ignored})
     profiles = {}
     for name, (first, *_) in places.items():
         heading = table.headings[first] if any(table.headings) else name
-        profile = column_profile.judge(name, heading, block.columns[first], block, marks)
+        profile = column_profile.profile_column(name, heading, block.columns[first], block, marks)
         if name in kept and profile.description == column_profile.DATES:
             raise ValueError(f"{name!r} holds dates; add a column for the hour or the weekday")
         if name in ignored:

@@ -26,7 +26,7 @@ OTHER_DATE = re.compile(r"birth|born|\bdob\b|expir|\bdue\b")  # Not when the row
 MOST_STRATA = 5  # Categories tried, in case their series are interleaved.
 
 
-def read(table: Table, block: Block, name: str) -> ColumnProfile:
+def profile_times(table: Table, block: Block, name: str) -> ColumnProfile:
     """Read a column of dates, or of any numbers, as numbers that grow with time."""
     cells = table.cells(block, table.find([name])[0])
     values = parsing.numbers(cells, parsing.decimal_evidence(cells)[0] or ".")[0]
@@ -35,7 +35,7 @@ def read(table: Table, block: Block, name: str) -> ColumnProfile:
     return ColumnProfile(Column(name), values, column_profile.DATES, column_profile.DATES)
 
 
-def filled(times: Values) -> Values:
+def forward_filled(times: Values) -> Values:
     """A row with no time takes that of the row above."""
     return pd.Series(times).ffill().bfill().to_numpy()
 
@@ -56,7 +56,7 @@ def _dates(cells: parsing.Cells) -> Values:
     return best.to_numpy()
 
 
-def is_a_clock(profile: ColumnProfile, rows: NDArray[np.intp]) -> bool:
+def is_elapsed_time(profile: ColumnProfile, rows: NDArray[np.intp]) -> bool:
     heading = words(profile.column.name)
     if (
         not (heading == "when" or ELAPSED_HEADING.fullmatch(heading))
@@ -65,11 +65,11 @@ def is_a_clock(profile: ColumnProfile, rows: NDArray[np.intp]) -> bool:
         return False
     values = profile.values[rows]
     return len(np.unique(values)) > column_profile.FEW and bool(
-        correlation.rising_share(values) >= 0.99
+        correlation.monotonicity(values) >= 0.99
     )
 
 
-class Order:
+class TimeOrder:
     """The evidence that the given ``rows``, the normal ones, have an order in time."""
 
     def __init__(
@@ -83,42 +83,50 @@ class Order:
             name for name, profile in profiles.items() if profile.left_out == column_profile.DATES
         ]
         dates = [name for name in dates if np.isnan(profiles[name].values[rows]).mean() < 0.5]
-        self.clocks = [name for name in dates if not OTHER_DATE.search(words(name))]
+        self.time_columns = [name for name in dates if not OTHER_DATE.search(words(name))]
         ignored = [
             name for name, profile in profiles.items() if profile.left_out == column_profile.ASKED
         ]
-        self.sort_keys = self.categories + ignored + [n for n in dates if n not in self.clocks]
+        self.sort_keys = (
+            self.categories + ignored + [n for n in dates if n not in self.time_columns]
+        )
 
     def find(self) -> tuple[str | None, Correlation | None]:
         """Return the column that tells the time, if any, and the evidence that time matters."""
-        values = {name: self.profiles[name].values[self.rows] for name in self.clocks}
-        followed = [name for name in values if correlation.rising_share(values[name]) >= 0.9]
-        clocks = sorted(values, key=lambda n: (n not in followed, -len(np.unique(values[n])), n))
-        for name in clocks:  # First the finest that the file follows.
-            if alike := self._alike(self._in_order_of(name), may_be_sorted=name not in followed):
-                return name, alike
-        return clocks[0] if followed else None, self._alike(self.rows, may_be_sorted=True)
+        values = {name: self.profiles[name].values[self.rows] for name in self.time_columns}
+        monotonic = [name for name in values if correlation.monotonicity(values[name]) >= 0.9]
+        time_columns = sorted(
+            values, key=lambda n: (n not in monotonic, -len(np.unique(values[n])), n)
+        )
+        for name in time_columns:  # First the finest that the file follows.
+            if evidence := self._autocorrelation(
+                self._in_order_of(name), may_be_sorted=name not in monotonic
+            ):
+                return name, evidence
+        return time_columns[0] if monotonic else None, self._autocorrelation(
+            self.rows, may_be_sorted=True
+        )
 
-    def across(self, group: str, time: str) -> Correlation | None:
+    def across_subjects(self, group: str, time: str) -> Correlation | None:
         """The evidence that subjects differ only as time does, like a drifting line's lots."""
-        rows = correlation.sample(self._in_order_of(time), len(self.features))
+        rows = correlation.sample_segments(self._in_order_of(time), len(self.features))
         numbers = subjects.matrix(self.profiles, self.features, rows)
         subject = subjects.codes(self.profiles[group].values[rows])
-        across = correlation.across_subjects(numbers, subject)
-        within = correlation.of_subjects(numbers, subject)
+        across = correlation.autocorrelation_across_subjects(numbers, subject)
+        within = correlation.intraclass_correlation(numbers, subject)
         if np.count_nonzero(np.diff(subject)) < 2 * len(np.unique(subject)):  # One after another.
             return across if across and across.mean > 0.8 * within.mean else None
         # Side by side, they must not differ at all, and the time must not be each one's own age.
         is_shared = not ELAPSED_HEADING.fullmatch(words(time))
         return across if across and is_shared and not within else None
 
-    def progress(self) -> Values | None:
+    def relative_times(self) -> Values | None:
         """Where a file has one machine's or class's rows after another's, each has its own time."""
         is_normal = np.isin(np.arange(len(self.classes)), self.rows)
         keys = [self.profiles[name].values for name in self.categories]
         keys.append(np.where(is_normal, self.classes, self.classes[self.rows[0]]))
         keys = [
-            k for k in keys if np.ptp(k[self.rows]) > 0 and correlation.is_in_runs(k[self.rows])
+            k for k in keys if np.ptp(k[self.rows]) > 0 and correlation.is_contiguous(k[self.rows])
         ]
         if not keys:
             return None
@@ -130,7 +138,7 @@ class Order:
         shuffled = np.random.default_rng(0).permutation(self.rows)
         return shuffled[np.argsort(self.profiles[name].values[shuffled], kind="stable")]
 
-    def _alike(self, order: NDArray[np.intp], may_be_sorted: bool) -> Correlation | None:
+    def _autocorrelation(self, order: NDArray[np.intp], may_be_sorted: bool) -> Correlation | None:
         if not self.features or len(order) < correlation.FEWEST_ROWS:
             return None
         sizes = {name: len(self.profiles[name].column.categories or ()) for name in self.categories}
@@ -139,13 +147,15 @@ class Order:
         ]
         for strata in map(np.nan_to_num, [0 * self.classes, *few[:MOST_STRATA]]):
             rows = order[np.argsort(strata[order], kind="stable")]
-            rows = correlation.sample(rows, len(self.features))
+            rows = correlation.sample_segments(rows, len(self.features))
             numbers = subjects.matrix(self.profiles, self.features, rows)
             if may_be_sorted:
                 keys = subjects.matrix(self.profiles, self.sort_keys, rows)
-                alike = correlation.of_unsorted_neighbours(numbers, np.c_[keys, self.classes[rows]])
+                evidence = correlation.autocorrelation_beyond_sorting(
+                    numbers, np.c_[keys, self.classes[rows]]
+                )
             else:
-                alike = correlation.of_neighbours(numbers, strata[rows])
-            if alike:
-                return alike
+                evidence = correlation.autocorrelation(numbers, strata[rows])
+            if evidence:
+                return evidence
         return None

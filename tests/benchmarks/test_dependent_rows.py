@@ -116,7 +116,7 @@ def test_the_threshold_is_ready_for_drift_that_goes_on():
 def test_drift_is_tripled_but_busy_spells_are_not():
     earlier, later = np.zeros((15, 2)), np.zeros((15, 2))
     later[:, 0], later[::3, 1] = 3, 9
-    assert_allclose(Drift(kept=(0, 1)).carried_on(earlier, later), later * [3, 1])
+    assert_allclose(Drift(kept=(0, 1)).extrapolated(earlier, later), later * [3, 1])
 
 
 def test_a_measurement_that_one_subject_lacks_shows_that_others_may_lack_theirs():

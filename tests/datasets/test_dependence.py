@@ -219,7 +219,7 @@ def test_what_cannot_be_done_is_refused(rng, options, message):
         read(noise(rng).assign(site=["north", "south"] * (N // 2), when=minutes()), **options)
 
 
-def test_a_test_file_decides_nothing_and_alone_needs_the_label(tmp_path, rng):
+def test_nothing_is_learned_from_a_test_file_and_only_it_needs_the_label(tmp_path, rng):
     train = series(rng).assign(when=minutes(), site="Oslo")
     test = noise(rng, 3).assign(site=["oslo", "Bern", ""], when=minutes(3), extra=1)
     train.to_csv(tmp_path / "train.csv", index=False)

@@ -34,7 +34,7 @@ def left_out(columns, **options):
     ],
     ids=lambda columns: ", ".join(columns),
 )
-def test_columns_that_give_the_label_away_are_left_out(columns):
+def test_target_leakage_is_left_out(columns):
     assert left_out(columns) == set(columns)
 
 
@@ -51,11 +51,11 @@ def test_columns_that_give_the_label_away_are_left_out(columns):
     ],
     ids=lambda columns: next(iter(columns)),
 )
-def test_measurements_and_rare_flags_are_not_accused(columns):
+def test_measurements_and_rare_flags_are_not_leakage(columns):
     assert left_out(columns) == set()
 
 
-def test_an_innocent_flag_is_not_taken_with_the_guilty():
+def test_an_unrelated_flag_is_kept_beside_flags_that_leak():
     assert left_out(FLAGS | {"door_open": RARE}) == set(FLAGS)
 
 

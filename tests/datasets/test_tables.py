@@ -189,7 +189,7 @@ def test_a_last_row_whose_category_sounds_like_totals_is_data(load, last):
     assert len(load(as_csv([["a", "b", "status"], ["BP", 1, 0], ["Eni", 3, 0], last])).X) == 3
 
 
-def test_a_column_that_gives_the_label_away_is_left_out(load):
+def test_target_leakage_is_left_out_and_reported(load):
     faults = ["none"] * 30 + ["heat", "wear"] * 5
     rows = [[kind, n % 3, n / 7, kind == "none"] for n, kind in enumerate(faults)]
     reading = load(as_csv([["kind", "shift", "load", "status"], *rows])).reading
@@ -260,7 +260,7 @@ def test_cells_are_read_and_the_user_is_told(column, cells, values, remark):
     assert remark in reading
 
 
-def test_other_columns_settle_a_doubtful_number(load):
+def test_other_columns_settle_an_ambiguous_decimal_mark(load):
     assert load("a;b;status\n1.234;2,5;ok\n950;3;ok\n").X[0].tolist() == [1234, 2.5]
     assert load("a;b;status\n1.234;2.5;ok\n950;3;ok\n").X[0].tolist() == [1.234, 2.5]
 
@@ -365,7 +365,7 @@ def test_a_clock_time_is_a_duration_if_its_heading_says_so(column):
         ("flow;load\n1 234,5;2 000\n2 500,25;1 750\n", (2, 2)),
     ],
 )
-def test_spaces_part_columns_only_where_nothing_else_does(tmp_path, text, shape):
+def test_space_is_the_delimiter_only_where_there_is_no_other(tmp_path, text, shape):
     (tmp_path / "table.txt").write_text(text, encoding="utf-8")
     assert read_features(tmp_path / "table.txt")[0].X.shape == shape
 
