@@ -1,7 +1,7 @@
-"""Help someone who has mistyped a name."""
+"""List names in a message, and help someone who has mistyped one."""
 
 import difflib
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 
 MOST_LISTED = 30
 
@@ -17,5 +17,9 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     if nearest := difflib.get_close_matches(name.lower(), by_lower_case, n=1):
         return f"; did you mean {by_lower_case[nearest[0]]!r}?"
     choices = list(by_lower_case.values())
-    more = ", …" if len(choices) > MOST_LISTED else ""
-    return f"; choose from {', '.join(choices[:MOST_LISTED])}{more}" if choices else ""
+    return f"; choose from {first_few(choices, MOST_LISTED)}" if choices else ""
+
+
+def first_few(items: Sequence[str], most: int = 5, separator: str = ", ") -> str:
+    rest = [f"and {len(items) - most:,} more"] if len(items) > most else []
+    return separator.join([*items[:most], *rest])

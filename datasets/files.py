@@ -16,7 +16,7 @@ TIMEOUT_SECONDS = 30
 
 
 class DataUnavailableError(ValueError):
-    """A data set cannot be had. The message says what to put where."""
+    """A data set is unavailable. The message says what to put where."""
 
 
 def cache_folder() -> Path:

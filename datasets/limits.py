@@ -1,4 +1,4 @@
-"""How large a user's data may be. Past these, a clear refusal beats an exhausted machine."""
+"""Size limits on a user's data, so that it gets a clear error before memory runs out."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,7 +12,7 @@ COLUMNS = 20_000
 CATEGORIES = 1_000
 VALUES = 500_000_000
 """Rows × columns to learn from, counting a column for each category."""
-# Encoded categories, and a sheet's empty cells, take memory that the file gives no hint of.
+# Encoded categories, and a sheet's empty cells, take far more memory than the file's size suggests.
 # Past these sizes, they may be only GROWTH times the cells that hold something.
 ENCODED_VALUES, SHEET_CELLS, GROWTH = 50_000_000, 2_000_000, 10
 

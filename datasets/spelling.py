@@ -4,6 +4,8 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
+from occbench.common.names import first_few
+
 FLAGS = {"false": "0", "true": "1"}
 
 
@@ -30,4 +32,5 @@ def printable(text: str) -> str:
 
 
 def some(names: Sequence[object], most: int = 5) -> str:
-    return ", ".join(printable(str(name)) for name in names[:most]) + ", …" * (len(names) > most)
+    """List the first few of a user's names, each made safe to print."""
+    return first_few([printable(str(name)) for name in names], most)

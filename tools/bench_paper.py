@@ -1,4 +1,4 @@
-"""Time the paper's detectors beside their plain rivals, on the same rows and one thread each."""
+"""Time the paper's detectors beside plain implementations, on the same rows and one thread each."""
 
 import math
 import sys

@@ -1,4 +1,4 @@
-"""Learn from rows that hold anomalies: attacks in a network's history, and scans of ADBench.
+"""Measure detectors on contaminated training rows: NSL-KDD with attacks, and scans of ADBench.
 
 Run ``python tools/dirty.py nsl-kdd --out results/dirty``, or ``scan --out results/scan``.
 """

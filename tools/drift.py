@@ -1,4 +1,4 @@
-"""Follow real streams whose normal class changes: partial_fit against refitting and standing still.
+"""Follow real streams whose normal class changes: partial_fit, refitting and a frozen model.
 
 Run ``python tools/drift.py --out results/drift``.
 """

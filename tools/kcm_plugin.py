@@ -1,4 +1,4 @@
-"""Kernel Contraction Matching (de Melo Costa and others, 2026) as a rival. Needs kar-kcm."""
+"""Kernel Contraction Matching (de Melo Costa and others, 2026) as a baseline. Needs kar-kcm."""
 
 from karkcm import KCM
 

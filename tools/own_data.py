@@ -1,4 +1,4 @@
-"""Hold what `compare` and `fit` promise against what later rows and new subjects then get.
+"""Check the rates that `compare` and `fit` estimate against later rows and new subjects.
 
 Run ``python tools/own_data.py --out results/own-data [PART...]``. The files are read from tables/
 and adbench/ under OCCBENCH_DATA.

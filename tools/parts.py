@@ -12,6 +12,8 @@ import pandas as pd
 
 from occbench.benchmarks.records import provenance
 
+ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
+
 
 @dataclass(frozen=True)
 class Part:
@@ -35,7 +37,7 @@ def table(rows: list[dict[str, Any]], columns: dict[str, str]) -> str:
 
 
 def run_parts(description: str | None, parts: dict[str, Callable[[float], Part]]) -> None:
-    """Be the command line. A part is given the share of its full size to run at."""
+    """Run the parts that the command line names. Each is given the share of its rows to use."""
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("parts", nargs="*", help=f"of {', '.join(parts)} (all)")
     parser.add_argument("--out", type=Path, required=True, help="gets PART.csv and PART.md")
@@ -44,7 +46,7 @@ def run_parts(description: str | None, parts: dict[str, Callable[[float], Part]]
     if unknown := set(options.parts) - set(parts):
         parser.error(f"there is no part {', '.join(sorted(unknown))}; choose {', '.join(parts)}")
     options.out.mkdir(parents=True, exist_ok=True)
-    os.environ |= {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
+    os.environ |= ONE_THREAD
     machine = "; ".join(f"{part}: {value}" for part, value in provenance.hardware().items())
     commit = re.sub(r"(?<=^\w{7})\w+", "", provenance.commit() or "unknown")
     for name in options.parts or parts:

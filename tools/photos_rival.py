@@ -1,4 +1,4 @@
-"""Set `occbench fit` and `score` against anomalib's PatchCore, on one sample of the solar cells."""
+"""Compare `occbench fit` and `score` with anomalib's PatchCore, on a sample of the solar cells."""
 
 import argparse
 import os
@@ -11,12 +11,12 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from parts import ONE_THREAD
 from sklearn.metrics import roc_auc_score
 
 from occbench.benchmarks.report.markup import TextTable, markdown
 from occbench.datasets import load_dataset
 
-ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
 DRAWS = 2000
 
 

@@ -1,6 +1,6 @@
 """GOAD and Deep SVDD in plain torch.nn, from our reading of their authors' code.
 
-They share nothing with occbench's own. The tests hold those to these, and `make bench` times both.
+They share no code with occbench's own. The tests compare the two, and `make bench` times both.
 """
 
 from collections.abc import Iterable, Sequence
@@ -15,7 +15,7 @@ Epochs = Iterable[Iterable[Tensor]]
 
 
 class GOAD(nn.Module):
-    """After lironber/GOAD. Its head's rectifier works in place, as theirs does."""
+    """After lironber/GOAD. Its head's leaky ReLU works in place, as theirs does."""
 
     def __init__(self, projections: Tensor, hidden_sizes: Sequence[int]) -> None:
         super().__init__()

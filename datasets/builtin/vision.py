@@ -64,7 +64,7 @@ def _open(kind: type, name: str) -> list[Any]:
     cached = cache_folder() / "torchvision" / name
     folder = os.environ.get("OCCBENCH_DATA")
     roots = [Path(folder, "torchvision"), cached] if folder else [cached]
-    # These two create their folder as they look for it, and the user's folder is only to be read.
+    # The Caltech sets create their folder when they look for it, and OCCBENCH_DATA is read-only.
     needed = name.lower() if name.startswith("Caltech") else ""
     for root in (root for root in roots if (root / needed).is_dir()):
         with suppress(RuntimeError, OSError):  # That is how torchvision says "not here".

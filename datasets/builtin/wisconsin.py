@@ -6,6 +6,7 @@ import numpy as np
 
 from occbench.datasets.dataset import Dataset
 from occbench.datasets.files import DataFile
+from occbench.datasets.preprocessing.steps import MinMax
 from occbench.datasets.registry import SCENARIOS, BuiltInScenario, register_dataset
 
 FILE = DataFile(
@@ -43,4 +44,4 @@ def load_diagnostic() -> Dataset:
 
 
 def _min_max(X: np.ndarray) -> np.ndarray:
-    return (X - X.min(axis=0)) / np.ptp(X, axis=0)
+    return MinMax.fit(X, by_column=True).transform(X)

@@ -1,4 +1,4 @@
-"""Turn a data set's rows into a detector's, by steps that learn from the training rows alone."""
+"""Preprocessing: imputation, scaling, encoding and validation, fitted on training rows alone."""
 
 from occbench.datasets.preprocessing.pipeline import Preprocessor, Recipe
 from occbench.datasets.preprocessing.steps import check_step

@@ -1,8 +1,8 @@
 """Find the columns that drift among normal rows, and keep the drift from the detector.
 
-An honest threshold must allow for where such a column will wander next. That can be so far that
-nothing in the other columns is ever an alarm. A smaller weight would not help a forest, or any
-detector that scales columns for itself.
+A threshold must allow for a drifting column's future values, and can then be too lax to catch a
+fault in any other. So the column is dropped, or replaced by its residual from a regression on
+other drifting columns. Down-weighting it would not affect a detector that ignores scale.
 """
 
 from collections.abc import Sequence
@@ -17,17 +17,17 @@ from occbench.datasets.preprocessing.steps import Array
 
 PERIODS = 5
 CRITICAL_CHI_SQUARED = 23.5  # χ² with four degrees of freedom exceeds it once in 10,000 times.
-# Shares of a column's variance that lie between the periods.
+# Values of η², the share of a column's variance that lies between the periods.
 DRIFTING, STEADY = 0.25, 0.05
-NEW_CATEGORIES = 0.1
+NEW_CATEGORIES = 0.1  # The share of later rows with an unseen category that counts as drift.
 EXTRAPOLATION = 3
 MOST_ANCHORS = 3
-FEWEST_RELATED = 100
+FEWEST_RELATED = 100  # Rows to fit a relation on.
 
 
 @dataclass(frozen=True)
 class Relation:
-    """A column that is steady once its part in the drift of some others is taken away."""
+    """A regression of a column on drifting ones, its anchors, whose residuals do not drift."""
 
     column: int
     anchors: tuple[int, ...]
@@ -43,7 +43,7 @@ class Drift:
     dropped: tuple[int, ...] = ()
     relations: tuple[Relation, ...] = ()
     kept: tuple[int, ...] = ()
-    """Those that the detector sees as they are, since they drift little or are all that it has."""
+    """Drifting columns that stay as they are, because they drift little or no others are left."""
 
     @classmethod
     def fit(cls, X: Array, is_numeric: NDArray[np.bool_], varies: NDArray[np.bool_]) -> Self:
@@ -69,17 +69,17 @@ class Drift:
         return *self.dropped, *(relation.column for relation in self.relations)
 
     def remove(self, X: Array) -> Array:
-        """Change ``X`` in place."""
+        """Zero the dropped columns, and replace the related ones by their residuals, in place."""
         for relation in self.relations:
             X[:, relation.column] = relation.residuals(X)
         X[:, list(self.dropped)] = 0
         return X
 
     def extrapolated(self, earlier: Array, later: Array) -> Array:
-        """Return the ``later`` rows, with the kept columns drifted further from the ``earlier``.
+        """Return the ``later`` rows, with the kept columns' drift since the ``earlier`` extended.
 
-        The future often strays further than any part of the past, and a threshold must be ready.
-        Medians leave alone a column that only has busy spells, and keep whole numbers whole.
+        Future drift often exceeds any in the past, and a threshold must allow for it. The shift is
+        between medians, which ignore bursts and keep whole numbers whole.
         """
         later = later.astype(np.float64)
         for at in self.kept:
@@ -100,8 +100,8 @@ def drifting_columns(X: Array, categorical: Sequence[int]) -> list[int]:
 def _drift_shares(X: Array, is_numeric: NDArray[np.bool_]) -> Array:
     """How much each column drifts, from 0 to 1, or 0 if that is too little to matter.
 
-    For numbers it is the share of the variance that lies between periods. For categories it is
-    the share of the later half's rows whose category the earlier half lacks.
+    For numbers it is η², if a one-way analysis of variance finds it significant. For categories it
+    is the share of the later half's rows whose category the earlier half lacks.
     """
     shares = np.zeros(X.shape[1])
     for at, column in enumerate(X.T):
@@ -132,9 +132,10 @@ def _eta_squared(values: Array) -> float:
 
 
 def _relation(X: Array, column: int, anchors: list[int], steady: float) -> Relation | None:
-    """Any two trends look related, for a while.
+    """Regress a column on as few anchors as leave its residuals steady.
 
-    So the earlier half's weights must hold for the later half, and explain the wiggles too.
+    Any two trends correlate spuriously. So weights from the earlier half must hold for the later
+    half, and must explain the fluctuations about the trend too.
     """
     for count in range(1, len(anchors) + 1):
         rows = X[:, [column, *anchors[:count]]]
@@ -159,12 +160,12 @@ def _regression_weights(rows: Array) -> Array:
 
 
 def _detrended_variance(values: Array) -> float:
-    """The variance of the drift about a smooth trend."""
+    """The variance of the segments' means about a quadratic trend."""
     means = _segment_means(values)
     time = np.arange(len(means))
     return float(np.var(means - np.polynomial.Polynomial.fit(time, means, 2)(time)))
 
 
 def _segment_means(rows: Array) -> Array:
-    """These show the drift without the noise."""
+    """Means of consecutive segments, which keep the drift and average out the noise."""
     return np.array([part.mean(axis=0) for part in np.array_split(rows, 4 * PERIODS)])

@@ -1,4 +1,4 @@
-"""Impute, scale and encode a table's columns, by what its training rows show."""
+"""Impute, standardise and one-hot encode a table's columns."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 EMPTY_CODE = -1.0
-# Both are in standard deviations: far enough out to be noticed, and near enough to train on.
+# Stand-ins for an infinity and an unseen category: large enough to notice, but not to dominate.
 INFINITE = 10.0
 UNSEEN = 4.0
-FARTHEST = 1e6  # A wilder value is no more of an alarm, and could overflow a detector.
+FARTHEST = 1e6  # Z-scores are clipped to this, or they could overflow a detector.
 
 
 @dataclass(frozen=True)
@@ -20,8 +20,8 @@ class FeatureEncoder:
 
     Numbers come first: an empty cell takes the median, and the column is standardised. Then each
     categorical column becomes one indicator per category. An empty cell is a category if training
-    had one, and is otherwise the commonest. An unseen category is an exaggerated form of the
-    rarest, because a column of its own would be constant in training, and trees ignore those.
+    had one, and is otherwise the commonest. An unseen category sets the rarest one's indicator to
+    UNSEEN, because a column of its own would be constant in training, and trees ignore those.
     """
 
     numeric: NDArray[np.intp]

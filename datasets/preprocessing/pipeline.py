@@ -1,4 +1,4 @@
-"""A list of steps, and what it has learned from the training rows."""
+"""The preprocessing pipeline: a `Recipe` of steps, and the `Preprocessor` fitted from it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -22,7 +22,7 @@ class Recipe:
     steps: tuple[Step, ...] | None = None
     """None is the default: nothing for rows that come scaled, and standardising for a table."""
     is_table: bool = False
-    """A table may have empty cells and category codes, which are dealt with whatever the steps."""
+    """A table may have empty cells and category codes, which are encoded whatever the steps."""
     categorical: tuple[int, ...] = ()
     image_shape: tuple[int, ...] | None = None
 
@@ -47,23 +47,23 @@ class Preprocessor:
     def fit(
         cls, X: Array, recipe: Recipe, *, in_time_order: bool = False, subjects: Array | None = None
     ) -> tuple[Self, Array]:
-        """Return the preparation, and ``X`` as it prepares it."""
+        """Return the fitted preprocessor, and ``X`` transformed by it."""
         validator = None
         if recipe.resolved_steps[:1] == ("robust",):
             validator = Validator.fit(X, recipe.categorical, subjects, in_time_order=in_time_order)
         return cls((), validator).refit(X, recipe)
 
     def refit(self, X: Array, recipe: Recipe) -> tuple[Self, Array]:
-        """Learn the stages from some of the rows, under the screening of them all."""
+        """Fit the stages to one fold's rows, and keep the validator that was fitted to all."""
         steps = list(recipe.resolved_steps)
         if self.validator:
             X = self.validator.transform(self.validator.without_outliers(X))
             steps[0] = "standardise"
         stages: list[Stage] = []
-        if recipe.is_table or self.validator:  # Only the coding knows numbers from indicators.
+        if recipe.is_table or self.validator:  # The encoder scales numbers, not indicators.
             standardises = steps[:1] == ["standardise"]
             encoder = FeatureEncoder.fit(X, recipe.categorical, standardises=standardises)
-            if self.validator and self.stages:  # A column that is flat in these rows gets 1.
+            if self.validator and self.stages:  # A column constant in this fold keeps its scale.
                 scale = np.where(encoder.scale == 1, self._encoder.scale, encoder.scale)
                 encoder = replace(encoder, scale=scale)
             stages.append(encoder)
@@ -93,7 +93,7 @@ class Preprocessor:
 
     @property
     def sources(self) -> NDArray[np.intp] | None:
-        """For each prepared column of a table, the column that it came from, unless steps mix."""
+        """The input column behind each output column of a table, or None if a step mixes them."""
         if any(isinstance(stage, Contrast | Projection) for stage in self.stages):
             return None
         sources = self._encoder.sources
@@ -116,5 +116,5 @@ def _fitted(step: Step, X: Array, *, is_image: bool) -> Stage:
         case {"pca": int(kept) | float(kept)}:
             return Projection.fit(X, kept)
         case "robust":
-            raise ValueError("robust judges the cells as they come, so it must be the first step")
+            raise ValueError("robust validates the raw values, so it must be the first step")
     raise ValueError(f"there is no step {step!r}")

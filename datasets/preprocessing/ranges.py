@@ -1,4 +1,4 @@
-"""How far each column can plausibly reach, going by training rows that may hold sentinels."""
+"""Each column's plausible range, estimated from rows that may hold outliers and sentinels."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from occbench.datasets.preprocessing.steps import Array
 
 REACH = 5
-"""A value is wild if it lies this many times as far from the middle as the ordinary ones do."""
+"""An outlier lies over this many times as far from the middle as any ordinary value."""
 
 
 def rare_count(n_rows: int) -> int:
@@ -17,7 +17,7 @@ def rare_count(n_rows: int) -> int:
 
 
 def is_rare(is_affected: Any) -> Any:
-    """Whether few rows are odd, in each column if there are several."""
+    """Whether at most 1% of the rows, or two, are affected; for a matrix, in each column."""
     return is_affected.sum(axis=0) <= rare_count(len(is_affected))
 
 
@@ -27,7 +27,7 @@ class Ranges:
     high: Array
     is_constant: NDArray[np.bool_]
     sentinels: Array
-    """Wild values, such as −9999, that are too common to be alarms, and so stand for a blank."""
+    """Outliers, such as −9999, that are too common to be alarms, and so mean "missing"."""
 
     @classmethod
     def fit(cls, X: Array, is_numeric: NDArray[np.bool_]) -> Self:
@@ -43,7 +43,7 @@ class Ranges:
         is_outlier = ((low > X) | (high < X)) & ~is_constant
         values, counts = np.unique(X[is_outlier], return_counts=True)
         sentinels = values[:0] if is_rare(is_outlier.any(axis=1)) else values[counts > 1]
-        # Many far values that all differ are no fault, but another state of the machine.
+        # Many outliers that all differ are another operating mode, so the range takes them in.
         is_outlier[is_outlier] = ~np.isin(X[is_outlier], sentinels)
         for at in np.flatnonzero(~is_rare(is_outlier)).tolist():
             values = X[np.isfinite(X[:, at]), at]
@@ -65,7 +65,7 @@ class Ranges:
 
 
 def _constant_range(values: Array, counts: Array) -> tuple[float, float] | None:
-    """The range of a column that holds one value, in all its rows or all but one of many."""
+    """The range of a constant column, or None. Among 50 values or more, one may differ."""
     if not len(values):
         return np.inf, -np.inf
     usual = float(values[counts.argmax()])
@@ -78,9 +78,10 @@ def _constant_range(values: Array, counts: Array) -> tuple[float, float] | None:
 
 
 def _outlier_fences(values: Array) -> tuple[float, float]:
-    """Look for a gulf among the farthest of the distinct values. A long tail has none.
+    """Fence off the values beyond the first REACH-fold gap in the distances from the median.
 
-    A sentinel counts once here, however many rows hold it.
+    Only the tail is searched, and a long tail has no such gap. ``values`` are distinct and sorted,
+    so a sentinel counts once however many rows hold it.
     """
     middle = float(values[(len(values) - 1) // 2])
     with np.errstate(over="ignore"):

@@ -1,4 +1,4 @@
-"""The steps that a suite can name under ``prepare``."""
+"""The preprocessing steps that a suite can name under ``prepare``."""
 
 from dataclasses import dataclass
 from numbers import Real
@@ -51,7 +51,7 @@ class MinMax:
 
 @dataclass(frozen=True)
 class Contrast:
-    """Take each row's own mean from it, and divide by the mean absolute value that is left."""
+    """Global contrast normalisation: centre each row, and divide by its mean absolute value."""
 
     def transform(self, X: Array) -> Array:
         centred = X - X.mean(axis=1, keepdims=True)

@@ -1,4 +1,4 @@
-"""The ``robust`` step: keep faulty cells out of training, and hold new rows to a few rules."""
+"""Data validation, the ``robust`` step: rules on ranges and missing values, learned from rows."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from occbench.common.names import first_few
 from occbench.datasets.preprocessing.drift import Drift
 from occbench.datasets.preprocessing.ranges import Ranges, is_rare, rare_count
 from occbench.datasets.preprocessing.steps import Array
@@ -17,7 +18,7 @@ USUAL_OUTAGES = 0.03  # If more rows than this are wholly blank, a 5% rate has n
 
 @dataclass(frozen=True)
 class Validator:
-    """What a table's training rows rule out, whichever detector learns from them.
+    """Rules that make a row an alarm, whatever score a detector gives it.
 
     A rule is in force only if few training rows would have broken it, had it been learned without
     them. Fresh normal rows then break it as seldom, and a false-alarm rate can still be met.
@@ -26,13 +27,13 @@ class Validator:
     ranges: Ranges
     is_numeric: Flags
     is_limited: Flags
-    """Whether a value outside the column's range is an alarm. If not, it is brought inside."""
+    """Whether a value outside the column's range is an alarm. If not, it is clipped."""
     is_required: Flags
     """Whether a blank in the column is an alarm."""
     most_blanks: int
     """A row with more of its numbers blank is an alarm."""
     marked: NDArray[np.intp]
-    """The columns that often hold a sentinel. Each gains a column that says where."""
+    """The columns that often hold a sentinel. Each gains a missing-value indicator."""
     drift: Drift
 
     @classmethod
@@ -51,7 +52,7 @@ class Validator:
         drift = Drift()
         if in_time_order:
             drift = Drift.fit(np.where(is_outside, np.nan, X), is_numeric, ~ranges.is_constant)
-            is_limited[list(drift.columns)] = True  # Nothing else may be watching them.
+            is_limited[list(drift.columns)] = True  # The detector may not see their outliers.
         return cls(
             ranges,
             is_numeric,
@@ -68,7 +69,7 @@ class Validator:
         return np.concatenate([np.arange(len(self.is_numeric)), self.marked])
 
     def without_outliers(self, X: Array) -> Array:
-        """Blank the training cells that would be alarms, so that they set no column's scale."""
+        """Blank the training cells that would be alarms, so that they do not affect scaling."""
         is_outlier = self.ranges.are_outside(X) & self.is_limited & ~self.ranges.are_sentinels(X)
         return np.where(is_outlier, np.nan, X)
 
@@ -97,22 +98,22 @@ class Validator:
                 blanks = ["every measurement is blank"]
             elif n_blank[row] > self.most_blanks and not blanks:
                 blanks = [f"{n_blank[row]} of {n_measured} measurements are blank"]
-            reasons[row] = _first_few(found + blanks, "; ")
+            reasons[row] = first_few(found + blanks, separator="; ")
         return reasons
 
     def remarks(self, names: Sequence[str]) -> list[str]:
-        """What someone who fits a model should know of how it will treat their columns."""
+        """Tell the user which values are sentinels, and which columns are constant or drift."""
         ranges, lines = self.ranges, []
         if len(ranges.sentinels):
-            lines.append(f"Read as blank: {_first_few([f'{x:g}' for x in ranges.sentinels])}.")
+            lines.append(f"Read as blank: {first_few([f'{x:g}' for x in ranges.sentinels])}.")
         if constant := [names[at] for at in _places(ranges.is_constant & self.is_limited)]:
-            lines.append(f"Constant, so that any other value is an alarm: {_first_few(constant)}.")
+            lines.append(f"Constant, so that any other value is an alarm: {first_few(constant)}.")
         for at in self.drift.dropped:
             how = f"only a value outside {self._range(at)} is" if self.is_numeric[at] else "none is"
             lines.append(f"{names[at]} drifts among the normal rows, so {how} an alarm.")
         for relation in self.drift.relations:
-            others = _first_few([names[at] for at in relation.anchors])
-            lines.append(f"{names[relation.column]} drifts with {others}, and is judged by that.")
+            others = first_few([names[at] for at in relation.anchors])
+            lines.append(f"{names[relation.column]} drifts with {others}, so its residual is used.")
         return lines
 
     def _violations(self, X: Array) -> tuple[Flags, Flags, NDArray[np.intp]]:
@@ -141,17 +142,17 @@ def _places(flags: Flags) -> list[int]:
 
 
 def _measured(is_numeric: Flags) -> Flags:
-    """A row's site or shift is often known when its sensors have failed, so only numbers count."""
+    """The columns whose blanks count: the numbers, since a site or shift outlasts an outage."""
     return is_numeric if is_numeric.any() else ~is_numeric
 
 
 def _required_columns(is_blank: Flags, subjects: Array | None) -> Flags:
-    """The least blank columns: as many as few rows are blank in."""
+    """Take columns from the least often blank, for as long as few rows have a blank in any."""
     counts = is_blank.sum(axis=0)
     if subjects is not None:  # A test that was not done is missing from all of a subject's rows.
         counts = np.array([len(np.unique(subjects[column])) for column in is_blank.T])
     rarest = np.sort(np.where(is_blank, counts, np.inf).min(axis=1))
-    # Without that row or subject, its column would have had one blank fewer.
+    # Leave one out: without that row or subject, its column would have had one blank fewer.
     return np.asarray(counts < rarest[min(rare_count(len(rarest)), len(rarest) - 1)] - 1)
 
 
@@ -159,7 +160,3 @@ def _most_blanks(is_blank: Flags) -> int:
     counts, width = np.sort(is_blank.sum(axis=1))[::-1], is_blank.shape[1]
     usual = max(int(counts[min(rare_count(len(counts)), len(counts) - 1)]), width // 2)
     return usual if np.mean(counts == width) > USUAL_OUTAGES else min(usual, width - 1)
-
-
-def _first_few(items: list[str], separator: str = ", ", most: int = 5) -> str:
-    return separator.join(items[:most] + [f"and {len(items) - most:,} more"] * (len(items) > most))

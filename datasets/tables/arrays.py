@@ -11,7 +11,7 @@ from occbench.datasets import limits
 
 
 def shapes(path: Path, *wanted: str) -> dict[str, tuple[int, ...]]:
-    """Of those of these arrays that the file has, without loading them."""
+    """Return the shape of each ``wanted`` array that the file has, without loading it."""
     with limits.reading(path, "a NumPy .npz file, or a MATLAB file of version 7 or earlier"):
         if path.suffix.lower() == ".mat":
             from scipy.io import whosmat

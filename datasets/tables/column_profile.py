@@ -1,4 +1,4 @@
-"""Decide what one column of a table is, and whether a detector should see it."""
+"""Infer one column's type, and whether it is a feature or should be left out."""
 
 import re
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ from occbench.datasets.tables.table import Block
 Values = NDArray[np.float64]
 
 ID_HEADING = re.compile(r"(.* )?(id|uuid|guid)|id .*")
-# These also name measurements, such as a heat index or nitric oxide, so the values must agree.
+# These also name measurements, such as a heat index or nitric oxide, so the values are tested too.
 COUNTER_HEADING = re.compile(
     r"|index|idx|key|row|no|nr|unnamed \d+|index level \d+"
     r"|(row|record|serial|sample code) (no|nr|num|number)"
@@ -41,7 +41,7 @@ class ColumnProfile:
     """Numbers, or category codes."""
     description: str
     left_out: str | None = None
-    """Why a detector does not see it."""
+    """Why it is not a feature, if it is not."""
 
     def __str__(self) -> str:
         return f"left out: {self.left_out}" if self.left_out else self.description
@@ -50,7 +50,7 @@ class ColumnProfile:
 def profile_column(
     name: str, heading: str, cells: Cells, block: Block, marks: DecimalMarks
 ) -> ColumnProfile:
-    """Read a column. An empty ``heading`` is how pandas and R leave their row names."""
+    """Parse a column. An empty ``heading`` is how pandas and R save their row names."""
     if parsing.mostly_match(cells, parsing.DATE):
         return ColumnProfile(Column(name), np.full(len(cells), np.nan), DATES, DATES)
     heading, column, remarks = words(heading), Column(name, decimal=marks.mark), ["numbers"]
@@ -98,6 +98,6 @@ def _why_left_out(heading: str, column: Column, filled: Values, distinct: int) -
         return f"free text or IDs, with {distinct:,} different values" if is_free else None
     if DATE_HEADING.fullmatch(heading) or (TIME_HEADING.search(heading) and filled.min() > 1e9):
         return DATES
-    # None repeats, and most are consecutive. That they are sorted would prove nothing.
+    # A counter's values are distinct and mostly consecutive. Its rows may be in any order.
     is_count = distinct == len(filled) >= 10 and (np.diff(np.sort(filled)) == 1).mean() > 0.5
     return COUNTER if (is_named or is_count) and are_whole(filled) else None

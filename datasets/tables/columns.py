@@ -24,7 +24,7 @@ class Column:
 
 
 class DecimalMarks:
-    """What a table's numbers have shown so far about whether 1,234 has decimals."""
+    """Infers each column's decimal mark from the cells seen so far, since 1,234 is ambiguous."""
 
     def __init__(self, table: Table) -> None:
         self._table = table
@@ -50,7 +50,7 @@ class DecimalMarks:
         if proven or not doubtful:
             return proven or usual or "."
         mark = "," if "," in doubtful else "."
-        # Semicolons are the sign of a country in which 1.234 is a thousand and more.
+        # Semicolons suggest a locale in which the point in 1.234 separates thousands.
         delimiter = self._table.delimiter
         groups_by_point = delimiter == ";" or (delimiter == "\t" and usual == ",")
         if mark != usual and (mark == "," or groups_by_point):
@@ -68,7 +68,7 @@ class ColumnReader:
     def __init__(self, table: Table, columns: Sequence[Column]) -> None:
         self.numbers = DecimalMarks(table)
         self._table, self._columns = table, columns
-        names = [column.name for column in columns if table.headings]  # No records have none.
+        names = [column.name for column in columns if table.headings]  # An empty list has none.
         self._places = dict(zip(names, table.find(names), strict=True))
         self._counts: Counter[Column] = Counter()
         self._examples: dict[Column, str] = {}
@@ -81,7 +81,7 @@ class ColumnReader:
         return np.column_stack([self._read(c, cells[c.name], block) for c in self._columns])
 
     def remarks(self) -> list[str]:
-        """What was odd in the blocks so far."""
+        """Report the unseen categories and unparsed numbers in the blocks so far."""
         counts = self._counts.items()
         return [
             f"In {c.name!r}, {about_unexpected_cells(c, n, self._examples[c])}." for c, n in counts

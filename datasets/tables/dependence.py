@@ -15,6 +15,8 @@ Mask = NDArray[np.bool_]
 
 @dataclass(frozen=True)
 class Structure:
+    """How a table's rows depend on each other, the columns that show it, and a line saying so."""
+
     dependence: Dependence
     metadata: RowMetadata
     time: str | None
@@ -29,9 +31,9 @@ def find(
     group: str | None,
     split: SplitKind | None,
 ) -> tuple[TableProfile, Structure]:
-    """Judge by the normal rows, and leave out the columns that turn out to be no features.
+    """Test the normal rows for a time order and for subjects, and leave out the columns of both.
 
-    A ``time``, ``group`` or ``split`` that is given is obeyed.
+    A ``time``, ``group`` or ``split`` that is given overrides the tests.
     """
     table, profiles = profiled.table, dict(profiled.profiles)
     time, group = time and table.spell(time), group and table.spell(group)
@@ -43,14 +45,9 @@ def find(
         )
     rows = np.flatnonzero(is_normal if is_normal.any() else ~is_normal)
     for name, profile in profiles.items():
-        is_elapsed = (
-            name not in profiled.kept and name != group and times.is_elapsed_time(profile, rows)
-        )
-        if (
-            name == time
-            or is_elapsed
-            or (name != group and profile.left_out == column_profile.DATES)
-        ):
+        is_date = profile.left_out == column_profile.DATES
+        is_elapsed = name not in profiled.kept and times.is_elapsed_time(profile, rows)
+        if name == time or (name != group and (is_date or is_elapsed)):
             profiles[name] = times.profile_times(table, profiled.block, name)
     if time and np.isnan(profiles[time].values).mean() > 0.5:
         raise ValueError(f"the time column {time!r} of {table.name} holds no dates or numbers")
@@ -74,18 +71,16 @@ def find(
         metadata = replace(metadata, time=order.relative_times())
 
     count = len(np.unique(profiles[group].values[rows])) if group else 0
-    correlated = some(
-        [order.features[at] for at in evidence.significant_columns] if evidence else [], 3
-    )
+    correlated = [order.features[at] for at in evidence.significant_columns] if evidence else []
+    where = f" (in {some(correlated, 3)})" if correlated else ""
     choice, why = {
         "random": (
             "at random",
-            "they show no drift in time and no subjects; --time or --group overrules this",
+            "they show no order in time and no subjects; --time or --group overrules this",
         ),
         "ordered": (
             f"forward in time, by {repr(time) if time else 'their order'}",
-            "neighbouring normal rows are far more alike than chance"
-            f"{correlated and f' (in {correlated})'}; --split random overrules this",
+            f"the normal rows are autocorrelated{where}; --split random overrules this",
         ),
         "grouped": (
             f"by {group!r}, each one's together",

@@ -22,9 +22,9 @@ class Row(NamedTuple):
 
 
 def find_table(name: str, rows: Iterable[Row], notes: list[str]) -> tuple[list[str], Iterator[Row]]:
-    """Return the headings and the rows of data. What is passed over is added to ``notes``.
+    """Return the headings and the rows of data. What is skipped is added to ``notes``.
 
-    A row of empty cells is kept, since scoring owes it a row of output. A blank line is not a row.
+    A row of empty cells is kept, so that scored rows line up with the input. A blank line is not.
     """
     rows, top = tee(rows)
     if not (sample := list(islice((row for row in top if _filled(row.cells)), SAMPLE_ROWS))):
@@ -61,8 +61,8 @@ def _filled(cells: list[Any]) -> bool:
 def _find_headings(sample: list[Row], width: int) -> tuple[int, int]:
     """Return where the table starts, and how many of its rows are headings and units.
 
-    The lower half of the sample shows which columns hold numbers. The headings are then the most
-    varied row of words there, above the first full row of numbers.
+    The lower half of the sample shows which columns hold numbers. The headings are the row with
+    the most distinct words in those columns, above the first full row of numbers.
     """
     padded = ((row.cells + [""] * width)[:width] for row in sample)
     grid = np.array([[str(cell).strip() for cell in row] for row in padded], dtype=object)
@@ -78,7 +78,8 @@ def _find_headings(sample: list[Row], width: int) -> tuple[int, int]:
     if wordy := np.flatnonzero((is_wide & (words >= numbers) & (words > 0))[:first_full]).tolist():
         touches = np.diff([row.line for row in sample]) == 1  # A title has a gap below it.
         start = max(wordy, key=lambda at: (len(set(grid[at, is_word[at]])), touches[at]))
-        # A first row of failed readings still has its date, site or label, and its words recur.
+        # The next row may be units, or data whose readings failed. Data would have a date, site or
+        # label, or its words would recur further down.
         below, its_words = start + 1, is_word[start + 1]
         recur = (grid[below + 1 :, its_words] == grid[below, its_words]).any()
         is_bare = not is_number[below].any() and not its_words[~numeric].any()
@@ -94,7 +95,7 @@ def _find_headings(sample: list[Row], width: int) -> tuple[int, int]:
 
 
 def _look_like_headings(numerals: Iterable[str]) -> bool:
-    """Whether numbers may be headings all the same: 0, 1, 2…, years or wavelengths."""
+    """Whether a row of numbers rises as headings do: 0, 1, 2…, years or wavelengths."""
     steps = np.diff(parsing.numbers(parsing.from_values(numerals := list(numerals)), ".")[0])
     is_regular = len(steps) >= 7 or (len(steps) >= 2 and np.ptp(steps) == 0)
     return numerals in (["0"], ["0", "1"]) or bool(is_regular and (steps > 0).all())

@@ -1,11 +1,11 @@
-"""Find the columns that give the label away, alone or together.
+"""Find target leakage: columns that reveal the label, alone or together.
 
 These are codes and flags written by whoever knew the answer. A measurement varies among normal
 rows, so however well it separates the classes, it is never one of them.
 """
 
 from dataclasses import replace
-from itertools import takewhile
+from os.path import commonprefix
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,16 +16,15 @@ from occbench.datasets.tables.table_profile import TableProfile
 
 Mask = NDArray[np.bool_]
 
-FEWEST_ROWS = 5  # Of each side, and of each category. Fewer may agree by chance.
+FEWEST_ROWS = 5  # Of each class, and of each category. Fewer may agree by chance.
+# A flag leaks if, taken as a classifier of anomalies, it does at least this well.
 PRECISION, FALSE_POSITIVE_RATE = 0.95, 0.01
-"""Of the rows that a flag marks, the share that are anomalies; of normal rows, the share marked."""
 RECALL_ALONE, RECALL_TOGETHER = 0.95, 0.75
-"""The share of anomalies that must be marked."""
-MOST_OVERLAP = 1.5  # An anomaly has one kind, or seldom two, but may have any number of symptoms.
+MOST_OVERLAP = 1.5  # Flags per anomaly. Fault codes seldom overlap, but real symptoms do.
 
 
 def find(profiled: TableProfile, is_normal: Mask, is_anomalous: Mask) -> dict[str, ColumnProfile]:
-    """Return new readings for the columns that are to be left out."""
+    """Return new profiles, marked as left out, for the columns that leak."""
     label = profiled.label
     if not label or min(is_normal.sum(), is_anomalous.sum()) < FEWEST_ROWS:
         return {}
@@ -54,17 +53,18 @@ def find(profiled: TableProfile, is_normal: Mask, is_anomalous: Mask) -> dict[st
         parts = [name for name in parts if words(name).startswith(words(label) + " ")]
     together = parts + [name for name in flags if _is_named_like(name, parts)]
 
-    why = dict.fromkeys(together, "with other flags, it gives the label away")
-    why |= dict.fromkeys(alone, "it gives the label away")
+    why = dict.fromkeys(together, "target leakage, with other flags")
+    why |= dict.fromkeys(alone, "target leakage")
+    advice = "--keep it if it is known before the label is"
     return {
-        name: replace(used[name], left_out=f"{why[name]}; --keep it if it is known in time")
+        name: replace(used[name], left_out=f"{why[name]}; {advice}")
         for name in why
         if name not in profiled.kept
     }
 
 
 def _flagged_rows(values: NDArray[np.float64], is_anomaly: Mask) -> Mask | None:
-    """If a column is a code with one value for normal rows, or none, return the other rows."""
+    """If the normal rows nearly all have one code, or are empty, return the rows that differ."""
     is_empty = np.isnan(values)
     if is_empty[~is_anomaly].mean() >= 1 - FALSE_POSITIVE_RATE:  # Such as the cost of a repair.
         return ~is_empty
@@ -80,7 +80,7 @@ def _is_precise(marked: Mask, is_anomaly: Mask) -> bool:
 
 
 def _determines_the_label(codes: NDArray[np.float64], is_anomaly: Mask) -> bool:
-    """Whether no category is on both sides, as with finer classes than the label's."""
+    """Whether no category is both normal and anomalous, as when it is a finer label."""
     normal, anomalous = (
         np.unique(np.nan_to_num(codes[side], nan=-1)) for side in (~is_anomaly, is_anomaly)
     )
@@ -89,13 +89,9 @@ def _determines_the_label(codes: NDArray[np.float64], is_anomaly: Mask) -> bool:
 
 
 def _is_named_like(name: str, family: list[str]) -> bool:
-    """A flag that marks few anomalies, or none, is still one of "fault_a" and "fault_b"."""
-    start, end = _shared_start(family), _shared_start([each[::-1] for each in family])[::-1]
+    """Whether it shares a family's prefix and suffix, as "fault_c" does even if it is never set."""
+    start = commonprefix(family)  # noqa: RUF071
+    end = commonprefix([each[::-1] for each in family])[::-1]  # noqa: RUF071
     if len(family) < 2 or not (start or end) or not (name.startswith(start) and name.endswith(end)):
         return False
     return len(start + end) >= 3 or {len(each) for each in family} == {len(name)}
-
-
-def _shared_start(names: list[str]) -> str:
-    shared = takewhile(lambda letters: len(set(letters)) == 1, zip(*names, strict=False))
-    return "".join(letters[0] for letters in shared)

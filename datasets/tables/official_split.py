@@ -39,7 +39,7 @@ def with_test_rows(
     label: str | None,
     normal: Classes | None,
 ) -> Dataset:
-    """Add a test file's rows, read as a model would read them."""
+    """Add a test file's rows, parsed with the training file's columns and categories."""
     earlier, (block, labels) = dataset.labels, labelled_rows(table, label)
     if label and not dataset.roles.label:
         name = canonical(normal[0]) if normal and normal != "rest" else "normal"

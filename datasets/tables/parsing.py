@@ -17,7 +17,7 @@ EMPTY = frozenset(
     {"", "?", "na", "n/a", "nan", "<na>", "null", "\\n"}
     | {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
 )
-# These can be a real category or class, but among numbers they mean that there is none.
+# These can be a real category or class, but among numbers they mean a missing value.
 EMPTY_NUMBER = EMPTY | {"none", "missing", "n.a.", "-", "--", "–", "—", "."}
 SAMPLE = 1_000
 
@@ -61,7 +61,7 @@ def from_values(values: Sequence[Any]) -> Cells:
 
 
 def joined(parts: Sequence[Cells]) -> Cells:
-    """Likewise for the parts of a column, which may come from several files."""
+    """Join the parts of a column, as text if they differ in type, as two files' may."""
     if len({part.type for part in parts}) == 1:
         return pa.chunked_array(parts)
     return pa.chunked_array(map(text, parts), pa.string())
@@ -74,7 +74,7 @@ def is_quantity(cells: Cells) -> bool:
 
 def text(cells: Cells) -> Cells:
     if not pa.types.is_duration(cells.type):  # Arrow would drop the unit.
-        with suppress(pa.ArrowException):  # It cannot spell lists, records and bytes.
+        with suppress(pa.ArrowException):  # It cannot cast lists, records or bytes to text.
             return pc.fill_null(cells.cast(pa.string()), "")
     return pa.array(["" if cell is None else str(cell) for cell in cells.to_pylist()], pa.string())
 
@@ -84,7 +84,7 @@ def are_blank(cells: Cells) -> NDArray[np.bool_]:
 
 
 def categories(cells: Cells, known: Sequence[str] = ()) -> tuple[list[str], NDArray[np.float64]]:
-    """Return canonical spellings, sorted after the known, and each cell's place; NaN if empty."""
+    """Return the ``known`` and then the new categories, and each cell's code, or NaN if empty."""
     spelt = pc.unique(cells := text(cells))
     spellings = [canonical(spelling) for spelling in spelt.to_pylist()]
     names = [*known, *sorted(set(spellings) - EMPTY - set(known))]
@@ -115,7 +115,7 @@ def numbers(cells: Cells, decimal: str) -> tuple[NDArray[np.float64], NDArray[np
 
 
 def decimal_evidence(cells: Cells) -> tuple[str | None, str | None]:
-    """Return the decimal mark that the cells prove, or else a cell, like 1,234, that needs one."""
+    """Return the decimal mark if the cells show it, or else an ambiguous cell, such as 1,234."""
     if is_quantity(cells):
         return None, None
     cells = text(cells)

@@ -1,4 +1,4 @@
-"""Find a column that says whose each row is: a patient's, an animal's, a batch's."""
+"""Find the column of subject IDs, such as patients or batches, by which to group the split."""
 
 import re
 from collections.abc import Collection, Mapping
@@ -12,7 +12,8 @@ from occbench.datasets.tables import column_profile, correlation
 from occbench.datasets.tables.column_profile import ColumnProfile
 
 _ID = r" ?(id|no|nr|num|number|code|name|key|ref)?"
-# Tomorrow's patients and batches are always new ones. Tomorrow's machines may be the same few.
+# Future patients and batches are always new, so a few are enough to hold out by. Future rows may
+# come from the same few machines, whose ID is then a category.
 TRANSIENT_HEADING = re.compile(
     r"(patient|subj|subject|participant|proband|volunteer|person|individual|donor|animal|mouse|rat"
     rf"|specimen|batch|lot|wafer|run|trial|session|recording|serial|sn|pid){_ID}"
@@ -29,7 +30,7 @@ CATEGORY_HEADING = re.compile(
     r"|department|diagnosis|reason|currency|language|age|year|month|day|hour)\b"
 )
 CODE = re.compile(r".*\d.*")
-MIN_INTRACLASS = 0.15  # The likeness that an ID needs if its heading does not vouch for it.
+MIN_INTRACLASS = 0.15  # For a column whose heading does not suggest an ID.
 
 
 def codes(values: NDArray[np.float64]) -> NDArray[np.int64]:
@@ -41,7 +42,7 @@ def codes(values: NDArray[np.float64]) -> NDArray[np.int64]:
 def id_columns(
     profiles: Mapping[str, ColumnProfile], rows: NDArray[np.intp], kept: Collection[str]
 ) -> list[str]:
-    """Return the IDs that repeat over many subjects among these rows, the one to hold out first."""
+    """Return the columns of subject IDs among these rows. The first is the one to split by."""
     features = [n for n, r in profiles.items() if not r.left_out and not r.column.categories]
     correlations, sizes = {}, {}
     for name, profile in profiles.items():
@@ -51,11 +52,8 @@ def id_columns(
             continue
         heading, counts = words(name), np.unique(values, return_counts=True)[1]
         is_transient = bool(TRANSIENT_HEADING.fullmatch(heading))
-        if (
-            not (FEWEST_TRANSIENT if is_transient else FEWEST_PERSISTENT)
-            <= len(counts)
-            <= 0.75 * len(values)
-        ):
+        fewest = FEWEST_TRANSIENT if is_transient else FEWEST_PERSISTENT
+        if not fewest <= len(counts) <= 0.75 * len(values):
             continue
         is_named = is_transient or PERSISTENT_HEADING.fullmatch(heading)
         if not is_named and not _is_recorded_by_subject(profile, values, counts):
@@ -68,7 +66,7 @@ def id_columns(
             correlations[name], sizes[name] = intraclass.mean, len(counts)
     if not correlations:
         return []
-    # Holding out visits would leave their patients in training, so the widest circle comes first.
+    # Of nested IDs, take the coarsest: holding out visits would leave their patients in training.
     best = max(correlations.values())
     strong = [name for name in correlations if correlations[name] >= min(best / 2, best)]
     first = min(strong, key=lambda name: (sizes[name], name))
@@ -82,9 +80,8 @@ def matrix(
 
 
 def _may_be_an_id(profile: ColumnProfile, filled: NDArray[np.float64], n_rows: int) -> bool:
-    if profile.left_out in (column_profile.DATES, column_profile.TIMES) or CATEGORY_HEADING.search(
-        words(profile.column.name)
-    ):
+    is_time = profile.left_out in (column_profile.DATES, column_profile.TIMES)
+    if is_time or CATEGORY_HEADING.search(words(profile.column.name)):
         return False
     return len(filled) > n_rows / 2 and column_profile.are_whole(filled)
 
@@ -92,9 +89,9 @@ def _may_be_an_id(profile: ColumnProfile, filled: NDArray[np.float64], n_rows: i
 def _is_recorded_by_subject(
     profile: ColumnProfile, values: NDArray[np.float64], counts: NDArray[np.intp]
 ) -> bool:
-    """Whether it holds codes, not words, whose rows are together or as many as each other's."""
+    """Whether it holds codes, not words, whose rows are contiguous or about equal in number."""
     are_codes = all(map(CODE.fullmatch, profile.column.categories or ()))
-    is_balanced = counts.var() < counts.mean() / 4  # By chance, the variance would be the mean.
+    is_balanced = counts.var() < counts.mean() / 4  # Chance counts are Poisson: variance = mean.
     is_repeated = bool(np.median(counts) > 1)
     return are_codes and is_repeated and (bool(is_balanced) or correlation.is_contiguous(values))
 
@@ -102,7 +99,10 @@ def _is_recorded_by_subject(
 def _has_distinct_subjects(
     intraclass: correlation.Correlation, numbers: NDArray[np.float64], values: NDArray[np.float64]
 ) -> bool:
-    """Rows of equal dose are alike too, but so are those of the next dose, unlike the next ID."""
+    """Tell an ID from a quantity, such as a dose, which also has a high intraclass correlation.
+
+    Adjacent doses have similar rows, and adjacent IDs do not.
+    """
     if not intraclass or intraclass.mean < MIN_INTRACLASS:
         return False
     order = np.argsort(values, kind="stable")

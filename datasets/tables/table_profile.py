@@ -1,4 +1,4 @@
-"""Read all of a table: its rows, their labels, and what each other column holds."""
+"""Profile a whole table: its rows, their labels, and the type of each other column."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -24,9 +24,10 @@ class TableProfile:
     labels: NDArray[np.str_]
     profiles: dict[str, column_profile.ColumnProfile]
     kept: set[str]
+    """The columns that the user asked to keep."""
 
     def listing(self) -> str:
-        """A line for each column, but one for all the plain numbers of a wide table."""
+        """Describe each column on a line. A wide table's plain numeric columns share one."""
         counts = [f"{name} ({n:,})" for name, n in sorted(Counter(self.labels.tolist()).items())]
         about = {self.table.label: "left out: the labels", self.label: f"the label: {some(counts)}"}
         about |= {name: str(profile) for name, profile in self.profiles.items()}
@@ -61,14 +62,14 @@ def profile_table(
         elif name in kept and profile.left_out != column_profile.EMPTY:
             profile = replace(profile, left_out=None)
         if not profile.left_out:
-            table.cells(block, places[name])  # A repeated heading must repeat its cells.
+            table.cells(block, places[name])  # Raises if columns with this heading differ.
         if heading.strip() or profile.left_out != column_profile.EMPTY:
             profiles[name] = profile
     return TableProfile(table, block, label, labels, profiles, kept)
 
 
 def labelled_rows(table: Table, label: str | None) -> tuple[Block, NDArray[np.str_]]:
-    """Return the rows that hold anything and have a class, which with no label is ""."""
+    """Return the non-empty, labelled rows and their classes. With no label, every class is ""."""
     block = table.whole()
     is_empty = np.ones(len(block.lines), dtype=bool)
     for column in block.columns:

@@ -1,4 +1,4 @@
-"""Read a table's times, and find whether its normal rows depend on their order."""
+"""Parse a table's time columns, and test its normal rows for autocorrelation."""
 
 import re
 import warnings
@@ -10,13 +10,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from occbench.datasets.spelling import words
-from occbench.datasets.tables import column_profile, correlation, parsing, subjects
-from occbench.datasets.tables.column_profile import ColumnProfile, Values
+from occbench.datasets.tables import correlation, parsing, subjects
+from occbench.datasets.tables.column_profile import ASKED, DATES, FEW, ColumnProfile, Values
 from occbench.datasets.tables.columns import Column
 from occbench.datasets.tables.correlation import Correlation
 from occbench.datasets.tables.table import Block, Table
 
-# These are clocks only if they keep rising. Otherwise they are durations, or the hour of the day.
+# These give the time only if monotonic. Otherwise they are durations, or the hour of the day.
 ELAPSED_HEADING = re.compile(
     r"(t|time|time ?step|step|tick|frame|cycle|epoch|elapsed( time)?"
     r"|seconds|minutes|hour|day|week)"
@@ -32,7 +32,7 @@ def profile_times(table: Table, block: Block, name: str) -> ColumnProfile:
     values = parsing.numbers(cells, parsing.decimal_evidence(cells)[0] or ".")[0]
     if np.isnan(values).mean() > 0.5:
         values = _dates(cells)
-    return ColumnProfile(Column(name), values, column_profile.DATES, column_profile.DATES)
+    return ColumnProfile(Column(name), values, DATES, DATES)
 
 
 def forward_filled(times: Values) -> Values:
@@ -41,7 +41,7 @@ def forward_filled(times: Values) -> Values:
 
 
 def _dates(cells: parsing.Cells) -> Values:
-    """Return seconds since 1970. Days come before months if that reads more, or jumps less."""
+    """Return seconds since 1970. Day-first wins if it parses more dates, or gives smaller gaps."""
     spelt = parsing.text(cells).to_pandas().str.strip()
     with warnings.catch_warnings(action="ignore"):  # That pandas has had to guess.
         for style in ("ISO8601", None, "mixed"):
@@ -57,20 +57,15 @@ def _dates(cells: parsing.Cells) -> Values:
 
 
 def is_elapsed_time(profile: ColumnProfile, rows: NDArray[np.intp]) -> bool:
-    heading = words(profile.column.name)
-    if (
-        not (heading == "when" or ELAPSED_HEADING.fullmatch(heading))
-        or profile.column.categories is not None
-    ):
+    heading, values = words(profile.column.name), profile.values[rows]
+    is_named = heading == "when" or ELAPSED_HEADING.fullmatch(heading)
+    if not is_named or profile.column.categories is not None:
         return False
-    values = profile.values[rows]
-    return len(np.unique(values)) > column_profile.FEW and bool(
-        correlation.monotonicity(values) >= 0.99
-    )
+    return len(np.unique(values)) > FEW and bool(correlation.monotonicity(values) >= 0.99)
 
 
 class TimeOrder:
-    """The evidence that the given ``rows``, the normal ones, have an order in time."""
+    """Tests of whether the given ``rows``, the normal ones, are a time series."""
 
     def __init__(
         self, profiles: Mapping[str, ColumnProfile], classes: NDArray[Any], rows: NDArray[np.intp]
@@ -79,36 +74,27 @@ class TimeOrder:
         used = sorted(name for name, profile in profiles.items() if not profile.left_out)
         self.categories = [name for name in used if profiles[name].column.categories]
         self.features = [name for name in used if not profiles[name].column.categories]
-        dates = [
-            name for name, profile in profiles.items() if profile.left_out == column_profile.DATES
-        ]
+        dates = [name for name, profile in profiles.items() if profile.left_out == DATES]
         dates = [name for name in dates if np.isnan(profiles[name].values[rows]).mean() < 0.5]
         self.time_columns = [name for name in dates if not OTHER_DATE.search(words(name))]
-        ignored = [
-            name for name, profile in profiles.items() if profile.left_out == column_profile.ASKED
-        ]
-        self.sort_keys = (
-            self.categories + ignored + [n for n in dates if n not in self.time_columns]
-        )
+        ignored = [name for name, profile in profiles.items() if profile.left_out == ASKED]
+        other_dates = [name for name in dates if name not in self.time_columns]
+        self.sort_keys = self.categories + ignored + other_dates
 
     def find(self) -> tuple[str | None, Correlation | None]:
-        """Return the column that tells the time, if any, and the evidence that time matters."""
+        """Return the time column, if any, and the autocorrelation, if it is significant."""
         values = {name: self.profiles[name].values[self.rows] for name in self.time_columns}
         monotonic = [name for name in values if correlation.monotonicity(values[name]) >= 0.9]
-        time_columns = sorted(
-            values, key=lambda n: (n not in monotonic, -len(np.unique(values[n])), n)
-        )
-        for name in time_columns:  # First the finest that the file follows.
-            if evidence := self._autocorrelation(
-                self._in_order_of(name), may_be_sorted=name not in monotonic
-            ):
+        # First the columns that the file is in order of, and among those the finest.
+        names = sorted(values, key=lambda n: (n not in monotonic, -len(np.unique(values[n])), n))
+        for name in names:
+            order = self._in_order_of(name)
+            if evidence := self._autocorrelation(order, may_be_sorted=name not in monotonic):
                 return name, evidence
-        return time_columns[0] if monotonic else None, self._autocorrelation(
-            self.rows, may_be_sorted=True
-        )
+        return names[0] if monotonic else None, self._autocorrelation(self.rows, may_be_sorted=True)
 
     def across_subjects(self, group: str, time: str) -> Correlation | None:
-        """The evidence that subjects differ only as time does, like a drifting line's lots."""
+        """The autocorrelation, if drift alone explains how subjects differ, as in a line's lots."""
         rows = correlation.sample_segments(self._in_order_of(time), len(self.features))
         numbers = subjects.matrix(self.profiles, self.features, rows)
         subject = subjects.codes(self.profiles[group].values[rows])
@@ -116,12 +102,13 @@ class TimeOrder:
         within = correlation.intraclass_correlation(numbers, subject)
         if np.count_nonzero(np.diff(subject)) < 2 * len(np.unique(subject)):  # One after another.
             return across if across and across.mean > 0.8 * within.mean else None
-        # Side by side, they must not differ at all, and the time must not be each one's own age.
+        # Interleaved subjects must not differ at all, and must share one clock: an elapsed time
+        # may start anew for each.
         is_shared = not ELAPSED_HEADING.fullmatch(words(time))
         return across if across and is_shared and not within else None
 
     def relative_times(self) -> Values | None:
-        """Where a file has one machine's or class's rows after another's, each has its own time."""
+        """If one machine's or class's rows follow another's, each row's place in its own, to 1."""
         is_normal = np.isin(np.arange(len(self.classes)), self.rows)
         keys = [self.profiles[name].values for name in self.categories]
         keys.append(np.where(is_normal, self.classes, self.classes[self.rows[0]]))
@@ -134,26 +121,25 @@ class TimeOrder:
         return places.groupby([*keys, is_normal], dropna=False).rank(pct=True).to_numpy()
 
     def _in_order_of(self, name: str) -> NDArray[np.intp]:
-        """Ties are shuffled, so that nothing is left of another order."""
+        """Ties are shuffled, so that the file's own order cannot add autocorrelation."""
         shuffled = np.random.default_rng(0).permutation(self.rows)
         return shuffled[np.argsort(self.profiles[name].values[shuffled], kind="stable")]
 
     def _autocorrelation(self, order: NDArray[np.intp], may_be_sorted: bool) -> Correlation | None:
+        """Test all the rows as one series, and then each category's rows as a series apart."""
         if not self.features or len(order) < correlation.FEWEST_ROWS:
             return None
         sizes = {name: len(self.profiles[name].column.categories or ()) for name in self.categories}
-        few = [
-            self.profiles[name].values for name in sizes if 1 < sizes[name] <= column_profile.FEW
-        ]
+        few = [self.profiles[name].values for name in sizes if 1 < sizes[name] <= FEW]
         for strata in map(np.nan_to_num, [0 * self.classes, *few[:MOST_STRATA]]):
             rows = order[np.argsort(strata[order], kind="stable")]
             rows = correlation.sample_segments(rows, len(self.features))
             numbers = subjects.matrix(self.profiles, self.features, rows)
             if may_be_sorted:
-                keys = subjects.matrix(self.profiles, self.sort_keys, rows)
-                evidence = correlation.autocorrelation_beyond_sorting(
-                    numbers, np.c_[keys, self.classes[rows]]
-                )
+                keys = np.c_[
+                    subjects.matrix(self.profiles, self.sort_keys, rows), self.classes[rows]
+                ]
+                evidence = correlation.autocorrelation_beyond_sorting(numbers, keys)
             else:
                 evidence = correlation.autocorrelation(numbers, strata[rows])
             if evidence:

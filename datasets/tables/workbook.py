@@ -10,7 +10,7 @@ FILLED_CELL = re.compile(rb'[<:]c [^>]*?\br="([A-Z]+)(\d+)"[^>/]*>')
 
 
 def read_sheet(path: Path) -> tuple[list[Row], list[str]]:
-    """Return the rows of the first sheet that is more than a cover, and a note of which it is."""
+    """Return the rows of the first sheet that is not just a cover page, and a note naming it."""
     from python_calamine import CalamineWorkbook
 
     with limits.reading(path, "an xlsx workbook"):
@@ -26,7 +26,10 @@ def read_sheet(path: Path) -> tuple[list[Row], list[str]]:
 
 
 def _check_size(path: Path) -> None:
-    """A sheet is read as a rectangle, which one stray cell can make vast, whatever it declares."""
+    """A sheet is loaded as a dense grid, so one distant cell could exhaust memory.
+
+    The size that a sheet declares may be wrong, so its cells' addresses are scanned.
+    """
     spanned = filled = 0
     with limits.archive(path) as archive:
         for name in filter(re.compile(r"xl/worksheets/[^/]+$").match, archive.namelist()):

@@ -1,4 +1,4 @@
-"""The built-in data sets, and the scenarios cut from them."""
+"""The built-in data sets, and the scenarios made from them."""
 
 import subprocess
 import sys

@@ -1,4 +1,4 @@
-"""Columns that give the label away, and columns that are only good at their job."""
+"""Target leakage is left out, and features that are merely predictive are kept."""
 
 import numpy as np
 import pandas as pd

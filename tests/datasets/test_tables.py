@@ -13,6 +13,7 @@ import pytest
 import scipy
 from numpy.testing import assert_allclose, assert_array_equal
 
+from occbench.benchmarks.models.model_file.migrations import upgraded
 from occbench.datasets import limits, load_file
 from occbench.datasets.tables import text_file
 from occbench.datasets.tables.columns import Column, ColumnReader
@@ -193,8 +194,8 @@ def test_target_leakage_is_left_out_and_reported(load):
     faults = ["none"] * 30 + ["heat", "wear"] * 5
     rows = [[kind, n % 3, n / 7, kind == "none"] for n, kind in enumerate(faults)]
     reading = load(as_csv([["kind", "shift", "load", "status"], *rows])).reading
-    assert reading.count("gives the label away") == 1
-    assert "kind    left out: it gives the label away" in reading
+    assert reading.count("target leakage") == 1
+    assert "kind    left out: target leakage" in reading
 
 
 @pytest.mark.parametrize("line", [2, 4, 6])
@@ -423,9 +424,10 @@ def encoded(source, *columns):
 
 
 def test_true_is_1_whichever_way_a_model_learned_it():
+    format_1 = upgraded("schema/column", {"name": "on", "categories": ("false", "true")})
     for flags in [True, False], [1, 0], ["TRUE", "false"]:
         assert encoded({"on": flags}, Column("on")).tolist() == [[1], [0]]
-        assert encoded({"on": flags}, Column("on", ("false", "true"))).tolist() == [[1], [0]]
+        assert encoded({"on": flags}, Column(**format_1)).tolist() == [[1], [0]]
 
 
 def test_a_duration_is_its_seconds():
