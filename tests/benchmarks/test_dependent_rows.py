@@ -28,7 +28,7 @@ def alarms_after(X, name="knn", dependence="ordered", metadata=RowMetadata(), re
 
 
 def drift_of(X, recipe=ROBUST):
-    return Preprocessor.fit(X, recipe, in_time_order=True)[0].screening.drift
+    return Preprocessor.fit(X, recipe, in_time_order=True)[0].validator.drift
 
 
 @pytest.mark.parametrize("name", ["knn", "ebfdd", "rbfdd", "kde"])
