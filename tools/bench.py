@@ -11,6 +11,5 @@ from commands import compare
 from parts import run_parts
 
 if __name__ == "__main__":
-    run_parts(
-        __doc__, {part.__name__: part for part in (neighbours, lof, compare, paper, networks)}
-    )
+    parts = neighbours, lof, compare, paper, networks
+    run_parts(__doc__, {part.__name__: part for part in parts})

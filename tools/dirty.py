@@ -96,9 +96,7 @@ def scan(share: float) -> Part:
 def _sample(name: str, count: int) -> tuple[Array, Array]:
     data, rng = load_dataset(name), np.random.default_rng(0)
     is_anomaly = data.labels == 1
-    anomalous, normal = (
-        rng.permutation(np.flatnonzero(side)) for side in (is_anomaly, ~is_anomaly)
-    )
+    anomalous, normal = (rng.permutation(np.flatnonzero(s)) for s in (is_anomaly, ~is_anomaly))
     anomalous = anomalous[: max(FEWEST_ANOMALIES, round(count * is_anomaly.mean()))]
     chosen = rng.permutation(np.concatenate([anomalous, normal[: count - len(anomalous)]]))
     return data.X[chosen], is_anomaly[chosen]

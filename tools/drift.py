@@ -72,10 +72,8 @@ def make_stream(data: Dataset, classes: tuple[int, ...], change: str, seed: int)
         for p in shares
     ]
 
-    def pixels(rows: Array) -> Array:
-        return np.divide(data.X[rows], data.divisor, dtype=np.float32)
-
-    return Stream(pixels(normal), [pixels(rows) for rows in anomalous])
+    pixels = [np.divide(data.X[at], data.divisor, dtype=np.float32) for at in (normal, *anomalous)]
+    return Stream(pixels[0], pixels[1:])
 
 
 def follow(stream: Stream, method: str, seed: int) -> Iterator[dict[str, float]]:

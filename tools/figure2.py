@@ -41,13 +41,11 @@ def surfaces(images: Array) -> Figure:
         model = fitted(name, points)
         scores = model.score_samples(np.column_stack([x.ravel(), y.ravel()])).reshape(x.shape)
         shades = axes.contourf(x, y, scores, 14, cmap="Blues")
-        threshold = axes.contour(
-            x, y, scores, [model.offset_], colors=ANOMALOUS, linestyles="solid"
-        )
+        line = axes.contour(x, y, scores, [model.offset_], colors=ANOMALOUS, linestyles="solid")
         axes.set(title=title, aspect="equal", xlim=(-reach, reach), ylim=(-reach, reach))
     bar = figure.colorbar(shades, ax=grid, shrink=0.5, ticks=shades.levels[[0, -1]])
     bar.set_ticklabels(["unusual", "normal"])
-    handles = [grid[0, 0].lines[0], grid[0, 0].patches[0], threshold.legend_elements()[0][0]]
+    handles = [grid[0, 0].lines[0], grid[0, 0].patches[0], line.legend_elements()[0][0]]
     labels = ["images of the digit 0", "receptive field (one spread)", "threshold (Eq. 16)"]
     figure.legend(handles, labels, loc="outside upper center", ncols=3, markerscale=6)
     figure.supxlabel("first principal component", fontsize="medium")

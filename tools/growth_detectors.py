@@ -40,14 +40,11 @@ def prepare(name: str, n_rows: int) -> Work:
 
 
 def detector(name: str, share: float) -> Part:
-    rows = []
+    rows: list[dict[str, Any]] = []
     for n_rows in (round(share * size) for size in SIZES):
         run = measure(partial(prepare, name, n_rows), LIMIT)
         rows.append({"rows": n_rows, "seconds": run.result, "added_mb": run.peak_mb - run.start_mb})
-    return summary(name, rows)
 
-
-def summary(name: str, rows: list[dict[str, Any]]) -> Part:
     def time(seconds: float | None) -> str:
         if seconds is None:
             return f"over {LIMIT} s"

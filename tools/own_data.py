@@ -29,6 +29,7 @@ Row = dict[str, Any]
 TABLES = Path(os.environ.get("OCCBENCH_DATA", "."), "tables")
 METRICS = ["false_alarm_rate", "detection_rate", "macro_f1"]
 QUICK = ("knn", "ebfdd", "ocsvm", "rbfdd")
+BASELINES = ("knn", "ocsvm", "iforest")
 STEPS = ("standardise", "robust")
 ADBENCH = ("annthyroid", "breastw", "cardio", "optdigits", "pageblocks", "spambase")
 
@@ -107,9 +108,7 @@ def independent() -> Iterator[Row]:
             history = normal[: min(1500, len(normal) * 2 // 3)]
             later = rows.drop(history.index)[:3000]
             for step in STEPS:
-                for row in obtained(
-                    history, later, "label", "0", ("knn", "ocsvm", "iforest"), step
-                ):
+                for row in obtained(history, later, "label", "0", BASELINES, step):
                     yield {"data": name, "seed": seed} | row
 
 

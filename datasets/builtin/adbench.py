@@ -19,19 +19,14 @@ MIRROR = (
 
 
 def _load(file: str, sha256: str) -> Dataset:
-    with np.load(
-        io.BytesIO(DataFile(f"adbench/{file}", sha256, (MIRROR + file,)).read())
-    ) as arrays:
+    content = DataFile(f"adbench/{file}", sha256, (MIRROR + file,)).read()
+    with np.load(io.BytesIO(content)) as arrays:
         # The columns come in their raw units.
         return Dataset(arrays["X"].astype(np.float64), arrays["y"], prepare=("standardise",))
 
 
-def _register_all() -> None:
-    manifest = Path(__file__).with_name("adbench.csv").read_text(encoding="utf-8")
-    for entry in csv.DictReader(manifest.splitlines()):
-        name = PREFIX + entry["file"].removesuffix(".npz").partition("_")[2].lower()
-        DATASETS[name] = partial(_load, **entry)
-        SCENARIOS[name] = BuiltInScenario(name, [0], [1])
-
-
-_register_all()
+_MANIFEST = Path(__file__).with_name("adbench.csv").read_text(encoding="utf-8")
+for _entry in csv.DictReader(_MANIFEST.splitlines()):
+    _name = PREFIX + _entry["file"].removesuffix(".npz").partition("_")[2].lower()
+    DATASETS[_name] = partial(_load, **_entry)
+    SCENARIOS[_name] = BuiltInScenario(_name, [0], [1])

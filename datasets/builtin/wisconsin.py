@@ -19,10 +19,8 @@ FILE = DataFile(
 )
 BENIGN = 2
 
-SCENARIOS["wisconsin"] = BuiltInScenario("wisconsin", ["benign"], ["malignant"])
-SCENARIOS["wisconsin-diagnostic"] = BuiltInScenario(
-    "wisconsin-diagnostic", ["benign"], ["malignant"]
-)
+for _name in "wisconsin", "wisconsin-diagnostic":
+    SCENARIOS[_name] = BuiltInScenario(_name, ["benign"], ["malignant"])
 
 
 @register_dataset("wisconsin")

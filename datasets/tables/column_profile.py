@@ -15,6 +15,7 @@ from occbench.datasets.tables.parsing import Cells
 from occbench.datasets.tables.table import Block
 
 Values = NDArray[np.float64]
+Mask = NDArray[np.bool_]
 
 ID_HEADING = re.compile(r"(.* )?(id|uuid|guid)|id .*")
 # These also name measurements, such as a heat index or nitric oxide, so the values are tested too.

@@ -8,9 +8,8 @@ from numpy.typing import NDArray
 from occbench.datasets.dataset import Dependence, RowMetadata, SplitKind
 from occbench.datasets.spelling import some
 from occbench.datasets.tables import column_profile, subjects, times
+from occbench.datasets.tables.column_profile import Mask
 from occbench.datasets.tables.table_profile import TableProfile
-
-Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)

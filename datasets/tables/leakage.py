@@ -11,10 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from occbench.datasets.spelling import words
-from occbench.datasets.tables.column_profile import FEW, ColumnProfile, are_whole
+from occbench.datasets.tables.column_profile import FEW, ColumnProfile, Mask, are_whole
 from occbench.datasets.tables.table_profile import TableProfile
-
-Mask = NDArray[np.bool_]
 
 FEWEST_ROWS = 5  # Of each class, and of each category. Fewer may agree by chance.
 # A flag leaks if, taken as a classifier of anomalies, it does at least this well.

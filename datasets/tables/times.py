@@ -108,7 +108,7 @@ class TimeOrder:
         return across if across and is_shared and not within else None
 
     def relative_times(self) -> Values | None:
-        """If one machine's or class's rows follow another's, each row's place in its own, to 1."""
+        """If the file holds one series after another, return each row's position in its own."""
         is_normal = np.isin(np.arange(len(self.classes)), self.rows)
         keys = [self.profiles[name].values for name in self.categories]
         keys.append(np.where(is_normal, self.classes, self.classes[self.rows[0]]))
@@ -136,9 +136,8 @@ class TimeOrder:
             rows = correlation.sample_segments(rows, len(self.features))
             numbers = subjects.matrix(self.profiles, self.features, rows)
             if may_be_sorted:
-                keys = np.c_[
-                    subjects.matrix(self.profiles, self.sort_keys, rows), self.classes[rows]
-                ]
+                keys = subjects.matrix(self.profiles, self.sort_keys, rows)
+                keys = np.c_[keys, self.classes[rows]]
                 evidence = correlation.autocorrelation_beyond_sorting(numbers, keys)
             else:
                 evidence = correlation.autocorrelation(numbers, strata[rows])

@@ -176,7 +176,10 @@ def test_idx_files_become_images(server):
         "t10k-labels-idx1-ubyte.gz": bytes(8) + bytes([7]),
     }
     server.files = {name: gzip.compress(content) for name, content in contents.items()}
-    checksums = {name: hashlib.sha256(content).hexdigest() for name, content in contents.items()}
+    checksums = {
+        name.partition("-idx")[0]: hashlib.sha256(content).hexdigest()
+        for name, content in contents.items()
+    }
     scenario = load_idx("tiny", (f"{server.url}/",), checksums).scenario([7], [1])
     np.testing.assert_allclose(scenario.normal, pixels[[0, 2]] / 255, rtol=1e-6)
     assert scenario.image_shape == (28, 28)
