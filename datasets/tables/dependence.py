@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from occbench.datasets.dataset import Dependence, RowMetadata, SplitKind
 from occbench.datasets.spelling import some
