@@ -17,8 +17,10 @@ from occbench.detectors.lof import LOF
 from occbench.detectors.ocsvm import OCSVM
 from occbench.detectors.patch_knn import PatchKNN
 from occbench.detectors.rbfdd import RBFDD
-from occbench.detectors.registry import available, create, load_plugin, register
+from occbench.detectors.registry import available, create, load_plugin, mark_built_in, register
 from occbench.detectors.svdd import SVDD
+
+mark_built_in()
 
 __all__ = [
     "AEN",

@@ -1,5 +1,6 @@
 """Make a detector of any estimator that has ``fit`` and a way to score rows."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,9 @@ from occbench.detectors._numerics.rows import Array
 from occbench.detectors.base import Detector
 from occbench.detectors.plugins import enter_for
 from occbench.detectors.third_party import is_pyod
-from occbench.detectors.thresholds import Threshold
 
 
+@dataclass(eq=False, repr=False)
 class Adapter(Detector):
     """Gives a scikit-learn, PyOD or home-made estimator occbench's sign and thresholds.
 
@@ -23,14 +24,8 @@ class Adapter(Detector):
         See `Detector`.
     """
 
+    estimator: Any
     _merges_copies = False  # The estimator gets the very batch that its caller gave.
-
-    def __init__(
-        self, estimator: Any, *, threshold: Threshold = 0.05, random_state: Any = None
-    ) -> None:
-        self.estimator = estimator
-        self.threshold = threshold
-        self.random_state = random_state
 
     @property
     def loss_curve_(self) -> Any:

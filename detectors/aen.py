@@ -3,18 +3,17 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from occbench.detectors._networks.devices import check_device
-from occbench.detectors._numerics.rows import Array, map_blocks, rescaled
+from occbench.detectors._numerics.rows import Array, map_blocks
+from occbench.detectors._numerics.scaling import scaled_float32
 from occbench.detectors._numerics.sizes import resolve_width
 from occbench.detectors.base import Detector
 from occbench.detectors.registry import register
 from occbench.detectors.sharing import shared_training
-from occbench.detectors.thresholds import Threshold
 
 ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "linear": lambda x: x,
@@ -24,6 +23,7 @@ ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
 
 
 @register("aen")
+@dataclass(kw_only=True, eq=False, repr=False)
 class AEN(Detector):
     """An autoencoder that learns to rebuild normal rows, and fails to rebuild others.
 
@@ -63,44 +63,27 @@ class AEN(Detector):
     [1, -1]
     """
 
-    def __init__(
-        self,
-        *,
-        n_hidden: int | float = 0.5,
-        epochs: int | None = None,
-        hidden_activation: str = "sigmoid",
-        output_activation: str = "linear",
-        learning_rate: float = 0.001,
-        batch_size: int = 32,
-        rescale: bool = True,
-        device: str = "cpu",
-        threshold: Threshold = 0.05,
-        random_state: Any = None,
-    ) -> None:
-        self.n_hidden = n_hidden
-        self.epochs = epochs
-        self.hidden_activation = hidden_activation
-        self.output_activation = output_activation
-        self.learning_rate = learning_rate
-        self.batch_size = batch_size
-        self.rescale = rescale
-        self.device = device
-        self.threshold = threshold
-        self.random_state = random_state
+    n_hidden: int | float = 0.5
+    epochs: int | None = None
+    hidden_activation: str = "sigmoid"
+    output_activation: str = "linear"
+    learning_rate: float = 0.001
+    batch_size: int = 32
+    rescale: bool = True
+    device: str = "cpu"
 
     def _train(self, X: Array, weights: Array, rng: np.random.Generator) -> None:
         self._require_positive("batch_size", whole=True)
         self._require_positive("learning_rate")
         self._require_choice("hidden_activation", *ACTIVATIONS)
         self._require_choice("output_activation", *ACTIVATIONS)
-        if self.epochs is not None:
-            self._require_positive("epochs", whole=True)
+        self._require_positive("epochs", whole=True, or_none=True)
         check_device(self.device)
         n_hidden = resolve_width("n_hidden", self.n_hidden, X.shape[1])
         epochs = self.epochs or max(20, math.ceil(2000 / math.ceil(len(X) / self.batch_size)))
 
         self.origin_, self.unit_ = self._origin_and_unit(X)
-        rows = rescaled(X, self.origin_, self.unit_)
+        rows = scaled_float32(X, self.origin_, self.unit_)
         start = rows, n_hidden, int(rng.integers(2**31))
         train = self._train_compiled if self.device == "cpu" else self._train_with_autograd
         self.encoder_, self.decoder_, self.loss_curve_ = train(start, epochs)

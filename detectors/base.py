@@ -3,7 +3,7 @@
 import math
 import warnings
 from abc import ABC, abstractmethod
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -18,10 +18,12 @@ from occbench.detectors._numerics.rows import Array, distinct_rows
 from occbench.detectors.thresholds import Calibration, Threshold
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class Detector(OutlierMixin, BaseEstimator, ABC):
     """A scikit-learn outlier estimator that learns from normal rows alone.
 
-    A subclass takes ``threshold`` and ``random_state`` and writes ``_train`` and ``_score``.
+    A subclass writes ``_train`` and ``_score``. It can list its hyperparameters as dataclass
+    fields, which gives the constructor that scikit-learn expects: one that only stores them.
 
     Parameters
     ----------
@@ -38,8 +40,8 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
         Gives the cut for other rules.
     """
 
-    threshold: Threshold
-    random_state: Any
+    threshold: Threshold = 0.05
+    random_state: Any = None
     _merges_copies = True
     """Whether to score copies of a row once, which is right if no score depends on the batch."""
 
@@ -132,11 +134,8 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
                 "check its parameters against the scale of the data"
             )
 
-        deviations = scores - scores[0]  # Equal scores then have a spread of exactly zero.
-        shift = np.average(deviations, weights=weights)
         self.calibration_ = Calibration(
-            mean=float(scores[0] + shift),
-            std=float(np.sqrt(np.average((deviations - shift) ** 2, weights=weights))),
+            *thresholds.score_moments(scores, weights),
             held_out=np.empty(0),
             boundary=self._boundary(),
             remote=self._remote_score(),
@@ -165,18 +164,26 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
     def _name(self) -> str:
         return type(self).__name__
 
-    def _require_positive(self, *names: str, whole: bool = False, or_zero: bool = False) -> None:
+    def _require_positive(
+        self, *names: str, whole: bool = False, or_zero: bool = False, or_none: bool = False
+    ) -> None:
         for name in names:
-            value = getattr(self, name)
+            if (value := getattr(self, name)) is None and or_none:
+                continue
             is_number = isinstance(value, Integral if whole else Real) and math.isfinite(value)
             if not is_number or value < 0 or (value == 0 and not or_zero):
                 sign = "non-negative" if or_zero else "positive"
                 kind = "whole number" if whole else "number"
                 raise ValueError(f"{name} must be a {sign} {kind}, not {value!r}")
 
-    def _require_choice(self, name: str, *choices: str) -> None:
+    def _require_fraction(self, name: str, *, or_zero: bool = False) -> None:
+        self._require_positive(name, or_zero=or_zero)
+        if (value := getattr(self, name)) > 1:
+            raise ValueError(f"{name} must be at most 1, not {value!r}")
+
+    def _require_choice(self, name: str, *choices: object) -> None:
         if (value := getattr(self, name)) not in choices:
-            raise ValueError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+            raise ValueError(f"{name} must be one of {', '.join(map(str, choices))}, not {value!r}")
 
 
 def row_counts(weights: Array) -> Array:

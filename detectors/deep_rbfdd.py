@@ -1,24 +1,26 @@
 """RBFDD on a learned code: an encoder and the kernels, trained together."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from occbench.detectors._networks import inputs
 from occbench.detectors._networks.devices import check_device
 from occbench.detectors._numerics.rows import Array, map_blocks
+from occbench.detectors._numerics.scaling import mean_and_std, scaled
+from occbench.detectors._numerics.sizes import row_shape
 from occbench.detectors._rbf import rbf
 from occbench.detectors.base import Detector
 from occbench.detectors.registry import register
-from occbench.detectors.thresholds import Threshold
 
 if TYPE_CHECKING:
     from occbench.detectors._networks.deep_rbfdd_network import DeepRBFDDNetwork
 
 
 @register("deep-rbfdd")
+@dataclass(kw_only=True, eq=False, repr=False)
 class DeepRBFDD(Detector):
     """RBFDD's kernels on top of an encoder, with a guard against collapse.
 
@@ -70,54 +72,32 @@ class DeepRBFDD(Detector):
     [1, -1]
     """
 
-    def __init__(
-        self,
-        *,
-        image_shape: Sequence[int] | None = None,
-        n_kernels: int = 10,
-        code_size: int = 64,
-        steps: int | None = None,
-        learning_rate: float = 0.003,
-        batch_size: int = 64,
-        beta: float = 0.01,
-        lam: float = 0.01,
-        contrast: float = 1.0,
-        whitening: float = 0.03,
-        reconstruction: float = 0.5,
-        device: str = "cpu",
-        threshold: Threshold = 0.05,
-        random_state: Any = None,
-    ) -> None:
-        self.image_shape = image_shape
-        self.n_kernels = n_kernels
-        self.code_size = code_size
-        self.steps = steps
-        self.learning_rate = learning_rate
-        self.batch_size = batch_size
-        self.beta = beta
-        self.lam = lam
-        self.contrast = contrast
-        self.whitening = whitening
-        self.reconstruction = reconstruction
-        self.device = device
-        self.threshold = threshold
-        self.random_state = random_state
+    image_shape: Sequence[int] | None = None
+    n_kernels: int = 10
+    code_size: int = 64
+    steps: int | None = None
+    learning_rate: float = 0.003
+    batch_size: int = 64
+    beta: float = 0.01
+    lam: float = 0.01
+    contrast: float = 1.0
+    whitening: float = 0.03
+    reconstruction: float = 0.5
+    device: str = "cpu"
 
     def _train(self, X: Array, weights: Array, rng: np.random.Generator) -> None:
         loss_weights = "beta", "lam", "contrast", "whitening", "reconstruction"
         self._require_positive("n_kernels", "code_size", "batch_size", whole=True)
         self._require_positive("learning_rate")
         self._require_positive(*loss_weights, or_zero=True)
-        if self.steps is not None:
-            self._require_positive("steps", whole=True)
+        self._require_positive("steps", whole=True, or_none=True)
         if self.batch_size < 2:
             raise ValueError("batch_size must be at least 2: each batch's codes are standardised")
         check_device(self.device)
         # More passes than this learn a small set of rows by heart.
         steps = self.steps or min(max(15 * len(X) // self.batch_size, 20), 400)
-        self.row_shape_ = np.array(inputs.row_shape(self.image_shape, X.shape[1]))
-        self.origin_ = X.mean(axis=0, dtype=np.float64)
-        self.unit_ = inputs.units(X, are_pixels=self.image_shape is not None)
+        self.row_shape_ = np.array(row_shape(self.image_shape, X.shape[1]))
+        self.origin_, self.unit_ = mean_and_std(X, are_pixels=self.image_shape is not None)
 
         from occbench.detectors._networks.deep_rbfdd_training import Loss, Training
 
@@ -159,4 +139,4 @@ class DeepRBFDD(Detector):
         )
 
     def _standardised(self, X: Array) -> Array:
-        return inputs.rescaled(X, self.origin_, self.unit_)
+        return scaled(X, self.origin_, self.unit_)

@@ -1,22 +1,23 @@
 """Deep support vector data description, by Ruff and others (ICML 2018)."""
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
-from occbench.detectors._networks import inputs
 from occbench.detectors._networks.devices import check_device
 from occbench.detectors._numerics.rows import Array, map_blocks, squared_norms
+from occbench.detectors._numerics.scaling import min_and_range, scaled
+from occbench.detectors._numerics.sizes import check_sizes, row_shape
 from occbench.detectors.base import Detector
 from occbench.detectors.registry import register
 from occbench.detectors.sharing import shared
-from occbench.detectors.thresholds import Threshold
 
 IMAGE_FILTERS, TABLE_UNITS = (8, 4), (128, 64)
 
 
 @register("deep-svdd")
+@dataclass(kw_only=True, eq=False, repr=False)
 class DeepSVDD(Detector):
     """A network that draws the normal rows into a small sphere.
 
@@ -73,46 +74,25 @@ class DeepSVDD(Detector):
     [1, -1]
     """
 
-    def __init__(
-        self,
-        *,
-        objective: str = "one-class",
-        nu: float = 0.1,
-        image_shape: Sequence[int] | None = None,
-        hidden_sizes: Sequence[int] | None = None,
-        code_size: int = 32,
-        affine: bool = False,
-        first_filters: str = "random",
-        pretraining_epochs: int = 30,
-        epochs: int = 30,
-        learning_rate: float = 5e-4,
-        batch_size: int = 200,
-        weight_decay: float = 1e-6,
-        device: str = "cpu",
-        threshold: Threshold = 0.05,
-        random_state: Any = None,
-    ) -> None:
-        self.objective = objective
-        self.nu = nu
-        self.image_shape = image_shape
-        self.hidden_sizes = hidden_sizes
-        self.code_size = code_size
-        self.affine = affine
-        self.first_filters = first_filters
-        self.pretraining_epochs = pretraining_epochs
-        self.epochs = epochs
-        self.learning_rate = learning_rate
-        self.batch_size = batch_size
-        self.weight_decay = weight_decay
-        self.device = device
-        self.threshold = threshold
-        self.random_state = random_state
+    objective: str = "one-class"
+    nu: float = 0.1
+    image_shape: Sequence[int] | None = None
+    hidden_sizes: Sequence[int] | None = None
+    code_size: int = 32
+    affine: bool = False
+    first_filters: str = "random"
+    pretraining_epochs: int = 30
+    epochs: int = 30
+    learning_rate: float = 5e-4
+    batch_size: int = 200
+    weight_decay: float = 1e-6
+    device: str = "cpu"
 
     def _train(self, X: Array, weights: Array, rng: np.random.Generator) -> Array:
         self._check_parameters()
-        self.row_shape_ = np.array(inputs.row_shape(self.image_shape, X.shape[1]))
+        self.row_shape_ = np.array(row_shape(self.image_shape, X.shape[1]))
         is_table = self.image_shape is None
-        self.origin_, self.unit_ = _ranges(X, axis=0 if is_table else None)
+        self.origin_, self.unit_ = min_and_range(X, are_pixels=not is_table)
         rows = map_blocks(lambda block: self._folded(block).astype(np.float32), X)
         usual_sizes = TABLE_UNITS if is_table else IMAGE_FILTERS
         sizes = usual_sizes if self.hidden_sizes is None else tuple(self.hidden_sizes)
@@ -151,30 +131,21 @@ class DeepSVDD(Detector):
         return None if self.squared_radius_ is None else -self.squared_radius_
 
     def _folded(self, X: Array) -> Array:
-        return inputs.rescaled(X, self.origin_, self.unit_).reshape(-1, *self.row_shape_)
+        return scaled(X, self.origin_, self.unit_).reshape(-1, *self.row_shape_)
 
     def _check_parameters(self) -> None:
         self._require_choice("objective", "one-class", "soft-boundary")
         self._require_choice("first_filters", "random", "dictionary")
         self._require_positive("code_size", "epochs", "batch_size", whole=True)
         self._require_positive("pretraining_epochs", whole=True, or_zero=True)
-        self._require_positive("nu", "learning_rate")
+        self._require_positive("learning_rate")
+        self._require_fraction("nu")
         self._require_positive("weight_decay", or_zero=True)
-        if self.affine not in (True, False):
-            raise ValueError(f"affine must be true or false, not {self.affine!r}")
+        self._require_choice("affine", True, False)
         if self.first_filters == "dictionary" and self.image_shape is None:
             raise ValueError("first_filters can be a dictionary only for images, not for a table")
-        if self.nu > 1:
-            raise ValueError(f"nu must be at most 1, not {self.nu}")
         if self.batch_size < 2:
             raise ValueError("batch_size must be at least 2: each batch is normalised")
         if self.hidden_sizes is not None:
-            inputs.check_sizes("hidden_sizes", self.hidden_sizes)
+            check_sizes("hidden_sizes", self.hidden_sizes)
         check_device(self.device)
-
-
-def _ranges(X: Array, axis: int | None) -> tuple[Array, Array]:
-    """Return the least values and the ranges. A constant column gets the mean range."""
-    least = X.min(axis=axis, keepdims=True).astype(np.float64)
-    ranges = X.max(axis=axis, keepdims=True) - least
-    return least, np.where(ranges > 0, ranges, ranges.mean() or 1.0)

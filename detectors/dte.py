@@ -2,16 +2,17 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from occbench.detectors._networks import inputs
 from occbench.detectors._networks.devices import check_device
 from occbench.detectors._numerics.rows import Array, map_blocks
+from occbench.detectors._numerics.scaling import mean_and_std, scaled
+from occbench.detectors._numerics.sizes import check_sizes
 from occbench.detectors.base import Detector
 from occbench.detectors.registry import register
-from occbench.detectors.thresholds import Threshold
 
 FIRST_BETA, LAST_BETA = 1e-4, 1e-2
 REACH = 6  # Standard deviations. Every σ is below 1, so no noise carries a value this far.
@@ -21,6 +22,7 @@ MAX_STEP_FACTOR = (
 
 
 @register("dte")
+@dataclass(kw_only=True, eq=False, repr=False)
 class DTE(Detector):
     """Guess how much noise was added to a row: an anomaly looks like a normal row with a lot.
 
@@ -66,37 +68,20 @@ class DTE(Detector):
     [1, -1]
     """
 
-    def __init__(
-        self,
-        *,
-        hidden_sizes: Sequence[int] = (256, 512, 256),
-        n_times: int = 400,
-        n_bins: int = 7,
-        epochs: int = 400,
-        batch_size: int = 64,
-        learning_rate: float = 1e-4,
-        weight_decay: float = 5e-4,
-        max_steps: int | None = 600,
-        device: str = "cpu",
-        threshold: Threshold = 0.05,
-        random_state: Any = None,
-    ) -> None:
-        self.hidden_sizes = hidden_sizes
-        self.n_times = n_times
-        self.n_bins = n_bins
-        self.epochs = epochs
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.weight_decay = weight_decay
-        self.max_steps = max_steps
-        self.device = device
-        self.threshold = threshold
-        self.random_state = random_state
+    hidden_sizes: Sequence[int] = (256, 512, 256)
+    n_times: int = 400
+    n_bins: int = 7
+    epochs: int = 400
+    batch_size: int = 64
+    learning_rate: float = 1e-4
+    weight_decay: float = 5e-4
+    max_steps: int | None = 600
+    device: str = "cpu"
 
     def _train(self, X: Array, weights: Array, rng: np.random.Generator) -> None:
         self._check_parameters()
-        self.origin_, self.unit_ = X.mean(axis=0, dtype=np.float64), inputs.units(X)
-        self.range_ = inputs.rescaled(np.array([X.min(0), X.max(0)]), self.origin_, self.unit_)
+        self.origin_, self.unit_ = mean_and_std(X)
+        self.range_ = scaled(np.array([X.min(0), X.max(0)]), self.origin_, self.unit_)
         noise_sizes = np.sqrt(1 - np.cumprod(1 - np.linspace(FIRST_BETA, LAST_BETA, self.n_times)))
 
         from occbench.detectors._networks import descent, dte_network
@@ -105,7 +90,7 @@ class DTE(Detector):
         layers = dte_network.initial_layers(widths, rng, self.device)
 
         def loss(batch: Array, _epoch: int) -> Any:
-            rows = inputs.rescaled(X[batch], self.origin_, self.unit_)
+            rows = scaled(X[batch], self.origin_, self.unit_)
             times = rng.integers(self.n_times, size=len(rows))
             noisy = rows + noise_sizes[times, None] * rng.standard_normal(rows.shape)
             return dte_network.loss(layers, noisy, times * self.n_bins // self.n_times, rng)
@@ -121,7 +106,7 @@ class DTE(Detector):
         from occbench.detectors._networks.dte_network import expected_bins
 
         def score(block: Array) -> Array:
-            rows = inputs.rescaled(block, self.origin_, self.unit_)
+            rows = scaled(block, self.origin_, self.unit_)
             excess = abs(rows - rows.clip(*self.range_)).max(axis=1) - REACH
             last_bin = len(self.layers_[-1]) - 1
             return -np.where(excess > 0, last_bin + excess, expected_bins(self.layers_, rows))
@@ -129,12 +114,11 @@ class DTE(Detector):
         return map_blocks(score, X, max(map(len, self.layers_)))
 
     def _check_parameters(self) -> None:
-        inputs.check_sizes("hidden_sizes", self.hidden_sizes)
+        check_sizes("hidden_sizes", self.hidden_sizes)
         self._require_positive("n_times", "n_bins", "epochs", "batch_size", whole=True)
         self._require_positive("learning_rate")
         self._require_positive("weight_decay", or_zero=True)
-        if self.max_steps is not None:
-            self._require_positive("max_steps", whole=True)
+        self._require_positive("max_steps", whole=True, or_none=True)
         if not 2 <= self.n_bins <= self.n_times:
             raise ValueError(f"n_bins must be from 2 to n_times, not {self.n_bins}")
         check_device(self.device)

@@ -1,6 +1,6 @@
 """Density-weighted support vector data description, of Cha, Kim and Baek (2014)."""
 
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -8,10 +8,10 @@ from occbench.detectors._numerics.neighbours import nearest
 from occbench.detectors._numerics.rows import Array
 from occbench.detectors.registry import register
 from occbench.detectors.svdd import SVDD
-from occbench.detectors.thresholds import Threshold
 
 
 @register("dwsvdd")
+@dataclass(kw_only=True, eq=False, repr=False)
 class DWSVDD(SVDD):
     """SVDD in which leaving out a row costs more where the rows are dense.
 
@@ -35,34 +35,7 @@ class DWSVDD(SVDD):
     [1, -1]
     """
 
-    def __init__(
-        self,
-        *,
-        n_neighbors: int = 5,
-        nu: float = 0.1,
-        C: float | None = None,
-        kernel: str = "rbf",
-        gamma: float | str = "scale",
-        degree: int = 3,
-        coef0: float = 1.0,
-        tol: float = 1e-4,
-        max_iter: int = 10_000_000,
-        threshold: Threshold = 0.05,
-        random_state: Any = None,
-    ) -> None:
-        super().__init__(
-            nu=nu,
-            C=C,
-            kernel=kernel,
-            gamma=gamma,
-            degree=degree,
-            coef0=coef0,
-            tol=tol,
-            max_iter=max_iter,
-            threshold=threshold,
-            random_state=random_state,
-        )
-        self.n_neighbors = n_neighbors
+    n_neighbors: int = 5
 
     def _slack_weights(self, rows: Array, counts: Array) -> Array:
         self._require_positive("n_neighbors", whole=True)

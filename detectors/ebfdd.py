@@ -1,18 +1,18 @@
 """An Elliptical Basis Function Data Descriptor: RBFDD's network with kernels that fit the data."""
 
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import logsumexp
 
+from occbench.detectors._numerics import scaling
 from occbench.detectors._numerics.rows import Array, distinct_rows, map_blocks, tiles
 from occbench.detectors._rbf import ellipses
 from occbench.detectors._rbf.ellipses import Ellipses
 from occbench.detectors.base import Detector
 from occbench.detectors.registry import register
-from occbench.detectors.thresholds import Threshold
 
 ACTIVE_KERNELS = 8
 TAIL = 3
@@ -24,6 +24,7 @@ BATCH_VALUES = 2**24  # A kernel is set up once a batch, so batches are large.
 
 
 @register("ebfdd")
+@dataclass(kw_only=True, eq=False, repr=False)
 class EBFDD(Detector):
     """A network with a heavy-tailed elliptical kernel on every distinct training row.
 
@@ -69,28 +70,15 @@ class EBFDD(Detector):
     [1, -1]
     """
 
-    def __init__(
-        self,
-        *,
-        n_neighbors: int = 24,
-        elongation: float = 10.0,
-        adaptivity: float = 0.25,
-        max_kernels: int = 10_000,
-        threshold: Threshold = 0.05,
-        random_state: Any = None,
-    ) -> None:
-        self.n_neighbors = n_neighbors
-        self.elongation = elongation
-        self.adaptivity = adaptivity
-        self.max_kernels = max_kernels
-        self.threshold = threshold
-        self.random_state = random_state
+    n_neighbors: int = 24
+    elongation: float = 10.0
+    adaptivity: float = 0.25
+    max_kernels: int = 10_000
 
     def _train(self, X: Array, weights: Array, rng: np.random.Generator) -> Array | None:
         self._require_positive("n_neighbors", "max_kernels", whole=True)
-        self._require_positive("elongation", "adaptivity", or_zero=True)
-        if self.adaptivity > 1:
-            raise ValueError(f"adaptivity must be between 0 and 1, not {self.adaptivity!r}")
+        self._require_positive("elongation", or_zero=True)
+        self._require_fraction("adaptivity", or_zero=True)
 
         first, inverse = distinct_rows(X)
         counts = np.bincount(inverse)
@@ -186,13 +174,11 @@ class EBFDD(Detector):
 
 def _column_units(X: Array) -> tuple[Array, Array, Array]:
     """Return each column's mean, and how far the rows reach below and above it."""
-    lowest, highest = X.min(axis=0).astype(np.float64), X.max(axis=0).astype(np.float64)
+    lowest, origin, highest = scaling.min_mean_max(X)
     varying = highest > lowest
-    origin = X.mean(axis=0, dtype=np.float64).clip(lowest, highest)
     span = np.where(varying, highest - lowest, 1)  # Dividing first keeps the squares finite.
     squares = sum((((X[block] - origin) / span) ** 2).sum(axis=0) for block in tiles(len(X)))
     deviation = span * np.sqrt(squares / len(X))
     reach = np.maximum([origin - lowest, highest - origin], MIN_REACH * deviation)
-    # A constant column has no scale of its own, and takes the typical one.
-    reach[:, ~varying] = np.median(reach[:, varying]) if varying.any() else 1
-    return origin, reach[0], reach[1]
+    below, above = scaling.median_where_constant(reach, varying)
+    return origin, below, above

@@ -1,6 +1,7 @@
 """The default detector for tables: several simple views of a row, on one scale of surprise."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -21,7 +22,6 @@ from occbench.detectors._ensemble.wrapped import WrappedDetector
 from occbench.detectors._numerics.rows import Array, map_blocks
 from occbench.detectors.base import Detector
 from occbench.detectors.registry import check_parameters, names, register
-from occbench.detectors.thresholds import Threshold
 
 MemberFit = Callable[[ScaledRows, np.random.Generator], tuple[Member, Array]]
 
@@ -34,6 +34,7 @@ OWN_MEMBERS: dict[str, MemberFit] = {
 
 
 @register("ensemble")
+@dataclass(kw_only=True, eq=False, repr=False)
 class Ensemble(Detector):
     """Asks several members how odd a row is, and listens most to the most surprised.
 
@@ -63,18 +64,8 @@ class Ensemble(Detector):
     [1, 2]
     """
 
-    def __init__(
-        self,
-        *,
-        members: Sequence[str | Mapping[str, Any]] = tuple(OWN_MEMBERS),
-        max_rows: int = 10_000,
-        threshold: Threshold = 0.05,
-        random_state: Any = None,
-    ) -> None:
-        self.members = members
-        self.max_rows = max_rows
-        self.threshold = threshold
-        self.random_state = random_state
+    members: Sequence[str | Mapping[str, Any]] = tuple(OWN_MEMBERS)
+    max_rows: int = 10_000
 
     @staticmethod
     def wrapped_detectors(params: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:

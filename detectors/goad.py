@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from occbench.detectors._networks import inputs
 from occbench.detectors._networks.devices import check_device
 from occbench.detectors._numerics.rows import (
     MIN_BLOCK_ROWS,
@@ -15,9 +15,10 @@ from occbench.detectors._numerics.rows import (
     map_blocks,
     tiles,
 )
+from occbench.detectors._numerics.scaling import mean_and_std, scaled
+from occbench.detectors._numerics.sizes import check_sizes
 from occbench.detectors.base import Detector
 from occbench.detectors.registry import register
-from occbench.detectors.thresholds import Threshold
 
 if TYPE_CHECKING:
     from occbench.detectors._networks.goad_network import GOADNetwork
@@ -26,6 +27,7 @@ MOMENTUM = 0.5
 
 
 @register("goad")
+@dataclass(kw_only=True, eq=False, repr=False)
 class GOAD(Detector):
     """Learn to tell which of M random transformations a row went through: anomalies confuse it.
 
@@ -76,42 +78,23 @@ class GOAD(Detector):
     [1, -1]
     """
 
-    def __init__(
-        self,
-        *,
-        n_transformations: int = 256,
-        transformed_size: int = 32,
-        hidden_sizes: Sequence[int] = (8,),
-        triplet_weight: float = 0.1,
-        margin: float = 1.0,
-        form: str = "released",
-        standardise: bool = True,
-        epochs: int = 1,
-        batch_size: int = 64,
-        learning_rate: float = 0.001,
-        device: str = "cpu",
-        threshold: Threshold = 0.05,
-        random_state: Any = None,
-    ) -> None:
-        self.n_transformations = n_transformations
-        self.transformed_size = transformed_size
-        self.hidden_sizes = hidden_sizes
-        self.triplet_weight = triplet_weight
-        self.margin = margin
-        self.form = form
-        self.standardise = standardise
-        self.epochs = epochs
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.device = device
-        self.threshold = threshold
-        self.random_state = random_state
+    n_transformations: int = 256
+    transformed_size: int = 32
+    hidden_sizes: Sequence[int] = (8,)
+    triplet_weight: float = 0.1
+    margin: float = 1.0
+    form: str = "released"
+    standardise: bool = True
+    epochs: int = 1
+    batch_size: int = 64
+    learning_rate: float = 0.001
+    device: str = "cpu"
 
     def _train(self, X: Array, weights: Array, rng: np.random.Generator) -> None:
         self._check_parameters()
         self.origin_, self.unit_ = np.zeros(X.shape[1]), np.ones(X.shape[1])
         if self.standardise:
-            self.origin_, self.unit_ = X.mean(axis=0, dtype=np.float64), inputs.units(X)
+            self.origin_, self.unit_ = mean_and_std(X)
         shape = self.n_transformations, self.transformed_size
         self.matrices_ = rng.standard_normal((*shape, X.shape[1]))
         self.shifts_ = rng.standard_normal(shape) * (self.form == "affine")
@@ -130,9 +113,7 @@ class GOAD(Detector):
         def loss(batch: Array, epoch: int) -> Any:
             # Copies go through the network once. On KDD99 they are most of every batch.
             distinct, counts = np.unique(inverse[batch], return_counts=True)
-            value, centres = classifier.loss(
-                self._rescaled(X[first[distinct]]), counts / len(batch)
-            )
+            value, centres = classifier.loss(self._scaled(X[first[distinct]]), counts / len(batch))
             batch_centres[epoch] += centres.numpy(force=True) / n_batches
             return value
 
@@ -147,13 +128,13 @@ class GOAD(Detector):
         network = self._network()
 
         def score(block: Array) -> Array:
-            return network.log_likelihoods(self._rescaled(block), self.centres_)
+            return network.log_likelihoods(self._scaled(block), self.centres_)
 
         return map_blocks(score, X, self.shifts_.size)
 
     def _mean_codes(self, X: Array) -> Array:
         network = self._network()
-        blocks = (self._rescaled(X[tile]) for tile in tiles(len(X), MIN_BLOCK_ROWS))
+        blocks = (self._scaled(X[tile]) for tile in tiles(len(X), MIN_BLOCK_ROWS))
         return np.sum([network.codes(block).numpy().sum(axis=0) for block in blocks], 0) / len(X)
 
     def _network(self) -> "GOADNetwork":
@@ -164,18 +145,17 @@ class GOAD(Detector):
         matrices, shifts, *trunk = map(torch.tensor, [self.matrices_, self.shifts_, *self.trunk_])
         return GOADNetwork(matrices, shifts, trunk, self.code_leak_)
 
-    def _rescaled(self, X: Array) -> Array:
-        return inputs.rescaled(X, self.origin_, self.unit_)
+    def _scaled(self, X: Array) -> Array:
+        return scaled(X, self.origin_, self.unit_)
 
     def _check_parameters(self) -> None:
         self._require_choice("form", "released", "affine")
-        inputs.check_sizes("hidden_sizes", self.hidden_sizes)
+        check_sizes("hidden_sizes", self.hidden_sizes)
         self._require_positive("n_transformations", "transformed_size", whole=True)
         self._require_positive("epochs", "batch_size", whole=True)
         self._require_positive("learning_rate")
         self._require_positive("triplet_weight", "margin", or_zero=True)
         if self.n_transformations < 2:
             raise ValueError("n_transformations must be at least 2: the task is to tell them apart")
-        if self.standardise not in (True, False):
-            raise ValueError(f"standardise must be true or false, not {self.standardise!r}")
+        self._require_choice("standardise", True, False)
         check_device(self.device)

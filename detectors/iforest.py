@@ -1,6 +1,7 @@
 """The isolation forest of Liu, Ting and Zhou (2008)."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
@@ -10,10 +11,10 @@ from occbench.detectors._numerics.forest import Forest
 from occbench.detectors._numerics.rows import Array
 from occbench.detectors.base import Detector
 from occbench.detectors.registry import register
-from occbench.detectors.thresholds import Threshold
 
 
 @register("iforest")
+@dataclass(kw_only=True, eq=False, repr=False)
 class IForest(Detector):
     """Cut the rows apart at random: an anomaly is alone after few cuts.
 
@@ -50,26 +51,12 @@ class IForest(Detector):
     [1, -1]
     """
 
-    def __init__(
-        self,
-        *,
-        n_estimators: int = 100,
-        max_samples: int | float | str = "auto",
-        contamination: float | str = "auto",
-        max_features: int | float = 1.0,
-        bootstrap: bool = False,
-        n_jobs: int | None = None,
-        threshold: Threshold = 0.05,
-        random_state: Any = None,
-    ) -> None:
-        self.n_estimators = n_estimators
-        self.max_samples = max_samples
-        self.contamination = contamination
-        self.max_features = max_features
-        self.bootstrap = bootstrap
-        self.n_jobs = n_jobs
-        self.threshold = threshold
-        self.random_state = random_state
+    n_estimators: int = 100
+    max_samples: int | float | str = "auto"
+    contamination: float | str = "auto"
+    max_features: int | float = 1.0
+    bootstrap: bool = False
+    n_jobs: int | None = None
 
     def _train(self, X: Array, weights: Array, rng: np.random.Generator) -> None:
         from sklearn.ensemble import IsolationForest

@@ -1,7 +1,7 @@
 """Kernel density estimation with a Gaussian kernel."""
 
 import math
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -16,13 +16,13 @@ from occbench.detectors._numerics.rows import (
 )
 from occbench.detectors.base import Detector
 from occbench.detectors.registry import register
-from occbench.detectors.thresholds import Threshold
 
 TRIED_ROWS, TRIED_PAIRS = 500, 2**23  # The most that a bandwidth is fitted on.
 SETTLED = 0.01  # The relative change in h² at which its iteration stops.
 
 
 @register("kde")
+@dataclass(kw_only=True, eq=False, repr=False)
 class KDE(Detector):
     """The log density of an even mixture of Gaussians, one on each training row.
 
@@ -48,16 +48,7 @@ class KDE(Detector):
     [0.242]
     """
 
-    def __init__(
-        self,
-        *,
-        bandwidth: float | str = "likelihood",
-        threshold: Threshold = 0.05,
-        random_state: Any = None,
-    ) -> None:
-        self.bandwidth = bandwidth
-        self.threshold = threshold
-        self.random_state = random_state
+    bandwidth: float | str = "likelihood"
 
     def _train(self, X: Array, weights: Array, rng: np.random.Generator) -> Array | None:
         first, inverse = distinct_rows(X)

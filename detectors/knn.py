@@ -1,6 +1,6 @@
 """The nearest-neighbour baseline."""
 
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,10 +9,10 @@ from occbench.detectors._numerics.neighbours import nearest
 from occbench.detectors._numerics.rows import Array
 from occbench.detectors.base import Detector
 from occbench.detectors.registry import register
-from occbench.detectors.thresholds import Threshold
 
 
 @register("knn")
+@dataclass(kw_only=True, eq=False, repr=False)
 class KNN(Detector):
     """Minus the mean distance to the k nearest training rows.
 
@@ -29,12 +29,7 @@ class KNN(Detector):
     [-1.5]
     """
 
-    def __init__(
-        self, *, n_neighbors: int = 5, threshold: Threshold = 0.05, random_state: Any = None
-    ) -> None:
-        self.n_neighbors = n_neighbors
-        self.threshold = threshold
-        self.random_state = random_state
+    n_neighbors: int = 5
 
     def _train(self, X: Array, weights: Array, rng: np.random.Generator) -> Array | None:
         self._require_positive("n_neighbors", whole=True)

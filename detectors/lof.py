@@ -1,6 +1,6 @@
 """The local outlier factor of Breunig, Kriegel, Ng and Sander (2000)."""
 
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -8,10 +8,10 @@ from occbench.detectors._numerics.neighbours import NearestNeighbours, nearest
 from occbench.detectors._numerics.rows import Array, distinct_rows
 from occbench.detectors.base import Detector
 from occbench.detectors.registry import register
-from occbench.detectors.thresholds import Threshold
 
 
 @register("lof")
+@dataclass(kw_only=True, eq=False, repr=False)
 class LOF(Detector):
     """Minus how many times denser a row's neighbours lie than the row itself.
 
@@ -45,12 +45,7 @@ class LOF(Detector):
     [-1.0, -3.0]
     """
 
-    def __init__(
-        self, *, n_neighbors: int = 20, threshold: Threshold = 0.05, random_state: Any = None
-    ) -> None:
-        self.n_neighbors = n_neighbors
-        self.threshold = threshold
-        self.random_state = random_state
+    n_neighbors: int = 20
 
     def _train(self, X: Array, weights: Array, rng: np.random.Generator) -> Array:
         self._require_positive("n_neighbors", whole=True)

@@ -1,15 +1,15 @@
 """The one-class support vector machine of Schölkopf and others (2001), with a Gaussian kernel."""
 
-from typing import Any
+from dataclasses import dataclass
 
 from occbench.detectors._numerics.rows import Array
 from occbench.detectors._svm.kernels import Gaussian
 from occbench.detectors._svm.support_vectors import SupportVectorDetector
 from occbench.detectors.registry import register
-from occbench.detectors.thresholds import Threshold
 
 
 @register("ocsvm")
+@dataclass(kw_only=True, eq=False, repr=False)
 class OCSVM(SupportVectorDetector):
     """The plane that best parts the normal rows from the origin in a Gaussian kernel's space.
 
@@ -41,22 +41,10 @@ class OCSVM(SupportVectorDetector):
     [1, -1]
     """
 
-    def __init__(
-        self,
-        *,
-        nu: float = 0.1,
-        gamma: float | str = "scale",
-        tol: float = 1e-4,
-        max_iter: int = 10_000_000,
-        threshold: Threshold = 0.05,
-        random_state: Any = None,
-    ) -> None:
-        self.nu = nu
-        self.gamma = gamma
-        self.tol = tol
-        self.max_iter = max_iter
-        self.threshold = threshold
-        self.random_state = random_state
+    nu: float = 0.1
+    gamma: float | str = "scale"
+    tol: float = 1e-4
+    max_iter: int = 10_000_000
 
     def _kernel(self) -> Gaussian:
         return Gaussian(self.gamma_)

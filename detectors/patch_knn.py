@@ -1,7 +1,7 @@
 """Nearest neighbours among patches, after PatchCore (Roth et al., 2022)."""
 
 import math
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,13 +9,13 @@ from numpy.typing import ArrayLike
 from occbench.detectors._numerics.rows import Array, map_blocks, squared_norms, tiles
 from occbench.detectors.base import Detector
 from occbench.detectors.registry import register
-from occbench.detectors.thresholds import Threshold
 
 SCORED_IN_TRAINING = 64
 FARTHEST = 1e15  # Squares of this are still finite in single precision.
 
 
 @register("patch-knn")
+@dataclass(kw_only=True, eq=False, repr=False)
 class PatchKNN(Detector):
     """Compares each patch of an image with a bounded bank of normal patches.
 
@@ -51,26 +51,13 @@ class PatchKNN(Detector):
     [[[0.0, 0.0], [3.0, 0.0]]]
     """
 
-    def __init__(
-        self,
-        *,
-        bank_size: int = 20_000,
-        worst: float = 0.01,
-        patch_shape: tuple[int, int, int] | None = None,
-        threshold: Threshold = 0.05,
-        random_state: Any = None,
-    ) -> None:
-        self.bank_size = bank_size
-        self.worst = worst
-        self.patch_shape = patch_shape
-        self.threshold = threshold
-        self.random_state = random_state
+    bank_size: int = 20_000
+    worst: float = 0.01
+    patch_shape: tuple[int, int, int] | None = None
 
     def _train(self, X: Array, weights: Array, rng: np.random.Generator) -> Array | None:
         self._require_positive("bank_size", whole=True)
-        self._require_positive("worst")
-        if self.worst > 1:
-            raise ValueError(f"worst must be a share of the patches, not {self.worst!r}")
+        self._require_fraction("worst")
         if self.patch_shape is not None and math.prod(self.patch_shape) != X.shape[1]:
             raise ValueError(f"patch_shape {self.patch_shape} does not fit rows of {X.shape[1]}")
 

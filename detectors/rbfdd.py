@@ -1,21 +1,23 @@
 """The Radial Basis Function Data Descriptor of Bazargani and Mac Namee (2018)."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from occbench.detectors._numerics.rows import Array, map_blocks, rescaled, squared_distances
+from occbench.detectors._numerics.rows import Array, map_blocks, squared_distances
+from occbench.detectors._numerics.scaling import scaled_float32
 from occbench.detectors._numerics.sizes import resolve_width
 from occbench.detectors._rbf import adaptation, rbf
 from occbench.detectors.base import Detector
 from occbench.detectors.registry import register
 from occbench.detectors.sharing import shared, shared_training
-from occbench.detectors.thresholds import Threshold, check_rule, draw_held_out
+from occbench.detectors.thresholds import check_rule, draw_held_out, score_moments
 
 
 @register("rbfdd")
+@dataclass(kw_only=True, eq=False, repr=False)
 class RBFDD(Detector):
     """A network of Gaussian kernels, trained to output 1 on normal rows and to stay compact.
 
@@ -61,34 +63,16 @@ class RBFDD(Detector):
     [1, -1]
     """
 
-    def __init__(
-        self,
-        *,
-        n_kernels: int | float = 10,
-        epochs: int = 20,
-        learning_rate: float = 0.01,
-        beta: float = 0.01,
-        lam: float = 0.01,
-        batch_size: int = 32,
-        rescale: bool = True,
-        memory: int = 500,
-        update_size: int = 100,
-        max_kernels: int | None = None,
-        threshold: Threshold = 0.05,
-        random_state: Any = None,
-    ) -> None:
-        self.n_kernels = n_kernels
-        self.epochs = epochs
-        self.learning_rate = learning_rate
-        self.beta = beta
-        self.lam = lam
-        self.batch_size = batch_size
-        self.rescale = rescale
-        self.memory = memory
-        self.update_size = update_size
-        self.max_kernels = max_kernels
-        self.threshold = threshold
-        self.random_state = random_state
+    n_kernels: int | float = 10
+    epochs: int = 20
+    learning_rate: float = 0.01
+    beta: float = 0.01
+    lam: float = 0.01
+    batch_size: int = 32
+    rescale: bool = True
+    memory: int = 500
+    update_size: int = 100
+    max_kernels: int | None = None
 
     def _train(self, X: Array, weights: Array, rng: np.random.Generator) -> None:
         self._require_positive("epochs", "batch_size", whole=True)
@@ -98,7 +82,7 @@ class RBFDD(Detector):
 
         self.origin_ = X.mean(axis=0, dtype=np.float64)
         self.unit_ = (float(np.ptp(X, axis=0).max()) or 1.0) if self.rescale else 1.0
-        rows = rescaled(X, self.origin_, self.unit_)
+        rows = scaled_float32(X, self.origin_, self.unit_)
         seed = int(rng.integers(2**31))
         centres, spreads = shared(rbf.initial_kernels, rows, n_kernels, seed)
         steps = self.batch_size, self.learning_rate, self.beta, self.lam
@@ -123,8 +107,7 @@ class RBFDD(Detector):
         self._require_positive("memory", "update_size", whole=True)
         if self.update_size < 2:
             raise ValueError("update_size must be at least 2: a row to learn and a row to hold out")
-        if self.max_kernels is not None:
-            self._require_positive("max_kernels", whole=True)
+        self._require_positive("max_kernels", whole=True, or_none=True)
         if not self.__sklearn_is_fitted__():
             return self.fit(X)
         rows = self._validated(X)
@@ -143,12 +126,8 @@ class RBFDD(Detector):
         # Every update changes the scale of the scores, so it is rows that are kept, not scores.
         self.held_out_ = adaptation.latest_held_out(self.held_out_, X[drawn], rule, self.memory)
         scores = self._finite(self._score(self.held_out_))
-        deviations = scores - scores[0]  # Equal scores then have a spread of exactly zero.
-        self.calibration_ = replace(
-            self.calibration_,
-            mean=float(scores[0] + deviations.mean()),
-            std=float(deviations.std()),
-        )
+        mean, std = score_moments(scores)
+        self.calibration_ = replace(self.calibration_, mean=mean, std=std)
         self.calibrate(adaptation.topped_up(scores, self.calibration_.held_out, rule))
         self.n_updates_ += 1
 
@@ -221,4 +200,4 @@ class _RBFDDState:
 
         order = self.rng.permutation(len(X))
         kernels = self.centres, self.spreads, self.weights
-        self.losses.append(run_epoch(X, order, *kernels, batch_size, rate, beta, lam))
+        self.losses.append(run_epoch(X, order, kernels, batch_size, rate, beta, lam))

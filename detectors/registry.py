@@ -29,11 +29,11 @@ Class = TypeVar("Class", bound=type)
 
 ENTRY_POINT_GROUP = "occbench.detectors"
 COMMON_PARAMETERS = ("threshold", "random_state")
-# These read no files and remember nothing between fits, so they may share a process and a fit.
-BUILT_IN = frozenset(
-    {"aen", "deep-rbfdd", "deep-svdd", "dte", "dwsvdd", "ebfdd", "ensemble", "goad", "iforest"}
-    | {"kde", "knn", "lof", "ocsvm", "patch-knn", "rbfdd", "svdd"}
-)
+BUILT_IN: frozenset[str] = frozenset()
+"""The detectors that the package's ``__init__`` imports, which a file added to the folder is not.
+
+They read no files and remember nothing between fits, so they may share a process and a fit.
+"""
 
 _registered: dict[str, type] = {}
 _files: WeakKeyDictionary[type, Path | None] = WeakKeyDictionary()
@@ -63,6 +63,12 @@ def register(name: str) -> Callable[[Class], Class]:
         return kind
 
     return add
+
+
+def mark_built_in() -> None:
+    """Take the detectors that are registered so far as `BUILT_IN`."""
+    global BUILT_IN
+    BUILT_IN = frozenset(_registered)
 
 
 def load_plugin(path: str | Path) -> None:

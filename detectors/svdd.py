@@ -1,15 +1,15 @@
 """Support vector data description, of Tax and Duin (2004)."""
 
-from typing import Any
+from dataclasses import dataclass
 
 from occbench.detectors._numerics.rows import Array
 from occbench.detectors._svm.kernels import Gaussian, Polynomial
 from occbench.detectors._svm.support_vectors import SupportVectorDetector
 from occbench.detectors.registry import register
-from occbench.detectors.thresholds import Threshold
 
 
 @register("svdd")
+@dataclass(kw_only=True, eq=False, repr=False)
 class SVDD(SupportVectorDetector):
     """The smallest sphere in a kernel's space that holds most of the normal rows.
 
@@ -38,30 +38,14 @@ class SVDD(SupportVectorDetector):
     25.0
     """
 
-    def __init__(
-        self,
-        *,
-        nu: float = 0.1,
-        C: float | None = None,
-        kernel: str = "rbf",
-        gamma: float | str = "scale",
-        degree: int = 3,
-        coef0: float = 1.0,
-        tol: float = 1e-4,
-        max_iter: int = 10_000_000,
-        threshold: Threshold = 0.05,
-        random_state: Any = None,
-    ) -> None:
-        self.nu = nu
-        self.C = C
-        self.kernel = kernel
-        self.gamma = gamma
-        self.degree = degree
-        self.coef0 = coef0
-        self.tol = tol
-        self.max_iter = max_iter
-        self.threshold = threshold
-        self.random_state = random_state
+    nu: float = 0.1
+    C: float | None = None
+    kernel: str = "rbf"
+    gamma: float | str = "scale"
+    degree: int = 3
+    coef0: float = 1.0
+    tol: float = 1e-4
+    max_iter: int = 10_000_000
 
     def _kernel(self) -> Gaussian | Polynomial:
         self._require_choice("kernel", "rbf", "linear", "poly")

@@ -71,6 +71,14 @@ def rate_shortfall(rate: float, held_out: int) -> str | None:
     )
 
 
+def score_moments(scores: Array, weights: Array | None = None) -> tuple[float, float]:
+    """Return the mean and the standard deviation, which is exactly zero for equal scores."""
+    deviations = scores - scores[0]
+    shift = np.average(deviations, weights=weights)
+    variance = np.average((deviations - shift) ** 2, weights=weights)
+    return float(scores[0] + shift), float(np.sqrt(variance))
+
+
 @dataclass(frozen=True)
 class Calibration:
     """All that any rule needs to know about one fit, so that a new rule needs no refit."""

@@ -7,14 +7,14 @@ import numpy as np
 
 from occbench.benchmarks.training.train import Trained
 from occbench.detectors._numerics.rows import Array, squared_norms
+from occbench.detectors.attribution import occlusion, optional_method
 
 MOST_NAMED = 3
 LEAST_SHARE = 0.1
 
 
 def method(trained: Trained, name: str) -> Callable[[Array], Any] | None:
-    """An optional method of the detector, or of the estimator that it adapts."""
-    return getattr(getattr(trained.detector, "estimator_", trained.detector), name, None)
+    return optional_method(trained.detector, name)
 
 
 def parts(trained: Trained, X: Array, typical: Array) -> Array:
@@ -29,19 +29,12 @@ def parts(trained: Trained, X: Array, typical: Array) -> Array:
             )
         np.add.at((found := np.zeros(X.shape)).T, sources, given.T)
     else:
-        found = _occlusion(trained, X, typical)
+        found = occlusion(trained.score_samples, X, typical)
     found = found.clip(min=0)
     # Where a score has saturated, no single column moves it.
     if (is_stuck := ~(found.sum(axis=1) > 0)).any():
         found[is_stuck] = _departures(trained, X[is_stuck], typical)
     return found
-
-
-def _occlusion(trained: Trained, X: Array, typical: Array) -> Array:
-    """How much more normal each row scores with one column at a time made typical."""
-    scores, places = trained.score_samples(X), np.arange(X.shape[1])
-    mended = (np.where(places == at, typical, X) for at in places)
-    return np.column_stack([trained.score_samples(rows) - scores for rows in mended])
 
 
 def _departures(trained: Trained, X: Array, typical: Array) -> Array:

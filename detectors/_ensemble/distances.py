@@ -31,10 +31,7 @@ class NeighbourDistance:
     isolations: Array
     penalties: Array
     """Added to the distance to each point. A remote one may be an anomaly, and vouches for less."""
-
-    @property
-    def weights(self) -> list[float]:
-        return [1.5, 1]
+    weights = (1.5, 1)
 
     @classmethod
     def fit(cls, sample: ScaledRows, rng: np.random.Generator) -> tuple[Self, Array]:
@@ -64,10 +61,7 @@ class WhitenedDistance:
     whitener: Array
     points: Array
     floor: float
-
-    @property
-    def weights(self) -> list[float]:
-        return [1]
+    weights = (1,)
 
     @classmethod
     def fit(cls, sample: ScaledRows, rng: np.random.Generator) -> tuple[Self, Array]:

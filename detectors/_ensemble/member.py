@@ -1,5 +1,6 @@
 """What the ensemble asks of a member."""
 
+from collections.abc import Sequence
 from typing import Protocol
 
 from occbench.detectors._ensemble.scaler import ScaledRows
@@ -10,7 +11,7 @@ class Member(Protocol):
     """A fitted member. Its ``fit`` returns it with the sample's oddness, each row as if unseen."""
 
     @property
-    def weights(self) -> list[float]:
+    def weights(self) -> Sequence[float]:
         """One for each series of scores that it gives."""
 
     def anomaly_scores(self, rows: ScaledRows) -> Array:

@@ -6,8 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from occbench.detectors._numerics.rows import Array
-
-FARTHEST = 1e12  # In standard deviations. Sums of these are finite in single precision.
+from occbench.detectors._numerics.scaling import FARTHEST, median_where_constant, min_mean_max
 
 
 class ScaledRows(NamedTuple):
@@ -34,13 +33,10 @@ class Scaler:
     @classmethod
     def of(cls, sample: Array) -> Self:
         sample = sample.astype(np.float64)
-        lowest, highest = sample.min(axis=0), sample.max(axis=0)
+        lowest, origin, highest = min_mean_max(sample)
         varying = highest > lowest
-        origin = sample.mean(axis=0).clip(lowest, highest)
         span = np.where(varying, highest - lowest, 1)  # Dividing first keeps the squares finite.
-        deviations = span * ((sample - origin) / span).std(axis=0)
-        # A constant column has no scale of its own, and takes the typical one.
-        deviations[~varying] = np.median(deviations[varying]) if varying.any() else 1
+        deviations = median_where_constant(span * ((sample - origin) / span).std(axis=0), varying)
         return cls(origin, deviations, np.sort(_standard(sample, origin, deviations), axis=1))
 
     def transform(self, X: Array) -> ScaledRows:

@@ -7,6 +7,7 @@ import numpy as np
 
 from occbench.detectors._ensemble.scaler import ScaledRows
 from occbench.detectors._numerics.rows import Array
+from occbench.detectors.attribution import occlusion, optional_method
 from occbench.detectors.base import Detector
 from occbench.detectors.registry import create
 
@@ -19,10 +20,7 @@ class WrappedDetector:
     typical: Array
     middle: float
     spread: float
-
-    @property
-    def weights(self) -> list[float]:
-        return [1]
+    weights = (1,)
 
     @classmethod
     def fit(
@@ -45,12 +43,10 @@ class WrappedDetector:
         return self._anomaly_scores(self.detector.score_samples(rows.given))
 
     def attribution(self, rows: ScaledRows) -> Array:
-        """Its own explanation, or else how much a typical value in each column would mend."""
-        X, score = rows.given, self.detector.score_samples
-        if explain := getattr(getattr(self.detector, "estimator_", self.detector), "explain", None):
-            return np.asarray(explain(X)).clip(min=0)
-        mended = [score(np.where(one, self.typical, X)) for one in np.eye(X.shape[1], dtype=bool)]
-        return (np.array(mended) - score(X)).clip(min=0).T
+        """The detector's own explanation, or else occlusion."""
+        if explain := optional_method(self.detector, "explain"):
+            return np.asarray(explain(rows.given)).clip(min=0)
+        return occlusion(self.detector.score_samples, rows.given, self.typical).clip(min=0)
 
     def _anomaly_scores(self, scores: Array) -> Array:
         """Scores of any size grow like the other members' logs."""

@@ -9,13 +9,13 @@ from typing import Any
 
 import numba
 import numpy as np
-from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic
 
 from occbench.detectors._numerics.jit import compiled, f32
 from occbench.detectors._numerics.products import TILE_COLUMNS
 from occbench.detectors._numerics.rows import Array
+from occbench.detectors._numerics.vectors import VectorCode
 
 # A tile's sums stay in the vector registers, of which AVX-512 has 32 and others 16.
 LANES = TILE_COLUMNS // 2
@@ -116,48 +116,6 @@ def _taps(padded: Array, side: int) -> Array:
     )
 
 
-class _Tile:
-    """Writes a tile's loop in LLVM's own language, because numba has no vector type for sums."""
-
-    def __init__(self, context: Any, builder: Any, signature: Any, arguments: Any, width: int):
-        self.context, self.builder = context, builder
-        self.zeros = ir.Constant(ir.VectorType(ir.FloatType(), width), None)
-        self.arrays = [
-            (kind, context.make_array(kind)(context, builder, value))
-            for kind, value in zip(signature.args[:4], arguments, strict=False)
-        ]
-
-    def size(self, array: Any, axis: int) -> Any:
-        return self.builder.extract_value(array[1].shape, axis)
-
-    def indices(self, first: Any, count: int, limit: Any = None) -> list[Any]:
-        """Those from ``first`` on. Any that would reach ``limit`` repeat the first."""
-        indices = [self.builder.add(first, first.type(offset)) for offset in range(count)]
-        if limit is None:
-            return indices
-        return [
-            self.builder.select(self.builder.icmp_signed("<", i, limit), i, first) for i in indices
-        ]
-
-    def item(self, array: Any, *place: Any) -> Any:
-        return cgutils.get_item_pointer(self.context, self.builder, array[0], array[1], place)
-
-    def strip(self, array: Any, *place: Any) -> Any:
-        return self.builder.bitcast(self.item(array, *place), self.zeros.type.as_pointer())
-
-    def load(self, pointer: Any) -> Any:
-        return self.builder.load(pointer, align=4)
-
-    def everywhere(self, value: Any) -> Any:
-        first = self.builder.insert_element(self.zeros, value, ir.IntType(32)(0))
-        lanes = ir.Constant(ir.VectorType(ir.IntType(32), self.zeros.type.count), None)
-        return self.builder.shuffle_vector(first, first, lanes)
-
-    def add_product(self, total: Any, a: Any, b: Any) -> None:
-        product = self.builder.fmul(a, b, flags=["contract"])
-        self.builder.store(self.builder.fadd(self.load(total), product, flags=["contract"]), total)
-
-
 @intrinsic
 def _response_tile(
     _context: Any, source: Any, taps: Any, weights: Any, lines: Any, _f: Any, _y: Any, _i: Any
@@ -165,18 +123,17 @@ def _response_tile(
     """For a few filters f and places i, lines[f, y, i] = Σ_t weights[f, t]·source[taps[t] + i]."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        tile = _Tile(context, builder, signature, arguments, TILE_LENGTH)
-        (source, taps, weights, lines), (first, y, start) = tile.arrays, arguments[4:]
-        rows = tile.indices(first, TILE_FILTERS, tile.size(lines, 0))
-        sums = [cgutils.alloca_once_value(builder, tile.zeros) for _ in rows]
-        with cgutils.for_range(builder, tile.size(taps, 0)) as loop:
-            place = builder.add(tile.load(tile.item(taps, loop.index)), start)
-            values = tile.load(tile.strip(source, place))
+        code = VectorCode(context, builder, signature, arguments, TILE_LENGTH)
+        source, taps, weights, lines, first, y, start = code.arguments
+        rows = code.indices(first, TILE_FILTERS, code.size(lines, 0))
+        sums = [cgutils.alloca_once_value(builder, code.zeros) for _ in rows]
+        with cgutils.for_range(builder, code.size(taps, 0)) as loop:
+            place = builder.add(code.load(code.item(taps, loop.index)), start)
+            values = code.load(code.vector(source, place))
             for row, total in zip(rows, sums, strict=True):
-                weight = tile.load(tile.item(weights, row, loop.index))
-                tile.add_product(total, tile.everywhere(weight), values)
+                code.add_product(total, code.broadcast(weights, row, loop.index), values)
         for row, total in zip(rows, sums, strict=True):
-            builder.store(tile.load(total), tile.strip(lines, row, y, start), align=4)
+            builder.store(code.load(total), code.vector(lines, row, y, start), align=4)
 
     return numba.void(source, taps, weights, lines, *[numba.intp] * 3), generate
 
@@ -188,27 +145,27 @@ def _gradient_tile(
     """For a few filters f and taps t, add lines[f, y, i]·source[taps[t] + i] to sums[f, t]."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        tile = _Tile(context, builder, signature, arguments, LANES)
-        (source, taps, sums, lines), (first, y, tap) = tile.arrays, arguments[4:]
-        rows = tile.indices(first, TILE_FILTERS, tile.size(lines, 0))
+        code = VectorCode(context, builder, signature, arguments, LANES)
+        source, taps, sums, lines, first, y, tap = code.arguments
+        rows = code.indices(first, TILE_FILTERS, code.size(lines, 0))
         starts = [
-            tile.load(tile.item(taps, each))
-            for each in tile.indices(tap, TILE_TAPS, tile.size(taps, 0))
+            code.load(code.item(taps, each))
+            for each in code.indices(tap, TILE_TAPS, code.size(taps, 0))
         ]
         homes = [
-            tile.strip(sums, row, column, y.type(0))
-            for column in tile.indices(tap, TILE_TAPS)
-            for row in tile.indices(first, TILE_FILTERS)
+            code.vector(sums, row, column, y.type(0))
+            for column in code.indices(tap, TILE_TAPS)
+            for row in code.indices(first, TILE_FILTERS)
         ]
-        totals = [cgutils.alloca_once_value(builder, tile.load(home)) for home in homes]
-        with cgutils.for_range(builder, builder.udiv(tile.size(lines, 2), y.type(LANES))) as loop:
+        totals = [cgutils.alloca_once_value(builder, code.load(home)) for home in homes]
+        with cgutils.for_range(builder, builder.udiv(code.size(lines, 2), y.type(LANES))) as loop:
             i, targets = builder.mul(loop.index, y.type(LANES)), iter(totals)
-            errors = [tile.load(tile.strip(lines, row, y, i)) for row in rows]
+            errors = [code.load(code.vector(lines, row, y, i)) for row in rows]
             for start in starts:
-                values = tile.load(tile.strip(source, builder.add(start, i)))
+                values = code.load(code.vector(source, builder.add(start, i)))
                 for error in errors:
-                    tile.add_product(next(targets), error, values)
+                    code.add_product(next(targets), error, values)
         for home, total in zip(homes, totals, strict=True):
-            builder.store(tile.load(total), home, align=4)
+            builder.store(code.load(total), home, align=4)
 
     return numba.void(source, taps, sums, lines, *[numba.intp] * 3), generate

@@ -13,6 +13,7 @@ from occbench.detectors._networks.deep_rbfdd_network import (
     initial_decoder,
     initial_encoder,
 )
+from occbench.detectors._networks.descent import arrays, tensor
 from occbench.detectors._numerics.rows import MIN_BLOCK_ROWS, Array
 from occbench.detectors._rbf import rbf
 
@@ -112,8 +113,7 @@ class Training:
         *hidden, weights, biases = network.encoder
         encoder = [*hidden, weights / std[:, None], (biases - mean) / std]
         kernels = [network.centres, network.log_spreads.exp(), network.log_weights.exp()]
-        parts = encoder, network.decoder, kernels
-        return [[tensor.double().numpy(force=True) for tensor in part] for part in parts]
+        return [arrays(part) for part in (encoder, network.decoder, kernels)]
 
     def _sample_codes(self, network: DeepRBFDDNetwork) -> Tensor:
         sample = self.rng.permutation(len(self.X))[:SAMPLE_ROWS]
@@ -124,7 +124,7 @@ class Training:
         return self._tensor((self.X[indices] - self.origin) / self.unit)
 
     def _tensor(self, values: Array) -> Tensor:
-        return torch.tensor(values, dtype=torch.float32, device=self.device)
+        return tensor(values, self.device)
 
 
 def _outputs(network: DeepRBFDDNetwork, codes: Tensor, residuals: Tensor) -> Tensor:

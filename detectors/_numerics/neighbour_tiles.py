@@ -9,6 +9,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from occbench.detectors._numerics.products import TILE_COLUMNS
+from occbench.detectors._numerics.vectors import VectorCode
 
 STRIP, PANEL = 6, TILE_COLUMNS  # Their sums take twelve registers.
 
@@ -38,39 +39,22 @@ def close_pairs(
 
 
 def _generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    # This is LLVM's own language, because numba has no vector type to keep the sums in.
-    values = [
-        context.make_array(kind)(context, builder, value) if hasattr(kind, "ndim") else value
-        for kind, value in zip(signature.args, arguments, strict=True)
-    ]
-    rows, row_halves, row_limits, top, panels, halves, limits, left, limits_left, masks = values
-    vector, bits = ir.VectorType(ir.FloatType(), PANEL), ir.IntType(PANEL)
-    first_lane_everywhere = ir.Constant(ir.VectorType(ir.IntType(32), PANEL), None)
-    width = builder.extract_value(rows.shape, 1)
-
-    def along(array: Any, place: Any) -> Any:
-        pointer = builder.bitcast(builder.gep(array.data, [place]), vector.as_pointer())
-        return builder.load(pointer, align=4)
-
-    def repeated(array: Any, place: Any) -> Any:
-        value = builder.load(builder.gep(array.data, [place]))
-        lanes = builder.insert_element(ir.Constant(vector, None), value, ir.IntType(32)(0))
-        return builder.shuffle_vector(lanes, lanes, first_lane_everywhere)
-
-    strip = [builder.add(top, top.type(offset)) for offset in range(STRIP)]
-    starts = [builder.fadd(along(halves, left), repeated(row_halves, row)) for row in strip]
+    code = VectorCode(context, builder, signature, arguments, PANEL)
+    rows, row_halves, row_limits, top = code.arguments[:4]
+    panels, halves, limits, left, limits_left, masks = code.arguments[4:]
+    bits, width, strip = ir.IntType(PANEL), code.size(rows, 1), code.indices(top, STRIP)
+    point_halves = code.load(code.vector(halves, left))
+    starts = [builder.fadd(point_halves, code.broadcast(row_halves, row)) for row in strip]
     sums = [cgutils.alloca_once_value(builder, start) for start in starts]
     with cgutils.for_range(builder, width) as loop:
         place = builder.add(builder.mul(left, width), builder.mul(loop.index, left.type(PANEL)))
-        y = along(panels, place)
+        y = code.load(code.vector(panels, place))
         for row, total in zip(strip, sums, strict=True):
-            x = repeated(rows, builder.add(builder.mul(row, width), loop.index))
-            product = builder.fmul(x, y, flags=["contract"])
-            builder.store(builder.fsub(builder.load(total), product, flags=["contract"]), total)
+            code.add_product(total, code.broadcast(rows, row, loop.index), y, subtract=True)
 
     close = []
     for row, total in zip(strip, sums, strict=True):
-        one, other = repeated(row_limits, row), along(limits, limits_left)
+        one, other = code.broadcast(row_limits, row), code.load(code.vector(limits, limits_left))
         limit = builder.select(builder.fcmp_ordered(">", other, one), other, one)
         close.append(builder.fcmp_unordered("<=", builder.load(total), limit))
     any_close = builder.icmp_unsigned(
@@ -79,5 +63,5 @@ def _generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any
     with builder.if_then(any_close, likely=False):
         for offset, lanes in enumerate(close):
             mask = builder.zext(builder.bitcast(lanes, bits), ir.IntType(64))
-            builder.store(mask, builder.gep(masks.data, [top.type(offset)]))
+            builder.store(mask, code.item(masks, top.type(offset)))
     return any_close

@@ -8,12 +8,12 @@ from typing import Any
 
 import numba
 import numpy as np
-from llvmlite import ir
 from numba.core import cgutils
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
 from occbench.detectors._numerics.rows import Array
+from occbench.detectors._numerics.vectors import VectorCode
 
 # A tile is two vectors wide, and takes half of the vector registers.
 _FEATURES = cpu_target.target_context.codegen().magic_tuple()[-1]
@@ -54,32 +54,13 @@ def _tile(_context: Any, A: Any, B: Any, out: Any, _row: Any, _column: Any) -> A
 
 
 def _generate_tile(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-    # This is LLVM's own language, because numba has no vector type to keep the sums in.
-    A, B, out = (
-        (kind, context.make_array(kind)(context, builder, value))
-        for kind, value in zip(signature.args[:3], arguments[:3], strict=True)
-    )
-    first_row, column = arguments[3:]
-    vector = ir.VectorType(ir.FloatType(), TILE_COLUMNS)
-    zeros = ir.Constant(vector, None)
-    first_lane_everywhere = ir.Constant(ir.VectorType(ir.IntType(32), TILE_COLUMNS), None)
-
-    def item(matrix: Any, *place: Any) -> Any:
-        kind, array = matrix
-        return cgutils.get_item_pointer(context, builder, kind, array, place)
-
-    def strip(matrix: Any, row: Any) -> Any:
-        return builder.bitcast(item(matrix, row, column), vector.as_pointer())
-
-    rows = [builder.add(first_row, first_row.type(offset)) for offset in range(TILE_ROWS)]
-    sums = [cgutils.alloca_once_value(builder, zeros) for _ in rows]
-    with cgutils.for_range(builder, builder.extract_value(B[1].shape, 0)) as loop:
-        b = builder.load(strip(B, loop.index), align=4)
+    code = VectorCode(context, builder, signature, arguments, TILE_COLUMNS)
+    A, B, out, first_row, column = code.arguments
+    rows = code.indices(first_row, TILE_ROWS)
+    sums = [cgutils.alloca_once_value(builder, code.zeros) for _ in rows]
+    with cgutils.for_range(builder, code.size(B, 0)) as loop:
+        b = code.load(code.vector(B, loop.index, column))
         for row, total in zip(rows, sums, strict=True):
-            a = builder.load(item(A, row, loop.index))
-            a = builder.insert_element(zeros, a, ir.IntType(32)(0))
-            a = builder.shuffle_vector(a, a, first_lane_everywhere)
-            product = builder.fmul(a, b, flags=["contract"])
-            builder.store(builder.fadd(builder.load(total), product, flags=["contract"]), total)
+            code.add_product(total, code.broadcast(A, row, loop.index), b)
     for row, total in zip(rows, sums, strict=True):
-        builder.store(builder.load(total), strip(out, row), align=4)
+        builder.store(code.load(total), code.vector(out, row, column), align=4)

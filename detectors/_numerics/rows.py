@@ -57,14 +57,6 @@ def squared_distances(A: Array, B: Array) -> Array:
     return np.maximum(distances, 0, out=distances)
 
 
-def rescaled(X: Array, origin: Array, unit: float) -> Array:
-    """Return (X − origin) / unit in float32, with no other copy of the rows on the way."""
-    rows = np.empty(X.shape, dtype=np.float32)
-    blocks = tiles(len(X), 1 + BLOCK_VALUES // X.shape[1])
-    in_threads(lambda block: np.divide(X[block] - origin, unit, out=rows[block]), blocks)
-    return rows
-
-
 def map_blocks(function: Callable[[Array], Array], X: Array, width: int = 0) -> Array:
     """Apply ``function`` to blocks of rows and join the results, on as many cores as BLAS may use.
 

@@ -48,10 +48,10 @@ def descended(
     """Take the steps that training takes, once through ``X``."""
     from occbench.detectors._rbf.rbfdd_steps import run_epoch
 
-    trained = [v.astype(np.float32) for v in (kernels.centres, kernels.spreads, kernels.weights)]
-    centres, spreads, weights = trained
-    rows, order = X.astype(np.float32), np.arange(len(X))
-    run_epoch(rows, order, centres, spreads, weights, batch_size, rate, beta, lam)
+    centres, spreads, weights = trained = tuple(
+        each.astype(np.float32) for each in (kernels.centres, kernels.spreads, kernels.weights)
+    )
+    run_epoch(X.astype(np.float32), np.arange(len(X)), trained, batch_size, rate, beta, lam)
     return replace(kernels, centres=centres, spreads=spreads, weights=weights)
 
 

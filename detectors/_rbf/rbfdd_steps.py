@@ -1,5 +1,7 @@
 """RBFDD's gradient steps, compiled. The tests hold them to PyTorch's autograd."""
 
+from typing import Any
+
 import numpy as np
 
 from occbench.detectors._numerics.jit import compiled, exp, f32
@@ -12,38 +14,20 @@ _GROUP = 16  # The centres that move together, while their gradient is still in 
 
 
 def run_epoch(
-    X: Array,
-    order: Array,
-    centres: Array,
-    spreads: Array,
-    weights: Array,
-    batch_size: int,
-    rate: float,
-    beta: float,
-    lam: float,
+    X: Array, order: Array, kernels: tuple[Array, ...], batch_size: int, *rates: float
 ) -> float:
-    """Take one step for each batch of ``X[order]``, changing the float32 kernels in place.
+    """Take one step for each batch of ``X[order]``, and return the mean of ½(1 − y)².
 
-    Return the mean of ½(1 − y)² along the way.
+    ``kernels`` are the centres, spreads and weights in float32, and change in place. ``rates`` are
+    the learning rate, β and λ.
     """
-    constants = f32(rate), f32(beta), f32(lam), f32(GAIN), f32(SLOPE)
-    return _run_epoch(X, order, centres, spreads, weights, batch_size, *constants)
+    return _run_epoch(X, order, kernels, batch_size, tuple(map(f32, (*rates, GAIN, SLOPE))))
 
 
 @compiled
-def _run_epoch(
-    X: Array,
-    order: Array,
-    centres: Array,
-    spreads: Array,
-    weights: Array,
-    batch_size: int,
-    rate: np.float32,
-    beta: np.float32,
-    lam: np.float32,
-    gain: np.float32,
-    slope: np.float32,
-) -> float:
+def _run_epoch(X: Array, order: Array, kernels: Any, batch_size: int, constants: Any) -> float:
+    centres, spreads, weights = kernels
+    rate, beta, lam, gain, slope = constants
     n_kernels, n_features = centres.shape
     batch = np.empty((batch_size, n_features), f32)
     row_norms = np.empty(batch_size, f32)

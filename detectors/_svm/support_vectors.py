@@ -10,7 +10,13 @@ from scipy.special import softmax
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_array
 
-from occbench.detectors._numerics.rows import Array, distinct_rows, map_blocks, squared_distances
+from occbench.detectors._numerics.rows import (
+    Array,
+    distinct_rows,
+    map_blocks,
+    squared_distances,
+    squared_norms,
+)
 from occbench.detectors._svm.kernels import Gaussian, Polynomial
 from occbench.detectors._svm.solver import solve
 from occbench.detectors.base import Detector, row_counts
@@ -46,9 +52,7 @@ class SupportVectorDetector(Detector):
         return np.ones(len(rows))
 
     def _upper_bounds(self, weights: Array) -> Array:
-        self._require_positive("nu")
-        if self.nu > 1:
-            raise ValueError(f"nu must be at most 1, not {self.nu!r}")
+        self._require_fraction("nu")
         return weights / weights.sum() / self.nu
 
     def fit(self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None) -> Self:
@@ -110,7 +114,7 @@ class SupportVectorDetector(Detector):
         if self.gamma != "scale":
             self._require_positive("gamma")
             return float(self.gamma)
-        variance = np.average(np.einsum("ij,ij->i", centred, centred), weights=mass)
+        variance = np.average(squared_norms(centred), weights=mass)
         return 1 / float(variance or 1)
 
     def _similarities(self, X: Array) -> Array:

@@ -30,8 +30,8 @@ class Mine:
 PLUGIN = 'from occbench.detectors import register\n\n@register("mine")' + CLASS
 USE = """
 import sys
-from occbench.detectors import available, create
-assert "mine" in available()
+from occbench.detectors import available, create, registry
+assert "mine" in available().keys() - registry.BUILT_IN and "knn" in registry.BUILT_IN
 print(create("mine", threshold="mean-std").fit([[0], [2]]).score_samples([[4]]))
 print({"torch", "numba"} & set(sys.modules))
 """
