@@ -14,7 +14,7 @@ from occbench.detectors.third_party import is_pyod
 
 @dataclass(eq=False, repr=False)
 class Adapter(Detector):
-    """Gives a scikit-learn, PyOD or home-made estimator occbench's sign and thresholds.
+    """Wraps a third-party estimator, to give it occbench's sign of scores and its thresholds.
 
     Parameters
     ----------
@@ -25,7 +25,7 @@ class Adapter(Detector):
     """
 
     estimator: Any
-    _merges_copies = False  # The estimator gets the very batch that its caller gave.
+    _merges_copies = False  # The estimator gets the whole batch, since it may be transductive.
 
     @property
     def loss_curve_(self) -> Any:

@@ -1,4 +1,4 @@
-"""An autoencoder with one hidden layer, the RBFDD paper's neural baseline."""
+"""The autoencoder network (AEN): one hidden layer, as in Bazargani and Mac Namee (2018)."""
 
 import math
 from collections.abc import Callable
@@ -25,7 +25,7 @@ ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
 @register("aen")
 @dataclass(kw_only=True, eq=False, repr=False)
 class AEN(Detector):
-    """An autoencoder that learns to rebuild normal rows, and fails to rebuild others.
+    """An autoencoder that learns to reconstruct normal rows, and fails on others.
 
     With hidden activation f and output activation g::
 
@@ -121,8 +121,8 @@ class AEN(Detector):
         def errors(block: Array) -> Array:
             rows = (block - self.origin_) / self.unit_
             code = ACTIVATIONS[self.hidden_activation](rows @ encoder[:-1] + encoder[-1])
-            rebuilt = ACTIVATIONS[self.output_activation](code @ decoder[:-1] + decoder[-1])
-            return reduce((rebuilt - rows) ** 2)
+            reconstructed = ACTIVATIONS[self.output_activation](code @ decoder[:-1] + decoder[-1])
+            return reduce((reconstructed - rows) ** 2)
 
         return map_blocks(errors, X, len(decoder)) * self.unit_**2
 
@@ -137,7 +137,7 @@ class AEN(Detector):
 
 @dataclass
 class _AENState:
-    """Where training has got to. Each layer is stacked on Adam's two moments."""
+    """The state of training. Each layer is stacked with Adam's two moments."""
 
     encoder: Array
     decoder: Array

@@ -29,15 +29,15 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
     ----------
     threshold : float, "mean-std" or "native"
         A float is a false-alarm rate, calibrated on a fifth of the rows, which training does not
-        see. "mean-std" cuts one standard deviation below the mean training score, and "native" at
-        the method's own boundary; both train on every row.
+        see (split conformal calibration). "mean-std" is one standard deviation below the mean
+        training score, and "native" is the method's own boundary; both train on every row.
 
     Attributes
     ----------
     offset_ : float
-        The cut: a row that scores lower is anomalous.
+        The threshold: a row that scores lower is anomalous.
     calibration_ : Calibration
-        Gives the cut for other rules.
+        Gives the threshold for other rules.
     """
 
     threshold: Threshold = 0.05
@@ -47,7 +47,7 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
 
     @abstractmethod
     def _train(self, X: Array, weights: Array, rng: np.random.Generator) -> Array | None:
-        """Learn from ``X``, and return its scores if they come for free.
+        """Learn from ``X``, and return its scores if training has already computed them.
 
         ``weights`` are all 1 unless the subclass's ``fit`` takes ``sample_weight``.
         """
@@ -75,7 +75,7 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
         return self._fit(rows, np.ones(len(rows)))
 
     def new_generator(self) -> np.random.Generator:
-        """Return the source of all that is random in one fit."""
+        """Return the generator for every random draw in one fit."""
         return np.random.default_rng(check_random_state(self.random_state).randint(2**31))
 
     def fit_uncalibrated(self, X: ArrayLike, rng: np.random.Generator) -> Self:
@@ -95,7 +95,7 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
         return self._checked_scores(self._validated(X))
 
     def decision_function(self, X: ArrayLike) -> Array:
-        """Return the scores less the cut; negative is anomalous."""
+        """Return the scores minus the threshold; negative is anomalous."""
         return self.score_samples(X) - self.offset_
 
     def predict(self, X: ArrayLike) -> Array:
@@ -131,7 +131,7 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
         if np.ptp(scores) == 0 and np.count_nonzero(np.bincount(distinct_rows(X)[1]) == 1) > 2:
             raise ValueError(
                 f"{self._name()} gave every training row the same score, so it learned nothing; "
-                "check its parameters against the scale of the data"
+                "check its hyperparameters against the scale of the data"
             )
 
         self.calibration_ = Calibration(
@@ -146,7 +146,7 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
         rows = X
         if self._merges_copies:
             first, inverse = distinct_rows(X)
-            rows = X if len(first) > 0.95 * len(X) else X[first]  # A few copies do not pay for it.
+            rows = X if len(first) > 0.95 * len(X) else X[first]  # Too few copies to save time.
         scores = self._finite(self._score(rows))
         if scores.shape != (len(rows),):
             raise ValueError(

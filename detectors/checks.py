@@ -21,11 +21,11 @@ CLEAR_AUC = 0.7  # The anomalies are so far out that a working detector comes cl
 class CheckResult:
     requirement: str
     problem: str | None
-    """None if the promise is kept."""
+    """None if the requirement is met."""
 
 
 def check_detector(name: str) -> list[CheckResult]:
-    """Test each promise, with default parameters. If it cannot fit and score, that is all."""
+    """Test each requirement at the default hyperparameters. A failure to fit ends the checks."""
     kind = detector_class(name)
     try:
         probe = _Probe(name)
@@ -97,7 +97,7 @@ def _independence(probe: _Probe) -> str | None:
 
 
 def _awkward_rows(probe: _Probe) -> None:
-    """The images and KDD have all three, and the base class refuses any score that they spoil."""
+    """Try float32, repeated rows and a constant column. A score that is not finite raises."""
     train, test = (
         np.pad(X, ((0, 0), (0, 1))).astype(np.float32) for X in (probe.train, probe.test)
     )

@@ -1,4 +1,4 @@
-"""RBFDD on a learned code: an encoder and the kernels, trained together."""
+"""The Radial Basis Function Data Descriptor (RBFDD), trained together with an encoder."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -24,17 +24,17 @@ if TYPE_CHECKING:
 class DeepRBFDD(Detector):
     """RBFDD's kernels on top of an encoder, with a guard against collapse.
 
-    The encoder gives a row x its code c, and the decoder rebuilds x̂ from that. With ⟨·⟩ the mean
-    over a vector's entries::
+    The encoder gives a row x its code c, and the decoder reconstructs x̂ from that. With ⟨·⟩ the
+    mean over a vector's entries::
 
-        r   = ⟨(x − x̂)²⟩                                      what the code leaves out
+        r   = ⟨(x − x̂)²⟩                                      the reconstruction error
         p_h = exp(−(⟨(c − m_h)²⟩ + r) / 2s_h²)
         y   = 1.7159·tanh(⅔ Σ w_h p_h)
         E   = mean ½(1 − y)² + (β‖s‖² + λ‖w‖²) / 2B           RBFDD's loss, on B rows
         G   = κ·mean ½ỹ² + ω‖cov(c) − I‖² / D + ρ·mean r      the guard
 
     E alone is least when all rows look alike. G asks for an output ỹ of 0 on distorted copies of
-    the rows, for D uncorrelated code entries, and for a code from which the row can be rebuilt.
+    the rows, for D uncorrelated code entries, and for a code from which the row can be decoded.
     Adam minimises E + G. The score is y.
 
     This is our own design. The D-RBFDD of RBFDD's authors has neither r nor G.
@@ -42,7 +42,7 @@ class DeepRBFDD(Detector):
     Parameters
     ----------
     image_shape : (height, width), (channels, height, width) or None
-        How to fold a row for the convolutional encoder. None is a table, with a dense encoder.
+        How to reshape a row for the convolutional encoder. None is a table, with a dense encoder.
     n_kernels, code_size : int
         H and D. The code is never longer than a row.
     steps : int or None
@@ -94,7 +94,7 @@ class DeepRBFDD(Detector):
         if self.batch_size < 2:
             raise ValueError("batch_size must be at least 2: each batch's codes are standardised")
         check_device(self.device)
-        # More passes than this learn a small set of rows by heart.
+        # More passes than this overfit a small set of rows.
         steps = self.steps or min(max(15 * len(X) // self.batch_size, 20), 400)
         self.row_shape_ = np.array(row_shape(self.image_shape, X.shape[1]))
         self.origin_, self.unit_ = mean_and_std(X, are_pixels=self.image_shape is not None)

@@ -36,7 +36,7 @@ class DeepSVDD(Detector):
     nu : float
         ν, the share of the training rows outside the soft boundary, which is the native one.
     image_shape : (height, width), (channels, height, width) or None
-        How to fold a row for convolutions. None is a table, with dense layers.
+        How to reshape a row for convolutions. None is a table, with dense layers.
     hidden_sizes : sequence of int or None
         Each hidden layer's filters or units. None is (8, 4) for images, and (128, 64) for tables.
     code_size : int
@@ -47,8 +47,8 @@ class DeepSVDD(Detector):
     first_filters : "random" or "dictionary"
         The paper learns the first layer's starting filters as a dictionary of image patches.
     pretraining_epochs, epochs, learning_rate
-        After the first third of ``epochs``, the steps fall to a tenth. The paper has 150, 150 and
-        0.0001; the defaults go as far in a fifth of the steps.
+        After the first third of ``epochs``, the learning rate falls to a tenth. The paper has 150,
+        150 and 0.0001; the defaults take a fifth as many steps, five times as large.
     batch_size, weight_decay
         For Adam. Pretraining has its own weight decay, of 0.001.
     device : str
@@ -93,7 +93,7 @@ class DeepSVDD(Detector):
         self.row_shape_ = np.array(row_shape(self.image_shape, X.shape[1]))
         is_table = self.image_shape is None
         self.origin_, self.unit_ = min_and_range(X, are_pixels=not is_table)
-        rows = map_blocks(lambda block: self._folded(block).astype(np.float32), X)
+        rows = map_blocks(lambda block: self._network_input(block).astype(np.float32), X)
         usual_sizes = TABLE_UNITS if is_table else IMAGE_FILTERS
         sizes = usual_sizes if self.hidden_sizes is None else tuple(self.hidden_sizes)
         nu = self.nu if self.objective == "soft-boundary" else None
@@ -122,7 +122,9 @@ class DeepSVDD(Detector):
         from occbench.detectors._networks.deep_svdd_network import codes
 
         def score(block: Array) -> Array:
-            encoded = codes(self.encoder_, self.normalisers_, self.leak_, self._folded(block))
+            encoded = codes(
+                self.encoder_, self.normalisers_, self.leak_, self._network_input(block)
+            )
             return -squared_norms(encoded - self.centre_)
 
         return map_blocks(score, X, max(map(len, self.encoder_)))
@@ -130,7 +132,7 @@ class DeepSVDD(Detector):
     def _boundary(self) -> float | None:
         return None if self.squared_radius_ is None else -self.squared_radius_
 
-    def _folded(self, X: Array) -> Array:
+    def _network_input(self, X: Array) -> Array:
         return scaled(X, self.origin_, self.unit_).reshape(-1, *self.row_shape_)
 
     def _check_parameters(self) -> None:

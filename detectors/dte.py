@@ -16,15 +16,13 @@ from occbench.detectors.registry import register
 
 FIRST_BETA, LAST_BETA = 1e-4, 1e-2
 REACH = 6  # Standard deviations. Every σ is below 1, so no noise carries a value this far.
-MAX_STEP_FACTOR = (
-    20  # Times the authors' step size, this is 0.002: about the most that Adam takes well.
-)
+MAX_STEP_FACTOR = 20  # This makes the authors' step size 0.002, about Adam's stable limit.
 
 
 @register("dte")
 @dataclass(kw_only=True, eq=False, repr=False)
 class DTE(Detector):
-    """Guess how much noise was added to a row: an anomaly looks like a normal row with a lot.
+    """Estimates how much noise was added to a row: an anomaly looks like a very noisy one.
 
     This is the categorical form. With standardised columns, and β rising evenly over T times::
 
@@ -34,8 +32,8 @@ class DTE(Detector):
         L    = −log softmax(p)[⌊tB / T⌋]
 
     The second softmax follows the authors' code. The score is minus the expected bin, −Σ b·p_b, of
-    the row as it is. Where no noisy row ever came, f could say anything, so a row with a value that
-    far outside the training range gets the last bin, plus its excess. That rule is ours.
+    the row as it is. f is untrained beyond the reach of the noise, so a row with a value over six
+    standard deviations out of the training range gets the last bin plus the excess: our own rule.
 
     Parameters
     ----------

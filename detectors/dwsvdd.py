@@ -24,7 +24,7 @@ class DWSVDD(SVDD):
     Parameters
     ----------
     n_neighbors : int
-        k, or all the other rows if there are fewer. The other parameters are `SVDD`'s.
+        k, or all the other rows if there are fewer. The other hyperparameters are `SVDD`'s.
 
     Examples
     --------

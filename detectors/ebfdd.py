@@ -1,4 +1,7 @@
-"""An Elliptical Basis Function Data Descriptor: RBFDD's network with kernels that fit the data."""
+"""An Elliptical Basis Function Data Descriptor (EBFDD).
+
+It is the network of the Radial Basis Function Data Descriptor (RBFDD), with elliptical kernels.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -15,7 +18,7 @@ from occbench.detectors.base import Detector
 from occbench.detectors.registry import register
 
 ACTIVE_KERNELS = 8
-TAIL = 3
+TAIL = 3  # The exponent of p.
 SPREAD = 1 / 6  # Of a typical patch's radius.
 MIN_REACH = 3  # In standard deviations.
 MIN_RADIUS = 1e-20  # For rows that are all the same.
@@ -136,8 +139,8 @@ class EBFDD(Detector):
     def explain(self, X: ArrayLike) -> Array:
         """Return each column's part in each row's squared distance from its nearest kernel.
 
-        The distance is shared out by the squares of its gradient, so a column takes little of the
-        blame for an offset that lies along the kernel.
+        The distance is shared out by the squares of its gradient, so an offset along the kernel's
+        long axes gets little attribution.
         """
         kernels = self.nearest_kernel(X)
         distances, parts = self._ellipses().gradients(self._in_units(self._validated(X)), kernels)
@@ -153,7 +156,7 @@ class EBFDD(Detector):
             yield kernels, self._log_activations(rows, kernels)
 
     def _log_activations(self, rows: Array, kernels: Array, absent: Array | None = None) -> Array:
-        """Return log p, with each row taken out of the patches where it has index ``absent``."""
+        """Return log p, leaving out of the patches the training row that ``absent`` gives each."""
         distances = self._ellipses().squared_distances(rows, kernels, absent)
         return -TAIL * np.log1p(distances / self.spreads_[kernels] ** 2)
 

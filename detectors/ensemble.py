@@ -1,4 +1,4 @@
-"""The default detector for tables: several simple views of a row, on one scale of surprise."""
+"""The default detector for tables: several simple detectors, combined through their p-values."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -36,11 +36,11 @@ OWN_MEMBERS: dict[str, MemberFit] = {
 @register("ensemble")
 @dataclass(kw_only=True, eq=False, repr=False)
 class Ensemble(Detector):
-    """Asks several members how odd a row is, and listens most to the most surprised.
+    """Combines several anomaly scores by the harmonic mean of their p-values.
 
-    Each series of scores that a member gives becomes p, the share of training rows that score as
-    high when they are left out. Far out in the tail, −log p rises in line with the score. The
-    ensemble's score is the log of their weighted harmonic mean::
+    Each member gives one or more anomaly scores. Each becomes a p-value: the share of training rows
+    that score as high when they are left out. Beyond the highest of those, −log p rises linearly
+    with the score. The smallest p-values dominate the weighted harmonic mean::
 
         score = log( Σ w  /  Σ (w / p) )
 
@@ -48,7 +48,7 @@ class Ensemble(Detector):
     ----------
     members : list
         Its own "columns", "pairs", "neighbours" and "whitened", and any detectors of the registry.
-        Each is a name, or a name with parameters: ``{"knn": {"n_neighbors": 1}}``.
+        Each is a name, or a name with hyperparameters: ``{"knn": {"n_neighbors": 1}}``.
     max_rows : int
         With more training rows than this, the members learn from a random sample.
     threshold, random_state
@@ -88,7 +88,7 @@ class Ensemble(Detector):
         self.p_values_ = TailProbability.of(np.vstack(anomaly_scores)).with_light_tails()
 
         left_out = -log_mean_exp(self._weighted_log_terms(anomaly_scores))
-        # Only their mean and spread are wanted, so the sample's scores stand in for the others'.
+        # Only the scores' mean and spread are used, so rows outside the sample repeat its scores.
         scores = np.resize(left_out, len(X))
         scores[chosen] = left_out[: len(chosen)]
         return scores
@@ -100,9 +100,9 @@ class Ensemble(Detector):
         return map_blocks(score, X, 4 * X.shape[1] + 64)
 
     def explain(self, X: ArrayLike) -> Array:
-        """Return each column's part in each row's surprise, which is minus its score.
+        """Return each column's attribution in each row. A row's add up to minus its score.
 
-        The members share it by their weight in the score, and each divides its own share.
+        Each member gets its term's share of the sum Σ (w / p), and divides that among the columns.
         """
 
         def parts(block: Array) -> Array:
@@ -123,7 +123,7 @@ class Ensemble(Detector):
         return self._weighted_log_terms([member.anomaly_scores(rows) for member in self.members_])
 
     def _weighted_log_terms(self, anomaly_scores: Sequence[Array]) -> Array:
-        """Return log(w / p) for each series, with weights that average 1."""
+        """Return log(w / p) for each anomaly score, with weights that average 1."""
         weights = np.concatenate([member.weights for member in self.members_])
         neg_log_p = self.p_values_(np.vstack(anomaly_scores))
         return neg_log_p + np.log(weights / weights.mean())[:, None]
@@ -141,8 +141,8 @@ def _parsed(members: object) -> list[tuple[str, dict[str, Any]]]:
                 found.append((name, dict(params or {})))
             case _:
                 raise ValueError(
-                    "a member is a name, or a name with parameters as in {knn: {n_neighbors: 1}}, "
-                    f"not {member!r}"
+                    "a member is a name, or a name with hyperparameters as in "
+                    f"{{knn: {{n_neighbors: 1}}}}, not {member!r}"
                 )
     return found
 
@@ -150,7 +150,7 @@ def _parsed(members: object) -> list[tuple[str, dict[str, Any]]]:
 def _fit_of(name: str, params: dict[str, Any]) -> MemberFit:
     if name in OWN_MEMBERS:
         if params:
-            raise ValueError(f"the member {name} has no parameters")
+            raise ValueError(f"the member {name} has no hyperparameters")
         return OWN_MEMBERS[name]
     if "." not in name:
         check_name("member", name, [*OWN_MEMBERS, *names()])
@@ -159,6 +159,6 @@ def _fit_of(name: str, params: dict[str, Any]) -> MemberFit:
 
 
 def _proportions(attribution: Array) -> Array:
-    """Scale each row to a sum of 1. With nothing to go by, all columns are alike."""
+    """Scale each row to a sum of 1. A row of zeros gives every column an equal share."""
     attribution = np.where(attribution.any(axis=1, keepdims=True), attribution, 1)
     return attribution / attribution.sum(axis=1, keepdims=True)

@@ -29,7 +29,7 @@ MOMENTUM = 0.5
 @register("goad")
 @dataclass(kw_only=True, eq=False, repr=False)
 class GOAD(Detector):
-    """Learn to tell which of M random transformations a row went through: anomalies confuse it.
+    """Classifies which of M random transformations a row went through, and fails on anomalies.
 
     The entries of each W_m are drawn from N(0, 1). The trunk f gives codes, whose means over the
     rows are the centres c_m, and the linear head g classifies them::

@@ -16,7 +16,7 @@ from occbench.detectors.registry import register
 @register("iforest")
 @dataclass(kw_only=True, eq=False, repr=False)
 class IForest(Detector):
-    """Cut the rows apart at random: an anomaly is alone after few cuts.
+    """Splits the rows at random: an anomaly is isolated after few splits.
 
     With h(x) the depth of a row's leaf plus c(the rows in that leaf), and ψ rows to a tree::
 
@@ -32,7 +32,7 @@ class IForest(Detector):
     max_samples : int, float or "auto"
         ψ, or a share of the rows. "auto" is 256, or all of the rows if there are fewer.
     contamination : float or "auto"
-        The share of the training rows that the native boundary leaves out. "auto" cuts at −0.5.
+        The share of the training rows that the native boundary leaves out. "auto" puts it at −0.5.
     max_features, bootstrap, n_jobs
         As in scikit-learn.
     threshold, random_state

@@ -1,4 +1,4 @@
-"""Test whether a fitted detector scores a row by itself, or by the rows that are scored with it."""
+"""Test whether a detector is transductive: whether a score depends on the rest of its batch."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ class ScoredRows:
     rows: Array
     scores: Array
     training_std: float
-    """Of the training scores. It tells a real difference from float32's rounding."""
+    """The training scores' standard deviation, which tells real differences from rounding."""
 
     def agree_with(self, scores: Array) -> bool:
         return self._are_close(scores, self.scores)
@@ -25,7 +25,7 @@ class ScoredRows:
         return not self._are_close(self.score_samples(self.rows), self.score_samples(self.rows))
 
     def depend_on_batch(self) -> bool:
-        """Score them again in other company. Random scores differ anyway, so they do not count."""
+        """Score the rows again in other batches. Scores that are random do not count."""
         half = (len(self.rows) + 1) // 2
         parts = np.s_[:half, : -half - 1 : -1, :1, -1:]
         are_same = (

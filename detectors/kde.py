@@ -17,7 +17,7 @@ from occbench.detectors._numerics.rows import (
 from occbench.detectors.base import Detector
 from occbench.detectors.registry import register
 
-TRIED_ROWS, TRIED_PAIRS = 500, 2**23  # The most that a bandwidth is fitted on.
+TRIED_ROWS, TRIED_PAIRS = 500, 2**23  # Limits on the sample that a bandwidth is fitted on.
 SETTLED = 0.01  # The relative change in h² at which its iteration stops.
 
 
@@ -70,7 +70,7 @@ class KDE(Detector):
 
     def _log_densities(self, X: Array, *, leave_out: bool = False) -> Array:
         variance, counts = self.bandwidth_**2, self.counts_
-        # With one more column, one product gives each exponent, less the part that is x's alone.
+        # With one more column, one product gives each exponent but for −‖x‖² / 2h², added last.
         own_parts = np.log(counts) - squared_norms(self.rows_) / (2 * variance)
         kernels = np.column_stack([self.rows_ / variance, own_parts])
 

@@ -28,7 +28,7 @@ class LOF(Detector):
     n_neighbors : int
         k, or all the other distinct rows if there are fewer.
     threshold, random_state
-        See `Detector`. "native" cuts at a factor of 1.5.
+        See `Detector`. "native" is at a factor of 1.5.
 
     Attributes
     ----------

@@ -11,7 +11,7 @@ from occbench.detectors.registry import register
 @register("ocsvm")
 @dataclass(kw_only=True, eq=False, repr=False)
 class OCSVM(SupportVectorDetector):
-    """The plane that best parts the normal rows from the origin in a Gaussian kernel's space.
+    """The hyperplane that separates the normal rows from the origin in a kernel's feature space.
 
     With K(x, y) = exp(−γ‖x − y‖²)::
 

@@ -31,7 +31,7 @@ class PatchKNN(Detector):
     bank_size : int
         The most patches to keep.
     worst : float
-        The share of an image's patches that its score is the mean of. It is always one at least.
+        The share of an image's patches, the most distant, that its score averages; one at least.
     patch_shape : (down, across, width), optional
         What a row unflattens to. A run supplies it, with a pretrained network's patches as the
         rows. Without it, a row is one patch.
@@ -41,7 +41,7 @@ class PatchKNN(Detector):
     Attributes
     ----------
     bank_ : ndarray
-        The patches, less ``origin_``.
+        The patches, minus ``origin_``.
 
     Examples
     --------

@@ -31,12 +31,14 @@ class Plugin:
     classes: dict[str, type] = field(default_factory=dict)
     """What it registered, by name."""
     _first: list[str] = field(default_factory=list)
-    """What it put at the front of sys.path as it ran; likewise ``_last``."""
+    """What it put at the front of sys.path as it ran."""
     _last: list[str] = field(default_factory=list)
+    """Its own folders, and what it appended to sys.path."""
     _outer: list[str] = field(default_factory=list)
-    """sys.path without it."""
+    """sys.path as it was before the plug-in was entered."""
     _names: set[str] = field(default_factory=set)
     _modules: dict[str, ModuleType] = field(default_factory=dict)
+    """Its modules, which are ``_names`` and all under them, kept while it is not entered."""
 
     @property
     def module_name(self) -> str:
@@ -150,7 +152,7 @@ class _Finder:
         if path is None and _entered:
             added = [entry for entry in sys.path if entry not in _entered._outer]
             own = PathFinder.find_spec(name, [*added, *_entered.import_path])
-            if own and (own.origin or not (spec and spec.origin)):  # A bare folder comes last.
+            if own and (own.origin or not (spec and spec.origin)):  # Namespace packages last.
                 spec = own
                 _entered._names.add(name)
         if spec and type(spec.loader) is SourceFileLoader:

@@ -1,4 +1,4 @@
-"""The Radial Basis Function Data Descriptor of Bazargani and Mac Namee (2018)."""
+"""The Radial Basis Function Data Descriptor (RBFDD) of Bazargani and Mac Namee (2018)."""
 
 from dataclasses import dataclass, field, replace
 from typing import Self
@@ -40,9 +40,9 @@ class RBFDD(Detector):
     rescale : bool
         Train in units of the widest column's range, so that η means the same at any scale.
     memory, update_size : int
-        For `partial_fit`: the rows after which the past counts a tenth, and the rows in an update.
+        For `partial_fit`: the rows over which old rows fade to a tenth, and the rows per update.
     max_kernels : int or None
-        The most that `partial_fit` keeps. None is 3H.
+        The most kernels that `partial_fit` keeps. None is 3H.
     threshold, random_state
         See `Detector`.
 
@@ -181,7 +181,7 @@ class RBFDD(Detector):
 
 @dataclass(frozen=True)
 class _RBFDDState:
-    """Where gradient descent has got to."""
+    """The state of gradient descent, from which a longer training can resume."""
 
     centres: Array
     spreads: Array

@@ -98,7 +98,7 @@ def load_plugin(path: str | Path) -> None:
 
 def load_plugins(paths: Iterable[str | Path], *, keep_going: bool = False) -> None:
     """Load one command's plug-ins. With ``keep_going``, a broken one's detectors fail alone."""
-    givers: dict[str, Path] = {}
+    file_of: dict[str, Path] = {}
     for path in map(Path, paths):
         try:
             load_plugin(path)
@@ -107,12 +107,12 @@ def load_plugins(paths: Iterable[str | Path], *, keep_going: bool = False) -> No
                 raise
             warnings.warn(str(error), stacklevel=2)
         for name, kind in plugins.loaded[path.resolve()].classes.items():
-            if givers.setdefault(name, file := source_file(kind) or path) != file:
-                raise ValueError(f"{givers[name]} and {file} both register the name {name!r}")
+            if file_of.setdefault(name, file := source_file(kind) or path) != file:
+                raise ValueError(f"{file_of[name]} and {file} both register the name {name!r}")
 
 
 def load_on_demand(loaders: dict[str, Callable[[], object]]) -> None:
-    """Look for detectors nowhere but here. A worker then runs only the code that it needs."""
+    """Replace the search for detectors with ``loaders``, so that a worker loads only its own."""
     global _loaders
     _loaders = loaders
 
@@ -163,7 +163,7 @@ def source_file(kind: type) -> Path | None:
 
 
 def texts_in(value: Any) -> Iterator[str]:
-    """Yield the text in parameters, at any depth."""
+    """Yield the strings in hyperparameters, at any depth."""
     if isinstance(value, str):
         yield value
     elif isinstance(value, dict | list | tuple):
@@ -193,7 +193,7 @@ def is_built_in(name: str, params: dict[str, Any]) -> bool:
 
 
 def has_own_threshold(name: str) -> bool:
-    """Whether `create` gives ``threshold`` to the estimator. The rule is then set afterwards."""
+    """Whether a wrapped estimator has a hyperparameter of its own called ``threshold``."""
     kind = detector_class(name)
     return not issubclass(kind, Detector) and "threshold" in _own_parameters(kind)
 
@@ -209,7 +209,7 @@ def check_parameters(name: str, params: Iterable[str]) -> None:
         return
     for param in params:
         if param not in known:
-            raise ValueError(f"{name} has no parameter {param!r}{suggestion(param, known)}")
+            raise ValueError(f"{name} has no hyperparameter {param!r}{suggestion(param, known)}")
 
 
 def create(name: str, /, **params: Any) -> Detector:
@@ -241,7 +241,7 @@ def _forget(plugin: Plugin | None) -> None:
 
 
 def _stand_in_for(path: Path) -> bool:
-    """Give the names in a broken plug-in to a class that fails as it does, if there are any."""
+    """Register a broken plug-in's names to a class that raises its error. False if it has none."""
     found = re.findall(r"""register\(\s*["'](\w[\w+-]*)["']""", path.read_text(errors="replace"))
     if not found or _registered.keys() & found:
         return False

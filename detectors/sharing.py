@@ -91,12 +91,12 @@ def shared_training(
 
 
 def _code(function: Any) -> Hashable:
-    function = getattr(function, "func", function)  # A partial's.
+    function = getattr(function, "func", function)  # Unwrap a functools.partial.
     return getattr(function, "__code__", None)
 
 
 def _digest(call: object) -> bytes | None:
-    """Sum up a call by all that it holds, such as a partial's arguments, if that can be known."""
+    """Hash a function with its arguments, or return None if they cannot be pickled."""
     digest = hashlib.sha256()
     try:
         digest.update(pickle.dumps(call, 5, buffer_callback=lambda data: digest.update(data.raw())))

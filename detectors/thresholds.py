@@ -1,4 +1,4 @@
-"""Where to cut a detector's scores. A row that scores below the cut is an alarm."""
+"""Calibrate a detector's threshold. A row that scores below it is an alarm."""
 
 import math
 from dataclasses import dataclass
@@ -49,7 +49,7 @@ def with_held_out(n_training_rows: int) -> int:
 
 
 def draw_held_out(X: Array, counts: Array, rng: np.random.Generator) -> Array:
-    """Return the indices of the rows that set a rate. A row stands for ``counts`` of its kind."""
+    """Return the indices of the calibration rows. Each row of ``X`` has ``counts`` copies."""
     total = int(counts.sum())
     if total < 2:
         raise ValueError("1 sample is too few to both train on and calibrate a false-alarm rate")
@@ -84,8 +84,8 @@ class Calibration:
     """All that any rule needs to know about one fit, so that a new rule needs no refit."""
 
     mean: float
-    """Of the training rows' scores, like ``std``."""
     std: float
+    """The mean and standard deviation of the training rows' scores."""
     held_out: Array
     """The scores of normal rows that training never saw; empty if it saw them all."""
     boundary: float | None = None
@@ -110,7 +110,8 @@ class Calibration:
             raise ValueError(
                 f"a false-alarm rate needs a fit that held rows out; run with threshold {rate:g}"
             )
-        # A fresh normal row falls below the k-th lowest of m scores with probability k / (m + 1).
+        # Split conformal calibration: a fresh normal row falls below the k-th lowest of m
+        # held-out scores with probability k / (m + 1).
         rank = max(1, math.floor(rate * (len(self.held_out) + 1) + 1e-9))
         threshold = self._below_rounding(float(np.partition(self.held_out, rank - 1)[rank - 1]))
         if self.remote is None:
@@ -118,5 +119,5 @@ class Calibration:
         return max(threshold, float(np.nextafter(self.remote, np.inf)))
 
     def _below_rounding(self, threshold: float) -> float:
-        """Lower the cut by a hair, so that rounding cannot flag a row that lies exactly on it."""
+        """Lower it slightly, so that rounding cannot flag a row that lies exactly on it."""
         return threshold - 1e-9 * min(abs(threshold), self.std or math.inf)

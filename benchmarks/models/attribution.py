@@ -1,4 +1,4 @@
-"""Say which of a table's columns drove a row's score."""
+"""Attribute a row's anomaly score to the table's own columns, through the preprocessing."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -18,7 +18,7 @@ def method(trained: Trained, name: str) -> Callable[[Array], Any] | None:
 
 
 def parts(trained: Trained, X: Array, typical: Array) -> Array:
-    """Return each cell's part in its row's score."""
+    """Return each column's attribution in each row, by the detector's method or by occlusion."""
     own, sources = method(trained, "explain"), trained.preprocessor.sources
     if own and sources is not None:
         rows = trained.preprocessor.transform(X)
@@ -38,13 +38,14 @@ def parts(trained: Trained, X: Array, typical: Array) -> Array:
 
 
 def _departures(trained: Trained, X: Array, typical: Array) -> Array:
-    """How far each column alone takes a row from the typical one, squared."""
+    """The squared distance from the typical row that each column's value causes by itself."""
     prepare, places = trained.preprocessor.transform, np.arange(X.shape[1])
     alone, centre = (np.where(places == at, X, typical) for at in places), prepare(typical)
     return np.column_stack([squared_norms(prepare(rows) - centre) for rows in alone])
 
 
 def worded(row: Array, names: Sequence[str]) -> str:
+    """Name a row's main columns, as in "load (71%); site (20%)"."""
     shares = row / (row.sum() or 1)
     ranked = np.argsort(-shares, kind="stable")[:MOST_NAMED]
     named = [place for place in ranked if shares[place] >= min(LEAST_SHARE, shares.max())]

@@ -1,1 +1,1 @@
-"""The members of the ensemble, and the scale that they share."""
+"""The members of the ensemble, and the p-values through which they are combined."""

@@ -1,4 +1,4 @@
-"""The members that count the sample's rows near a value, or near a pair of values."""
+"""The density members, which count the training rows near a value or near a pair of values."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -14,15 +14,15 @@ from occbench.detectors._ensemble.tail_probabilities import (
 from occbench.detectors._numerics.rows import Array
 
 WIDTHS = 4.0 ** np.arange(-8, 1)  # In standard deviations.
-BANDS = slice(0, 1), slice(0, 6), slice(6, 9)  # The same value, its close vicinity, its region.
-GRIDS = 3, 6, 12, 24, 64
+BANDS = slice(0, 1), slice(0, 6), slice(6, 9)  # Of WIDTHS: the same value, close by, and wide.
+GRIDS = 3, 6, 12, 24, 64  # Bins along each column.
 MAX_PAIRS = 48
-USUAL_WIDTH = 6
+USUAL_WIDTH = 6  # With this many columns, these members have a weight of 1.
 
 
 @dataclass(frozen=True)
 class ColumnRarity:
-    """A value is odd if few others in its column are near it, in any of three bands of widths."""
+    """A value is anomalous if few others in its column are near it, at any of three scales."""
 
     p_values: TailProbability
     weights: list[float]
@@ -46,13 +46,13 @@ class ColumnRarity:
 
 @dataclass(frozen=True)
 class PairRarity:
-    """Two values are odd together if their ranks fall in thinly filled cells of several grids."""
+    """Two values are anomalous together if their ranks fall in sparse bins of 2-D histograms."""
 
     pairs: Array
     shifts: Array
-    """For each grid and pair, how far the lines are moved along each of the two columns."""
+    """For each grid and pair, the random offset of the bins along each of the two columns."""
     counts: list[Array]
-    """For each grid and pair, the number of rows in each cell."""
+    """For each grid and pair, the number of rows in each bin."""
     p_values: TailProbability
     weights: list[float]
 
@@ -64,12 +64,12 @@ class PairRarity:
             pairs = np.full((1, 2), varying.max(initial=0))
         pairs = rng.choice(pairs, min(len(pairs), MAX_PAIRS), replace=False)
         shifts = rng.random((len(GRIDS), len(pairs), 2))
-        cells = _cells(sample, pairs, shifts)
+        bins = _bins(sample, pairs, shifts)
         counts = [
             np.array([np.bincount(own, minlength=(grid + 1) ** 2) for own in by_pair], np.int32)
-            for grid, by_pair in zip(GRIDS, cells, strict=True)
+            for grid, by_pair in zip(GRIDS, bins, strict=True)
         ]
-        rarities = _joint_rarities(counts, cells, itself=1)
+        rarities = _joint_rarities(counts, bins, itself=1)
         member = cls(pairs, shifts, counts, TailProbability.of(rarities), [_weight(sample)])
         return member, log_mean_exp(member.p_values(rarities))[None]
 
@@ -82,17 +82,18 @@ class PairRarity:
         return attribution.T
 
     def _neg_log_p(self, rows: ScaledRows) -> Array:
-        cells = _cells(rows, self.pairs, self.shifts)
-        return self.p_values(_joint_rarities(self.counts, cells), log_excess=True)
+        bins = _bins(rows, self.pairs, self.shifts)
+        return self.p_values(_joint_rarities(self.counts, bins), log_excess=True)
 
 
 def _weight(sample: ScaledRows) -> float:
-    """The more columns there are, the more often a normal row has an odd value by chance."""
+    """Lower with more columns, since a normal row then has a rare value by chance more often."""
     n_varying = int(np.count_nonzero(np.ptp(sample.ranks, axis=1)))
     return float(np.sqrt(USUAL_WIDTH / max(1, n_varying)))
 
 
 def _rarities(rows: ScaledRows, itself: int = 0) -> Array:
+    """−log count, per column and band. ``itself`` is 1 to leave a training row out of it."""
     from occbench.detectors._ensemble.steps import counts_within
 
     rarities = []
@@ -102,14 +103,14 @@ def _rarities(rows: ScaledRows, itself: int = 0) -> Array:
     return np.array(rarities)
 
 
-def _cells(rows: ScaledRows, pairs: Array, shifts: Array) -> list[Array]:
-    ranks, cells = rows.ranks[pairs], []
+def _bins(rows: ScaledRows, pairs: Array, shifts: Array) -> list[Array]:
+    ranks, bins = rows.ranks[pairs], []
     for grid, shift in zip(GRIDS, shifts, strict=True):
         places = (ranks * grid + shift[..., None]).astype(np.int32)
-        cells.append(places[:, 0] * (grid + 1) + places[:, 1])
-    return cells
+        bins.append(places[:, 0] * (grid + 1) + places[:, 1])
+    return bins
 
 
-def _joint_rarities(counts: list[Array], cells: list[Array], itself: int = 0) -> Array:
-    found = (np.take_along_axis(*each, axis=1) for each in zip(counts, cells, strict=True))
+def _joint_rarities(counts: list[Array], bins: list[Array], itself: int = 0) -> Array:
+    found = (np.take_along_axis(*each, axis=1) for each in zip(counts, bins, strict=True))
     return -np.log(np.prod([each - itself + 0.5 for each in found], axis=0)) / len(counts)

@@ -1,7 +1,7 @@
-"""The members that deal the sample into groups, and find a row's nearest neighbour in each.
+"""The nearest-neighbour members. They search each of 64 groups of the training rows separately.
 
-The closest of those is its nearest neighbour of all. Their mean is like the distance to a far
-larger k, at no more cost, and a few anomalies in the sample reach too few groups to move it.
+The closest of a row's 64 neighbours is its nearest of all. Their mean distance acts like that of a
+far larger k, at no more cost, and a few training anomalies are in too few groups to move it.
 """
 
 from dataclasses import dataclass
@@ -14,23 +14,23 @@ from occbench.detectors._ensemble.scaler import ScaledRows
 from occbench.detectors._numerics.rows import Array, tiles
 
 GROUPS = 64
-LOCAL = 12
-FLOOR = 0.02  # Of the usual distance. Added before a log, so that copies are not infinitely near.
-TRUSTED_SHARE = 0.8
+LOCAL = 12  # How many of those neighbours make up a row's neighbourhood.
+FLOOR = 0.02  # Times the mean distance. It is added before a log, since copies are at distance 0.
+TRUSTED_SHARE = 0.8  # Of the training rows: the most central, which have no penalty.
 PENALTY = 2
-SHRINKAGE = 0.1
+SHRINKAGE = 0.1  # Added to the eigenvalues of the correlation matrix before whitening.
 QUERIES = 256  # At a time, so that their results stay in the cache.
 
 
 @dataclass(frozen=True)
 class NeighbourDistance:
-    """A row is odd if it is remote from the sample, or more isolated than its neighbours are."""
+    """A row is anomalous if it is far from the sample, or more isolated than its neighbours."""
 
     points: Array
     floor: float
     isolations: Array
     penalties: Array
-    """Added to the distance to each point. A remote one may be an anomaly, and vouches for less."""
+    """Added to the distance to each outlying point, since that may itself be an anomaly."""
     weights = (1.5, 1)
 
     @classmethod
@@ -56,7 +56,7 @@ class NeighbourDistance:
 
 @dataclass(frozen=True)
 class WhitenedDistance:
-    """A row is odd if it has no close neighbour once the columns' correlations are taken out."""
+    """A row is anomalous if it has no close neighbour once the columns are decorrelated."""
 
     whitener: Array
     points: Array
@@ -66,7 +66,7 @@ class WhitenedDistance:
     @classmethod
     def fit(cls, sample: ScaledRows, rng: np.random.Generator) -> tuple[Self, Array]:
         variances, axes = np.linalg.eigh(sample.standard @ sample.standard.T / len(sample.given))
-        # Turning back to the columns' own axes lets each of them take its part of the blame.
+        # ZCA whitening keeps the columns' own axes, so a distance can be attributed to columns.
         whitener = (axes / np.sqrt(variances + SHRINKAGE) @ axes.T).astype(np.float32, order="C")
         points = np.ascontiguousarray(_whitened(sample, whitener).T)
         distances, _ = _search(points)
@@ -82,7 +82,7 @@ class WhitenedDistance:
 
 
 def _blended(rows: ScaledRows) -> Array:
-    """Normal scores open up a skewed column's crowded part, and standard ones keep its gaps."""
+    """Add z-scores, which keep a column's gaps, to Gaussianised ranks, which undo its skew."""
     blend = rows.standard + ndtri(rows.ranks) + np.arcsinh(rows.beyond)
     return np.ascontiguousarray(blend.T, dtype=np.float32)
 

@@ -8,14 +8,14 @@ from occbench.detectors._numerics.rows import Array
 
 
 class Member(Protocol):
-    """A fitted member. Its ``fit`` returns it with the sample's oddness, each row as if unseen."""
+    """A fitted member. Its ``fit`` also returns the sample's leave-one-out anomaly scores."""
 
     @property
     def weights(self) -> Sequence[float]:
-        """One for each series of scores that it gives."""
+        """One for each of the anomaly scores that it gives."""
 
     def anomaly_scores(self, rows: ScaledRows) -> Array:
-        """Return a row of scores for each series. Higher is odder."""
+        """Return an array of weights × rows. Higher is more anomalous."""
 
     def attribution(self, rows: ScaledRows) -> Array:
-        """Return numbers shaped like the given rows, in proportion to each column's part."""
+        """Return an array of rows × columns, in proportion to each column's part in the score."""

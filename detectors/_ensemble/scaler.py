@@ -1,4 +1,4 @@
-"""Measure each column in the ways that the members need, whatever its own unit."""
+"""Give the members each value as a z-score and as a rank, so that no column's unit matters."""
 
 from dataclasses import dataclass
 from typing import NamedTuple, Self
@@ -10,7 +10,7 @@ from occbench.detectors._numerics.scaling import FARTHEST, median_where_constant
 
 
 class ScaledRows(NamedTuple):
-    """Some rows. All but ``given`` are transposed, with a row for each of the table's columns."""
+    """All but ``given`` are transposed, with a row for each of the table's columns."""
 
     given: Array
     standard: Array
@@ -20,7 +20,7 @@ class ScaledRows(NamedTuple):
     beyond: Array
     """Standard deviations past the sample's range, with their sign."""
     ordered: Array
-    """The sample that they are measured against, as in `Scaler`."""
+    """`Scaler.ordered`."""
 
 
 @dataclass(frozen=True)

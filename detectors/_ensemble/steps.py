@@ -6,13 +6,13 @@ from occbench.detectors._numerics.jit import compiled, f32
 from occbench.detectors._numerics.rows import Array
 
 MISMATCH = "the ensemble's arrays are damaged, or were made for other columns"
-ROUNDS = 8  # Of the groups, whose rows stay in the cache while every query passes them.
+ROUNDS = 8  # Points taken from each group at a time: few enough to stay in the cache.
 u64 = np.uint64
 
 
 @compiled
 def ranks(ordered: Array, values: Array) -> Array:
-    """Interpolate between the middle ranks of the values on either side, column by column."""
+    """Return each value's rank in its sorted column, from 0 to 1, interpolated from midranks."""
     count = ordered.shape[1]
     if len(ordered) != len(values) or not count:
         raise ValueError(MISMATCH)
@@ -76,7 +76,7 @@ def nearest_in_groups(
 ) -> tuple[Array, Array]:
     """Return each query's L1 distance to the nearest point of each group, and that point's index.
 
-    Point i is column i of ``points``, and is in group i mod ``groups``. A query passes over the
+    Point i is column i of ``points``, and is in group i mod ``groups``. A query skips the
     point whose index is its ``own``.
     """
     width, count = points.shape
@@ -87,7 +87,7 @@ def nearest_in_groups(
     sums = np.empty(ROUNDS * groups, f32)
     whole = width - width % 4
     for start in range(0, count, len(sums)):
-        # Unsigned indices cannot wrap around, and without slices nothing counts references.
+        # Unsigned indices need no test for being negative, and slices would count references.
         base, size = u64(start), u64(min(len(sums), count - start))
         for i in range(len(queries)):
             sums[:] = 0

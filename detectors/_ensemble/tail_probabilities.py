@@ -1,4 +1,4 @@
-"""One scale for scores of any kind: −log of the share of normal rows that score as high."""
+"""Empirical p-values: the share of normal rows whose anomaly score is at least as high."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -8,23 +8,24 @@ import numpy as np
 from occbench.detectors._numerics.rows import Array
 
 KNOTS = 96
-BULK = -np.log([0.5, 0.1])
-MIN_SCALE = 0.1  # For a series in which the normal rows tie. All series are like logs.
+BULK = -np.log([0.5, 0.1])  # −log p at the median and at the 90th percentile.
+MIN_SCALE = 0.1  # For scores on which the normal rows tie. All scores are on a log scale.
 
 
 @dataclass(frozen=True)
 class TailProbability:
-    """Turns each of several series of scores, in which higher is odder, into −log p."""
+    """Turns each of several series of anomaly scores into −log p, by interpolation."""
 
     knots: Array
     """For each series, some of its normal rows' scores, ascending and densest at the top."""
     levels: Array
+    """−log p at each knot."""
     scales: Array
-    """Each series' spread, which measures a score's excess over the last knot."""
+    """Each series' standard deviation, the unit of a score's excess over the last knot."""
 
     @classmethod
     def of(cls, normal: Array) -> Self:
-        """``normal`` has a row per series: the scores of normal rows, each as if it were unseen."""
+        """``normal`` has a row per series: the normal rows' leave-one-out scores."""
         ordered, count = np.sort(normal, axis=1), normal.shape[1]
         from_top = np.unique(np.geomspace(1, count, KNOTS).round().astype(int))
         knots = ordered[:, count - from_top[::-1]]
@@ -39,7 +40,7 @@ class TailProbability:
     def with_light_tails(self) -> Self:
         """Let no tail be heavier than the exponential one that continues the bulk of the scores.
 
-        Anomalies among the normal rows would otherwise pass off their own scores as common.
+        Anomalies among the normal rows would otherwise give high scores large p-values.
         """
         middle, high = np.array(
             [np.interp(BULK, *each) for each in zip(self.levels, self.knots, strict=True)]
@@ -56,7 +57,7 @@ class TailProbability:
 
 
 def log_mean_exp(series: Array) -> Array:
-    """The log of the mean of the exponentials."""
+    """A smooth maximum over the series."""
     top = series.max(axis=0)
     # Unlike NumPy's, this sum adds in the same order for a batch of any size.
     return top + np.log(sum(np.exp(series - top)) / len(series))

@@ -1,4 +1,4 @@
-"""Any detector of the registry, as a member."""
+"""Wrap any registered detector as a member. Its training scores come from cross-validation."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -49,5 +49,5 @@ class WrappedDetector:
         return occlusion(self.detector.score_samples, rows.given, self.typical).clip(min=0)
 
     def _anomaly_scores(self, scores: Array) -> Array:
-        """Scores of any size grow like the other members' logs."""
+        """Standardise, and make the tails logarithmic, as the other members' scores are."""
         return np.arcsinh((self.middle - scores) / self.spread)[None]

@@ -53,7 +53,7 @@ def run_epoch(
         _forward(batch, encoder[0], hidden_activation, code)
         _forward(code, decoder[0], output_activation, output)
 
-        # The output becomes the gradient of the mean squared error at the output's input.
+        # The output is overwritten by the loss's gradient before the output activation.
         scale, errors, targets = f32(2 / output.size), output.reshape(-1), batch.reshape(-1)
         squares = f32(0)
         for i in range(len(errors)):

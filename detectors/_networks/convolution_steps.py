@@ -25,7 +25,7 @@ TILE_LENGTH, TILE_TAPS = (4 * LANES, 5) if LANES == 16 else (2 * LANES, 2)
 
 @compiled
 def correlate(padded: Array, filters: Array, out: Array) -> None:
-    """Set ``out`` to the filters' responses. Its lines must have `TILE_LENGTH` values or more."""
+    """Set ``out`` to the filters' responses. Its width × images must be `TILE_LENGTH` or more."""
     n_filters, height, width, n_images = out.shape
     taps, length = _taps(padded, filters.shape[-1]), width * n_images
     weights, lines = filters.reshape(n_filters, -1), out.reshape(n_filters, height, length)

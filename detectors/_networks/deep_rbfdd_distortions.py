@@ -1,4 +1,4 @@
-"""Spoil normal rows, so that Deep RBFDD has something to reject. Importing this loads torch."""
+"""Distort normal rows into synthetic anomalies for Deep RBFDD. Importing this loads torch."""
 
 import numpy as np
 import torch
@@ -9,7 +9,7 @@ from occbench.detectors._numerics.rows import Array
 
 
 def distorted(rows: Tensor, rng: np.random.Generator) -> Tensor:
-    """Spoil each image, or each row of a table, in one of the ways that suit it."""
+    """Distort each image, or each row of a table, in one of the ways that suit it."""
     ways = (
         (_rotated, _coarsely_warped, _finely_warped, _patched)
         if rows.ndim == 4
@@ -36,18 +36,18 @@ def _finely_warped(images: Tensor, rng: np.random.Generator) -> Tensor:
 
 
 def _patched(images: Tensor, rng: np.random.Generator) -> Tensor:
-    """Cover about half of each image with patches of another, turned."""
+    """Cover about half of each image with patches of another, rotated."""
     cover = torch.sigmoid(6 * _smooth_noise(images, rng, knots=4, channels=1))
     return images.lerp(_rotated(images.roll(1, 0), rng), cover)
 
 
 def _swapped(rows: Tensor, rng: np.random.Generator) -> Tensor:
-    """Take half of the cells from another row, which breaks the ties between columns."""
+    """Take half of the values from another row, which breaks the correlations of columns."""
     return rows.lerp(rows.roll(1, 0), _like(rows, rng.random(rows.shape) < 0.5))
 
 
 def _noised(rows: Tensor, rng: np.random.Generator) -> Tensor:
-    """Add noise of two standard deviations to a share of each row's cells."""
+    """Add noise of two standard deviations to a share of each row's values."""
     is_hit = rng.random(rows.shape) < rng.uniform(0.1, 1, (len(rows), 1))
     return rows + _like(rows, is_hit * rng.normal(0, 2, rows.shape))
 

@@ -41,7 +41,7 @@ class Loss:
         codes, copy_codes = ((codes - mean) / std).split(size)
         residuals = network.residuals(rows, codes)
 
-        # The decoder answers to its own term alone, and a copy must be rejected on its code alone.
+        # Only the reconstruction term trains the decoder, and a copy is judged by its code alone.
         outputs = _outputs(network, codes, residuals.detach())
         copy_outputs = _outputs(network, copy_codes, torch.zeros_like(residuals))
         spreads, weights = network.log_spreads.exp(), network.log_weights.exp()
@@ -93,7 +93,7 @@ class Training:
     ) -> None:
         """Take Adam's steps on batches of ``size`` rows, changing the network in place."""
         optimiser = torch.optim.Adam([p.requires_grad_() for p in network.parameters()], fused=True)
-        # Copies are made before centring: it is the image that turns, not its gap to the mean.
+        # Distort before centring, so that the image is rotated and not its gap to the mean.
         offset = self._tensor(self.origin / self.unit) if len(self.row_shape) > 1 else 0
         for step in range(steps):
             rows = self._rows(self.rng.integers(len(self.X), size=size))

@@ -88,7 +88,7 @@ def encode(encoder: Layers, values: Tensor) -> tuple[Tensor, list[Tensor]]:
     normalisers = []
     for weights, scale, shift in zip(encoder.weights, encoder.scales, encoder.shifts, strict=False):
         # With any negative scale's sign moved into the weights, all that follows keeps the order
-        # of the values. So pooling can go first, and spare it three quarters of its work.
+        # of the values. So pooling can go first, and leave a quarter as many values to normalise.
         sign = torch.ones_like(scale).copysign(scale.detach())
         signed = weights * _by_channel(sign, weights)
         if weights.ndim == 4:
@@ -106,7 +106,7 @@ def encode(encoder: Layers, values: Tensor) -> tuple[Tensor, list[Tensor]]:
 def decode(decoder: Layers, codes: Tensor, architecture: Architecture) -> Tensor:
     from occbench.detectors._networks.convolution import doubled_and_convolved
 
-    # A code that does not fill its maps starts over.
+    # A code that is too short to fill its maps is repeated.
     places = torch.arange(math.prod(architecture.folded_code)) % len(codes)
     values = functional.leaky_relu(codes[places], LEAK).unflatten(0, architecture.folded_code)
     for depth, weights in enumerate(decoder.weights):

@@ -1,4 +1,4 @@
-"""Deep SVDD's two trainings: as an autoencoder, then to a centre. This file loads torch."""
+"""Deep SVDD's pretraining as an autoencoder, and its training. This file loads torch."""
 
 import math
 from collections.abc import Callable
@@ -25,7 +25,7 @@ WARM_UP_SHARE = 10 / 150  # Until then, the radius is measured after every epoch
 RADIUS_SHARE = 5 / 150  # and from then on, this often.
 
 PRETRAINING_DECAY = 1e-3
-MIN_CENTRE = 0.1  # Zero weights would match an entry of zero for every row.
+MIN_CENTRE = 0.1  # Zero weights would trivially map every row to a centre of zero.
 DICTIONARY_IMAGES, DICTIONARY_STEPS, DICTIONARY_BATCH = 500, 1000, 10
 
 
@@ -96,8 +96,8 @@ def pretrained(
         encoder.weights[0] = tensor(dictionary(rows, len(encoder.weights[0]), rng), trainer.device)
 
     def squared_error(batch: Tensor, _epoch: int) -> Tensor:
-        rebuilt = decode(decoder, encode(encoder, batch)[0], architecture)
-        return torch.nn.functional.mse_loss(rebuilt, batch, reduction="sum") / batch.shape[-1]
+        reconstructed = decode(decoder, encode(encoder, batch)[0], architecture)
+        return torch.nn.functional.mse_loss(reconstructed, batch, reduction="sum") / batch.shape[-1]
 
     decayed = encoder.weights + decoder.weights + trainer.learned(encoder.scales + decoder.scales)
     shifts = trainer.learned(encoder.shifts + decoder.shifts)
@@ -133,7 +133,7 @@ def trained_encoder(
     weight_decay: float,
     rng: np.random.Generator,
 ) -> TrainedEncoder:
-    """Draw the codes to their first mean. ``nu`` is None for the one-class objective."""
+    """Pull the codes to their initial mean. ``nu`` is None for the one-class objective."""
     encoder = deepcopy(start)
     mixed = rng.permutation(len(rows))
 

@@ -22,7 +22,7 @@ class GOADNetwork:
     shifts: Tensor
     trunk: list[Tensor]
     code_leak: float = LEAK
-    """The authors' head starts with an in-place rectifier, which so acts on the codes as well."""
+    """The authors' head starts with an in-place rectifier, which changes the codes as well."""
 
     def codes(self, rows: Array) -> Tensor:
         """Return rows × transformations × units."""
@@ -54,7 +54,7 @@ class Classifier:
     margin: float
 
     def loss(self, rows: Array, shares: Array) -> tuple[Tensor, Tensor]:
-        """Return the loss and the centres of a batch, of which each row is the given share."""
+        """Return a batch's loss and centres. ``shares`` weight its rows, and sum to 1."""
         codes = self.network.codes(rows)
         weights = torch.from_numpy(shares).to(codes)
         centres = torch.tensordot(weights, codes, dims=1)

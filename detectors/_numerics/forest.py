@@ -1,4 +1,4 @@
-"""Decision trees as plain arrays, which outlast the library that grew them."""
+"""Decision trees as plain arrays, so that a stored model loads under any scikit-learn."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ class Forest:
     columns: Array
     thresholds: Array
     children: Array
-    """Where a row goes if it is at most the cut, and where otherwise. A leaf leads to itself."""
+    """The next node for a value up to the threshold, and above it. A leaf leads to itself."""
     values: Array
     depth: int
 
@@ -29,7 +29,7 @@ class Forest:
     ) -> Self:
         """Copy scikit-learn's ``tree_`` objects, with a value for each of their nodes.
 
-        ``columns`` is those that each tree was grown on, if that was not all of them.
+        ``columns`` lists those that each tree was grown on, if that was not all of them.
         """
         roots = np.cumsum([0, *map(len, values)])[:-1]
         split_on, children = [], []
@@ -55,7 +55,7 @@ class Forest:
         nodes = self.roots, self.columns, self.thresholds, self.children, self.values, self.depth
 
         def block_sums(block: Array) -> Array:
-            with np.errstate(over="ignore"):  # scikit-learn cuts between single-precision values.
+            with np.errstate(over="ignore"):  # scikit-learn compares in single precision.
                 return leaf_sums(np.array(block, dtype=np.float32, order="C"), *nodes)
 
         return map_blocks(block_sums, X)

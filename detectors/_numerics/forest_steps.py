@@ -18,7 +18,7 @@ def leaf_sums(
     values: Array,
     depth: int,
 ) -> Array:
-    """Rows go down a tree abreast, with no branch to guess, so that their steps overlap."""
+    """Many rows descend a tree in step, without branches, so the processor overlaps them."""
     sums, nodes = np.zeros(len(X)), np.empty(ROWS_AT_ONCE, dtype=np.uint32)
     for start in range(0, len(X), ROWS_AT_ONCE):
         rows, totals = X[start : start + ROWS_AT_ONCE], sums[start : start + ROWS_AT_ONCE]

@@ -20,7 +20,8 @@ f32 = np.float32
 
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile on first use and keep the machine code on disk, if there is anywhere to keep it."""
-    # numba's cache watches only the function's own file; the name makes it watch these too.
+    # numba's cache notices edits only to the function's own file. With a checksum of the shared
+    # files in the function's name, an edit to one of them also compiles it again.
     function.__qualname__ += f"_{_SHARED_CODE:08x}"
     loop = numba.njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function)
     with suppress(RuntimeError):  # The install and the home folder are both read-only.
@@ -29,7 +30,7 @@ def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def exp(x: Any) -> Any:
-    """e^x for x ≤ 0. Compiled loops that call it in float32 vectorise, unlike with the C one."""
+    """e^x for x ≤ 0. Compiled loops that call it in float32 vectorise, unlike with C's exp."""
     return math.exp(x)
 
 

@@ -9,11 +9,11 @@ from occbench.detectors._numerics.jit import compiled, f32
 from occbench.detectors._numerics.neighbour_tiles import PANEL, STRIP, close_pairs
 from occbench.detectors._numerics.rows import Array
 
-CACHED_VALUES = 2**16  # Of the queries that pass each panel in turn.
+CACHED_VALUES = 2**16  # Query values to keep in the cache while they are compared with a leaf.
 
 
 class Best(NamedTuple):
-    """The queries, and the squared distances and names of each one's nearest points so far."""
+    """The queries, and the squared distances and indices of each one's nearest points so far."""
 
     queries: Array
     squares: Array
@@ -95,7 +95,7 @@ def walk(tree: Any, best: Best, homes: Array, block: Array) -> int:
 
 @compiled
 def scan(tree: Any, best: Best, chosen: Array, leaf: int, both_ways: bool) -> int:
-    """Offer a leaf's points to the chosen queries, and with ``both_ways``, the reverse too."""
+    """Update the chosen queries' neighbours from a leaf, and with ``both_ways`` the reverse."""
     points, indices, panels, halves = tree.points, tree.indices, tree.panels, tree.halves
     queries, squares, found = best
     start, stop, width = tree.spans[leaf, 0], tree.spans[leaf, 1], points.shape[1]
@@ -146,7 +146,7 @@ def scan(tree: Any, best: Best, chosen: Array, leaf: int, both_ways: bool) -> in
 
 @compiled
 def _insert(squares: Array, indices: Array, query: int, square: float, index: int) -> None:
-    """Put a point in its place in a query's list, which is in order of distance and then name."""
+    """Put a point in its place in a query's list, which is in order of distance and then index."""
     # Unsigned indices cannot count from the end, which spares a test at every step.
     row, place, one = np.uint64(query), np.uint64(squares.shape[1] - 1), np.uint64(1)
     if square == squares[row, place] and index > indices[row, place]:

@@ -1,4 +1,7 @@
-"""Rule out a strip of queries against a panel of points, without leaving the vector registers."""
+"""The SIMD filter that finds which pairs may be close, so that only those are measured exactly.
+
+It compares a *strip* of queries with a *panel* of points, without leaving the vector registers.
+"""
 
 from functools import reduce
 from typing import Any
@@ -28,10 +31,10 @@ def close_pairs(
     limits_left: Any,
     masks: Any,
 ) -> Any:
-    """Return whether any ½‖x‖² + ½‖y‖² − x·y fails to exceed the limits of both x and y.
+    """Return whether any ½‖x‖² + ½‖y‖² − x·y is within the limit of x or of y, or is NaN.
 
     The rows x start at ``top``, the points y at ``left``, and their limits at ``limits_left``.
-    If any does, ``masks`` gets a number for each row, with a bit set for each such point.
+    If any is, ``masks`` gets a number for each row, with a bit set for each such point.
     """
     strip = rows, row_halves, row_limits, top
     panel = panels, point_halves, point_limits, left, limits_left

@@ -10,7 +10,7 @@ from occbench.detectors._numerics.neighbour_tiles import PANEL
 from occbench.detectors._numerics.rows import Array, in_threads, tiles
 
 BLOCK = 384  # Queries that walk the tree together.
-GROUP = 4096  # Rows whose neighbours so far stay in the cache while they meet as many others.
+GROUP = 4096  # Rows whose neighbour lists stay in the cache while two groups are compared.
 
 
 class Tree(NamedTuple):
@@ -19,7 +19,7 @@ class Tree(NamedTuple):
     points: Array
     """In an order that keeps each node's points together."""
     indices: Array
-    """Each point's place among the chosen."""
+    """Each point's index among those that the tree was built from."""
     spans: Array
     """Each node's first point, and the one after its last."""
     right: Array
@@ -29,9 +29,9 @@ class Tree(NamedTuple):
     """Each node's lowest and highest values."""
     centres: Array
     units: Array
-    """Measured from their own leaf and in its units, close points keep their digits in float32."""
+    """Each leaf's origin and scale. Relative to these, close points stay distinct in float32."""
     panels: Array
-    """The points, so measured, as (panel, column, point)."""
+    """The points on that scale, as (panel, column, point)."""
     halves: Array
     """Half of the squared length of each."""
 
@@ -57,7 +57,7 @@ class Tree(NamedTuple):
         return tree
 
     def search(self, queries: Array, count: int) -> tuple[Array, Array]:
-        """Return the squared distances and names of each query's nearest points."""
+        """Return the squared distances and indices of each query's nearest points."""
         homes = steps.home_leaves(self, queries)
         order = np.argsort(homes, kind="stable")
         best = self._nothing_yet(queries[order], count)
@@ -92,7 +92,7 @@ class Tree(NamedTuple):
         return pairs > len(sample) * len(homes) / 2
 
     def _meet_once(self, best: steps.Best, leaves: Array) -> None:
-        """Compare every two leaves once, for the sake of both."""
+        """Compare every two leaves once, and update the neighbours of both."""
 
         def meet(pairs: list[tuple[int, int]]) -> None:
             for one, other in pairs:
@@ -124,13 +124,13 @@ def _divide(points: Array, chosen: Array, leaf_size: int) -> tuple[Array, Array,
             return 1
         rows = chosen[members]
         values = points[rows, points[rows[:: 1 + len(rows) // 128]].var(axis=0).argmax()]
-        # A cut at the mean sets a long tail apart, but must not leave the tree too deep.
+        # A split at the mean sets a long tail apart, but must not leave the tree too deep.
         share = min(max(1 / 8, np.count_nonzero(values < values.mean()) / len(rows)), 7 / 8)
-        cut = PANEL * max(1, int(share * len(members) / PANEL))
-        members[:] = members[np.argpartition(values, cut)]
-        left_depth = grow(start, start + cut)
+        split = PANEL * max(1, int(share * len(members) / PANEL))
+        members[:] = members[np.argpartition(values, split)]
+        left_depth = grow(start, start + split)
         right[node] = len(spans)
-        return 1 + max(left_depth, grow(start + cut, stop))
+        return 1 + max(left_depth, grow(start + split, stop))
 
     depth = grow(0, len(chosen))
     return order, np.array(spans), np.array(right), depth

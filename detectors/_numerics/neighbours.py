@@ -19,7 +19,7 @@ class NearestNeighbours(NamedTuple):
 
     distances: Array
     indices: Array
-    """Into the points. Equal points all go by the index of the first of them."""
+    """Indices of the points. Equal points all have the index of the first of them."""
 
 
 def nearest(
@@ -44,7 +44,7 @@ def nearest(
     first, inverse = distinct_rows(points)
     copies, wanted = np.bincount(inverse), count + are_own
     if share and is_sharing():
-        distinct = points[first], np.arange(len(first))  # The same, whatever the order and copies.
+        distinct = points[first], np.arange(len(first))  # A key that ignores order and copies.
         distances, found = shared(_search, *distinct, max(wanted, SHARED_COUNT), queries)
     else:
         distances, found = _search(points, first, wanted, queries)

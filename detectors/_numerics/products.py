@@ -1,7 +1,7 @@
 """Float32 matrix products for small batches, to be called from compiled loops.
 
 BLAS first copies both matrices into its own layout, which at 32 rows takes as long as the
-arithmetic. Here each tile of the result is summed in registers, from the matrices as they lie.
+arithmetic. Here each tile of the result is summed in registers, from the matrices in place.
 """
 
 from typing import Any

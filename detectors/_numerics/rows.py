@@ -78,7 +78,7 @@ def in_threads(function: Callable[[Any], T], jobs: Iterable[Any]) -> list[T]:
 
 
 def tiles(count: int, size: int = TILE) -> list[slice]:
-    """Cut a product's columns so that one block of rows by one tile stays in the cache."""
+    """Split ``range(count)`` into slices. By default, a block of rows by a tile fits the cache."""
     return [slice(start, start + size) for start in range(0, count, size)]
 
 

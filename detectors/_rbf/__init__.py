@@ -1,1 +1,1 @@
-"""The kernels of RBFDD and EBFDD: how they start, learn and adapt."""
+"""The kernels of the Radial and Elliptical Basis Function Data Descriptors (RBFDD, EBFDD)."""

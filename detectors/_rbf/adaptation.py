@@ -10,7 +10,9 @@ from occbench.detectors._numerics.rows import Array, distinct_rows, squared_dist
 from occbench.detectors._rbf import rbf
 from occbench.detectors.thresholds import Threshold
 
-FADED = 0.1  # What is left of the past after `memory` rows, and of a fair share when idle.
+# The weight that is left on old rows after `memory` new ones. A kernel that wins no rows is dropped
+# once its usage falls to this fraction of an equal share.
+FADED = 0.1
 REACH = 2  # In spreads: a kernel starts with its farthest row this far away.
 
 
@@ -45,7 +47,7 @@ def adapted(kernels: Kernels, X: Array, fade: float, n_kernels: int, max_kernels
 def descended(
     kernels: Kernels, X: Array, batch_size: int, rate: float, beta: float, lam: float
 ) -> Kernels:
-    """Take the steps that training takes, once through ``X``."""
+    """Run one epoch of gradient descent on ``X``."""
     from occbench.detectors._rbf.rbfdd_steps import run_epoch
 
     centres, spreads, weights = trained = tuple(
@@ -56,13 +58,13 @@ def descended(
 
 
 def latest_held_out(earlier: Array, new: Array, rule: Threshold, memory: int) -> Array:
-    """Keep those of the last ``memory`` rows, or more if the false-alarm rate needs them."""
+    """Keep the held-out rows among the last ``memory``, or more if the rate needs them."""
     size = max(len(new), int(thresholds.HELD_OUT_SHARE * memory), _rows_needed(rule))
     return np.vstack([earlier, new])[-size:]
 
 
 def topped_up(scores: Array, older: Array, rule: Threshold) -> Array:
-    """While the held-out rows' latest scores are too few for the rate, older ones stay."""
+    """Add ``older`` scores while the held-out ones are too few to calibrate the rate."""
     return np.concatenate([older[: max(_rows_needed(rule) - len(scores), 0)], scores])
 
 
@@ -91,13 +93,13 @@ def _grown(kernels: Kernels, X: Array, n_kernels: int) -> Kernels:
 
 
 def _moved(kernels: Kernels, X: Array, fade: float) -> tuple[Kernels, Array]:
-    """Take a step of k-means that forgets. Also return each kernel's share of ``X``."""
+    """Take a step of online k-means with forgetting. Also return each kernel's share of ``X``."""
     distances = squared_distances(X, kernels.centres)
     wins = distances.argmin(axis=1)[:, None] == np.arange(len(kernels))
     counts = wins.sum(axis=0)
     shares = counts / len(X)
     usage = (1 - fade) * kernels.usage + fade * shares
-    # The new rows' part in all that a kernel remembers.
+    # The new rows' share of each kernel's usage.
     step = np.divide(fade * shares, usage, out=np.zeros(len(kernels)), where=counts > 0)
 
     means = wins.T @ X / np.maximum(counts, 1)[:, None]

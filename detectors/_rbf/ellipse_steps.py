@@ -19,7 +19,7 @@ def squared_distances(
     """Return xᵀ(I + AᵀA)⁻¹x for the offset x of each ``rows[member]`` from its kernel's centre.
 
     Also return the squared factor that turns the kernel's patch into its axes. Unless it is empty,
-    ``residuals[member]`` is set to (I + AᵀA)⁻¹x. Equal kernels should lie together.
+    ``residuals[member]`` is set to (I + AᵀA)⁻¹x. Sort by kernel, to factorise each once.
     """
     centres, patch_rows, patches, elongation = ellipses
     size, width = patches.shape[1], rows.shape[1]

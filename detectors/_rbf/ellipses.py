@@ -34,7 +34,7 @@ class Ellipses(NamedTuple):
     def squared_distances(self, rows: Array, kernels: Array, absent: Array | None = None) -> Array:
         """Return how far each row is from each of its ``kernels``.
 
-        A row is taken out of the patches in which it has index ``absent``.
+        ``absent`` is each row's index among the kernels' rows, to leave it out of patches, or −1.
         """
         from occbench.detectors._rbf.ellipse_steps import squared_distances
 
@@ -73,7 +73,7 @@ def centres_and_radii(rows: Array, patches: Array) -> tuple[Array, Array]:
 def nearest(points: Array, queries: Array, count: int) -> Array:
     """Return the indices of each query's nearest points, nearest first; ties go to the earlier."""
     # Discrete columns make many ties, and the rounding of their units would settle them at random.
-    # One more column sets each point back by a little more than rounding can.
+    # An extra column adds to each distance by index, a little more than rounding can.
     typical = np.median(squared_norms(points[:, np.ptp(points, axis=0) > 0]))
     points = np.column_stack([points, np.sqrt(1e-12 * typical * np.arange(len(points)))])
     return neighbours.nearest(points, count, np.pad(queries, [(0, 0), (0, 1)])).indices

@@ -1,26 +1,17 @@
 """Kernels for the SVM family, as the solver and the scoring need them.
 
 The solver works on squared distances in feature space, D(x, y) = K(x, x) + K(y, y) − 2K(x, y).
+It never holds the whole matrix D. `Distances` gives it these parts instead::
+
+    square(chosen)            D[chosen][:, chosen]
+    times(chosen, weights)    D[:, chosen] @ weights
 """
 
 from dataclasses import dataclass
-from typing import Protocol, Self
 
 import numpy as np
 
 from occbench.detectors._numerics.rows import TILE, Array, map_blocks, squared_norms, tiles
-
-
-class Distances(Protocol):
-    """The matrix D over the training rows, which is never held whole."""
-
-    def subset(self, chosen: Array) -> Self: ...
-
-    def square(self, chosen: Array) -> Array:
-        """``D[chosen][:, chosen]``"""
-
-    def times(self, chosen: Array, weights: Array) -> Array:
-        """``D[:, chosen] @ weights``"""
 
 
 @dataclass(frozen=True)
@@ -87,6 +78,9 @@ class PolynomialDistances:
         own = self.kernel.diagonal(self.rows)
         sums = self.kernel.sums(self.rows, self.rows[chosen], weights)
         return own * weights.sum() + own[chosen] @ weights - 2 * sums
+
+
+Distances = GaussianDistances | PolynomialDistances
 
 
 @dataclass(frozen=True)

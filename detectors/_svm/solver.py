@@ -46,7 +46,9 @@ def solve(D: Distances, upper: Array, tol: float, max_steps: int) -> Sphere:
     steps = 0
     while True:
         if not np.isfinite(gradient).all():  # No step could ever bring it to an end.
-            raise ValueError("the kernel overflows; check its parameters against the data's scale")
+            raise ValueError(
+                "the kernel overflows; its hyperparameters do not suit the data's scale"
+            )
         level = abs(gradient.mean())
         # Where every row lies on the sphere, g has no spread to be relative to.
         tolerance = max(tol * gradient.std(), tol * 1e-4 * level, 1e-14 * level)
@@ -74,7 +76,7 @@ def solve(D: Distances, upper: Array, tol: float, max_steps: int) -> Sphere:
 
 
 def _starting_point(D: Distances, upper: Array, max_steps: int) -> Array:
-    """Fill the rows that are farthest from the centre of a twelfth of them."""
+    """Give full weight to the rows farthest from a centre that is estimated from a sample."""
     sample = np.flatnonzero(upper)[::COARSE_STRIDE]
     weights = upper[sample] / upper[sample].sum()
     if len(upper) > WORKING_SET:
@@ -87,7 +89,7 @@ def _starting_point(D: Distances, upper: Array, max_steps: int) -> Array:
 
 
 def _working_set(alpha: Array, upper: Array, gradient: Array) -> Array:
-    """Choose the rows on the sphere, and those most in the wrong on either side of it."""
+    """Choose the rows on the sphere, and the worst violators of optimality on either side."""
     free = np.flatnonzero((alpha > 0) & (alpha < upper))
     # A sphere that rests on many rows needs them together, or they undo each other's steps.
     size = WORKING_SET if len(free) < WORKING_SET // 2 else min(MAX_WORKING_SET, 8 * len(free))
@@ -102,8 +104,8 @@ def _working_set(alpha: Array, upper: Array, gradient: Array) -> Array:
 
 
 def _squared_radius(alpha: Array, upper: Array, distances: Array) -> float:
-    hair = 1e-12 * alpha.max()  # Sums of many bounds round.
-    has_weight, has_room = alpha > np.minimum(hair, upper / 2), alpha < upper - hair
+    slack = 1e-12 * alpha.max()  # For the rounding in a sum of many bounds.
+    has_weight, has_room = alpha > np.minimum(slack, upper / 2), alpha < upper - slack
     inner = distances.max(where=has_room, initial=0)
     if (has_weight & has_room).any():
         return float(inner)  # The outermost of the rows on the sphere, so that none is flagged.

@@ -126,7 +126,7 @@ class SupportVectorDetector(Detector):
         return float(self._from_squared_distances(np.array(self.squared_radius_)))
 
     def explain(self, X: ArrayLike) -> Array:
-        """Return each column's squared gap to the support vectors, weighted by their pull."""
+        """Return each column's squared gap to the support vectors, weighted by α·K."""
         support = self.support_vectors_ - self.origin_
 
         def gaps(block: Array) -> Array:

@@ -145,10 +145,10 @@ def test_a_lone_guest_keeps_its_order_and_takes_its_parameters():
         ("knn", "members must be a list"),
         ([], "members must be a list"),
         (["neighbors"], "no member 'neighbors'; did you mean 'neighbours'"),
-        ([{"knn": {"k": 1}}], "knn has no parameter 'k'"),
+        ([{"knn": {"k": 1}}], "knn has no hyperparameter 'k'"),
         ([{"knn": 1}], "a member is a name, or"),
         ([{"knn": {}, "lof": {}}], "a member is a name, or"),
-        ([{"pairs": {"k": 1}}], "pairs has no parameters"),
+        ([{"pairs": {"k": 1}}], "pairs has no hyperparameters"),
     ],
 )
 def test_mistakes_in_members_are_named(members, message):
