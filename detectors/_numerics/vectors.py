@@ -13,7 +13,7 @@ class VectorCode:
     def __init__(self, context: Any, builder: Any, signature: Any, arguments: Any, lanes: int):
         self.context, self.builder = context, builder
         self.zeros = ir.Constant(ir.VectorType(ir.FloatType(), lanes), None)
-        self.arguments = [
+        self.arguments: list[Any] = [
             (kind, context.make_array(kind)(context, builder, value))
             if isinstance(kind, numba.types.Array)
             else value
@@ -36,7 +36,7 @@ class VectorCode:
         """A pointer to one value. A single index counts along a contiguous array's memory."""
         if len(place) == 1:
             return self.builder.gep(array[1].data, place)
-        return cgutils.get_item_pointer(self.context, self.builder, *array, place)
+        return cgutils.get_item_pointer(self.context, self.builder, array[0], array[1], place)
 
     def vector(self, array: Any, *place: Any) -> Any:
         """A pointer to the vector that starts at an `item`."""
