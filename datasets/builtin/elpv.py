@@ -30,4 +30,4 @@ def load() -> Dataset:
         raise DataUnavailableError("elpv-dataset has other labels than its release 1.0.0.post1")
     files, probabilities, _ = zip(*map(str.split, listing.decode().splitlines()), strict=True)
     labels = [CLASSES.get(probability, "uncertain") for probability in probabilities]
-    return from_photos("elpv", ImageFiles(tuple(folder / file for file in files)), labels)
+    return from_photos("elpv", ImageFiles.of(folder / file for file in files), labels)

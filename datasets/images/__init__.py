@@ -1,1 +1,1 @@
-"""Folders of photographs, and the features that a pretrained network sees in them."""
+"""Folders of photographs, and a pretrained network's features for them."""

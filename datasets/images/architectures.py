@@ -31,7 +31,8 @@ def pooled_and_patches(model: Any, pixels: Any) -> tuple[Any, Any]:
         patches = patches[:, end - math.prod(grid) : end].unflatten(1, grid)
     elif patches.shape[2] == patches.shape[3]:  # The map is square, so its channels are first.
         patches = patches.permute(0, 2, 3, 1)
-    return pooled, patches
+    # The layout in memory decides how later sums are rounded, so tokens keep the one they had.
+    return pooled, patches.contiguous() if maps else patches
 
 
 def _forward(model: Any, pixels: Any) -> Any:

@@ -1,79 +1,182 @@
-"""Open a photograph as it is meant to be seen, and no larger than it is needed."""
+"""Open a photograph upright, in 8 bits, and no larger than it is needed."""
 
-from collections.abc import Iterator
+import sys
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
-SUFFIXES = {".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
-FULL_WHITE = 65535
-_SENSOR_WHITES = (255, 1023, 4095, FULL_WHITE)
+from occbench.datasets.images.levels import FULL_RANGE, Band, Window, to_bytes, window_for
+
 _SAMPLE = 20
+_SUBFILE_TYPE, _THUMBNAIL_OR_MASK = 254, 0b101  # A TIFF's tag, and two of its flags.
 
 
 @dataclass(frozen=True)
 class ImageFiles:
     paths: tuple[Path, ...]
-    white: int = FULL_WHITE
-    """The level of white in a 16-bit grey, of which a camera may fill only 10 or 12 bits."""
+    pages: tuple[int, ...]
+    """Each image's page in its file, from 0. A file is listed once for each of its pages."""
+    windows: dict[str, Window] = field(default_factory=dict)
+    """For images of more than 8 bits, by their kind: "grey", "colour" or "float"."""
+
+    @classmethod
+    def of(cls, paths: Iterable[Path]) -> Self:
+        """Every page of some files."""
+        images = [(path, page) for path in paths for page in pages_of(path)]
+        return cls(tuple(path for path, _ in images), tuple(page for _, page in images))
+
+    def __len__(self) -> int:
+        return len(self.paths)
 
     @cached_property
     def names(self) -> list[str]:
         return [printable_path(path) for path in self.paths]
 
+    @cached_property
+    def has_pages(self) -> bool:
+        return any(self.pages)
+
+    def caption(self, index: int) -> str:
+        return self.names[index] + f", page {self.pages[index] + 1}" * self.has_pages
+
+    def select(self, indices: Any) -> Self:
+        paths, pages = (tuple(each[at] for at in indices) for each in (self.paths, self.pages))
+        return replace(self, paths=paths, pages=pages)
+
     def with_own_levels(self) -> Self:
-        """One level serves them all, so that a dark image stays darker than the others."""
-        peaks = []
-        for path in self.paths[:: 1 + len(self) // _SAMPLE]:
-            with _opening(path) as image:
-                peaks += [np.asarray(image).max()] if image.mode.startswith("I") else []
-        peak = np.median(peaks) if peaks else FULL_WHITE
-        return replace(self, white=next((w for w in _SENSOR_WHITES if peak <= w), FULL_WHITE))
+        """Choose the windows from a sample of these images."""
+        # A fixed step through files of several pages could meet the same page every time.
+        shuffled = np.random.default_rng(0).permutation(len(self)).tolist()
+        order = shuffled if self.has_pages else range(len(self))
+        bands = defaultdict(list)
+        for index in order[:: 1 + len(self) // _SAMPLE]:
+            with _opening(self.paths[index], self.pages[index]) as image:
+                kind = _deep_kind(image)
+            if kind:
+                bands[kind].append(Band.of(self._deep_pixels(index)[0]))
+        windows = {kind: window_for(bands[kind], are_integers=kind != "float") for kind in bands}
+        return replace(self, windows=windows)
 
-    def __len__(self) -> int:
-        return len(self.paths)
-
-    def select(self, places: Any) -> "ImageFiles":
-        return ImageFiles(tuple(self.paths[place] for place in places), self.white)
-
-    def open(self, place: int, side: int) -> Any:
+    def open(self, index: int, side: int) -> Any:
         """Return 8-bit grey or colour, upright, and not much over ``side`` pixels each way."""
+        from PIL import Image, ImageOps
+
+        windows = {"grey": FULL_RANGE} | self.windows  # Pillow would clip a grey, not scale it.
+        with _opening(self.paths[index], self.pages[index]) as image:
+            if (kind := _deep_kind(image)) not in windows:
+                if kind == "float":
+                    raise ValueError("its pixels are floating-point, unlike the other images'")
+                image.draft(None, (2 * side, 2 * side))  # A JPEG is then decoded at a fraction.
+                upright = ImageOps.exif_transpose(image)
+        if kind in windows:
+            pixels, alpha = self._deep_pixels(index)
+            upright = Image.fromarray(to_bytes(pixels, windows[kind]))
+            if alpha is not None:
+                upright.putalpha(Image.fromarray(alpha))
+        return grey_or_rgb(upright).reduce(max(1, min(upright.size) // (3 * side)))
+
+    def _deep_pixels(self, index: int) -> tuple[NDArray[Any], NDArray[np.uint8] | None]:
+        """Return an upright image at its full depth, and its alpha channel if it has one."""
         from PIL import ImageOps
 
-        with _opening(self.paths[place]) as image:
-            image.draft(None, (2 * side, 2 * side))  # A JPEG is then decoded at a fraction of it.
-            upright = in_8_bits(ImageOps.exif_transpose(image), self.white)
-        return upright.reduce(max(1, min(upright.size) // (3 * side)))
+        def decoded(rawmode: str | None = None) -> NDArray[Any]:
+            with _opening(self.paths[index], self.pages[index]) as image:
+                if rawmode:
+                    image.tile = [_with_rawmode(tile, rawmode) for tile in image.tile]
+                return np.asarray(ImageOps.exif_transpose(image))
+
+        with _opening(self.paths[index], self.pages[index]) as image:
+            rawmode = _colour_rawmode(image)
+        if not rawmode:
+            return decoded(), None
+        # Pillow keeps only the high byte of 16-bit colour. Told the opposite byte order, it keeps
+        # the low one. Grey with alpha has no opposite, but its four bytes can be read as RGBA.
+        high = decoded(rawmode)
+        if rawmode == "LA;16B":
+            low = decoded("RGBA")[..., 1:2]
+        else:
+            order = rawmode[-1].replace("N", sys.byteorder[0].upper())  # N is for native.
+            low = decoded(rawmode[:-1] + {"B": "L", "L": "B"}[order])[..., :3]
+        alpha = high[..., 3] if high.shape[2] == 4 else None
+        return high[..., :3].astype(np.uint16) << 8 | low, alpha
+
+
+def pages_of(path: Path) -> list[int]:
+    """The pages of a TIFF, or the frames of an animation, that are images in their own right."""
+    with _opening(path) as image:
+        # A phone's JPEG may carry a preview or a depth map, and Photoshop's frames are layers.
+        count = 1 if image.format in ("MPO", "PSD") else getattr(image, "n_frames", 1)
+        if image.format != "TIFF":
+            return list(range(count))
+        pages = []
+        for page in range(count):
+            image.seek(page)
+            if not image.tag_v2.get(_SUBFILE_TYPE, 0) & _THUMBNAIL_OR_MASK:
+                pages.append(page)
+        return pages or [0]
 
 
 def printable_path(path: Path | str) -> str:
     return str(path).encode(errors="replace").decode()
 
 
-def in_8_bits(image: Any, white: int = FULL_WHITE) -> Any:
+def grey_or_rgb(image: Any) -> Any:
     from PIL import Image
 
-    if image.mode.startswith("I"):  # Pillow would clip 16 bits to 8, not scale them.
-        levels = np.asarray(image).clip(0, white) // ((white + 1) // 256)
-        image = Image.fromarray(levels.astype(np.uint8))
-    elif image.mode == "F":
-        raise ValueError("floating-point pixels have no fixed range; use an .npz file")
     mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
     if image.has_transparency_data:  # On grey, a drawing in either black or white still shows.
         image = Image.alpha_composite(Image.new("RGBA", image.size, "grey"), image.convert("RGBA"))
     return image.convert(mode)
 
 
+def _deep_kind(image: Any) -> str:
+    """The kind of an image of more than 8 bits, or "" for any other."""
+    if image.mode.startswith("I"):
+        return "grey"
+    if image.mode == "F":
+        return "float"
+    return "colour" if _colour_rawmode(image) else ""
+
+
+def _colour_rawmode(image: Any) -> str | None:
+    """Pillow's name for the layout of a file's bytes, if they are 16-bit colour."""
+    codec, _, _, arguments = image.tile[0] if image.tile else [None] * 4
+    if (codec, arguments) == ("ppm", ("RGB", 2**16 - 1)):
+        return "RGB;16B"
+    rawmode = str(arguments[0] if isinstance(arguments, tuple) and arguments else arguments)
+    return rawmode if rawmode[:-1] in ("RGB;16", "RGBA;16", "RGBX;16", "LA;16") else None
+
+
+def _with_rawmode(tile: Any, rawmode: str) -> Any:
+    from PIL.ImageFile import _Tile
+
+    codec, box, offset, arguments = tile
+    if codec == "ppm":
+        return _Tile("raw", box, offset, rawmode)
+    is_alone = isinstance(arguments, str)
+    return _Tile(codec, box, offset, rawmode if is_alone else (rawmode, *arguments[1:]))
+
+
 @contextmanager
-def _opening(path: Path) -> Iterator[Any]:
+def _opening(path: Path, page: int = 0) -> Iterator[Any]:
     from PIL import Image
 
     try:
-        with Image.open(path) as image:
+        # Given a path, Pillow maps an uncompressed grey TIFF into memory and garbles its rotation.
+        with path.open("rb") as file, Image.open(file) as image:
+            if page:
+                image.seek(page)
             yield image
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+    except Image.UnidentifiedImageError as error:
+        raise ValueError(f"{path} cannot be read as an image: its format is unknown") from error
+    except MemoryError:
+        raise
+    except Exception as error:  # Pillow's decoders have many errors for a damaged file.
         raise ValueError(f"{path} cannot be read as an image: {error}") from error

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from contextlib import closing, nullcontext
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Self
 
@@ -74,8 +74,8 @@ class Embedding:
         first = next(each)
         found = np.empty((len(images), *first.shape), np.float32)
         found[0] = first
-        for place, feature in enumerate(each, 1):
-            found[place] = feature
+        for index, feature in enumerate(each, 1):
+            found[index] = feature
         return found
 
     def each(self, images: Images, device: str = "cpu") -> Iterator[NDArray[np.float32]]:
@@ -115,13 +115,13 @@ class Embedding:
             for digest, feature in zip(indices, features, strict=True)
         }
 
-    def _pixels(self, images: Images, place: int) -> NDArray[np.uint8]:
+    def _pixels(self, images: Images, index: int) -> NDArray[np.uint8]:
         from PIL import Image
 
         if isinstance(images, ImageFiles):
-            image = images.open(place, self.size)
+            image = images.open(index, self.size)
         else:
-            levels = np.rint(images[place] * 255).astype(np.uint8)
+            levels = np.rint(images[index] * 255).astype(np.uint8)
             image = Image.fromarray(
                 np.moveaxis(levels, 0, -1).squeeze() if levels.ndim > 2 else levels
             )
@@ -136,7 +136,7 @@ class Embedding:
 def parted(
     steps: Sequence[Step], *, takes_patches: bool
 ) -> tuple[Embedding | None, tuple[Step, ...]]:
-    """Part the network, which sees each image once, from the steps that each fit learns."""
+    """Separate the embedding, which is computed once, from the steps that each fit learns."""
     embedding = Embedding.of(steps)
     if takes_patches:  # The other steps are for whole rows, and would scramble a grid.
         return replace(embedding or Embedding(), patches=True), ()
@@ -151,8 +151,11 @@ def _digests(images: Images) -> list[str]:
         shape = str(images.shape[1:]).encode()
         return [hashlib.sha256(shape + image.tobytes()).hexdigest() for image in images]
 
-    def key(path: Path) -> str:
+    @lru_cache(maxsize=1)  # The pages of a file come together.
+    def digest(path: Path) -> str:
         with path.open("rb") as file:
-            return f"{hashlib.file_digest(file, 'sha256').hexdigest()} {images.white}"
+            return hashlib.file_digest(file, "sha256").hexdigest()
 
-    return list(map(key, images.paths))
+    windows = sorted((kind, *map(float, window)) for kind, window in images.windows.items())
+    pages = zip(images.paths, images.pages, strict=True)
+    return [f"{digest(path)} {page} {windows}" for path, page in pages]

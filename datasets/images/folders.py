@@ -1,4 +1,4 @@
-"""Find the photographs in a folder as people keep it: their classes, parts and masks."""
+"""Read the layout of a folder of images: classes, training and test parts, and masks."""
 
 import re
 from collections import defaultdict
@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from occbench.common.lists import as_list
-from occbench.datasets.images.decoding import SUFFIXES, ImageFiles
+from occbench.datasets.images.decoding import ImageFiles, pages_of
+from occbench.datasets.images.files import is_image, list_files
 
-HEAT_MAPS = "-heat-maps"
-"""How the name of a folder of our own pictures ends. They are not photographs to score."""
+# The names of the top folders of an official split, and whether each is the test part.
 _PARTS = {"train": False, "training": False, "test": True, "testing": True}
 _PARTS |= dict.fromkeys(["val", "valid", "validation"], False)
 _MASK_FOLDER = re.compile(r"(.*[ _-])?(masks|ground[ _-]?truths?|gt|annotations?)", re.IGNORECASE)
@@ -39,10 +39,9 @@ class _Listing:
 
     @classmethod
     def of(cls, folder: Path) -> Self:
-        files = _visible_files(folder)
-        images = [path for path in files if path.suffix.lower() in SUFFIXES]
+        images, others = list_files(folder)
         masks, notes = _masks(folder, images), []
-        if others := sorted(set(files) - set(images)):
+        if others:
             notes.append(
                 f"Skipped {len(others):,} file(s) that are not images, such as {others[0]}."
             )
@@ -55,7 +54,7 @@ class _Listing:
         return cls(folder, [_entry(path, has_parts) for path in images], notes)
 
     def check_one_product(self) -> None:
-        """The whole of MVTec AD, say, would make classes of its products."""
+        """Refuse a folder such as the whole of MVTec AD, whose products would become classes."""
         inner = (entry.path.parts[:2] for entry in self.entries if entry.path.parts[2:])
         if nested := sorted({top for top, part in inner if part.lower() == "train"}):
             raise ValueError(
@@ -88,9 +87,11 @@ class ImageFolder:
             entries = [replace(each, is_test=False) for each in entries if not each.is_test]
             entries += [replace(each, is_test=True) for each in later if each.is_test is not False]
             notes = list(dict.fromkeys(notes + more_notes))
+        pages = [(each, page) for each in entries for page in pages_of(each.path)]
+        entries = [each for each, _ in pages]
         return cls(
             str(given[0]) + f" and {len(given) - 1:,} more" * (len(given) > 1),
-            ImageFiles(tuple(each.path for each in entries)),
+            ImageFiles(tuple(each.path for each in entries), tuple(page for _, page in pages)),
             np.array([each.label for each in entries]),
             np.array([each.is_test is False for each in entries]),
             np.array([each.is_test is True for each in entries]),
@@ -124,22 +125,12 @@ def _entries(given: list[Any]) -> tuple[list[_Entry], list[str]]:
 def holds_photos(path: Path) -> bool:
     """Whether this is an image, or a folder that is mostly of images."""
     if not path.is_dir():
-        return path.suffix.lower() in SUFFIXES
-    files = _visible_files(path)
-    images = [file for file in files if file.suffix.lower() in SUFFIXES]
+        return is_image(path)
+    images, others = list_files(path)
     stems = {image.stem for image in images}
-    # An image's notes and annotations go by its name, and do not count against it.
-    others = [f for f in files if f.stem not in stems or f.suffix.lower() in (".csv", ".xlsx")]
+    # An image's notes and annotations share its name, and do not count against it.
+    others = [f for f in others if f.stem not in stems or f.suffix.lower() in (".csv", ".xlsx")]
     return len(images) > len(others)
-
-
-def _visible_files(folder: Path) -> list[Path]:
-    found = sorted(path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
-    return [path for path in found if not any(map(_is_hidden, path.parts))]
-
-
-def _is_hidden(name: str) -> bool:
-    return name.startswith((".", "__")) or name.endswith(HEAT_MAPS)
 
 
 def _entry(path: Path, has_parts: bool) -> _Entry:
@@ -151,7 +142,7 @@ def _entry(path: Path, has_parts: bool) -> _Entry:
 
 
 def _masks(folder: Path, images: list[Path]) -> set[Path]:
-    """Masks go by their names or, since a class may be called anything, by their looks."""
+    """Find segmentation masks by name, or by their pixels where the name could be a class's."""
     by_folder: dict[Path, list[Path]] = defaultdict(list)
     for path in images:
         by_folder[path.parent].append(path)
@@ -161,22 +152,22 @@ def _masks(folder: Path, images: list[Path]) -> set[Path]:
         if any(map(_MASK_FOLDER.fullmatch, path.parts[:-1]))
         or (_MASK_FILE.fullmatch(path.stem) and _look_like_masks(folder, [path]))
     }
-    rest = {place: paths for place, paths in by_folder.items() if set(paths) - masks}
-    drawn = {place for place, paths in rest.items() if _look_like_masks(folder, paths)}
-    photographed = {path.stem for place in rest.keys() - drawn for path in rest[place]}
-    for place in drawn:
-        is_named = "mask" in map(str.lower, place.parts)
-        if is_named or all(path.stem in photographed for path in rest[place]):
-            masks.update(rest[place])
+    rest = {parent: paths for parent, paths in by_folder.items() if set(paths) - masks}
+    two_level = {parent for parent, paths in rest.items() if _look_like_masks(folder, paths)}
+    photo_stems = {path.stem for parent in rest.keys() - two_level for path in rest[parent]}
+    for parent in two_level:
+        is_named = "mask" in map(str.lower, parent.parts)
+        if is_named or all(path.stem in photo_stems for path in rest[parent]):
+            masks.update(rest[parent])
     return masks
 
 
 def _look_like_masks(folder: Path, paths: list[Path]) -> bool:
-    """Whether a sample is black but for patches of one level, give or take their edges."""
-    sample = ImageFiles(tuple(folder / path for path in paths[:: 1 + len(paths) // _SAMPLE]))
+    """Whether each of a sample has just two levels, black and one other, apart from edges."""
     has_marks = False
-    for place in range(len(sample)):
-        levels = np.asarray(sample.open(place, 512).convert("L"))
+    for path in paths[:: 1 + len(paths) // _SAMPLE]:
+        first_page = ImageFiles((folder / path,), (0,)).with_own_levels()
+        levels = np.asarray(first_page.open(0, 512).convert("L"))
         peak = int(levels.max())
         if np.mean((levels <= peak // 16) | (levels >= peak - peak // 16)) < 0.98:
             return False

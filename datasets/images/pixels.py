@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from occbench.datasets import limits
 from occbench.datasets.dataset import Classes, Dataset, RowMetadata
-from occbench.datasets.images.decoding import ImageFiles, in_8_bits
+from occbench.datasets.images.decoding import ImageFiles, grey_or_rgb
 from occbench.datasets.images.folders import ImageFolder
 
 MAX_SIDE = 64
@@ -40,8 +40,8 @@ def load_folder(source: Any, test: Any = None, normal: Classes | None = None) ->
 def from_photos(
     name: str, photos: ImageFiles, labels: Sequence[str], notes: Iterable[str] = ()
 ) -> Dataset:
-    """Its rows are small copies. A pretrained network goes back to the files."""
-    labelled = ((photos.open(place, MAX_SIDE), label) for place, label in enumerate(labels))
+    """The rows hold thumbnails. A pretrained network reads the files themselves."""
+    labelled = ((photos.open(index, MAX_SIDE), label) for index, label in enumerate(labels))
     return replace(from_images(name, labelled, notes), photos=photos)
 
 
@@ -92,4 +92,4 @@ def from_array(
 
 def _shrunk(image: Any) -> Any:
     shrink = min(1, MAX_SIDE / max(image.size))
-    return in_8_bits(image).resize([max(1, round(side * shrink)) for side in image.size])
+    return grey_or_rgb(image).resize([max(1, round(side * shrink)) for side in image.size])

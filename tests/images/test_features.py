@@ -17,7 +17,7 @@ from occbench.detectors import PatchKNN
 
 
 def photos_in(folder):
-    return ImageFiles(tuple(sorted(folder.iterdir()))).with_own_levels()
+    return ImageFiles.of(sorted(folder.iterdir()))
 
 
 @pytest.fixture

@@ -1,13 +1,19 @@
-"""Folders as people keep them."""
+"""Which files in a folder are images, and their classes and parts."""
 
+import shutil
 from collections import Counter
+from pathlib import Path
 
-import numpy as np
 import pytest
+from matplotlib.figure import Figure
 from PIL import Image
 
+from occbench.benchmarks import models
+from occbench.benchmarks.report.plot_style import save_figure
 from occbench.datasets import load_file
-from occbench.datasets.images.decoding import ImageFiles
+from occbench.datasets.images.folders import ImageFolder, holds_photos
+
+RESULTS = Path(__file__).parents[2] / "results"
 
 
 def test_mvtecs_layout_has_its_official_split_and_no_masks(put, tmp_path):
@@ -52,20 +58,58 @@ def test_a_second_folder_is_the_test_part(put, tmp_path):
     assert sorted(dataset.labels[dataset.metadata.is_test]) == ["bad", "ok", "ok"]
 
 
-def test_a_photograph_is_turned_upright_and_not_kept_at_its_full_size(tmp_path):
-    pixels = np.zeros((2000, 3000), np.uint8)
-    pixels[:, :1500] = 255
-    (exif := Image.Exif())[0x0112] = 6  # The left edge is the top.
-    Image.fromarray(pixels).save(tmp_path / "1.jpg", exif=exif)
-    seen = np.asarray(ImageFiles((tmp_path / "1.jpg",)).open(0, 100))
-    assert seen.shape == (375, 250)
-    assert (seen[:180].min(), seen[195:].max()) == (255, 0)
+def listed(folder):
+    found = ImageFolder.of(folder)
+    return [str(path.relative_to(folder)) for path in found.files.paths], found.notes
 
 
-@pytest.mark.parametrize("white", [1023, 4095, 65535])
-def test_sixteen_bit_greys_keep_their_contrast_and_their_brightness(tmp_path, white):
-    paths = [tmp_path / f"{number}.png" for number in range(3)]
-    for path, share in zip(paths, [0.75, 0.75, 0.125], strict=True):
-        Image.fromarray(np.full((9, 9), share * (white + 1), np.uint16)).save(path)
-    photos = ImageFiles(tuple(paths)).with_own_levels()
-    assert [photos.open(place, 9).getpixel((0, 0)) for place in range(3)] == [192, 192, 32]
+def test_every_image_that_pillow_reads_is_listed_whatever_its_name(tmp_path):
+    formats = {"a.jfif": "JPEG", "b.jp2": "JPEG2000", "c.tga": "TGA", "d.pnm": "PPM"}
+    formats |= {"e": "TIFF", "f.001": "PNG", "g.pcx": "PCX", "__h.png": "PNG", "__i/j.bmp": "BMP"}
+    formats |= {"k.avif": "AVIF"} if ".avif" in Image.registered_extensions() else {}
+    (tmp_path / "__i").mkdir(), (tmp_path / "__MACOSX").mkdir()
+    for name, kind in formats.items():
+        Image.new("RGB", (16, 16), (200, 90, 40)).save(tmp_path / name, kind)
+    for name in ("__MACOSX/._a.jfif", "bmi.csv", "data.h5", "notes.tga"):
+        (tmp_path / name).write_text("BMI,age\n22,40\n" * 9)
+    Image.new("RGB", (16, 16)).save(tmp_path / "drawing.eps")
+    names, (note,) = listed(tmp_path)
+    assert (set(names), note[:17]) == (set(formats), "Skipped 4 file(s)")
+    files = ImageFolder.of(tmp_path).files
+    for index in range(len(files)):
+        assert files.open(index, 16).getpixel((8, 8)) == pytest.approx((200, 90, 40), abs=4)
+
+
+def test_linked_folders_are_followed_and_each_image_is_listed_once(put, tmp_path):
+    today, line = put("today/z", 1).parent, put("elsewhere/line", 1)
+    put("elsewhere/private", 1), put("yesterday", 1)
+    links = {"line": line, "line-again": line, "latest": today / "z", "z/loop": today}
+    links |= {"up": tmp_path, "line/up": line.parent, "line/back": today, "self": today / "self"}
+    for name, target in links.items():
+        (today / name).symlink_to(target)
+    names, (note,) = listed(today)
+    assert names == ["line/000.png", "z/000.png"]
+    assert "such as self" in note
+
+
+@pytest.mark.parametrize("out", ["parts/compared", "parts/good/more", "parts"])
+def test_a_report_among_the_images_is_not_read_as_images(put, tmp_path, out):
+    put("parts/good", 6), put("parts/figures", 2, "defect"), put("parts/x-heat-maps", 1)
+    before = listed(parts := tmp_path / "parts")[0]
+    assert len(before) == 9
+    shutil.copytree(RESULTS / "photos", tmp_path / out, dirs_exist_ok=True)
+    save_figure(Figure(), tmp_path / out / "figures/new")
+    Figure().savefig(tmp_path / out / "figures/loss.png")  # As early releases wrote them.
+    shutil.copy(tmp_path / out / "figures/new.png", parts / "good/renamed.png")
+    assert listed(parts)[0] == before
+    assert holds_photos(parts)
+
+
+def test_heat_maps_and_scores_are_known_under_any_name(put, tiny_network, tmp_path):
+    model, later = models.fit(put("good", 20), embed=str(tiny_network)), put("later", 1, "defect")
+    models.score_file(model, later, later / "a.csv", explain=True)
+    (later / "a-heat-maps").rename(maps := later / "pictures")
+    shutil.copy(maps / "0001-000.png", later / "worst.png")
+    Image.new("L", (9, 9)).save(maps / "0002-unstamped.png")
+    assert listed(later) == (["000.png"], [])
+    assert len(models.score(model, later)) == 1

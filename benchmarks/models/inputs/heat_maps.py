@@ -12,12 +12,11 @@ from occbench.benchmarks.models.destinations import SUFFIXES, added_columns
 from occbench.benchmarks.records.migrations import pictures
 from occbench.common.writing import IsOurs, check_replaceable, is_stamped, remove, replacing, stamp
 from occbench.datasets.images.decoding import ImageFiles, printable_path
-from occbench.datasets.images.folders import HEAT_MAPS
 from occbench.detectors._numerics.rows import Array
 
 SIDE = 448
 MOST_ON_THE_PAGE = 40
-PAGE = "index.html"
+PAGE, HEAT_MAPS = "index.html", "-heat-maps"
 _MARK = b'<meta name="generator" content="occbench">'
 _TABLE = re.compile(r'<meta name="table" content="(\.\w+)">')
 _KIND = "a heat map"
@@ -64,7 +63,7 @@ def write(
         photo = photo.resize([max(1, round(side * scale)) for side in photo.size])
         _save(marked := _overlaid(photo, grids[at]), folder / names[at], is_ours)
         if len(shown) < MOST_ON_THE_PAGE:
-            shown.append((photos.names[at], scores[at], _address(photo), _address(marked)))
+            shown.append((photos.caption(at), scores[at], _address(photo), _address(marked)))
     for path in set(folder.glob("*.png")) - {folder / name for name in names.values()}:
         remove(path, is_ours)
     template = Path(__file__).with_name("heat_maps.html").read_text("utf-8")

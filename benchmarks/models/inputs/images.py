@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any, ClassVar
@@ -21,6 +22,7 @@ from occbench.datasets.dataset import Dataset, RowMetadata, Step
 from occbench.datasets.images.decoding import ImageFiles
 from occbench.datasets.images.embedding import Embedding, parted
 from occbench.datasets.images.folders import ImageFolder, are_images
+from occbench.datasets.images.levels import Window
 from occbench.datasets.tables.table import Block, Table
 from occbench.detectors import PatchKNN, registry
 from occbench.detectors._numerics.rows import Array, row_hashes, tiles
@@ -38,7 +40,8 @@ class ImageSchema:
     noun: ClassVar[str] = "photographs"
     step: dict[str, Any]
     """The network's name, revision and hash, as a suite would give them."""
-    white: int
+    windows: dict[str, Window]
+    """The levels that are black and white in images of more than 8 bits."""
     n_features: int
 
     @property
@@ -123,7 +126,8 @@ class ImageInput(Input):
         self._embedding, settings = found, replace(settings, prepare=steps)
         if not found.patches:
             return settings
-        shape = found.features(self._files.select([0]), settings.device).shape[1:]
+        first = self._files.select([0]).with_own_levels()
+        shape = found.features(first, settings.device).shape[1:]
         bank_size = getattr(settings.new_detector(), "bank_size", PatchKNN().bank_size)
         limit = max(FEWEST_DRAWN, OFFERED_PATCHES * bank_size // math.prod(shape[:2]))
         limit = min(limit, settings.max_train_rows or limit)
@@ -159,7 +163,7 @@ class ImageInput(Input):
             split="grouped",
             dependence="grouped" if len(files) < FEW_IMAGES else "random",
             reading=f"{dataset.reading}\nTheir features are those of {network.model}{revision}.",
-        ), ImageSchema(network.step, files.white, X[np.arange(1)].shape[1])
+        ), ImageSchema(network.step, files.windows, X[np.arange(1)].shape[1])
 
     def whole(self, dataset: Dataset) -> tuple[Batch, Array]:
         return Batch(self._block(slice(None)), dataset.X), np.arange(self.n_rows)
@@ -169,12 +173,17 @@ class ImageInput(Input):
         if embedding is None or embedding.sha256 is None:
             raise ValueError("the model does not name its network, so it is damaged")
         embedding = replace(embedding, model=settings.embed or embedding.model)
-        self._files = replace(folder.files, white=schema.white)
+        self._files = replace(folder.files, windows=schema.windows)
         features = embedding.each(self._files, settings.device)
         labels = np.where(folder.is_test | ~folder.is_test.any(), folder.labels, "")
         for part in tiles(self.n_rows, min(size, BATCH_IMAGES)):
             block = self._block(part)
             X = np.stack([each.ravel() for each in islice(features, len(block.lines))])
+            if X.shape[1] != schema.n_features:
+                raise ValueError(
+                    f"the model was fitted by a release that misread {embedding.model}'s patches; "
+                    "fit it again"
+                )
             yield Batch(block, X, labels[part])
 
     def notes(self) -> list[str]:
@@ -187,12 +196,19 @@ class ImageInput(Input):
         if "heat_map" in verdicts:
             grids, scores = verdicts["heat_map"], verdicts["anomaly_score"]
             verdicts["heat_map"] = heat_maps.write(out, self._files, grids, scores, -threshold)
-        listing = Table(self.name, ["file"], iter(()))
+        listing = Table(self.name, list(self._identifiers), iter(()))
         writers.write(iter([(self._block(slice(None)), verdicts)]), out, listing, lambda: ".")
 
     def frame(self, verdicts: Verdicts) -> pd.DataFrame:
-        return pd.DataFrame({"file": self._files.names, **verdicts})
+        return pd.DataFrame(self._identifiers | verdicts)
+
+    @cached_property
+    def _identifiers(self) -> dict[str, Any]:
+        """The columns that say which image a row is."""
+        files = self._folder.files
+        pages = {"page": np.array(files.pages) + 1} if files.has_pages else {}
+        return {"file": files.names, **pages}
 
     def _block(self, part: slice) -> Block:
-        names = self._folder.files.names[part]
-        return Block([pa.array(names)], np.array(names))
+        columns = [pa.array(column[part]) for column in self._identifiers.values()]
+        return Block(columns, np.array(self._identifiers["file"][part]))

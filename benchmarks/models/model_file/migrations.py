@@ -67,6 +67,8 @@ def upgraded(tag: str, state: State) -> State:
     match tag:
         case "schema/column" if state["categories"]:  # Format 1 spelt out true and false.
             state["categories"] = tuple(FLAGS.get(name, name) for name in state["categories"])
+        case "schema/images":  # Only greys were scaled, and always from 0.
+            state["windows"] = {"grey": (0, state.pop("white") + 1)}
         case "detector/knn":  # Format 1 kept the rows as offsets.
             state["rows_"] = state["rows_"] + state.pop("origin_").astype(np.float64)
         case "detector/iforest":
