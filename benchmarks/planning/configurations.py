@@ -14,7 +14,7 @@ from occbench.benchmarks.planning.trials import Trial
 from occbench.benchmarks.splitting.facts import ScenarioFacts
 from occbench.benchmarks.splitting.split import Split
 from occbench.datasets.dataset import Step
-from occbench.datasets.images.embedding import Embedding, parted
+from occbench.datasets.images.embedding import Embedding, split_embedding
 from occbench.datasets.preprocessing import Recipe
 from occbench.detectors.registry import detectors_in, is_built_in, names, parameter_names
 from occbench.detectors.thresholds import Threshold, is_rate
@@ -112,7 +112,7 @@ def _steps(
     takes_patches = bool(facts.recipe.image_shape) and "patch_shape" in parameter_names(detector)
     if given is None and not takes_patches:
         return None, facts.recipe.steps
-    return parted(given or [], takes_patches=takes_patches)
+    return split_embedding(given or [], takes_patches=takes_patches)
 
 
 def _split(suite: Suite, name: str, facts: ScenarioFacts, point: Any, validation: float) -> Split:

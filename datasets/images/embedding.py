@@ -133,7 +133,7 @@ class Embedding:
         return Network.find(self.model, self.revision, self.sha256)
 
 
-def parted(
+def split_embedding(
     steps: Sequence[Step], *, takes_patches: bool
 ) -> tuple[Embedding | None, tuple[Step, ...]]:
     """Separate the embedding, which is computed once, from the steps that each fit learns."""

@@ -20,7 +20,7 @@ from occbench.benchmarks.records.run_json import ScenarioRecord
 from occbench.benchmarks.training.train import Trained
 from occbench.datasets.dataset import Dataset, RowMetadata, Step
 from occbench.datasets.images.decoding import ImageFiles
-from occbench.datasets.images.embedding import Embedding, parted
+from occbench.datasets.images.embedding import Embedding, split_embedding
 from occbench.datasets.images.folders import ImageFolder, are_images
 from occbench.datasets.images.levels import Window
 from occbench.datasets.tables.table import Block, Table
@@ -119,7 +119,9 @@ class ImageInput(Input):
 
     def completed(self, settings: Settings) -> Settings:
         takes_patches = "patch_shape" in registry.parameter_names(settings.detector)
-        found, steps = parted(settings.prepare or self.default_steps(), takes_patches=takes_patches)
+        found, steps = split_embedding(
+            settings.prepare or self.default_steps(), takes_patches=takes_patches
+        )
         assert found is not None
         if settings.embed:
             found = Embedding(settings.embed, found.size, patches=found.patches)
