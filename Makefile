@@ -22,7 +22,7 @@ PACKAGES := common detectors datasets benchmarks cli
 
 .PHONY: demo table2 table3 reproduce figure2 tuned audit adbench adbench-baselines kcm \
 	macrodata macrodata-rivals dirty scan dwsvdd one-vs-rest drift own-data bench growth papers \
-	photos simulation test test-quick test-lowest lint
+	photos simulation reference test test-quick test-lowest lint
 
 demo tuned adbench adbench-baselines dwsvdd one-vs-rest: $(CORE)
 	$(OCCBENCH) run $@ --report $(OPTIONS)
@@ -88,6 +88,9 @@ bench growth simulation: $(CORE)
 	$(RUN) tools/$@.py $(PARTS) --out results/$@
 
 PYTEST := $(RUN) -P -m pytest --numprocesses 2 --dist worksteal
+reference: $(CORE)
+	$(RUN) tools/reference.py
+
 test: lint
 	$(PYTEST)
 

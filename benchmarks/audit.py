@@ -1,7 +1,7 @@
 """Run a suite with published figures, and the changes that may explain those it misses."""
 
-from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from occbench.benchmarks.analysis.verdicts import change_folder
 from occbench.benchmarks.experiment import run
@@ -10,21 +10,21 @@ from occbench.benchmarks.planning.suite_file import load_suite
 from occbench.benchmarks.records.outputs import REPORT
 from occbench.benchmarks.report.tables import save_tables
 from occbench.benchmarks.views import Results
+from occbench.common.lists import as_list
 from occbench.common.progress import say
-from occbench.detectors import load_plugin
+from occbench.detectors.registry import load_plugins
 
 
 def audit(
     suite: str | Path,
     out: str | Path | None = None,
     *,
-    plugins: Iterable[str | Path] = (),
+    plugins: Any = None,
     jobs: int | None = None,
     report: bool = False,
 ) -> Results:
     """Like `run`, and then run each change into a folder under ``changes``, on the same store."""
-    for plugin in plugins:
-        load_plugin(plugin)
+    load_plugins(as_list(plugins))
     whole = load_suite(suite)
     if not whole.published:
         raise ValueError(f"{suite} has no published figures to give a verdict on")

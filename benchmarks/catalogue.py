@@ -16,6 +16,8 @@ from occbench.detectors import available
 
 
 def catalogue() -> str:
+    """Return a listing of the detectors, data sets, scenarios, suites and metrics."""
+
     def classes(chosen: object) -> str:
         return ", ".join(map(str, chosen)) if isinstance(chosen, list) else f"the {chosen}"
 

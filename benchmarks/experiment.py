@@ -1,10 +1,11 @@
 """Run a suite from start to finish, and write its folder."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from occbench.benchmarks.planning.configurations import Configuration, expand
+from occbench.benchmarks.planning.scenario_spec import is_data
 from occbench.benchmarks.planning.suite import Suite
 from occbench.benchmarks.planning.suite_file import load_suite
 from occbench.benchmarks.records import provenance
@@ -16,6 +17,7 @@ from occbench.benchmarks.running.hyperparameter_search import run_search
 from occbench.benchmarks.running.runner import Runner, open_runner
 from occbench.benchmarks.splitting.facts import ScenarioFacts
 from occbench.benchmarks.views import Results
+from occbench.common.lists import as_list
 from occbench.common.progress import say
 from occbench.datasets import DataUnavailableError
 from occbench.detectors._networks.devices import check_device
@@ -24,18 +26,18 @@ from occbench.detectors.thresholds import Threshold
 
 
 def run(
-    suite: str | Path | Suite | Mapping[str, Any],
+    suite: Any,
     out: str | Path | None = None,
     *,
-    detectors: Sequence[str] | None = None,
-    scenarios: Sequence[str] | None = None,
+    detectors: Any = None,
+    scenarios: Any = None,
     repeats: int | None = None,
     seed: int | None = None,
     threshold: Threshold | None = None,
     exhaustive: bool = False,
     reference: str | None = None,
     params: Mapping[str, Any] | None = None,
-    plugins: Iterable[str | Path] = (),
+    plugins: Any = None,
     jobs: int | None = None,
     scheduler: str | None = None,
     device: str = "cpu",
@@ -44,16 +46,45 @@ def run(
     debug: bool = False,
     fresh: bool = False,
 ) -> Results:
-    """Run what the store lacks of a suite, and write the results to ``out``.
+    """Run a suite, or what is left of it, and return the `Results`.
 
-    The suite is a built-in name, a YAML file, or a dict with such a file's keys. The other
-    arguments are those of ``occbench run``, and ``params`` is its ``--set``, as in
-    ``{"one-class.epochs": 20}``. A failed trial or a missing data set does not raise: see
-    `Results.problems`.
+    A failed trial or a missing data set does not raise: see `Results.problems`.
+
+    Parameters
+    ----------
+    suite
+        A built-in name, a YAML file, a dict with such a file's keys, or just one scenario.
+    out
+        The folder for the results. By default, results/SUITE.
+    detectors
+        Names, dotted paths and estimators, such as ``[MyEstimator(alpha=2), "knn"]``, or a dict of
+        them by their labels. An estimator needs ``fit`` and ``score_samples``, or to be PyOD's.
+    scenarios
+        Names, in which * matches anything, or a dict of scenarios by name. In Python a scenario
+        may be ``(X, y)``, which is read as a table with 1 for an anomaly, or a `Scenario`.
+    repeats, seed, threshold, reference
+        Take the place of the suite's.
+    exhaustive
+        Run every candidate of a grid in full, with no screening.
+    params
+        Hyperparameters to override, as in ``{"one-class.epochs": 20}``.
+    plugins
+        Python files that register detectors or metrics.
+    jobs, scheduler, device
+        The number of workers, by default one per core; or a Dask scheduler; and "cpu" or "cuda".
+    store
+        Share another folder's finished trials.
+    report
+        Also write report.html.
+    debug, fresh
+        Fit in this process, and stop at the first error; run every trial again.
     """
     if scheduler is None:  # A cluster's GPUs need not be on this machine.
         check_device(device)
-    load_plugins(plugins, keep_going=True)
+    load_plugins(as_list(plugins), keep_going=True)
+    suite = {"scenarios": suite} if is_data(suite) else suite
+    if isinstance(suite, Mapping) and "extends" not in suite:
+        suite = {"detectors": detectors, "scenarios": scenarios} | dict(suite)
     whole = suite if isinstance(suite, Suite) else load_suite(suite)
     chosen = whole.with_options(
         detectors=detectors,

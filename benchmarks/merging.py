@@ -18,15 +18,16 @@ from occbench.benchmarks.records.runs_csv import NOT_RUN, OK, in_columns, runs_f
 from occbench.benchmarks.records.store import FILE_NAME, Store
 from occbench.benchmarks.report.tables import save_tables
 from occbench.benchmarks.views import Results
+from occbench.common.lists import as_list
 from occbench.common.progress import say
 
 
-def merge(folders: Iterable[str | Path], out: str | Path) -> Results:
+def merge(folders: Iterable[Results | str | Path], out: str | Path) -> Results:
     """Write one results folder from several, which must agree on their splits and data.
 
     Where two have the same cell, it comes from the one that finished more repeats, or the first.
     """
-    parts, out = [Results.load(folder) for folder in folders], Path(out)
+    parts, out = [Results.load(getattr(f, "folder", f)) for f in as_list(folders)], Path(out)
     if len(parts) < 2:
         raise ValueError("merging needs two folders or more")
     if (place := out.resolve()).exists() and (not place.is_dir() or any(place.iterdir())):

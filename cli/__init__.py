@@ -1,4 +1,4 @@
-"""The occbench command. Each command imports what it needs when it runs, so --help is quick."""
+"""The occbench command. Each of its commands parses options, and calls a function of `occbench`."""
 
 import io
 import sys
@@ -6,22 +6,7 @@ import warnings
 
 import typer
 
-from occbench.cli import (
-    audit,
-    check,
-    compare,
-    data,
-    fit,
-    listing,
-    merge,
-    report,
-    run,
-    scan,
-    score,
-    scores,
-    table,
-    verify,
-)
+from occbench.cli import models, preflight, results, running
 
 app = typer.Typer(
     help="Benchmark one-class anomaly detectors, and take the best one away.",
@@ -29,20 +14,13 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-app.command()(run.run)
-app.command()(audit.audit)
-app.command()(table.table)
-app.command()(report.report)
-app.command()(scores.scores)
-app.command()(verify.verify)
-app.command()(merge.merge)
-app.command("list")(listing.listing)
-app.command()(data.data)
-app.command()(check.check)
-app.command()(compare.compare)
-app.command()(fit.fit)
-app.command()(score.score)
-app.command()(scan.scan)
+for command in (
+    *(running.run, running.audit, results.table, results.report, results.scores, results.verify),
+    *(running.merge, running.compare, models.fit, models.score, models.scan, preflight.check),
+):
+    app.command()(command)
+app.command("list")(preflight.catalogue)
+app.command("data")(preflight.fetch)
 
 
 def main() -> None:

@@ -1,15 +1,83 @@
-"""Options that several commands have."""
+"""Options that several commands have. Their callbacks turn text into what the functions take."""
 
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+
+def _names(listed: str | None) -> list[str] | None:
+    return list(dict.fromkeys(filter(None, map(str.strip, (listed or "").split(","))))) or None
+
+
+def _rule(text: str | None) -> float | str | None:
+    try:
+        return float(text or "")
+    except ValueError:
+        return text
+
+
+def settings(given: list[str] | None) -> dict[str, Any]:
+    """Read NAME=VALUE options."""
+    from occbench.benchmarks.planning.plain_yaml import parse_settings
+
+    return parse_settings(given or [])
+
+
+def load_plugins(paths: list[Path] | None) -> None:
+    from occbench.detectors import registry
+
+    registry.load_plugins(paths or ())
+
+
+def listed(metavar: str, text: str) -> Any:
+    return typer.Option(metavar=metavar, help=text, callback=_names)
+
+
+def rule(text: str, default: str | bool = False) -> Any:
+    return typer.Option(metavar="RULE", help=text, show_default=default, callback=_rule)
+
+
+def flag(name: str, text: str) -> Any:
+    return typer.Option(name, help=text)
+
+
+def passed(arguments: dict[str, Any], *apart: str) -> dict[str, Any]:
+    """A command's arguments, which have its function's names, but for those set ``apart``."""
+    return {name: value for name, value in arguments.items() if name not in apart}
+
+
+@contextmanager
+def ending_on_interrupt() -> Iterator[None]:
+    """Let Ctrl-C end the process, for Python does not notice it inside a compiled solver.
+
+    Nothing is cleaned up, but a file is only ever replaced whole.
+    """
+    is_ours = signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    if is_ours := is_ours and threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+    try:
+        yield
+    finally:
+        if is_ours:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+Suite = Annotated[str, typer.Argument(metavar="SUITE", help="A YAML file or a built-in name.")]
+ResultsFolder = Annotated[Path, typer.Argument(metavar="DIR", help="The folder of a run.")]
+Out = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="Where the results go.", show_default="results/SUITE"),
+]
 Plugins = Annotated[
     list[Path] | None,
     typer.Option("--plugin", metavar="FILE.py", help="A file that registers detectors or metrics."),
 ]
-Detectors = Annotated[str | None, typer.Option(metavar="A,B", help="The detectors to run.")]
+Detectors = Annotated[str | None, listed("A,B", "The detectors to run.")]
 Repeats = Annotated[int | None, typer.Option(min=1, help="The number of repeats.")]
 Jobs = Annotated[
     int | None, typer.Option(min=1, help="Worker processes.", show_default="one per core")
@@ -17,45 +85,15 @@ Jobs = Annotated[
 Seed = Annotated[int | None, typer.Option(min=0, help="Decides all that is random.")]
 Rule = Annotated[
     str | None,
+    rule("A false-alarm rate, mean-std or native. Or, by the test labels, test-share or best."),
+]
+Reference = Annotated[
+    str | None,
     typer.Option(
-        metavar="RULE",
-        help="A false-alarm rate, mean-std or native. Or, by the test labels, test-share or best.",
+        metavar="NAME",
+        help="Test this detector against each other one.",
+        show_default="the suite's",
     ),
 ]
-Metric = Annotated[
-    str | None,
-    typer.Option(metavar="NAME", help="See `occbench list`.", show_default="the suite's"),
-]
+Report = Annotated[bool, flag("--report", "Also write report.html.")]
 Device = Annotated[str, typer.Option(help="For PyTorch's work: cpu or cuda.")]
-ResultsFolder = Annotated[Path, typer.Argument(metavar="DIR", help="The folder of a run.")]
-
-
-def names(listed: str | None) -> list[str] | None:
-    """Split a comma-separated option."""
-    return [name.strip() for name in listed.split(",") if name.strip()] if listed else None
-
-
-def rule(text: str | None) -> float | str | None:
-    """Read a threshold rule."""
-    from occbench.detectors.thresholds import check_rule
-
-    if text is None:
-        return None
-    try:
-        rate = float(text)
-    except ValueError:
-        return check_rule(text, has_labels=True)
-    return check_rule(rate, has_labels=True)
-
-
-def parameters(settings: list[str] | None) -> dict[str, Any]:
-    """Read NAME=VALUE options."""
-    from occbench.benchmarks.planning.plain_yaml import parse_settings
-
-    return parse_settings(settings or [])
-
-
-def load_plugins(plugins: list[Path] | None) -> None:
-    from occbench.detectors import registry
-
-    registry.load_plugins(plugins or ())

@@ -1,6 +1,7 @@
 """Let one value stand for a list of one."""
 
 from collections.abc import Iterable, Mapping
+from os import PathLike
 from typing import Any
 
 
@@ -10,3 +11,9 @@ def as_list(value: Any) -> list[Any]:
     return (
         [] if value is None else [value] if is_one or not isinstance(value, Iterable) else [*value]
     )
+
+
+def are_paths(given: Any) -> bool:
+    """Whether this is one path or several, and not data."""
+    each = given if isinstance(given, list | tuple) and given else [given]
+    return all(isinstance(path, str | PathLike) for path in each)

@@ -1,13 +1,12 @@
 """Load a user's own labelled data."""
 
 from dataclasses import replace
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from occbench.common.lists import as_list
+from occbench.common.lists import are_paths, as_list
 from occbench.datasets import in_memory
 from occbench.datasets.dataset import Dataset, Scenario, SplitKind, as_classes
 from occbench.datasets.images import pixels
@@ -59,10 +58,9 @@ def _from_arrays(source: Any) -> Dataset | None:
         return in_memory.from_scenario(source)
     if in_memory.is_pair(source) and np.ndim(source[0]) > 2:
         return pixels.from_array("X", np.asarray(source[0]), in_memory.pair_labels(*source))
-    path = source[0] if isinstance(source, list | tuple) and len(source) == 1 else source
-    if not isinstance(path, str | PathLike):
+    if not are_paths(source) or as_list(source)[1:]:
         return None
-    if not (path := Path(path)).is_file() or path.suffix.lower() != ".npz":
+    if not (path := Path(*as_list(source))).is_file() or path.suffix.lower() != ".npz":
         return None
     shapes = arrays.shapes(path, "X", "y", *official_split.ARRAYS)
     if len(shapes.get("X", ())) > 2:

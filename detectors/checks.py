@@ -5,6 +5,7 @@ import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from sklearn.metrics import roc_auc_score
@@ -24,11 +25,11 @@ class CheckResult:
     """None if the requirement is met."""
 
 
-def check_detector(name: str) -> list[CheckResult]:
-    """Test each requirement at the default hyperparameters. A failure to fit ends the checks."""
+def check_detector(name: str, /, **params: Any) -> list[CheckResult]:
+    """Test each requirement. A failure to fit ends the checks."""
     kind = detector_class(name)
     try:
-        probe = _Probe(name)
+        probe = _Probe(name, params)
     except Exception as error:
         return [CheckResult(_RUNS, _described(error, kind))]
     results = [CheckResult(_RUNS, None)]
@@ -43,11 +44,11 @@ def check_detector(name: str) -> list[CheckResult]:
 class _Probe:
     """One fit to a cloud of rows, and its scores for 100 more of them and 100 far outside it."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, params: dict[str, Any]) -> None:
         rng = np.random.default_rng(0)
         normal = rng.normal(size=(500, 3)) @ rng.normal(size=(3, 8))
         normal += 0.3 * rng.normal(size=normal.shape)
-        self.name, self.train = name, normal[:400]
+        self.name, self.params, self.train = name, params, normal[:400]
         self.test = np.vstack([normal[400:], rng.normal(0, 8, size=(100, 8))])
         self.is_normal = np.arange(200) < 100
         model = self.fitted(self.train)
@@ -57,7 +58,7 @@ class _Probe:
         )
 
     def fitted(self, X: Array) -> Detector:
-        return create(self.name, random_state=0).fit(X)
+        return create(self.name, **{"random_state": 0} | self.params).fit(X)
 
 
 def _direction(probe: _Probe) -> str | None:

@@ -18,8 +18,8 @@ from occbench.benchmarks import run
 from occbench.benchmarks.analysis.advice import recommended
 from occbench.benchmarks.metrics import at_threshold
 from occbench.benchmarks.outcome import Scores
-from occbench.benchmarks.planning.comparison_suite import DETECTORS, file_suite
 from occbench.benchmarks.training.train import train
+from occbench.comparison import DETECTORS, comparison_suite
 from occbench.datasets import load_dataset
 from occbench.datasets.preprocessing import Recipe
 from occbench.datasets.tables.features import read_features
@@ -60,7 +60,7 @@ def obtained(
 
 def occupancy() -> Iterator[Row]:
     week, next_week = TABLES / "occupancy-train.txt", TABLES / "occupancy-next-week.txt"
-    suite = file_suite([week], label="Occupancy", normal=["0"])
+    suite = comparison_suite([week], label="Occupancy", normal=["0"])
     results = run(suite, Path("build", "occupancy"), detectors=DETECTORS, jobs=1)
     promised = results.runs.groupby("detector")[METRICS].mean().add_prefix("promised_")
     for row in obtained(week, next_week, "Occupancy", "0", DETECTORS):

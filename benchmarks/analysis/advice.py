@@ -131,7 +131,7 @@ def _is_comparison(results: Results) -> bool:
     suite = results.record.suite or {"mix": "test"}
     if suite["mix"] != "data" or results.record.axes or len(suite["scenarios"]) > 1:
         return False
-    return all("file" in spec for spec in suite["scenarios"].values())
+    return all(spec.keys() & {"file", "in_memory"} for spec in suite["scenarios"].values())
 
 
 def _is_ordered(results: Results) -> bool:
@@ -212,6 +212,8 @@ def _fit_command(results: Results) -> str:
     """With paths from the present folder, so that it can be pasted."""
     assert results.record.suite is not None
     ((name, saved),) = results.record.suite["scenarios"].items()
+    if saved.get("in_memory"):
+        return f"occbench.fit(data, comparison={os.path.relpath(results.folder)!r})"
     (spec,) = ScenarioSpec.model_validate(saved).located(name, results.folder).values()
     *files, folder = (os.path.relpath(path) for path in (*spec.file, results.folder))
     return shlex.join(["occbench", "fit", *files, "--from", folder, "--out", f"{name}.model"])

@@ -13,6 +13,7 @@ from occbench.benchmarks.records.results import Results
 from occbench.benchmarks.records.runs_csv import NOT_RUN, OK, in_columns
 from occbench.benchmarks.splitting.split import is_fixed
 from occbench.benchmarks.statistics.confidence_intervals import Estimate
+from occbench.common.lists import as_list
 from occbench.common.names import check_name
 from occbench.detectors.thresholds import LABELLED_RULES
 
@@ -34,7 +35,7 @@ class Ranking:
         metric: str | None = None,
         *,
         reference: str | None = None,
-        detectors: Sequence[str] | None = None,
+        detectors: Any = None,
         finished: bool = False,
     ) -> Self:
         """Rank by ``metric``, and test ``reference`` against the rest. Both default to the suite's.
@@ -42,6 +43,7 @@ class Ranking:
         ``detectors`` keeps only those, in that order. ``finished`` keeps only the scenarios on
         which none of them failed.
         """
+        detectors = as_list(detectors)
         name = check_metric(metric or results.record.metric, results.metrics)
         done = results.runs[results.runs["status"] == OK]
         if (done.groupby(["scenario", "detector"])[name].count() == 0).any():

@@ -37,7 +37,7 @@ def fit(
     *,
     params: Mapping[str, Any] | None = None,
     threshold: thresholds.Threshold | None = None,
-    comparison: str | Path | None = None,
+    comparison: Any = None,
     label: str | None = None,
     normal: Any = None,
     anomalous: Any = None,
@@ -66,7 +66,7 @@ def fit(
     threshold
         A false-alarm rate, "mean-std" or "native". By default, 0.05.
     comparison
-        The folder of a comparison, whose winner and settings stand in for any not given here.
+        What `compare` returned, or its folder. Its winner and settings fill in for those here.
     label, normal, anomalous
         Train only on the rows whose column ``label`` is ``normal``, or is not ``anomalous``. A
         photograph's class is its subfolder.
@@ -87,7 +87,7 @@ def fit(
     given, data = implied_classes(table, given) | given, open_input(table)
     settings = replace(Settings(data.default_detector), **given)
     if comparison is not None:
-        settings = repeated(Path(comparison), given, data)
+        settings = repeated(Path(getattr(comparison, "folder", comparison)), given, data)
     settings.new_detector()  # A mistake in any setting need not wait for the reading.
     check_device(settings.device)
     data.check(settings)

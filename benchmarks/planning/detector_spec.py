@@ -8,7 +8,8 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, JsonValue, model_validator
 
-from occbench.benchmarks.planning.sections import OneOrMore, Params, Section, Steps, as_list
+from occbench.benchmarks.planning.sections import OneOrMore, Params, Section, Steps
+from occbench.common.lists import as_list
 from occbench.detectors.registry import has_own_threshold
 from occbench.detectors.thresholds import Threshold, check_rule
 

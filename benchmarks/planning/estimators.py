@@ -14,6 +14,7 @@ import numpy as np
 from sklearn.base import clone
 
 from occbench.benchmarks.planning import code_hasher
+from occbench.benchmarks.planning.sections import as_mapping
 from occbench.common.lists import as_list
 from occbench.detectors import Adapter, Detector, registry
 from occbench.detectors.third_party import check_class, third_party_class
@@ -41,8 +42,10 @@ def labelled(detectors: Any) -> dict[str, Any]:
         return dict(zip(("detector", "params"), named(detector), strict=True))
 
     if isinstance(detectors, Mapping):
-        return {k: spec(v) if hasattr(v, "fit") else v for k, v in detectors.items()}
+        return as_mapping({k: spec(v) if hasattr(v, "fit") else v for k, v in detectors.items()})
     given, found = as_list(detectors), dict[str, Any]()
+    if not any(hasattr(each, "fit") for each in given):
+        return as_mapping(given)
     counts = Counter(map(_label_of, given))
     for each in given:
         label, own = _label_of(each), {} if isinstance(each, str) else spec(each)

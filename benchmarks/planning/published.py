@@ -4,7 +4,8 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from occbench.benchmarks.planning.sections import Names, Params, Section, as_list
+from occbench.benchmarks.planning.sections import Names, Params, Section
+from occbench.common.lists import as_list
 
 Distance = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 

@@ -2,19 +2,42 @@
 
 import glob
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from itertools import count
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
-from occbench.benchmarks.planning.sections import Count, Names, Section, Share, Steps, as_list
-from occbench.datasets.dataset import SplitKind, Step
+from occbench.benchmarks.planning.sections import Count, Names, Section, Share, Steps, as_mapping
+from occbench.common.lists import are_paths, as_list
+from occbench.datasets.dataset import Scenario, SplitKind, Step, as_classes
+from occbench.datasets.in_memory import implied_classes, is_pair
 from occbench.datasets.registry import SCENARIOS
 
 
 def _as_classes(value: Any) -> Any:
-    return value if value == "rest" else [str(label) for label in as_list(value)]
+    return "rest" if (classes := as_classes(value)) == "rest" else list(map(str, classes))
+
+
+def is_data(given: Any) -> bool:
+    """Whether this is a whole scenario that comes from Python."""
+    return is_pair(given) or isinstance(given, Scenario)
+
+
+def by_name(scenarios: Any) -> Any:
+    """Give a name to each scenario that comes as data, alone or in a list."""
+    if isinstance(scenarios, Mapping):
+        return {name: _keys_of(each) for name, each in scenarios.items()}
+    given = [scenarios] if is_data(scenarios) else as_list(scenarios)
+    if not any(map(is_data, given)):
+        return as_mapping(given)
+    names = (f"data-{number}" if given[1:] else "data" for number in count(1))
+    return by_name(dict((next(names), e) if is_data(e) else (e, None) for e in given))
+
+
+def _keys_of(scenario: Any) -> Any:
+    return {"data": scenario} if is_data(scenario) else {} if scenario is None else scenario
 
 
 Classes = Annotated[list[str] | Literal["rest"], BeforeValidator(_as_classes)]
@@ -23,11 +46,16 @@ _FILE_KEYS = ("test", "label", "ignore", "keep", "time", "group")
 
 
 class ScenarioSpec(Section):
-    """With neither ``dataset`` nor ``file``, it is the built-in scenario of the same name."""
+    """With no ``dataset``, ``file`` or ``data``, it is the built-in scenario of the same name."""
 
     dataset: str | None = None
     file: Files = []
     test: Files = []
+    data: Any = Field(None, exclude=True, repr=False)
+    """Rows from Python. A results folder is shared, so it never gets a copy."""
+    test_data: Any = Field(None, exclude=True, repr=False)
+    in_memory: bool = False
+    """What a folder records instead."""
     label: str | None = None
     ignore: Names = []
     keep: Names = []
@@ -43,22 +71,39 @@ class ScenarioSpec(Section):
     standardise: bool = False
     """Short for ``prepare: [standardise]``."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _from_python(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        data, test = given.get("data"), given.get("test")
+        if data is None and (test is None or isinstance(test, list) or are_paths(test)):
+            return given
+        data = given.get("file") if data is None else data
+        implied = {"normal": 0} if isinstance(data, Scenario) else implied_classes(data, given)
+        moved = {"data": data, "test_data": test, "file": None, "test": None, "in_memory": True}
+        return given | implied | moved
+
     @model_validator(mode="after")
     def _complete(self) -> Self:
-        if self.dataset and self.file:
+        if self.dataset and self.is_users:
             raise ValueError("give a dataset or a file, not both")
         may_be_split = bool(self.file) and all(path.suffix == ".npz" for path in self.file)
-        if (self.dataset or self.file) and self.normal is None and not may_be_split:
+        if (self.dataset or self.is_users) and self.normal is None and not may_be_split:
             raise ValueError("say which classes are normal, as in normal: [0]")
-        if not (self.dataset or self.file) and (self.normal or self.anomalous != "rest"):
+        if not (self.dataset or self.is_users) and (self.normal or self.anomalous != "rest"):
             raise ValueError("say which dataset or file these classes are from")
-        if not self.file and (given := [key for key in _FILE_KEYS if getattr(self, key)]):
+        if not self.is_users and (given := [key for key in _FILE_KEYS if getattr(self, key)]):
             raise ValueError(f"{given[0]} goes with a file, but there is no file")
         return self
 
+    @property
+    def is_users(self) -> bool:
+        return bool(self.file) or self.in_memory
+
     def resolved(self, name: str) -> "ScenarioSpec":
         """Spell out a built-in scenario."""
-        if self.dataset or self.file:
+        if self.dataset or self.is_users:
             return self
         return ScenarioSpec.model_validate(vars(self) | vars(SCENARIOS[name]))
 

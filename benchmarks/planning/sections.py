@@ -1,7 +1,7 @@
 """What the sections of a suite have in common: strict keys, and forgiving shapes of value."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from pydantic import (
     BaseModel,
@@ -13,15 +13,12 @@ from pydantic import (
     model_validator,
 )
 
+from occbench.common.lists import as_list
 from occbench.common.names import suggestion
 from occbench.datasets.dataset import Step
 from occbench.datasets.images import embedding
 from occbench.datasets.images.embedding import Embedding
 from occbench.datasets.preprocessing import check_step
-
-
-def as_list(value: Any) -> Any:
-    return value if isinstance(value, list | tuple) else [value]
 
 
 def as_mapping(value: Any) -> Any:
@@ -45,6 +42,7 @@ def _as_steps(value: Any) -> list[Step]:
     return [first.step, *map(check_step, steps[1:])] if first else list(map(check_step, steps))
 
 
+Model = TypeVar("Model", bound=BaseModel)
 Place = Sequence[str | int]
 Params = dict[str, JsonValue]
 Count = Annotated[int, Field(ge=1)]
@@ -72,6 +70,14 @@ class UnknownKeyError(ValueError):
     def __init__(self, key: str, known: list[str]) -> None:
         super().__init__(f"there is no key {key!r}{suggestion(key, known)}")
         self.key = key
+
+
+def validated(kind: type[Model], content: dict[str, Any]) -> Model:
+    try:
+        return kind.model_validate(content)
+    except ValidationError as invalid:
+        place, problem = explained(invalid)
+        raise ValueError(": ".join([*map(str, place), problem])) from None
 
 
 def explained(invalid: ValidationError) -> tuple[Place, str]:

@@ -1,7 +1,7 @@
 """A suite: the scenarios, the detectors and the protocol of one experiment."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from functools import partial
 from itertools import product
@@ -12,22 +12,21 @@ from pydantic import (
     BeforeValidator,
     Field,
     JsonValue,
-    ValidationError,
     model_validator,
 )
 
 from occbench.benchmarks.metrics import check_metric
 from occbench.benchmarks.planning.detector_spec import DetectorSpec
+from occbench.benchmarks.planning.estimators import labelled
 from occbench.benchmarks.planning.published import PublishedBlocks
-from occbench.benchmarks.planning.scenario_spec import ScenarioSpec
+from occbench.benchmarks.planning.scenario_spec import ScenarioSpec, by_name
 from occbench.benchmarks.planning.sections import (
     Count,
     OneOrMore,
     Section,
     Share,
     Steps,
-    as_mapping,
-    explained,
+    validated,
 )
 from occbench.common.names import check_name
 from occbench.datasets.dataset import SplitKind
@@ -120,8 +119,8 @@ class Suite(Section):
     time_limit: Annotated[float, Field(gt=0, le=1e9)] = 3600
     selection: Literal["validation", "test"] = "validation"
     search: Search = Search()
-    scenarios: Annotated[dict[str, ScenarioSpec], BeforeValidator(as_mapping), Field(min_length=1)]
-    detectors: Annotated[dict[str, DetectorSpec], BeforeValidator(as_mapping), Field(min_length=1)]
+    scenarios: Annotated[dict[str, ScenarioSpec], BeforeValidator(by_name), Field(min_length=1)]
+    detectors: Annotated[dict[str, DetectorSpec], BeforeValidator(labelled), Field(min_length=1)]
     published: PublishedBlocks = []
 
     @model_validator(mode="after")
@@ -181,8 +180,8 @@ class Suite(Section):
     def with_options(
         self,
         *,
-        detectors: Sequence[str] | None = None,
-        scenarios: Sequence[str] | None = None,
+        detectors: Any = None,
+        scenarios: Any = None,
         repeats: int | None = None,
         seed: int | None = None,
         threshold: Threshold | None = None,
@@ -205,10 +204,13 @@ class Suite(Section):
         if threshold is not None:
             changes["threshold"] = check_rule(threshold, has_labels=True)
             specs = {name: spec.named(name).without_rule() for name, spec in specs.items()}
-        for name in detectors or ():
-            if name not in self.detectors:
-                detector_class(name)
-        changes["detectors"] = labels = {name: specs.get(name) for name in detectors or specs}
+        wanted = labelled(detectors) or dict.fromkeys(specs)
+        changes["detectors"] = labels = {
+            label: validated(DetectorSpec, own) if own else specs.get(label)
+            for label, own in wanted.items()
+        }
+        for label, spec in labels.items():
+            detector_class((spec and spec.detector) or label)
         if reference is not None:
             check_name("detector", reference, labels)
         changes["reference"] = reference or (self.reference if self.reference in labels else None)
@@ -218,14 +220,13 @@ class Suite(Section):
             for label, name in _targets(setting, labels):
                 labels[label] = (labels[label] or DetectorSpec()).overridden_by(name, value)
                 changes["sweep"].pop(f"{label}.{name}", None)
-        if scenarios:
-            names = (name for wanted in scenarios for name in self._scenarios_like(wanted))
-            changes["scenarios"] = {name: self.scenarios.get(name) for name in names}
-        try:
-            return Suite.model_validate(vars(self) | changes)
-        except ValidationError as invalid:
-            place, problem = explained(invalid)
-            raise ValueError(": ".join([*map(str, place), problem])) from None
+        if wanted := by_name(scenarios):
+            changes["scenarios"] = {
+                name: own or self.scenarios.get(name)
+                for pattern, own in wanted.items()
+                for name in ([pattern] if own else self._scenarios_like(pattern))
+            }
+        return validated(Suite, vars(self) | changes)
 
     def _scenarios_like(self, pattern: str) -> list[str]:
         known = [*self.scenarios, *SCENARIOS]

@@ -64,7 +64,7 @@ def _load(source: "_Source", children: tuple[Path, ...]) -> Suite:
         with source.at("scenarios", name):
             if spec.dataset:
                 check_dataset_name(spec.dataset)
-            elif not spec.file:
+            elif not spec.is_users:
                 check_name("scenario", name, SCENARIOS)
             scenarios |= spec.located(name, source.folder)
     suite = suite.model_copy(update={"scenarios": scenarios})

@@ -61,6 +61,7 @@ class Results:
 
     @classmethod
     def load(cls, folder: str | Path) -> Self:
+        """Read a folder that any release wrote."""
         folder = Path(folder)
         if not (path := folder / "runs.csv").is_file():
             raise ValueError(f"{folder} has no runs.csv; give the folder that a run wrote")

@@ -83,7 +83,7 @@ def candidate_document(ranking: Ranking, form: Format, style: TableStyle = PLAIN
 
 def opening(ranking: Ranking, audit: Audit) -> list[str]:
     """A comparison of one's own file opens with advice, and with no other conclusion."""
-    advised = [Code(p) if p.startswith("occbench fit ") else p for p in advice_on(ranking)]
+    advised = [Code(p) if re.match("occbench.fit", p) else p for p in advice_on(ranking)]
     if advised and ranking.by("detection_rate").uses_test_labels.any(axis=None):
         advised[0] += " These thresholds USE THE TEST LABELS, which no fitted model can."
     return [*(advised or conclusion(ranking)), *verdict_summary(audit)]

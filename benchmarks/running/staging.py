@@ -113,9 +113,10 @@ class Staging:
 
     def dataset(self, spec: ScenarioSpec) -> Dataset:
         source = spec.dataset or spec.model_dump_json(exclude={"prepare", "train_fraction"})
+        source += f" {id(spec.data)} {id(spec.test_data)}" * spec.in_memory
         if self._latest is None or self._latest[0] != source:
             self.forget()
-            self._latest = source, _from_files(spec) if spec.file else load_dataset(source)
+            self._latest = source, _from_user(spec) if spec.is_users else load_dataset(source)
         return self._latest[1]
 
     def forget(self) -> None:
@@ -145,14 +146,16 @@ class Staging:
         return self.folder / f"{name}.npy"
 
 
-def _from_files(spec: ScenarioSpec) -> Dataset:
-    if glob.has_magic(str(spec.file[0])) and not spec.file[0].exists():
+def _from_user(spec: ScenarioSpec) -> Dataset:
+    if spec.in_memory and spec.data is None:
+        raise DataUnavailableError("its rows were given in Python, so give them again, as data=")
+    if spec.file and glob.has_magic(str(spec.file[0])) and not spec.file[0].exists():
         raise DataUnavailableError(f"no file matches {spec.file[0]}, here or in OCCBENCH_DATA")
     dataset = load_file(
-        spec.file,
+        spec.file or spec.data,
         spec.label,
         spec.ignore,
-        test=spec.test or None,
+        test=spec.test or spec.test_data,
         time=spec.time,
         group=spec.group,
         keep=spec.keep,
@@ -160,14 +163,15 @@ def _from_files(spec: ScenarioSpec) -> Dataset:
         normal=spec.normal,
         anomalous=spec.anomalous,
     )
-    if spec.normal is not None:  # Files that come split are read as they are, often by the hundred.
+    if dataset.reading:
         say(dataset.reading)
     return dataset
 
 
 def _with_split(dataset: Dataset, spec: ScenarioSpec) -> Dataset:
     """Settle the split, and keep only what it needs to know of the rows' origins."""
-    kind = "official" if spec.test else spec.split or dataset.split
+    has_test = spec.test or spec.test_data is not None
+    kind = "official" if has_test else spec.split or dataset.split
     dependence, known = dataset.dependence if kind == "official" else kind, dataset.metadata
     if kind == "official" and known.is_test is None:
         raise ValueError("it has no official test part; name a file under test, or another split")

@@ -2,13 +2,15 @@
 
 import math
 import random
-from collections.abc import Iterable
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from occbench.benchmarks.analysis.verdicts import change_folder
+from occbench.benchmarks.planning.estimators import labelled
 from occbench.benchmarks.planning.published import named_changes
 from occbench.benchmarks.records.results import Results
 from occbench.benchmarks.verifying.candidates import candidate_checks
@@ -17,6 +19,8 @@ from occbench.benchmarks.verifying.documents import document_checks
 from occbench.benchmarks.verifying.findings import Checked, Unchecked, Verification
 from occbench.benchmarks.verifying.refitting import refit
 from occbench.benchmarks.verifying.stored_scores import store_checks
+from occbench.common.lists import as_list
+from occbench.common.names import check_name
 from occbench.detectors.registry import load_plugins
 
 TRIALS = 10
@@ -24,24 +28,39 @@ _WITHOUT_FITTING = record_checks, row_checks, store_checks, candidate_checks, do
 
 
 def verify(
-    folder: str | Path,
+    folder: Results | str | Path,
     *,
     trials: int = TRIALS,
     seed: int | None = None,
-    plugins: Iterable[str | Path] = (),
+    plugins: Any = None,
     suite: str | Path | None = None,
     jobs: int | None = None,
+    detectors: Any = None,
+    data: Any = None,
 ) -> Verification:
     """Rebuild a folder's tables, check all of its rows, and refit ``trials`` of them.
 
-    The arguments are those of ``occbench verify``. Nothing is written into the folder, and no
-    plug-in runs but those given.
+    Print what it returns, or test its ``agrees``. Nothing is written into the folder.
+
+    Parameters
+    ----------
+    seed
+        Chooses the trials. By default, they are drawn afresh.
+    plugins, detectors
+        The files and the estimators that the run was given. No other code of the user's runs.
+    suite
+        For a folder that did not record its suite, or whose data has moved.
+    data
+        The rows that the run was given in Python, or a dict of them by scenario. With rows to test
+        on, a scenario's entry is ``{"data": ..., "test": ...}``.
     """
     if trials < 1:
         raise ValueError(f"trials must be 1 or more, not {trials}")
+    folder = folder.folder if isinstance(folder, Results) else folder
     results, rng = Results.load(folder), random.Random(seed)
-    load_plugins(plugins)
-    rows, checks = refit(results, trials, rng, suite, jobs)
+    load_plugins(as_list(plugins))
+    labelled(detectors)  # This registers them.
+    rows, checks = refit(_with_data(results, data), trials, rng, suite, jobs)
     checks = [*_without_fitting(results), *checks]
     if not rows:
         told = (each.text for each in checks if each.matters)
@@ -61,6 +80,20 @@ def verify(
         checks += _of_change(path.name, [*_without_fitting(change), *found])
         n_recorded += len(change.runs)
     return Verification(pd.DataFrame(rows), n_recorded, list(dict.fromkeys(checks)))
+
+
+def _with_data(results: Results, data: Any) -> Results:
+    """Put rows that came from Python back into the recorded suite."""
+    if data is None or not (suite := results.record.suite):
+        return results
+    given = data if isinstance(data, Mapping) else dict.fromkeys(suite["scenarios"], data)
+    scenarios = dict(suite["scenarios"])
+    for name, rows in given.items():
+        check_name("scenario", name, scenarios)
+        if scenarios[name].get("in_memory"):
+            scenarios[name] = scenarios[name] | (rows if isinstance(rows, dict) else {"data": rows})
+    record = results.record.model_copy(update={"suite": suite | {"scenarios": scenarios}})
+    return replace(results, record=record)
 
 
 def _without_fitting(results: Results) -> list[Checked | Unchecked]:

@@ -3,14 +3,13 @@
 import re
 from collections import defaultdict
 from dataclasses import dataclass, replace
-from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from occbench.common.lists import as_list
+from occbench.common.lists import are_paths, as_list
 from occbench.datasets.images.decoding import ImageFiles, pages_of
 from occbench.datasets.images.files import is_image, list_files
 
@@ -105,9 +104,7 @@ class ImageFolder:
 
 
 def are_images(source: Any) -> bool:
-    given = source if isinstance(source, list | tuple) else [source]
-    are_paths = bool(given) and all(isinstance(each, str | PathLike) for each in given)
-    return are_paths and all(holds_photos(Path(each)) for each in given)
+    return are_paths(source) and all(holds_photos(Path(each)) for each in as_list(source))
 
 
 def _entries(given: list[Any]) -> tuple[list[_Entry], list[str]]:

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +13,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from occbench.common.lists import are_paths, as_list
 from occbench.common.names import check_name
 from occbench.datasets import limits
 from occbench.datasets.in_memory import as_frame, is_pair, pair_labels
@@ -110,9 +110,9 @@ def open_table(source: Source) -> Table:
         return source
     if is_pair(source):
         return _from_pair(*source)
-    given = source if isinstance(source, list | tuple) and source else [source]
-    if not all(isinstance(each, str | PathLike) for each in given):
+    if not are_paths(source):
         return _from_frame(source)
+    given = as_list(source)
     first, *others = (file for path in map(Path, given) for file in files_in(path) or [path])
     name = str(given[0]) + f" and {len(given) - 1} more" * (len(given) > 1)
     return _joined(name, _open_file(first), others) if others else _open_file(first)

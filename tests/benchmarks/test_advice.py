@@ -9,8 +9,8 @@ import pytest
 
 from occbench.benchmarks import Results, run
 from occbench.benchmarks.analysis.advice import Performance, advice, recommended
-from occbench.benchmarks.planning.comparison_suite import file_suite
 from occbench.benchmarks.report.drift import drift_picture
+from occbench.comparison import comparison_suite
 
 pytestmark = pytest.mark.usefixtures("fits")
 
@@ -29,7 +29,7 @@ def compared(tmp_path, monkeypatch):
 
     def compare(table, repeats=None, **reading):
         table.to_csv(file := tmp_path / "my plant.csv", index=False)
-        suite = file_suite([file], label="status", normal=["ok"], **reading)
+        suite = comparison_suite([file], label="status", normal=["ok"], **reading)
         return run(suite, "out", detectors=["knn", "ocsvm"], repeats=repeats)
 
     return compare

@@ -42,6 +42,7 @@ def test_a_plug_in_gets_into_a_ranked_latex_table_with_one_command(lab):
 
 def test_one_new_file_under_detectors_is_listed_and_runs(lab, monkeypatch):
     copy = lab.folder / "site" / "occbench" / "detectors"
+    shutil.copytree(Path(occbench.__file__).parent, copy.parent)
     shutil.copytree(Path(occbench.detectors.__file__).parent, copy)
     lab.plugin(MINE).rename(copy / "mine.py")
     monkeypatch.setenv("PYTHONPATH", str(lab.folder / "site"))

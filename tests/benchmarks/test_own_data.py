@@ -7,7 +7,7 @@ from sklearn.metrics import f1_score
 
 from occbench.benchmarks import models, run
 from occbench.benchmarks.analysis.advice import recommended
-from occbench.benchmarks.planning.comparison_suite import file_suite
+from occbench.comparison import comparison_suite
 
 
 @pytest.fixture
@@ -23,7 +23,7 @@ def alarms(model, table):
 
 def test_the_rooms_next_week(tables, tmp_path, fits):
     week, next_week = tables / "occupancy-train.txt", tables / "occupancy-next-week.txt"
-    suite = file_suite([week], label="Occupancy", normal=["0"])
+    suite = comparison_suite([week], label="Occupancy", normal=["0"])
     results = run(suite, tmp_path, detectors=["aen", "iforest", "knn"], repeats=1)
     flagged = alarms(models.fit(week, comparison=tmp_path), next_week)
     truth = pd.read_csv(next_week)["Occupancy"].to_numpy()
@@ -57,7 +57,7 @@ def test_ten_new_mice(tables):
 
 
 def test_the_failure_flags_take_no_part(tables, tmp_path, fits):
-    suite = file_suite([tables / "ai4i2020.csv"], label="Machine_failure", normal=["0"])
+    suite = comparison_suite([tables / "ai4i2020.csv"], label="Machine_failure", normal=["0"])
     (scenario,) = run(suite, tmp_path, detectors=["rbfdd"], repeats=1).record.scenarios.values()
     assert not {"TWF", "HDF", "PWF", "OSF", "RNF"} & set(scenario.columns)
     assert scenario.mix == (9661, 339)

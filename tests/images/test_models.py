@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from occbench.benchmarks import models, run
-from occbench.benchmarks.planning.comparison_suite import default_detectors, file_suite
+from occbench.comparison import comparison_suite
 
 SMALL = {"bank_size": 1000}
 
@@ -116,8 +116,7 @@ def test_a_scan_finds_a_defect_that_has_a_copy(put, tiny_network, tmp_path):
 
 def test_fit_repeats_a_comparison_of_photographs(put, tiny_network, tmp_path):
     put("parts/ok", 40), put("parts/bad", 12, "defect")
-    suite = file_suite([tmp_path / "parts"], embed=str(tiny_network), normal=["ok"])
-    assert default_detectors(suite)[0] == "patch-knn"
+    suite = comparison_suite([tmp_path / "parts"], embed=str(tiny_network), normal=["ok"])
     run(suite, tmp_path / "out", detectors=["patch-knn"], threshold=0.15, repeats=2, debug=True)
     model = models.fit(tmp_path / "parts", comparison=tmp_path / "out")
     assert (model.name, model.detector.threshold, model.trained.n_train) == ("patch-knn", 0.15, 40)

@@ -188,7 +188,7 @@ def test_a_plug_in_that_cannot_be_stored_leaves_the_old_model(saved, readings, c
 
 
 @pytest.mark.parametrize(
-    "path", ["subprocess.Popen", "occbench.detectors.registry.Path", "occbench.cli.fit.Path"]
+    "path", ["subprocess.Popen", "occbench.detectors.registry.Path", "occbench.cli.models.Path"]
 )
 def test_a_file_can_name_no_class_but_occbenchs_records(saved, path):
     with_detector_fields(saved, rows_={"class": path, "fields": {}})

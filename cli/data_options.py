@@ -1,9 +1,11 @@
-"""Options that say how to read a user's own table. Every command that reads one has the same."""
+"""Options that say how to read a user's own data. Every command that reads one has the same."""
 
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
+
+from occbench.cli.options import listed
 
 Files = Annotated[
     list[Path],
@@ -14,7 +16,7 @@ Files = Annotated[
 ]
 Test = Annotated[
     list[Path] | None,
-    typer.Option(metavar="FILE", help="A later table to test on. May be repeated."),
+    typer.Option(metavar="FILE", help="Later data to test on. May be repeated."),
 ]
 Label = Annotated[
     str | None, typer.Option(metavar="COLUMN", help="The column that says which rows are normal.")
@@ -27,10 +29,8 @@ Anomalous = Annotated[
     list[str] | None,
     typer.Option(metavar="VALUE", help="Likewise for anomalies.", show_default="the rest"),
 ]
-Ignore = Annotated[str | None, typer.Option(metavar="COLUMN,...", help="Columns to leave out.")]
-Keep = Annotated[
-    str | None, typer.Option(metavar="COLUMN,...", help="Columns to use that would be left out.")
-]
+Ignore = Annotated[str | None, listed("COLUMN,...", "Columns to leave out.")]
+Keep = Annotated[str | None, listed("COLUMN,...", "Columns to use that would be left out.")]
 Time = Annotated[
     str | None, typer.Option(metavar="COLUMN", help="The column that puts the rows in time order.")
 ]
@@ -40,4 +40,12 @@ Group = Annotated[
 Split = Annotated[
     Literal["random", "ordered", "grouped"] | None,
     typer.Option(help="How rows are held out.", show_default="what the rows call for"),
+]
+Embed = Annotated[
+    str | None,
+    typer.Option(
+        metavar="MODEL",
+        help="For photographs, a pretrained network: a name on Hugging Face, or a folder.",
+        show_default="facebook/dinov2-small",
+    ),
 ]

@@ -1,0 +1,122 @@
+"""`compare`: the usual protocol on the user's own data."""
+
+from pathlib import Path
+from typing import Any
+
+from occbench.benchmarks import Results, Suite, run
+from occbench.benchmarks.models.inputs import kind_of
+from occbench.benchmarks.planning.sections import validated
+from occbench.common.lists import are_paths, as_list
+from occbench.datasets.dataset import Dependence
+from occbench.detectors.thresholds import Threshold
+
+DETECTORS = ("ensemble", "ebfdd", "rbfdd", "ocsvm", "dwsvdd", "aen", "knn", "iforest", "lof")
+ON_FEATURES = ("patch-knn", "knn", "lof", "ocsvm", "rbfdd")
+"""Those for a pretrained network's features."""
+PIXELS = "none"
+
+# The columns are standardised, so the same grids suit any table.
+_SVM_GRID: dict[str, Any] = {"nu": [0.01, 0.1], "gamma": ["scale", 0.01, 0.1, 1.0]}
+GRIDS: dict[str, dict[str, Any]] = {
+    "rbfdd": {"n_kernels": [5, 10, 40], "epochs": [5, 20]},
+    "ocsvm": _SVM_GRID,
+    "svdd": _SVM_GRID,
+    "dwsvdd": _SVM_GRID,
+    "aen": {"n_hidden": [0.25, 0.5, 0.75], "hidden_activation": ["sigmoid", "relu"]},
+    "knn": {"n_neighbors": [1, 5, 20]},
+    "iforest": {"max_samples": ["auto", 0.5]},
+    "lof": {"n_neighbors": [10, 20, 50]},
+}
+
+
+def compare(
+    table: Any,
+    label: Any = None,
+    *,
+    normal: Any = None,
+    anomalous: Any = None,
+    out: str | Path | None = None,
+    detectors: Any = None,
+    tune: bool = False,
+    test: Any = None,
+    ignore: Any = None,
+    keep: Any = None,
+    time: str | None = None,
+    group: str | None = None,
+    split: Dependence | None = None,
+    embed: str | None = None,
+    repeats: int | None = None,
+    threshold: Threshold | None = None,
+    seed: int | None = None,
+    plugins: Any = None,
+    jobs: int | None = None,
+    device: str = "cpu",
+    report: bool = True,
+) -> Results:
+    """Find the detector to use on your own labelled data, and return the `Results`.
+
+    ``fit(table, comparison=results)`` then trains the winner. The other arguments are those
+    of `fit` and `run`.
+
+    Parameters
+    ----------
+    table
+        A DataFrame, an array, ``(X, y)``, files or folders of tables, or a folder of photographs.
+    label
+        The column that gives each row's class. Or the classes themselves: ``compare(X, y)``.
+    normal, anomalous
+        The classes on each side. By default, a ``y`` is 0 for a normal row and 1 for an anomaly.
+    tune
+        Search a small grid of hyperparameters for each built-in detector, on validation rows.
+    embed
+        For photographs, the pretrained network, or "none" to work on pixels.
+    """
+    if not isinstance(label, str | int | None):
+        table, label = (table, label), None
+    normal = "rest" if normal is None and anomalous is not None else normal
+    reading = {"label": label, "normal": normal, "anomalous": anomalous, "test": test}
+    reading |= {"ignore": ignore, "keep": keep, "time": time, "group": group, "split": split}
+    suite = comparison_suite(table, tune=tune, embed=embed, **reading)
+    return run(
+        suite,
+        out or Path("results", suite.name),
+        detectors=detectors or (ON_FEATURES if suite.prepare else DETECTORS),
+        repeats=repeats,
+        threshold=threshold,
+        seed=seed,
+        plugins=plugins,
+        jobs=jobs,
+        device=device,
+        report=report,
+    )
+
+
+def comparison_suite(
+    table: Any, *, tune: bool = False, embed: str | None = None, **reading: Any
+) -> Suite:
+    """``reading`` holds a scenario's other keys, such as ``label``.
+
+    Every detector with a grid is in the suite, so that any of them can be chosen with it.
+    """
+    name, title, scenario = "data", "your data", {"data": table}
+    if are_paths(table):
+        first, *others = files = [Path(each).absolute() for each in as_list(table)]
+        name, title = first.stem, first.name + f" and {len(others)} more" * bool(others)
+        scenario = {"file": files}
+    if are_paths(reading.get("test")):
+        reading["test"] = [Path(each).absolute() for each in as_list(reading["test"])]
+    steps = [{"embed": embed}] if embed else kind_of(table).default_steps()
+    steps, grids = None if embed == PIXELS else steps, GRIDS if tune else {}
+    names = [*DETECTORS, *grids, *(ON_FEATURES if steps else ())]
+    content = {
+        "name": f"compare-{name}",
+        "title": f"Detectors on {title}",
+        "mix": "data",
+        "stop_within": 0.02,
+        # A test of the last fifth would say little of a model that is kept for longer.
+        "ordered_fraction": 0.6,
+        "prepare": steps,
+        "scenarios": {name: scenario | reading},
+        "detectors": {name: {"grid": grids.get(name, {})} for name in names},
+    }
+    return validated(Suite, content)

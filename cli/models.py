@@ -1,0 +1,119 @@
+"""The commands that fit a model to the user's own data, and score with one."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import occbench
+from occbench.cli import data_options, options
+
+Detector = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME",
+        help="A name from `occbench list`.",
+        show_default="ensemble, or patch-knn for photographs",
+    ),
+]
+Params = Annotated[
+    list[str] | None, typer.Option("--param", metavar="NAME=VALUE", help="May be repeated.")
+]
+Explain = Annotated[
+    bool, options.flag("--explain", "Name the columns that drove each alarm, or draw its heat map.")
+]
+_SCORES = "A .csv, .tsv, .xlsx or .parquet file."
+
+
+def fit(
+    table: data_options.Files,
+    out: Annotated[Path, typer.Option(metavar="MODEL", help="The model file to write.")],
+    detector: Detector = None,
+    comparison: Annotated[
+        Path | None,
+        typer.Option(
+            "--from", metavar="DIR", help="Repeat the winner and settings of this comparison."
+        ),
+    ] = None,
+    params: Params = None,
+    threshold: Annotated[
+        str | None, options.rule("A false-alarm rate, mean-std or native.", "0.05")
+    ] = None,
+    label: data_options.Label = None,
+    normal: data_options.Normal = None,
+    anomalous: data_options.Anomalous = None,
+    ignore: data_options.Ignore = None,
+    keep: data_options.Keep = None,
+    time: data_options.Time = None,
+    group: data_options.Group = None,
+    split: data_options.Split = None,
+    test: data_options.Test = None,
+    seed: options.Seed = None,
+    embed: data_options.Embed = None,
+    device: options.Device = "cpu",
+    plugins: options.Plugins = None,
+) -> None:
+    """Train a model on normal rows, and save it."""
+    given = options.passed(locals(), "out", "params", "plugins")
+    from occbench.benchmarks.models.destinations import files_among
+    from occbench.benchmarks.models.model_file.archive import check_destination
+
+    check_destination(out, files_among(table, test))
+    options.load_plugins(plugins)
+    with options.ending_on_interrupt():
+        model = occbench.fit(**given, params=options.settings(params))
+    model.save(out)
+    print(f"{model.summary}\nSaved {out}")
+
+
+def score(
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="Written by `occbench fit`.")],
+    table: data_options.Files,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help=_SCORES, show_default="standard output")
+    ] = None,
+    explain: Explain = False,
+    label: data_options.Label = None,
+    normal: data_options.Normal = None,
+    anomalous: data_options.Anomalous = None,
+    embed: Annotated[
+        str | None,
+        typer.Option(metavar="FOLDER", help="Where a photo model's network is, if it has moved."),
+    ] = None,
+    device: options.Device = "cpu",
+    plugins: options.Plugins = None,
+) -> None:
+    """Add anomaly_score and is_anomaly to every row. With labels, also say how the model did."""
+    options.load_plugins(plugins)
+    tally = occbench.score_file(**options.passed(locals(), "plugins"))
+    typer.echo(tally, err=True)
+    if tally.performance:
+        typer.echo(tally.performance, err=out is None)
+
+
+def scan(
+    table: data_options.Files,
+    out: Annotated[Path, typer.Option(metavar="FILE", help=_SCORES)],
+    detector: Detector = None,
+    params: Params = None,
+    threshold: Annotated[
+        float | None,
+        typer.Option(metavar="SHARE", help="The share of the rows to flag.", show_default="0.05"),
+    ] = None,
+    explain: Explain = False,
+    ignore: data_options.Ignore = None,
+    keep: data_options.Keep = None,
+    time: data_options.Time = None,
+    group: data_options.Group = None,
+    split: data_options.Split = None,
+    seed: options.Seed = None,
+    embed: data_options.Embed = None,
+    device: options.Device = "cpu",
+    plugins: options.Plugins = None,
+) -> None:
+    """Rank a table's rows, or a folder's photographs, from the most anomalous. No labels needed."""
+    given = options.passed(locals(), "params", "plugins")
+    options.load_plugins(plugins)
+    with options.ending_on_interrupt():
+        ranked = occbench.scan(**given, params=options.settings(params))
+    print(f"{ranked.attrs['summary']}\nSaved {out}")

@@ -1,0 +1,116 @@
+"""The commands that run detectors and write a results folder."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import occbench
+from occbench.cli import data_options, options
+
+MAX_PROBLEMS = 20
+
+
+def run(
+    suite: options.Suite,
+    out: options.Out = None,
+    detectors: options.Detectors = None,
+    scenarios: Annotated[
+        str | None, options.listed("X,Y", "The scenarios to run. * matches anything.")
+    ] = None,
+    repeats: options.Repeats = None,
+    params: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--set",
+            metavar="DETECTOR.PARAMETER=VALUE",
+            help="Override a hyperparameter. May be repeated.",
+        ),
+    ] = None,
+    threshold: options.Rule = None,
+    exhaustive: Annotated[
+        bool, options.flag("--exhaustive", "Run every candidate of a grid in full.")
+    ] = False,
+    reference: options.Reference = None,
+    jobs: options.Jobs = None,
+    seed: options.Seed = None,
+    plugins: options.Plugins = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to run on.")
+    ] = None,
+    device: options.Device = "cpu",
+    store: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Share another folder's store.", show_default="--out"),
+    ] = None,
+    report: options.Report = False,
+    debug: Annotated[
+        bool, options.flag("--debug", "Fit in this process, and stop at the first error.")
+    ] = False,
+    fresh: Annotated[
+        bool, options.flag("--fresh", "Run every trial again, whatever is stored.")
+    ] = False,
+) -> None:
+    """Run a suite, or what is left of it, and print its tables."""
+    given = options.passed(locals(), "params")
+    _show(occbench.run(**given, params=options.settings(params)), with_report=report)
+
+
+def audit(
+    suite: options.Suite,
+    out: options.Out = None,
+    jobs: options.Jobs = None,
+    plugins: options.Plugins = None,
+    report: options.Report = False,
+) -> None:
+    """Run a suite, and the changes that may explain the published values that it misses."""
+    _show(occbench.audit(**locals()), with_report=report)
+
+
+def compare(
+    table: data_options.Files,
+    normal: data_options.Normal,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where the results go.")],
+    label: data_options.Label = None,
+    anomalous: data_options.Anomalous = None,
+    test: data_options.Test = None,
+    ignore: data_options.Ignore = None,
+    keep: data_options.Keep = None,
+    time: data_options.Time = None,
+    group: data_options.Group = None,
+    split: data_options.Split = None,
+    detectors: options.Detectors = None,
+    tune: Annotated[
+        bool, options.flag("--tune", "Search a small grid for each, on validation rows.")
+    ] = False,
+    repeats: options.Repeats = None,
+    threshold: options.Rule = None,
+    jobs: options.Jobs = None,
+    seed: options.Seed = None,
+    embed: data_options.Embed = None,
+    device: options.Device = "cpu",
+    plugins: options.Plugins = None,
+) -> None:
+    """Find the detector to use on your own labelled data, and write a report."""
+    _show(occbench.compare(**locals()), with_report=True)
+
+
+def merge(
+    folders: Annotated[list[Path], typer.Argument(metavar="DIR...", help="The runs' folders.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder for the results.")],
+) -> None:
+    """Join runs of other detectors or scenarios that have the same splits."""
+    _show(occbench.merge(folders, out), with_report=False)
+
+
+def _show(results: Any, *, with_report: bool) -> None:
+    """Print the tables, and only then fail if anything is missing from them."""
+    from occbench.benchmarks.records.outputs import REPORT
+    from occbench.benchmarks.report.markup import first_of
+
+    print(occbench.table(results), flush=True)
+    typer.echo(f"The tables and runs.csv are in {results.folder}", err=True)
+    if with_report:
+        print(f"Report: {results.folder.absolute() / REPORT}", flush=True)
+    if problems := first_of(results.problems(), MAX_PROBLEMS):
+        raise ValueError("\n  ".join(["the results are incomplete.", *problems]))
