@@ -1,7 +1,7 @@
 import torch
 from sklearn.base import BaseEstimator
 
-from occbench.detectors import register
+from occbench import register
 
 from .network import autoencoder
 
