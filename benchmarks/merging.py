@@ -1,12 +1,9 @@
 """Join the results of runs that shared out one suite's detectors or scenarios."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from itertools import combinations, product
 from pathlib import Path
 from typing import Any
-
-import pandas as pd
 
 from occbench.benchmarks.analysis.wording import some_of
 from occbench.benchmarks.planning.scenario_spec import ScenarioSpec
@@ -14,12 +11,22 @@ from occbench.benchmarks.planning.suite import Point
 from occbench.benchmarks.records import provenance
 from occbench.benchmarks.records.merge_checks import check_joinable
 from occbench.benchmarks.records.run_json import ConfigRecord, RunRecord
-from occbench.benchmarks.records.runs_csv import NOT_RUN, OK, in_columns, runs_frame
-from occbench.benchmarks.records.store import FILE_NAME, Store
+from occbench.benchmarks.records.runs_csv import (
+    NOT_RUN,
+    candidates_frame,
+    key_of,
+    rows_of,
+    runs_frame,
+)
+from occbench.benchmarks.records.store import Store
 from occbench.benchmarks.report.tables import save_tables
 from occbench.benchmarks.views import Results
+from occbench.common.grouping import grouped
 from occbench.common.lists import as_list
 from occbench.common.progress import say
+
+Offer = tuple[Results, ConfigRecord]
+"""A run's configuration, which may fill a place in the merged table."""
 
 
 def merge(folders: Iterable[Results | str | Path], out: str | Path) -> Results:
@@ -39,26 +46,25 @@ def merge(folders: Iterable[Results | str | Path], out: str | Path) -> Results:
     points = [dict(zip(record.axes, at, strict=True)) for at in product(*record.axes.values())]
     configs, rows, candidates = [], [], []
     taken: dict[Results, set[str]] = {part: set() for part in parts}
-    offers = _offers(parts)
+    offers = grouped(
+        ((each.scenario, each.label), (part, each)) for part in parts for each in part.configs_run
+    )
     for point, scenario, label in product(points, record.scenarios, labels):
-        names = {"scenario": scenario, **in_columns(point), "detector": label}
         if (found := _best(offers.get((scenario, label), []), point)) is None:
-            configs.append(_gap(parts, scenario, point, label))
-            blank = {"status": NOT_RUN, "threshold": "", "warnings": "", "trial": ""}
-            rows += [names | blank | {"repeat": repeat} for repeat in range(record.repeats)]
+            configs.append(gap := _gap(parts, scenario, point, label))
+            blank = key_of(gap) | {"status": NOT_RUN, "threshold": "", "warnings": "", "trial": ""}
+            rows += [blank | {"repeat": repeat} for repeat in range(record.repeats)]
             continue
         part, config = found
         configs.append(config.model_copy(update={"point": point}))
-        runs = part.runs_of(config)
-        rows += [run | names for run in runs.to_dict("records")]
+        key, runs = key_of(configs[-1]), part.runs_of(config)
+        rows += [run | key for run in runs.to_dict("records")]
         taken[part].update(runs["trial"])
-        searched = part.candidates_of(config)
-        candidates += [names | judged | names for judged in searched.to_dict("records")]
+        # The key goes in twice: first to order the columns, and last to set their values.
+        candidates += [key | each | key for each in part.candidates_of(config).to_dict("records")]
 
     record = record.model_copy(update={"configs": configs})
-    merged = Results(out, record, runs_frame(rows, record))
-    if candidates:
-        merged = replace(merged, candidates=pd.DataFrame(candidates).astype({"rows": "Int64"}))
+    merged = Results(out, record, runs_frame(rows, record), candidates_frame(candidates))
     out.mkdir(parents=True, exist_ok=True)
     _join_stores(taken, out)
     merged.save()
@@ -73,10 +79,8 @@ def _notes(parts: Sequence[Results], merged: Results) -> Iterator[str]:
     machines = [provenance.load(part.folder).get("hardware", {}) for part in parts]
     if len({(each.get("processor"), each.get("device")) for each in machines}) > 1:
         yield "The runs had different processors, so their times cannot be compared."
-    gaps = merged.runs[merged.runs["status"] == NOT_RUN]
-    for label, runs in gaps.groupby("detector", sort=False):
-        names = some_of(runs["scenario"].unique())
-        yield f"{label} was not run on {names}; a later merge can fill that in."
+    for label, scenarios in grouped((label, name) for name, label in merged.gaps).items():
+        yield f"{label} was not run on {some_of(scenarios)}; a later merge can fill that in."
 
 
 def _joined_record(parts: Sequence[Results], out: Path) -> RunRecord:
@@ -122,9 +126,7 @@ def _joined_suite(parts: Sequence[Results], out: Path) -> dict[str, Any] | None:
                     for name, value in spec[key].items()
                     if name in part.record.scenarios and (name, label) not in ran
                 }
-        ran |= {
-            (config.scenario, config.label) for config in part.record.configs if config.histogram
-        }
+        ran |= {(each.scenario, each.label) for each in part.record.configs if each.histogram}
     sweep = _union(suite["sweep"] for suite in suites)
     joined = {"scenarios": scenarios, "detectors": detectors, "sweep": sweep}
     # A refit must have as long as any trial had.
@@ -138,39 +140,21 @@ def _union(mappings: Iterable[dict[str, Any]]) -> dict[str, Any]:
     return joined
 
 
-Offer = tuple[Results, ConfigRecord]
-
-
-def _offers(parts: Sequence[Results]) -> dict[tuple[str, str], list[Offer]]:
-    offers: dict[tuple[str, str], list[Offer]] = {}
-    for part in parts:
-        for config in part.record.configs:
-            offers.setdefault((config.scenario, config.label), []).append((part, config))
-    return offers
-
-
 def _best(offers: list[Offer], point: Point) -> Offer | None:
-    """A cell serves at every value of an axis that its run lacks: that is another detector's."""
-
-    def finished(offer: Offer) -> tuple[int, bool]:
-        status = offer[0].runs_of(offer[1])["status"]
-        return (status == OK).sum(), (status != NOT_RUN).any()
-
-    fitting = [o for o in offers if all(point[axis] == v for axis, v in o[1].point.items())]
-    return max(fitting, key=finished, default=None)
+    """An axis that a run lacks is another detector's, so its offers fit every value of it."""
+    fitting = [(part, each) for part, each in offers if each.point.items() <= point.items()]
+    return max(fitting, key=lambda offer: len(rows_of(offer[0].finished, offer[1])), default=None)
 
 
 def _gap(parts: Sequence[Results], scenario: str, point: Point, label: str) -> ConfigRecord:
     like = next(config for part in parts for config in part.record.configs if config.label == label)
     names = {"scenario": scenario, "point": point, "label": label, "detector": like.detector}
-    return ConfigRecord.model_validate(
-        names | {"params": {}, "threshold": like.threshold, "n_candidates": 0}
-    )
+    return ConfigRecord.model_validate(names | {"params": {}, "threshold": like.threshold})
 
 
 def _join_stores(taken: dict[Results, set[str]], out: Path) -> None:
     """Keep every trial, for later runs. Where two stores have one, take the one in the table."""
     for part, keys in taken.items():
-        if ((folder := part.folder / part.record.store) / FILE_NAME).is_file():
-            with Store(out) as store, Store(folder) as other:
+        if other := part.open_store():
+            with other, Store(out) as store:
                 store.add(other, replacing=keys)

@@ -23,6 +23,14 @@ class Metric:
     largest: float | None = 1
     smallest: float | None = 0
 
+    @property
+    def sign(self) -> int:
+        """Multiplied by this, a higher value is a better one."""
+        return 1 if self.higher_is_better else -1
+
+    def best(self, values: Any, **axis: int) -> Any:
+        return values.max(**axis) if self.higher_is_better else values.min(**axis)
+
 
 def _seconds(title: str) -> Metric:
     return Metric(title, higher_is_better=False, needs_threshold=False, largest=None)
@@ -122,18 +130,18 @@ def measure(
 
 def ceilings(scores: Scores, mix: Mix | None = None) -> dict[str, float]:
     # Raising the cut pays only where it catches another anomaly.
-    figures = at_thresholds(scores, np.nextafter(np.unique(scores.anomalous), np.inf), mix)
-    nothing_flagged = at_threshold(scores, -np.inf, mix)
-    return {
-        column: max(float(figures[name].max()), nothing_flagged[name])
-        for name, column in CEILINGS.items()
-    }
+    cuts = np.append(-np.inf, np.nextafter(np.unique(scores.anomalous), np.inf))
+    figures = at_thresholds(scores, cuts, mix)
+    return {column: float(figures[name].max()) for name, column in CEILINGS.items()}
 
 
 def at_threshold(scores: Scores, cut: float, mix: Mix | None = None) -> dict[str, float]:
-    rates = (np.count_nonzero(each < cut) / len(each) for each in (scores.normal, scores.anomalous))
-    figures = from_rates(*rates, *(mix or (len(scores.normal), len(scores.anomalous))))
-    return {name: float(figure) for name, figure in figures.items()}
+    return {name: float(value) for name, value in at_thresholds(scores, cut, mix).items()}
+
+
+def at_thresholds(scores: Scores, cuts: Array | float, mix: Mix | None) -> dict[str, Array]:
+    rates = (_below(each, cuts) / len(each) for each in (scores.normal, scores.anomalous))
+    return from_rates(*rates, *(mix or scores.sizes))
 
 
 def from_rates(
@@ -158,8 +166,7 @@ def threshold_free(scores: Scores, mix: Mix | None = None) -> dict[str, float]:
     normal = np.sort(scores.normal)
     levels, counts = np.unique(scores.anomalous, return_counts=True)
     below, up_to = (np.searchsorted(normal, levels, s) / len(normal) for s in ("left", "right"))
-    sizes = mix or (len(scores.normal), len(scores.anomalous))
-    figures = from_shares(counts / counts.sum(), below, up_to, *sizes)
+    figures = from_shares(counts / counts.sum(), below, up_to, *(mix or scores.sizes))
     return {name: float(figure) for name, figure in figures.items()}
 
 
@@ -185,25 +192,22 @@ def _f1s(false_alarms: Any, detections: Any, n_normal: Any, n_anomalous: Any) ->
 
 
 def _every_threshold(scores: Scores) -> Array:
-    levels = np.unique(np.concatenate([scores.normal, scores.anomalous]))
+    levels = np.unique(scores.joined)
     return np.append(levels, np.nextafter(levels[-1], np.inf))
 
 
-def _below(scores: Array, cuts: Array) -> Array:
+def _below(scores: Array, cuts: Array | float) -> Any:
+    if np.isscalar(cuts):  # Counting is quicker than sorting.
+        return np.count_nonzero(scores < cuts)
     return np.searchsorted(np.sort(scores), cuts)
-
-
-def at_thresholds(scores: Scores, cuts: Array, mix: Mix | None) -> dict[str, Array]:
-    rates = (_below(each, cuts) / len(each) for each in (scores.normal, scores.anomalous))
-    return from_rates(*rates, *(mix or (len(scores.normal), len(scores.anomalous))))
 
 
 def own_metric(name: str, scores: Scores, cut: float) -> float:
     """Measure by a plug-in's metric."""
     metric, function = _registered[name]
     # Shuffled, or a metric that breaks ties by position would break them by class.
-    order = np.random.default_rng(0).permutation(len(scores.normal) + len(scores.anomalous))
-    joined = np.concatenate([scores.normal, scores.anomalous])[order]
+    order = np.random.default_rng(0).permutation(sum(scores.sizes))
+    joined = scores.joined[order]
     given = joined < cut if metric.needs_threshold else -joined
     try:
         value = float(function(order >= len(scores.normal), given))

@@ -17,6 +17,14 @@ class Scores:
     normal: Array
     anomalous: Array
 
+    @property
+    def sizes(self) -> tuple[int, int]:
+        return len(self.normal), len(self.anomalous)
+
+    @property
+    def joined(self) -> Array:
+        return np.concatenate([self.normal, self.anomalous])
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -56,6 +64,10 @@ class Outcome:
             return [value for part in parts for value in vars(part).values()]
 
         return all(map(np.array_equal, values(self), values(other)))
+
+    def selection_scores(self, selection: str) -> Scores:
+        """The scores by which a hyperparameter search chooses."""
+        return self.test if selection == "test" else self.validation
 
     def serves(self, rule: Threshold) -> bool:
         return rule != "native" or self.calibration.boundary is not None

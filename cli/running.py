@@ -105,8 +105,8 @@ def merge(
 
 def _show(results: Any, *, with_report: bool) -> None:
     """Print the tables, and only then fail if anything is missing from them."""
+    from occbench.benchmarks.analysis.wording import first_of
     from occbench.benchmarks.records.outputs import REPORT
-    from occbench.benchmarks.report.markup import first_of
 
     print(occbench.table(results), flush=True)
     typer.echo(f"The tables and runs.csv are in {results.folder}", err=True)

@@ -1,22 +1,18 @@
 """What favours some of a ranking's detectors over the others, whatever their merit."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from occbench.benchmarks.analysis.ranking import Ranking
 from occbench.benchmarks.analysis.wording import counted, listed, some_of, span
-from occbench.benchmarks.records.run_json import ConfigRecord
+from occbench.common.grouping import grouped
 
 FEW_ANOMALIES = 10
 
 
 def advantages(ranking: Ranking) -> list[str]:
-    """Sentences for wherever the ranking is shown."""
-    return [
-        *_overridden(ranking),
-        *_developed(ranking),
-        *_transductive(ranking),
-        *_searched(ranking),
-    ]
+    """Caveats, for wherever the ranking is shown."""
+    kinds = _overridden, _developed, _transductive, _searched
+    return [sentence for kind in kinds for sentence in kind(ranking)]
 
 
 def _overridden(ranking: Ranking) -> Iterator[str]:
@@ -33,8 +29,11 @@ def _overridden(ranking: Ranking) -> Iterator[str]:
 
 def _developed(ranking: Ranking) -> Iterator[str]:
     scenarios = set(ranking.results.runs["scenario"])
-    for label, configs in _by_label(ranking, lambda config: config.is_developed_on).items():
-        own = {config.scenario for config in configs}
+    configs = ranking.results.record.configs
+    for label, names in grouped(
+        (c.label, c.scenario) for c in configs if c.is_developed_on
+    ).items():
+        own = set(names)
         where = f"{len(own)} of these {len(scenarios)} scenarios"
         if own == scenarios:
             where = "these scenarios" if len(own) > 1 else "this scenario"
@@ -44,13 +43,14 @@ def _developed(ranking: Ranking) -> Iterator[str]:
             means = rest.loc[rest.index.isin(ranking.counted), ranking.contenders].mean()
             place = means.rank(method="min", ascending=not ranking.metric.higher_is_better)[label]
             if means.count() > 1:
-                figure = f"{means[label]:z.{ranking.decimals}f}"
-                text += f"; on the rest its mean is {figure}, in place {place:.0f} of {len(means)}"
+                mean = ranking.text(means[label])
+                text += f"; on the rest its mean is {mean}, in place {place:.0f} of {len(means)}"
         yield f"{text}."
 
 
 def _transductive(ranking: Ranking) -> Iterator[str]:
-    if labels := list(_by_label(ranking, lambda config: config.is_transductive)):
+    configs = ranking.results.record.configs
+    if labels := list(dict.fromkeys(each.label for each in configs if each.is_transductive)):
         verbs = ("are", "they score") if labels[1:] else ("is", "it scores")
         yield (
             f"{listed(labels)} {verbs[0]} transductive: {verbs[1]} each test row in the light of "
@@ -59,9 +59,8 @@ def _transductive(ranking: Ranking) -> Iterator[str]:
 
 
 def _searched(ranking: Ranking) -> Iterator[str]:
-    budgets: dict[str, list[str]] = {}
-    for label, configs in _by_label(ranking, lambda config: bool(config.n_candidates)).items():
-        budgets.setdefault(span(config.n_candidates for config in configs), []).append(label)
+    counts = grouped((each.label, each.n_candidates) for each in ranking.results.configs_run)
+    budgets = grouped((span(sizes), label) for label, sizes in counts.items())
     if len(budgets) > 1:
         sizes = (f"{size} for {some_of(labels)}" for size, labels in budgets.items())
         yield f"The searches are unequal, in their numbers of candidates: {'; '.join(sizes)}."
@@ -75,12 +74,3 @@ def _searched(ranking: Ranking) -> Iterator[str]:
             f"{counted(count, 'anomaly', 'anomalies')} on {name}" for name, count in scarce.items()
         )
         yield f"The search chose by only {some_of(places)}, so its choice is largely luck."
-
-
-def _by_label(
-    ranking: Ranking, keep: Callable[[ConfigRecord], bool]
-) -> dict[str, list[ConfigRecord]]:
-    found: dict[str, list[ConfigRecord]] = {}
-    for config in filter(keep, ranking.results.record.configs):
-        found.setdefault(config.label, []).append(config)
-    return found

@@ -40,20 +40,21 @@ def _standing(ranking: Ranking) -> list[str]:
         return [f"{opening} there is no ranking: no detector finished every scenario."]
     means = ranking.overall.dropna().round(ranking.decimals)
     if len(ranking.contenders) == 1 < ranking.mean.shape[1]:
-        return [f"{opening} only {first[0]} finished, with {_figure(ranking, means.iloc[0])}."]
+        return [f"{opening} only {first[0]} finished, with {ranking.text(means.iloc[0])}."]
 
     details = [f"mean rank {ranking.mean_ranks.iloc[0]:.2f}"] if len(ranking.counted) > 1 else []
     if len(first) == 1:
-        details.append(f"mean {_figure(ranking, means[first[0]])}")
+        details.append(f"mean {ranking.text(means[first[0]])}")
     lead = f"{listed(first)} {'ranks first' if len(first) == 1 else 'tie for first'}"
     sentences = [
         f"{opening} {lead} ({', '.join(details)})." if details else f"{opening} {lead}.",
         standing(ranking).sentence,
     ]
-    top = means[means == (means.max() if ranking.metric.higher_is_better else means.min())]
+    top = means[means == ranking.metric.best(means)]
     if not top.index.isin(first).any():
-        best = _figure(ranking, top.iloc[0])
-        sentences.append(f"The best mean, though, is {best} for {top.index[0]}.")
+        sentences.append(
+            f"The best mean, though, is {ranking.text(top.iloc[0])} for {top.index[0]}."
+        )
     return sentences
 
 
@@ -74,17 +75,16 @@ def _failures(ranking: Ranking) -> list[str]:
         sentences.append(f"Every detector failed on {some_of(lost)}, which no mean or test counts.")
     apart = "no part in the ranks or the tests"
     if absent := list(means.columns[means.isna().all()]):
-        sentences.append(
-            f"{listed(absent)} failed, and {'take' if absent[1:] else 'takes'} {apart}."
-        )
+        verb = "take" if absent[1:] else "takes"
+        sentences.append(f"{listed(absent)} failed, and {verb} {apart}.")
     for name in means.columns.difference([*absent, *ranking.contenders], sort=False):
         finished = means[means[name].notna()].mean()
         beside = [
-            f", against {_figure(ranking, finished[name])} for {name}" for name in leaders(ranking)
+            f", against {ranking.text(finished[name])} for {name}" for name in leaders(ranking)
         ]
         sentences.append(
             f"{name} failed on {means[name].isna().sum()} of {len(means)} scenarios, and takes "
-            f"{apart}; on the rest, its mean is {_figure(ranking, finished[name])}"
+            f"{apart}; on the rest, its mean is {ranking.text(finished[name])}"
             f"{''.join(beside[:1])}."
         )
     return sentences
@@ -103,7 +103,3 @@ def _over_points(ranking: Ranking) -> str:
     if failed := list(ranking.failed.columns[ranking.failed.any()]):
         text += f" {listed(failed)} failed in places, with no rank at those points."
     return text
-
-
-def _figure(ranking: Ranking, value: float) -> str:
-    return f"{value:z.{ranking.decimals}f}"

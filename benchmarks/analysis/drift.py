@@ -6,12 +6,8 @@ from occbench.benchmarks.records.results import Results
 
 def alarms_over_time(results: Results, scenario: str) -> dict[str, list[float]]:
     """Each detector's false-alarm rate in equal runs of the normal test rows, earliest first."""
-    configs = (config for config in results.record.configs if config.scenario == scenario)
-    return {
-        config.label: config.false_alarms_over_time
-        for config in configs
-        if config.false_alarms_over_time
-    }
+    configs = (each for each in results.record.configs if each.scenario == scenario)
+    return {each.label: rates for each in configs if (rates := each.false_alarms_over_time)}
 
 
 def drifting_columns(results: Results, scenario: str) -> str:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from occbench.benchmarks.metrics import Metric, check_metric
 from occbench.benchmarks.records.results import Results
-from occbench.benchmarks.records.runs_csv import NOT_RUN, OK, in_columns
+from occbench.benchmarks.records.runs_csv import NOT_RUN, OK, in_columns, row_suffix
 from occbench.benchmarks.splitting.split import is_fixed
 from occbench.benchmarks.statistics.confidence_intervals import Estimate
 from occbench.common.lists import as_list
@@ -45,8 +45,7 @@ class Ranking:
         """
         detectors = as_list(detectors)
         name = check_metric(metric or results.record.metric, results.metrics)
-        done = results.runs[results.runs["status"] == OK]
-        if (done.groupby(["scenario", "detector"])[name].count() == 0).any():
+        if (results.finished.groupby(["scenario", "detector"])[name].count() == 0).any():
             raise ValueError(f"{results.folder} does not record {name}; run its suite again")
         kept = _narrowed(results, detectors, finished) if detectors or finished else results
         labels = list(kept.runs["detector"].unique())
@@ -135,9 +134,8 @@ class Ranking:
         if self.parts[1:]:
             each = [part.ranks.add_suffix(part._suffix, axis=0) for part in self.parts]
             return pd.concat(each).reindex_like(self.mean)
-        return ranked(self.mean.loc[self.counted, self.contenders], self.metric).reindex_like(
-            self.mean
-        )
+        contested = self.mean.loc[self.counted, self.contenders]
+        return ranked(contested, self.metric).reindex_like(self.mean)
 
     @property
     def mean_ranks(self) -> pd.Series:
@@ -159,20 +157,13 @@ class Ranking:
                 for (scenario, label), estimate in part.estimates.items()
             }
         record, runs = self.results.record, self.results.runs.sort_values("repeat")
-        by_cell = runs.groupby(["scenario", "detector"])
-        found = {
-            place: Estimate.of(
-                by_cell.get_group(place),
-                self.metric_name,
-                config.jackknife,
-                record.scenarios[config.scenario].split,
-                record.scenarios[config.scenario].train_fraction,
-            )
-            for config in record.configs
-            if config.jackknife
-            for place in [(config.scenario, config.label)]
-        }
-        return {place: estimate for place, estimate in found.items() if estimate}
+        by_config, found = runs.groupby(["scenario", "detector"]), {}
+        for config in record.configs:
+            place, scenario = (config.scenario, config.label), record.scenarios[config.scenario]
+            design = config.jackknife, scenario.split, scenario.train_fraction
+            if estimate := Estimate.of(by_config.get_group(place), self.metric_name, *design):
+                found[place] = estimate
+        return found
 
     @cached_property
     def interval(self) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -193,6 +184,10 @@ class Ranking:
         """The rows whose repeats share one split, and so differ only in the detector's seed."""
         return [str(row) for row, split in self.splits.items() if is_fixed(split)]
 
+    def text(self, value: float) -> str:
+        """A value of the metric, as a sentence has it."""
+        return f"{value:z.{self.decimals}f}"
+
     def mean_of(self, column: str) -> pd.DataFrame:
         """Any figure in runs.csv, averaged over each cell's repeats."""
         values = self.results.runs[column].astype(float)
@@ -208,12 +203,12 @@ class Ranking:
         runs = self.results.runs
         names = runs["scenario"]
         for axis in self.results.record.axes if self.results.points[1:] else ():
-            names = names + runs[axis].map(partial(_suffix, axis))
+            names = names + runs[axis].map(partial(row_suffix, axis))
         return names.rename("scenario")
 
     @property
     def _suffix(self) -> str:
-        return "".join(_suffix(*each) for each in in_columns(self.results.points[0]).items())
+        return "".join(row_suffix(*each) for each in in_columns(self.results.points[0]).items())
 
 
 def ranked(means: pd.DataFrame, metric: Metric) -> pd.DataFrame:
@@ -225,12 +220,6 @@ def ranked(means: pd.DataFrame, metric: Metric) -> pd.DataFrame:
 def is_selected_on_test(results: Results) -> bool:
     record = results.record
     return record.selection == "test" and any(config.searched for config in record.configs)
-
-
-def _suffix(axis: str, value: Any) -> str:
-    if axis == "contamination":
-        return f" +{value * 100:g}%" if value else ""
-    return f" {axis}={value}" if isinstance(value, str) else f" {axis}={value:.12g}"
 
 
 def _narrowed(results: Results, detectors: Sequence[str] | None, finished: bool) -> Results:

@@ -14,6 +14,7 @@ from occbench.benchmarks.records.run_json import ConfigRecord
 from occbench.benchmarks.statistics import p_values
 from occbench.benchmarks.statistics.confidence_intervals import Estimate, obstacle
 from occbench.benchmarks.statistics.p_values import ALPHA, bonferroni
+from occbench.common.grouping import grouped
 from occbench.detectors.thresholds import LABELLED_RULES
 
 FEW_REPEATS = 3
@@ -89,8 +90,7 @@ def paired_gains(ranking: Ranking, first: str, second: str) -> pd.Series:
         own = runs[runs["scenario"] == scenario]
         figures = own.pivot(index="repeat", columns="detector", values=ranking.metric_name)
         figures[ranking.mean.columns[ranking.mean.loc[scenario].isna()]] = np.nan
-    sign = 1 if ranking.metric.higher_is_better else -1
-    return (sign * (figures[first] - figures[second])).dropna().round(12)
+    return (ranking.metric.sign * (figures[first] - figures[second])).dropna().round(12)
 
 
 def untestable(ranking: Ranking) -> str | None:
@@ -193,8 +193,5 @@ def _across_repeats(ranking: Ranking, order: pd.Series) -> Standing:
 def _wins(pairs: list[tuple[str, str]]) -> str:
     if not pairs:
         return "no single pair differs significantly."
-    beaten: dict[str, list[str]] = {}
-    for winner, loser in pairs:
-        beaten.setdefault(winner, []).append(loser)
-    wins = "; ".join(f"{winner} beats {listed(losers)}" for winner, losers in beaten.items())
+    wins = "; ".join(f"{one} beats {listed(others)}" for one, others in grouped(pairs).items())
     return f"{wins}. No other pair differs significantly."

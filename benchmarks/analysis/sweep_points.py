@@ -13,6 +13,11 @@ def point_title(part: Results, without: str | None = None) -> str:
     return ", ".join(setting(part, axis) for axis in part.points[0] if axis != without)
 
 
+def with_point(part: Results) -> str:
+    """The end of a title, which is empty if there is no sweep."""
+    return f", with {point}" if (point := point_title(part)) else ""
+
+
 def setting(part: Results, axis: str) -> str:
     value = part.points[0][axis]
     if axis not in MEASURED:
@@ -26,7 +31,7 @@ def setting(part: Results, axis: str) -> str:
 
 
 def true_share(results: Results, asked: float) -> str:
-    """Format 1 did not record the share, and fell short of the one asked for when it had to."""
+    """The contamination as measured. If no trial records it, it was at most what was asked for."""
     shares = results.runs[MEASURED["contamination"]]
     real = shares[shares > 0]
     return span(real, percentage) if len(real) else f"up to {percentage(asked)}"

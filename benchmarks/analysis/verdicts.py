@@ -16,6 +16,7 @@ from occbench.benchmarks.records.runs_csv import in_columns
 
 REPRODUCED, EXPLAINED, BEYOND, OPEN = "reproduced", "explained", "beyond any threshold", "open"
 VERDICTS = REPRODUCED, EXPLAINED, BEYOND, OPEN
+VERDICT_COLUMNS = ["tolerance", "best_cut_on_test_labels", "verdict", "explained_by"]
 
 
 def change_folder(home: Path, change: str) -> Path:
@@ -132,22 +133,18 @@ class Audit:
         return {verdict: found[verdict] for verdict in VERDICTS}
 
     def frame(self) -> pd.DataFrame:
-        axes = self.ours.results.record.axes
         rows = [
-            {"scenario": claim.scenario, **in_columns(ranking.results.points[0])}
-            | {"detector": claim.detector, "metric": ranking.metric_name}
-            | {"ours": self.ours.figures[claim], "published": claim.figure}
-            | {
-                "tolerance": claim.tolerance,
-                "best_cut_on_test_labels": self.at_best_threshold(claim),
-            }
-            | {"verdict": self.verdict(claim)}
-            | {"explained_by": ", ".join(change.name for change in self.causes(claim))}
+            [
+                *(claim.scenario, *in_columns(ranking.results.points[0]).values(), claim.detector),
+                *(ranking.metric_name, self.ours.figures[claim], claim.figure, claim.tolerance),
+                *(self.at_best_threshold(claim), self.verdict(claim)),
+                ", ".join(change.name for change in self.causes(claim)),
+            ]
             for claim in self.claims
             for ranking in [self.ours.rankings[claim.block]]
         ]
-        names = "ours published tolerance best_cut_on_test_labels verdict explained_by"
-        return pd.DataFrame(rows, columns=["scenario", *axes, "detector", "metric", *names.split()])
+        keys = self.ours.results.record.key_columns
+        return pd.DataFrame(rows, columns=[*keys, "metric", "ours", "published", *VERDICT_COLUMNS])
 
     def _is_general(self, change: Reproduction, claim: Claim) -> bool:
         """Whether it was tried on the claim's row or data set: most cells, and all it could lose.

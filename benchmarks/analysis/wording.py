@@ -1,6 +1,6 @@
 """Lists, ranges and p-values, as a sentence has them."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 
 MOST_NAMED = 8
 
@@ -12,10 +12,18 @@ def listed(items: Iterable[str]) -> str:
 
 def some_of(items: Iterable[str]) -> str:
     """Like `listed`, for what may run to hundreds."""
-    names, kept = list(items), MOST_NAMED // 2
-    if len(names) > MOST_NAMED:
-        names[kept:] = [f"{len(names) - kept:,} more"]
-    return listed(names)
+    names = list(dict.fromkeys(items))
+    return listed(first_of(names, MOST_NAMED // 2, "{} more") if names[MOST_NAMED:] else names)
+
+
+def first_of(items: Iterable[str], most: int = 5, rest: str = "And {} more.") -> list[str]:
+    """Keep the first few distinct items, and end with a count of any others."""
+    distinct = list(dict.fromkeys(items))
+    return distinct[:most] + [rest.format(f"{len(distinct) - most:,}")] * (len(distinct) > most)
+
+
+def assignments(params: Mapping[str, object]) -> str:
+    return ", ".join(f"{name}={value}" for name, value in params.items())
 
 
 def counted(count: int, one: str, many: str) -> str:

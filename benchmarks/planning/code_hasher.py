@@ -1,4 +1,4 @@
-"""Hash a class that has no file to be imported from: its code, and every value that it uses."""
+"""Hash a class or a function by its code and every value that it uses, with no file to go by."""
 
 import dis
 import hashlib
@@ -9,10 +9,13 @@ from typing import Any
 
 import cloudpickle
 
-_BOOKKEEPING = {"__dict__", "__weakref__", "__slotnames__", "__firstlineno__", "_abc_impl"}
+_BOOKKEEPING = {
+    *("__dict__", "__weakref__", "__module__", "__slotnames__", "_abc_impl"),
+    *("__firstlineno__", "__static_attributes__"),
+}
 
 
-def applies(thing: type | FunctionType) -> bool:
+def is_unimportable(thing: type | FunctionType) -> bool:
     """Whether another process could not find it by name, so that cloudpickle sends all of it."""
     found: Any = sys.modules.get(thing.__module__) if thing.__module__ != "__main__" else None
     for name in thing.__qualname__.split("."):
@@ -21,29 +24,37 @@ def applies(thing: type | FunctionType) -> bool:
 
 
 def describe(kind: type) -> tuple[str, list[str]]:
-    """Return a hash that is the same in the next session, and the modules that the class uses."""
-    pickler = _Describer(content := io.BytesIO())
+    """Return a hash that is the same in the next process, and the modules that the class uses."""
+    hasher = CodeHasher()
     try:
-        pickler.dump(kind)
+        return hasher.hash(kind), hasher.modules
     except Exception as error:
         raise ValueError(
             f"{kind.__name__} uses something that cannot be sent to a worker ({error}); "
             "create that inside fit"
         ) from error
-    return hashlib.sha256(content.getvalue()).hexdigest(), pickler.modules
 
 
-class _Describer(cloudpickle.Pickler):
-    """cloudpickle's own bytes have the cell's number, and an id that is new in each session."""
+class CodeHasher(cloudpickle.Pickler):
+    """cloudpickle's own bytes will not do: they have a notebook cell's number, and a random id."""
 
-    def __init__(self, file: io.BytesIO) -> None:
-        super().__init__(file)
+    def __init__(self) -> None:
+        self._content = io.BytesIO()
+        super().__init__(self._content)
         self.modules: list[str] = []
         self._seen: set[type | FunctionType] = set()
 
+    def hash(self, thing: object) -> str:
+        self.dump(thing)
+        return hashlib.sha256(self._content.getvalue()).hexdigest()
+
+    def follows(self, thing: type | FunctionType) -> bool:
+        """Whether to hash its code, and not just its name."""
+        return is_unimportable(thing)
+
     def persistent_id(self, thing: Any) -> Any:
         if isinstance(thing, str):
-            return thing.encode(errors="surrogatepass")  # Pickle tells equal texts apart.
+            return thing.encode(errors="surrogatepass")  # Or equal strings would differ by id.
         if isinstance(thing, set | frozenset):
             return sorted(thing, key=repr)
         if isinstance(thing, CodeType):
@@ -53,14 +64,16 @@ class _Describer(cloudpickle.Pickler):
             return [thing.__name__]
         if not isinstance(thing, type | FunctionType):
             return None
-        if thing in self._seen or not applies(thing):
+        if thing in self._seen:
+            return [thing.__qualname__]
+        if not self.follows(thing):
             self.modules.append(thing.__module__ or "")
             return [thing.__module__, thing.__qualname__]
         self._seen.add(thing)
         if isinstance(thing, type):
             members = {key: value for key, value in vars(thing).items() if key not in _BOOKKEEPING}
             return [thing.__qualname__, thing.__bases__, members]
-        names = _names_in(thing.__code__)
+        names = sorted(set(_names_in(thing.__code__)))
         self.modules += [name for name in names if name.startswith(("occbench.", "torch"))]
         used = [thing.__globals__.get(name) for name in names]
         return [thing.__code__, thing.__defaults__, thing.__kwdefaults__, thing.__closure__, used]

@@ -80,9 +80,8 @@ def expand(
             usual = suite.scenario(scenario).prepare
             for label, spec in specs.items():
                 name, rules = suite.detector_name(label), spec.rules(scenario, suite.threshold)
-                embedding, steps = _steps(
-                    name, usual if spec.prepare is None else spec.prepare, plain
-                )
+                given = usual if spec.prepare is None else spec.prepare
+                embedding, steps = _steps(name, given, plain)
                 facts = embedded(scenario, embedding) if embedding else plain
                 recipe = replace(facts.recipe, steps=steps)
                 config = Configuration(

@@ -16,6 +16,7 @@ from occbench.benchmarks.planning import code_hasher
 from occbench.detectors.registry import BUILT_IN, detector_class, plugin_of, source_file
 
 _DETECTORS = occbench.detectors.__name__
+_DOCUMENTED = ast.Module, ast.ClassDef, ast.FunctionDef
 _ROOT = Path(__file__).parents[2]
 _HARNESS = (
     "benchmarks/running/fitting.py",
@@ -52,9 +53,7 @@ def syntax_hash(source: bytes) -> str:
     except (SyntaxError, ValueError):
         return digest(source.hex())
     for node in ast.walk(tree):
-        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(
-            node
-        ):
+        if isinstance(node, _DOCUMENTED) and ast.get_docstring(node):
             del node.body[0]
     return digest(ast.unparse(tree))
 
@@ -66,7 +65,7 @@ def sources(detector: str) -> tuple[dict[str, Path], set[str]]:
 
 def is_sent_by_value(detector: str) -> bool:
     """Whether a worker cannot import the class, as with one from a notebook or a script."""
-    return code_hasher.applies(detector_class(detector)) and not plugin_of(detector)
+    return code_hasher.is_unimportable(detector_class(detector)) and not plugin_of(detector)
 
 
 @cache
@@ -118,13 +117,13 @@ def _followed(modules: Iterable[str]) -> tuple[dict[str, Path], set[str]]:
         libraries.add(module.partition(".")[0])
         if module.startswith(f"{_DETECTORS}."):
             place = Path(occbench.detectors.__file__).parent.joinpath(*module.split(".")[2:])
-            for path, package in (
-                (place / "__init__.py", module),
-                (place.with_suffix(".py"), module.rpartition(".")[0]),
-            ):
-                if path.is_file():
-                    files[module] = path
-                    waiting += _imports(path.read_bytes(), package)
+            is_package = (place / "__init__.py").is_file()
+            if (
+                path := place / "__init__.py" if is_package else place.with_suffix(".py")
+            ).is_file():
+                files[module] = path
+                package = module if is_package else module.rpartition(".")[0]
+                waiting += _imports(path.read_bytes(), package)
     return files, libraries - {*sys.stdlib_module_names, "occbench", "__main__"}
 
 

@@ -1,6 +1,6 @@
 """A suite's ``published`` section: other people's figures, which decide nothing."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
@@ -44,8 +44,4 @@ def named_changes(blocks: list[Published]) -> list[str]:
     return list(dict.fromkeys(name for block in blocks for name in block.changes))
 
 
-def _as_blocks(value: Any) -> Any:
-    return as_list(value) if value else []
-
-
-PublishedBlocks = Annotated[list[Published], BeforeValidator(_as_blocks)]
+PublishedBlocks = Annotated[list[Published], BeforeValidator(lambda given: as_list(given or []))]

@@ -4,21 +4,20 @@ import json
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain, permutations
 from typing import Any, NoReturn
 
 import pandas as pd
 
 from occbench.benchmarks.planning.detector_spec import DetectorSpec
 from occbench.benchmarks.records import provenance
+from occbench.benchmarks.records.migrations.run_files import fixed_rules, mixed_in_other_anomalies
 from occbench.benchmarks.records.results import Results
 from occbench.benchmarks.records.run_json import ConfigRecord
-from occbench.benchmarks.records.runs_csv import OK
+from occbench.benchmarks.records.runs_csv import rows_of
 from occbench.detectors.registry import BUILT_IN, detectors_in
 
-_PROTOCOL = (
-    *("seed", "repeats", "validation", "contamination", "max_train_rows", "metric", "selection"),
-)
-_ROUNDING = 0.001
+_SPLITS = "seed", "repeats", "validation", "contamination", "max_train_rows"
 Twins = list[tuple[ConfigRecord, ConfigRecord]]
 
 
@@ -67,10 +66,7 @@ class _Pair:
         """The cells that both have. An axis that only one run has is another detector's."""
         axes = sorted(self.first.record.axes.keys() & self.second.record.axes.keys())
         one, other = (
-            {
-                json.dumps([config.scenario, *map(config.point.get, axes)]): config
-                for config in configs
-            }
+            {json.dumps([each.scenario, *map(each.point.get, axes)]): each for each in configs}
             for configs in self.configs(label)
         )
         return [(config, other[place]) for place, config in one.items() if place in other]
@@ -95,7 +91,7 @@ class _Pair:
 
 def _check_protocol(pair: _Pair) -> None:
     one, other = (each.record for each in pair)
-    for name in _PROTOCOL:
+    for name in (*_SPLITS, "metric", "selection"):
         pair.require_same(name, getattr(one, name), getattr(other, name))
     for axis in one.axes | other.axes:
         if axis.rpartition(".")[0] in ("", *pair.labels):
@@ -104,20 +100,10 @@ def _check_protocol(pair: _Pair) -> None:
         for name in ("threshold", "mix", "search"):
             pair.require_same(name, *(suite[name] for suite in pair.suites))
         return
-    if (one.suite or other.suite) and (one.contamination or "contamination" in one.axes):
-        old = pair.second if one.suite else pair.first
-        pair.refuse(f"the release that wrote {old.folder} mixed other anomalies into training")
-    # With no suite to say so, the threshold is known from the cells that did not search for one.
-    rules = [
-        sorted(
-            {
-                str(config.threshold)
-                for config in record.configs
-                if "threshold" not in config.searched
-            }
-        )
-        for record in (one, other)
-    ]
+    for old, new in permutations(pair):
+        if new.record.suite and mixed_in_other_anomalies(old.record):
+            pair.refuse(f"the release that wrote {old.folder} mixed other anomalies into training")
+    rules = fixed_rules(one), fixed_rules(other)
     if all(rules) and set(rules[0]).isdisjoint(rules[1]):
         pair.require_same("threshold", *rules)
 
@@ -129,9 +115,8 @@ def _check_rows(pair: _Pair) -> None:
         pair.require_same(f"{name}'s", *splits)
         for each, origin in zip(pair, pair.origins, strict=True):
             if name not in origin.get("data", {}):
-                raise ValueError(
-                    f"{each.folder / provenance.FILE_NAME} does not say which rows {name} had"
-                )
+                path = each.folder / provenance.FILE_NAME
+                raise ValueError(f"{path} does not say which rows {name} had")
         pair.require_same(f"{name}'s", *(origin["data"][name] for origin in pair.origins))
         if pair.suites:
             steps = (suite["scenarios"][name].get("prepare") for suite in pair.suites)
@@ -149,9 +134,8 @@ def _check_rows(pair: _Pair) -> None:
 def _check_metrics(pair: _Pair) -> Iterator[str]:
     one, other = (each.record.own_metrics for each in pair)
     for name in sorted(one.keys() & other.keys()):
-        pair.require_same(
-            f"the metric {name}'s", vars(one[name]), vars(other[name]), apart_from=["title"]
-        )
+        both = vars(one[name]), vars(other[name])
+        pair.require_same(f"the metric {name}'s", *both, apart_from=["title"])
         hashes = [origin.get("metrics", {}).get(name) for origin in pair.origins]
         plugins = [{p["sha256"] for p in origin.get("plugins", ())} for origin in pair.origins]
         if all(hashes):
@@ -182,9 +166,7 @@ def _check_program(pair: _Pair, label: str) -> Iterator[str]:
     if not all(configs):  # One has no figures to give.
         return
     known = BUILT_IN.union(*(origin.get("code", ()) for origin in pair.origins))
-    names = {
-        n for c in (*configs[0], *configs[1]) for n in detectors_in(c.detector, c.params, known)
-    }
+    names = {n for c in chain(*configs) for n in detectors_in(c.detector, c.params, known)}
     detector = configs[0][0].detector
     has_files = _check_files(pair, label, detector)
     moved = next(_moved(pair, twins), None)
@@ -193,7 +175,7 @@ def _check_program(pair: _Pair, label: str) -> Iterator[str]:
     for name in () if is_repeat else sorted(names):
         if all(code := [origin.get("code", {}).get(name) for origin in pair.origins]):
             pair.require_same(f"the code of {name}", *code)
-    if moved and _rounds_alike(*pair.origins):
+    if moved and provenance.rounds_alike(pair.origins[0], pair.origins[1], "occbench"):
         pair.refuse(f"{pair} are from one kind of machine, but {moved}")
     if moved:
         yield f"{pair} are from different machines, and {moved}."
@@ -226,22 +208,14 @@ def _moved(pair: _Pair, twins: Twins) -> Iterator[str]:
     """Name each trial that both runs finished, with another result."""
     for configs in twins:
         one, other = (
-            runs[runs["status"] == OK].set_index("repeat")
-            for runs in (each.runs_of(config) for each, config in zip(pair, configs, strict=True))
+            rows_of(each.finished, config).set_index("repeat")
+            for each, config in zip(pair, configs, strict=True)
         )
         for name in dict.fromkeys([pair.first.record.metric, "roc_auc"]):
             gaps = (one[name] - other[name]).abs()
-            if not name.endswith("_seconds") and gaps.max() > _ROUNDING:
+            if not name.endswith("_seconds") and gaps.max() > provenance.ROUNDING:
                 at = gaps.idxmax()
                 yield (
                     f"{configs[0].label} on {configs[0].scenario}, repeat {at}, has {name} "
                     f"{one[name][at]:.4f} and {other[name][at]:.4f}"
                 )
-
-
-def _rounds_alike(one: dict[str, Any], other: dict[str, Any]) -> bool:
-    parts = "processor", "system", "blas", "device"
-    libraries = one["versions"].keys() & other["versions"].keys() - {"occbench"}
-    return all(one["hardware"].get(part) == other["hardware"].get(part) for part in parts) and all(
-        one["versions"][name] == other["versions"][name] for name in libraries
-    )

@@ -24,6 +24,9 @@ from occbench.benchmarks.records.results import Results
 from occbench.benchmarks.splitting.facts import ScenarioFacts
 
 FILE_NAME = "provenance.json"
+MACHINE = "processor", "system", "blas", "device"
+ROUNDING = 0.001
+"""How far rounding alone may move a metric."""
 _LIBRARIES = ("occbench", "numpy", "scipy", "scikit-learn", "numba", "torch", "pandas", "joblib")
 
 
@@ -50,11 +53,8 @@ def save(
     hashes = _hashes(results) | code_hashes.described(results.record)
     if not hashes.items() <= load(results.folder).items():
         found = described(data, ingredients)
-        place = {
-            "device": device,
-            "fits ran on": "a Dask cluster" if on_cluster else "this machine",
-        }
-        found["hardware"] |= place
+        place = "a Dask cluster" if on_cluster else "this machine"
+        found["hardware"] |= {"device": device, "fits ran on": place}
         _write(results.folder, found | {"seed": results.record.seed} | hashes)
 
 
@@ -87,7 +87,7 @@ def described(data: dict[str, ScenarioFacts], ingredients: Ingredients) -> dict[
         "other_libraries": {name: each for name, each in others.items() if name not in versions},
         "plugins": ingredients.plugins,
         "files": ingredients.files,
-        "hardware": hardware(),
+        "hardware": hardware() | {"device": "cpu"},
         "data": {
             name: {
                 "normal_rows": facts.normal.count,
@@ -100,6 +100,15 @@ def described(data: dict[str, ScenarioFacts], ingredients: Ingredients) -> dict[
             for name, facts in data.items()
         },
     }
+
+
+def rounds_alike(one: dict[str, Any], other: dict[str, Any], *ignored: str) -> bool:
+    """Whether two records agree on all that decides rounding, but for ``ignored`` libraries."""
+    if not (one and other):
+        return False
+    versions = (one["versions"].keys() & other["versions"].keys()) - {*ignored}
+    shared = [("hardware", part) for part in MACHINE] + [("versions", name) for name in versions]
+    return all(one[section].get(name) == other[section].get(name) for section, name in shared)
 
 
 def is_of(results: Results, part: Literal["fits", "candidates"]) -> bool | None:

@@ -9,26 +9,19 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from occbench.benchmarks.metrics import METRICS, Metric, Mix, registered_metrics, threshold_for
+from occbench.benchmarks.metrics import METRICS, Metric, registered_metrics, threshold_for
 from occbench.benchmarks.outcome import Failure, Outcome
 from occbench.benchmarks.planning.suite import Point, Suite
 from occbench.benchmarks.planning.suite_file import load_suite
+from occbench.benchmarks.records import runs_csv
 from occbench.benchmarks.records.migrations import run_files
 from occbench.benchmarks.records.outputs import CANDIDATES, write_outputs
 from occbench.benchmarks.records.run_json import ConfigRecord, RunRecord
-from occbench.benchmarks.records.runs_csv import (
-    NOT_RUN,
-    OK,
-    in_columns,
-    parsed,
-    read_cells,
-    run_row,
-    runs_frame,
-)
+from occbench.benchmarks.records.runs_csv import NOT_RUN, OK, in_columns, rows_of, run_row
 from occbench.benchmarks.records.store import FILE_NAME, Store
 from occbench.benchmarks.statistics.jackknife import Jackknife
 from occbench.common.names import check_name
-from occbench.common.spreadsheets import csv_text, unescaped
+from occbench.common.spreadsheets import csv_text
 from occbench.detectors.thresholds import LABELLED_RULES, NAMED_RULES, Threshold, is_rate
 
 
@@ -38,9 +31,7 @@ def read_record(
     """Return a folder's record, and its content as it was saved."""
     try:
         saved = json.loads((folder / "run.json").read_bytes())
-        content = run_files.record_from_format_1(saved, cells) if saved["format"] == 1 else saved
-        content = run_files.record_from_format_2(content) if content["format"] == 2 else content
-        if content["cells"]:
+        if (content := run_files.migrated_record(saved, cells))["cells"]:
             return RunRecord.model_validate(content), saved
     except (ValueError, KeyError, TypeError, IndexError, AttributeError):
         pass
@@ -65,14 +56,14 @@ class Results:
         folder = Path(folder)
         if not (path := folder / "runs.csv").is_file():
             raise ValueError(f"{folder} has no runs.csv; give the folder that a run wrote")
-        cells = read_cells(path)
+        cells = runs_csv.read_cells(path)
         record, saved = read_record(folder, cells)
-        if saved["format"] == 1:
-            try:
-                cells = run_files.cells_from_format_1(cells, saved)
-            except KeyError as column:
-                raise ValueError(f"{path} has no column {column.args[0]}") from None
-        return cls(folder, record, parsed(cells, record, path), _read_candidates(folder))
+        try:
+            cells = run_files.migrated_runs(cells, saved)
+        except KeyError as column:
+            raise ValueError(f"{path} has no column {column.args[0]}") from None
+        runs = runs_csv.parsed(cells, record, path)
+        return cls(folder, record, runs, runs_csv.read_candidates(folder / CANDIDATES, record))
 
     def save(self) -> bool:
         """Return whether the folder held anything else before."""
@@ -107,17 +98,30 @@ class Results:
         return replace(self, record=record, runs=self.runs[chosen].reset_index(drop=True))
 
     def runs_of(self, config: ConfigRecord) -> pd.DataFrame:
-        names = {"scenario": config.scenario, **in_columns(config.point), "detector": config.label}
-        return self.runs[np.all([self.runs[key] == value for key, value in names.items()], axis=0)]
+        return rows_of(self.runs, config)
 
     def candidates_of(self, config: ConfigRecord) -> pd.DataFrame:
-        names = {"scenario": config.scenario, **in_columns(config.point), "detector": config.label}
-        found = self.candidates
-        for key, value in names.items() if len(found) else ():
-            # Read from a file, an axis is text.
-            is_text = isinstance(value, str)
-            found = found[value == (found[key] if is_text else pd.to_numeric(found[key], "coerce"))]
-        return found
+        return rows_of(self.candidates, config)
+
+    @property
+    def finished(self) -> pd.DataFrame:
+        """The rows of ``runs`` whose trials finished."""
+        return self.runs[self.runs["status"] == OK]
+
+    @property
+    def gaps(self) -> list[tuple[str, str]]:
+        """In a merged folder, each scenario and detector that none of its parts ran."""
+        rows = self.runs[self.runs["status"] == NOT_RUN]
+        return list(dict.fromkeys(zip(rows["scenario"], rows["detector"], strict=True)))
+
+    @property
+    def configs_run(self) -> list[ConfigRecord]:
+        gaps = set(self.gaps)
+        return [each for each in self.record.configs if (each.scenario, each.label) not in gaps]
+
+    def open_store(self) -> Store | None:
+        path = self.folder / self.record.store / FILE_NAME
+        return Store(path.parent) if path.is_file() and path.stat().st_size else None
 
     def suite(self) -> Suite:
         """Return the suite as it ran. Its plug-ins must be loaded."""
@@ -152,12 +156,11 @@ class Results:
         A higher ``anomaly_score`` is more anomalous. Within a split, ``row`` is the same row for
         every detector.
         """
-        runs = self.runs[self.runs["status"] == OK]
-        for column, wanted in {
-            "scenario": scenario,
-            "detector": detector,
-            "repeat": repeat,
-        }.items():
+        runs, filters = (
+            self.finished,
+            {"scenario": scenario, "detector": detector, "repeat": repeat},
+        )
+        for column, wanted in filters.items():
             if wanted is not None:
                 check_name(column, str(wanted), list(map(str, runs[column].unique())))
                 runs = runs[runs[column] == wanted]
@@ -166,10 +169,9 @@ class Results:
         frames = []
         for run, outcome in self._outcomes(runs, "the raw scores need the store"):
             assert isinstance(outcome, Outcome)
-            test, rule = outcome.test, _rule(run["threshold"])
-            cut = threshold_for(outcome, test, rule, self.record.metric, self._mix(run))
-            joined = np.concatenate([test.normal, test.anomalous])
-            rows = np.arange(len(joined))
+            test, mix = outcome.test, self.record.scenarios[run["scenario"]].mix
+            cut = threshold_for(outcome, test, _rule(run["threshold"]), self.record.metric, mix)
+            rows = np.arange(len(joined := test.joined))
             found = {"row": rows, "is_anomalous": (rows >= len(test.normal)).astype(np.int8)}
             found |= {"anomaly_score": 0 - joined, "is_flagged": (joined < cut).astype(np.int8)}
             frames.append(pd.DataFrame(self._names(run) | found))
@@ -185,9 +187,8 @@ class Results:
         rows, configs = [], []
         for config in self.record.configs:
             scenario, outcomes = self.record.scenarios[config.scenario], []
-            for run, outcome in self._outcomes(
-                self.runs_of(config), "another threshold needs the scores"
-            ):
+            need = "another threshold needs the scores"
+            for run, outcome in self._outcomes(self.runs_of(config), need):
                 if isinstance(outcome, Outcome) and is_rate(rule) and not outcome.holds_out:
                     raise ValueError(
                         f"a false-alarm rate must be set on rows that training never saw, but "
@@ -204,22 +205,18 @@ class Results:
             }
             configs.append(config.model_copy(update=changes))
         record = self.record.model_copy(update={"configs": configs, "own_metrics": known})
-        return replace(self, record=record, runs=runs_frame(rows, record))
+        return replace(self, record=record, runs=runs_csv.runs_frame(rows, record))
 
     def _names(self, run: dict[str, Any]) -> dict[str, Any]:
-        return {name: run[name] for name in ("scenario", *self.record.axes, "detector", "repeat")}
-
-    def _mix(self, run: dict[str, Any]) -> Mix | None:
-        return self.record.scenarios[run["scenario"]].mix
+        return {name: run[name] for name in (*self.record.key_columns, "repeat")}
 
     def _outcomes(
         self, runs: pd.DataFrame, need: str
     ) -> Iterator[tuple[dict[str, Any], Outcome | Failure]]:
-        store_folder = self.folder / self.record.store
         rerun = "run the suite into this folder again"
-        if not (store_folder / FILE_NAME).is_file():
+        if (store := self.open_store()) is None:
             raise ValueError(f"{need}, which {self.folder} lacks; {rerun}")
-        with Store(store_folder) as store:
+        with store:
             for run in runs.to_dict("records"):
                 outcome = store.load(run["trial"]) or Failure(run["status"])
                 if outcome == Failure(OK):
@@ -229,11 +226,3 @@ class Results:
 
 def _rule(text: str) -> Threshold:
     return text if text in (*NAMED_RULES, *LABELLED_RULES) else float(text)
-
-
-def _read_candidates(folder: Path) -> pd.DataFrame:
-    if not (path := folder / CANDIDATES).is_file():
-        return pd.DataFrame()
-    cells = read_cells(path).map(unescaped)
-    numbers = ["round", "repeats", "rows", "figure", "place", "kept"]
-    return cells.assign(**{name: pd.to_numeric(cells[name]) for name in numbers if name in cells})

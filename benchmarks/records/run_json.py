@@ -59,7 +59,7 @@ class ConfigRecord(BaseModel):
     search_failures: list[str] = []
     """Why candidates dropped out."""
     n_candidates: int = 1
-    """Its choices of parameters. Zero if it was not run."""
+    """Its choices of parameters."""
     n_choosing_anomalies: int | None = None
     """The anomalies on which its search chose, if it had one."""
     is_developed_on: bool = False
@@ -102,6 +102,11 @@ class RunRecord(BaseModel):
     """The suite as it ran, with nothing left to inherit or look up. Format 1 did not keep it."""
     scenarios: dict[str, ScenarioRecord] = {}
     configs: list[ConfigRecord] = Field([], alias="cells")
+
+    @property
+    def key_columns(self) -> list[str]:
+        """The columns that tell one configuration's rows from another's, in every CSV file."""
+        return ["scenario", *self.axes, "detector"]
 
     def as_text(self) -> str:
         """A line for each cell: compact enough to commit, and still readable in a diff."""

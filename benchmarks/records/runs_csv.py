@@ -2,6 +2,8 @@
 
 import io
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +12,9 @@ import pandas as pd
 
 from occbench.benchmarks.metrics import CEILINGS, METRICS, Mix, ceilings, measure, threshold_for
 from occbench.benchmarks.outcome import Failure, Outcome
+from occbench.benchmarks.planning.configurations import Configuration
 from occbench.benchmarks.planning.suite import Point
-from occbench.benchmarks.records.run_json import RunRecord
+from occbench.benchmarks.records.run_json import ConfigRecord, RunRecord
 from occbench.benchmarks.run_columns import COUNTS, TEXT
 from occbench.common.spreadsheets import unescaped
 from occbench.detectors.thresholds import Threshold, is_rate, rate_shortfall
@@ -21,12 +24,27 @@ NOT_RUN = "it was in none of the merged runs"
 
 
 def columns(record: RunRecord) -> list[str]:
-    return [
-        *("scenario", *record.axes, "detector", "repeat", "status"),
-        *_figures(record),
-        *COUNTS,
-        *("threshold", "warnings", "trial"),
-    ]
+    first = [*record.key_columns, "repeat", "status"]
+    return [*first, *_figures(record), *COUNTS, "threshold", "warnings", "trial"]
+
+
+def key_of(config: Configuration | ConfigRecord) -> dict[str, Any]:
+    """A configuration's values of `RunRecord.key_columns`."""
+    return {"scenario": config.scenario, **in_columns(config.point), "detector": config.label}
+
+
+def rows_of(frame: pd.DataFrame, config: ConfigRecord) -> pd.DataFrame:
+    """One configuration's rows of runs.csv or candidates.csv."""
+    if frame.empty:
+        return frame
+    return frame[np.all([frame[name] == value for name, value in key_of(config).items()], axis=0)]
+
+
+def row_suffix(axis: str, value: Any) -> str:
+    """What a point of a sweep adds to a scenario's name where it has no column, as in "3-8 +5%"."""
+    if axis == "contamination":
+        return f" +{value * 100:g}%" if value else ""
+    return f" {axis}={value}" if isinstance(value, str) else f" {axis}={value:.12g}"
 
 
 def run_row(
@@ -36,12 +54,9 @@ def run_row(
         outcome = Failure("it has no boundary of its own, so the threshold cannot be 'native'")
     if isinstance(outcome, Failure):
         return {"status": outcome.reason, "threshold": str(rule), "warnings": ""}
-    test = outcome.test
-    cut, held_out = (
-        threshold_for(outcome, test, rule, metric, mix),
-        len(outcome.calibration.held_out),
-    )
-    shortfall = rate_shortfall(float(rule), held_out) if is_rate(rule) else None
+    test, n_held_out = outcome.test, len(outcome.calibration.held_out)
+    cut = threshold_for(outcome, test, rule, metric, mix)
+    shortfall = rate_shortfall(float(rule), n_held_out) if is_rate(rule) else None
     return {
         **measure(outcome, test, cut, mix),
         **ceilings(test, mix),
@@ -51,9 +66,9 @@ def run_row(
         "true_contamination": outcome.contamination,
         "n_train": outcome.n_train,
         "n_calibration": outcome.n_calibration,
-        "n_test": len(test.normal) + len(test.anomalous),
+        "n_test": sum(test.sizes),
         "n_test_normal": len(test.normal),
-        "n_flagged": np.count_nonzero(test.normal < cut) + np.count_nonzero(test.anomalous < cut),
+        "n_flagged": np.count_nonzero(test.joined < cut),
         "normal_duplicates": outcome.normal_duplicates,
         "anomalous_duplicates": outcome.anomalous_duplicates,
         "threshold": str(rule),
@@ -74,37 +89,37 @@ def runs_frame(rows: list[dict[str, Any]], record: RunRecord) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=columns(record)).astype(types | {"repeat": "int"})
 
 
+def candidates_frame(rows: list[dict[str, Any]]) -> pd.DataFrame:
+    return pd.DataFrame(rows).astype({"rows": "Int64"}) if rows else pd.DataFrame()
+
+
+def read_candidates(path: Path, record: RunRecord) -> pd.DataFrame:
+    if not path.is_file():
+        return pd.DataFrame()
+    return _typed(read_cells(path), record, path, record.key_columns)
+
+
 def read_cells(path: Path) -> pd.DataFrame:
     """Return the file's cells as text."""
     content = path.read_bytes()
-    try:
+    with _blamed_on(path):
         if not content.endswith(b"\n"):
             raise ValueError("it is empty, or ends in the middle of a row")
-        # NA could be a name.
+        # A scenario may be called NA.
         cells = pd.read_csv(io.BytesIO(content), dtype=object, keep_default_na=False)
-        return cells.rename(columns=unescaped)
-    except ValueError as error:
-        raise ValueError(f"{path} is damaged: {error}") from None
+    return cells.rename(columns=unescaped)
 
 
 def parsed(cells: pd.DataFrame, record: RunRecord, path: Path) -> pd.DataFrame:
     """Give each column its type, and refuse any rows but the ones that the record promises."""
-    cells = cells.assign(
-        **{name: "" for name in _figures(record) if _is_newer(name, cells, record)}
-    )
-    if missing := [column for column in columns(record) if column not in cells]:
-        raise ValueError(f"{path} has no column {missing[0]}")
-    try:
-        typed = {name: _typed(cells[name], name, record) for name in columns(record)}
-        runs = runs_frame(pd.DataFrame(typed).to_dict("records"), record)
-    except (ValueError, TypeError, AttributeError) as error:
-        raise ValueError(f"{path} is damaged: {error}") from None
-    keys = ["scenario", *record.axes, "detector", "repeat"]
-    promised = {
-        (config.scenario, *in_columns(config.point).values(), config.label, repeat)
-        for config in record.configs
-        for repeat in range(record.repeats)
-    }
+    # A built-in metric may be newer than the file, unless the run was ranked by it.
+    newer = set(_figures(record)) - {*cells, record.metric, *record.own_metrics}
+    cells = cells.assign(**dict.fromkeys(newer, ""))
+    runs = _typed(cells.filter(columns(record)), record, path, columns(record))
+    with _blamed_on(path):
+        runs = runs_frame(runs.to_dict("records"), record)
+    keys, repeats = [*record.key_columns, "repeat"], range(record.repeats)
+    promised = {(*key_of(each).values(), repeat) for each in record.configs for repeat in repeats}
     if len(runs) != len(promised) or set(runs[keys].itertuples(index=False)) != promised:
         raise ValueError(
             f"{path} does not have one row for each scenario, detector and repeat in run.json: "
@@ -117,16 +132,26 @@ def _figures(record: RunRecord) -> list[str]:
     return [*METRICS, *record.own_metrics, *CEILINGS.values(), "true_contamination"]
 
 
-def _is_newer(name: str, cells: pd.DataFrame, record: RunRecord) -> bool:
-    """Whether a missing column may be one that occbench gained after the file was written."""
-    return name not in cells and name not in (record.metric, *record.own_metrics)
+def _typed(cells: pd.DataFrame, record: RunRecord, path: Path, needed: list[str]) -> pd.DataFrame:
+    def typed(name: str, texts: pd.Series) -> pd.Series:
+        if name in record.axes:
+            values = [in_columns({name: value})[name] for value in record.axes[name]]
+            spellings = {str(float(v)): v for v in values if type(v) is int}
+            return texts.map(unescaped).map(spellings | {str(v): v for v in values})
+        if name in (*TEXT, "params"):
+            return texts.map(unescaped)
+        # pandas' own parser can be out in the last digit.
+        return texts.map(lambda text: int(text) if text.isdigit() else float(text or "nan"))
+
+    if missing := [name for name in needed if name not in cells]:
+        raise ValueError(f"{path} has no column {missing[0]}")
+    with _blamed_on(path):
+        return pd.DataFrame({name: typed(name, cells[name]) for name in cells})
 
 
-def _typed(cells: pd.Series, name: str, record: RunRecord) -> pd.Series:
-    if name in TEXT:
-        return cells.map(unescaped)
-    if name not in record.axes:
-        return cells.map(lambda text: float(text or "nan"))
-    values = [in_columns({name: value})[name] for value in record.axes[name]]
-    spellings = {str(float(v)): v for v in values if type(v) is int} | {str(v): v for v in values}
-    return cells.map(unescaped).map(spellings)
+@contextmanager
+def _blamed_on(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, TypeError, AttributeError, OverflowError) as error:
+        raise ValueError(f"{path} is damaged: {error}") from None

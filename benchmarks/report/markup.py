@@ -3,7 +3,7 @@
 import re
 import textwrap
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -13,8 +13,6 @@ from tabulate import tabulate
 
 if TYPE_CHECKING:
     import jinja2
-
-MAX_NOTES = 5
 
 
 class Bold(str):
@@ -35,9 +33,12 @@ class TextTable:
     key: str = ""
     """The word that tells its LaTeX label from those of a document's other tables."""
 
-    def transposed(self, corner: str) -> Self:
+    def oriented(self, transpose: bool) -> Self:
+        """Transposed, it has a row for each detector."""
+        if not transpose:
+            return self
         header, *rows = map(list, zip(self.header, *self.rows, *self.totals, strict=True))
-        return replace(self, header=[corner, *header[1:]], rows=rows, totals=[])
+        return replace(self, header=["Detector", *header[1:]], rows=rows, totals=[])
 
     def truncated(self, most: int, whole: str) -> Self:
         """Keep the first rows, and name the file that has them all."""
@@ -45,11 +46,6 @@ class TextTable:
             return self
         note = f"These are the first {most} of {len(self.rows):,}; {whole} has them all."
         return replace(self, rows=self.rows[:most], notes=[note, *self.notes])
-
-
-def first_of(notes: Iterable[str], most: int = MAX_NOTES) -> list[str]:
-    distinct = list(dict.fromkeys(notes))
-    return distinct[:most] + [f"And {len(distinct) - most:,} more."] * (len(distinct) > most)
 
 
 _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {

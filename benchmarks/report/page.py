@@ -7,23 +7,17 @@ from pathlib import Path
 from occbench.benchmarks.analysis.conclusion import MOST_POINTS
 from occbench.benchmarks.analysis.ranking import Ranking, is_selected_on_test
 from occbench.benchmarks.analysis.reference_tests import standing
-from occbench.benchmarks.analysis.sweep_points import point_title
+from occbench.benchmarks.analysis.sweep_points import with_point
 from occbench.benchmarks.analysis.verdicts import Audit
 from occbench.benchmarks.records.outputs import CANDIDATES, REPORT, check_outputs, write_outputs
 from occbench.benchmarks.records.results import Results
-from occbench.benchmarks.report import (
-    curves,
-    page_tables,
-    paired_tests,
-    plots,
-    rankings,
-    side_by_side,
-)
+from occbench.benchmarks.report import curves, paired_tests, plots, rankings, side_by_side
 from occbench.benchmarks.report.drift import drift_picture
 from occbench.benchmarks.report.markup import TextTable, templates
+from occbench.benchmarks.report.page_tables import closing_tables, interval_table, metric_table
 from occbench.benchmarks.report.plot_style import Picture, house_style, remove_figures, save_figure
 from occbench.benchmarks.report.searches import candidate_tables, search_tables
-from occbench.benchmarks.report.tables import opening, warning_table
+from occbench.benchmarks.report.tables import opening
 
 MAX_HISTOGRAMS = 48
 MAX_CANDIDATES = 12
@@ -91,16 +85,13 @@ def _parts(ranking: Ranking, audit: Audit) -> Iterator[PagePart]:
     yield from _critical_differences(ranking)
     if first.counted:  # The first point stands for a sweep in the finer detail.
         yield from _pictures(first)
-    yield page_tables.interval_table(ranking)
-    yield page_tables.metric_table(first, _where(first))
+    yield interval_table(ranking)
+    yield metric_table(first, with_point(first.results))
     yield from search_tables(results)
     if searches := candidate_tables(ranking, most=MAX_CANDIDATES):
         more = [f"The other searches are in {CANDIDATES}."] * (len(searches) > rankings.MAX_ROWS)
         yield Collapsed("The candidates, best first", searches[: rankings.MAX_ROWS], more)
-    yield page_tables.failure_table(results)
-    yield warning_table(results)
-    yield page_tables.duplicate_table(results)
-    yield from page_tables.provenance_tables(results)
+    yield from closing_tables(results)
 
 
 def _distances(audit: Audit) -> Iterator[Picture]:
@@ -110,7 +101,7 @@ def _distances(audit: Audit) -> Iterator[Picture]:
         if 0 < (ours.mean - theirs).notna().any(axis=1).sum() <= rankings.MAX_ROWS:
             yield Picture(
                 f"published-{number + 1}" if number else "published",
-                f"Distance from the published figures{_where(ours)}",
+                f"Distance from the published figures{with_point(ours.results)}",
                 plots.against_published(ours, theirs, block.tolerance),
                 f"Left of the line, ours is the lower figure. Source: {block.source}.",
             )
@@ -123,18 +114,18 @@ def _critical_differences(ranking: Ranking) -> Iterator[Picture]:
             marks = "A bar joins detectors that do not differ significantly."
             if found.reference:
                 marks = (
-                    f"Dots mark {found.reference}, ringed, and those that do not differ from it."
+                    f"Dots mark {found.reference} (ringed) and those that do not differ from it."
                 )
             yield Picture(
                 f"critical-difference-{number}" if ranking.parts[1:] else "critical-difference",
-                f"Mean ranks{_where(part)}",
+                f"Mean ranks{with_point(part.results)}",
                 plots.critical_difference(found, part.title),
                 f"Rank 1 is best. {marks} {found.sentence}",
             )
 
 
 def _pictures(part: Ranking) -> Iterator[Picture | None]:
-    where, is_short = _where(part), len(part.mean) <= rankings.MAX_ROWS
+    where, is_short = with_point(part.results), len(part.mean) <= rankings.MAX_ROWS
     if len(part.mean) >= MANY_SCENARIOS and len(part.contenders) > 1:
         yield Picture(
             "rank-time",
@@ -175,7 +166,3 @@ def _pictures(part: Ranking) -> Iterator[Picture | None]:
         plots.time_against_quality(part),
         "A small mark is a scenario, and a large one is the detector's mean (geometric, for time).",
     )
-
-
-def _where(part: Ranking) -> str:
-    return f", with {point}" if (point := point_title(part.results)) else ""

@@ -1,15 +1,18 @@
 """The tables that only the report has."""
 
+import pandas as pd
+
 from occbench.benchmarks.analysis.ranking import Ranking
 from occbench.benchmarks.analysis.significance import why_no_interval
-from occbench.benchmarks.analysis.wording import capitalised, some_of
+from occbench.benchmarks.analysis.wording import assignments, capitalised, some_of
 from occbench.benchmarks.records import provenance
 from occbench.benchmarks.records.results import Results
-from occbench.benchmarks.records.runs_csv import OK
 from occbench.benchmarks.report.markup import TextTable
 from occbench.benchmarks.report.protocol_note import fixed_split_note
 from occbench.benchmarks.report.rankings import MAX_ROWS
 from occbench.benchmarks.report.table_style import MISSING, Formatter
+from occbench.benchmarks.report.tables import warning_table
+from occbench.common.grouping import grouped
 
 _HASH_SHOWN = 12
 _FEW_ROWS = 10
@@ -31,9 +34,8 @@ def interval_table(ranking: Ranking) -> TextTable | None:
             rows, notes = [], []
         notes.append(f"{'Some cells have' if rows else 'There is'} no interval, because {reason}.")
     title = f"95% confidence intervals of {ranking.title}"
-    return TextTable(
-        title, ["Scenario", *low.columns] if rows else [], rows, notes=[" ".join(notes)]
-    )
+    header = ["Scenario", *low.columns] if rows else []
+    return TextTable(title, header, rows, notes=[" ".join(notes)])
 
 
 def metric_table(ranking: Ranking, where: str) -> TextTable:
@@ -42,7 +44,12 @@ def metric_table(ranking: Ranking, where: str) -> TextTable:
     return TextTable(f"Every metric{where}", ["Mean over the scenarios", *ranking.mean], rows)
 
 
-def failure_table(results: Results) -> TextTable:
+def closing_tables(results: Results) -> list[TextTable | None]:
+    problems = [_failure_table(results), warning_table(results), _duplicate_table(results)]
+    return [*problems, *_provenance_tables(results)]
+
+
+def _failure_table(results: Results) -> TextTable:
     by_reason = results.failures.groupby(["detector", "status"], sort=False)
     rows = [
         [some_of(each["scenario"]), detector, reason, str(each["count"].sum())]
@@ -55,39 +62,28 @@ def failure_table(results: Results) -> TextTable:
     return table.truncated(MAX_ROWS, "runs.csv")
 
 
-def duplicate_table(results: Results) -> TextTable:
+def _duplicate_table(results: Results) -> TextTable:
     counts = ["normal_duplicates", "anomalous_duplicates", "n_test_normal", "n_test"]
-    finished = results.runs[results.runs["status"] == OK]
-    sums = finished.groupby("scenario", sort=False)[counts].sum()
-    if is_long := len(sums) > MAX_ROWS:
-        shares = (sums["normal_duplicates"] + sums["anomalous_duplicates"]) / sums["n_test"]
-        sums = sums.loc[shares.sort_values(ascending=False, kind="stable").index]
-    rows = [
-        [
-            name,
-            f"{(normal + anomalous) / n_test:.1%}",
-            f"{normal / n_normal:.1%}",
-            f"{anomalous / (n_test - n_normal):.1%}",
-        ]
-        for name, normal, anomalous, n_normal, n_test in sums.itertuples()
-    ]
-    header = ["Scenario", "All test rows", "Normal ones", "Anomalous ones"]
+    sums = results.finished.groupby("scenario", sort=False)[counts].sum()
+    normal, anomalous, n_normal, n_test = (sums[name] for name in counts)
+    columns = {"All test rows": (normal + anomalous) / n_test, "Normal ones": normal / n_normal}
+    shares = pd.DataFrame(columns | {"Anomalous ones": anomalous / (n_test - n_normal)})
+    if is_long := len(shares) > MAX_ROWS:
+        shares = shares.sort_values("All test rows", ascending=False, kind="stable")
+    rows = [[name, *map("{:.1%}".format, each)] for name, *each in shares.itertuples()]
     note = (
         "The share of test rows that equal a training row. A detector that memorises gains by it."
     )
     title = "Rows shared by training and test" + ", most first" * is_long
-    table = TextTable(title, header, rows, notes=[note])
+    table = TextTable(title, ["Scenario", *shares], rows, notes=[note])
     return table.truncated(_FEW_ROWS, "runs.csv") if is_long else table
 
 
-def provenance_tables(results: Results) -> list[TextTable]:
+def _provenance_tables(results: Results) -> list[TextTable]:
     record = provenance.load(results.folder)
     if not record:
-        return [
-            TextTable(
-                "Provenance", [], [], notes=[f"{provenance.FILE_NAME} is missing or damaged."]
-            )
-        ]
+        note = f"{provenance.FILE_NAME} is missing or damaged."
+        return [TextTable("Provenance", [], [], notes=[note])]
     facts = {key: record[key] for key in ("finished", "commit", "seed")} | record["hardware"]
     facts["versions"] = ", ".join(f"{name} {v}" for name, v in record["versions"].items())
     for detector, files in record.get("files", {}).items():
@@ -102,12 +98,10 @@ def provenance_tables(results: Results) -> list[TextTable]:
         for name, rows in record["data"].items()
     ]
     data_header = ["Scenario", "Normal", "Anomalous", "Columns", "Normal hash", "Anomalous hash"]
-    users: dict[tuple[str, str], dict[str, None]] = {}
-    for config in results.record.configs:
-        if text := ", ".join(f"{name}={value}" for name, value in config.params.items()):
-            users.setdefault((config.label, text), {})[config.scenario] = None
+    configs = (each for each in results.record.configs if each.params)
+    users = grouped(((each.label, assignments(each.params)), each.scenario) for each in configs)
     settings = [
-        [label, "all" if len(names) == len(data) else some_of(names), text]
+        [label, "all" if len(set(names)) == len(data) else some_of(names), text]
         for (label, text), names in users.items()
     ]
     rows = [[key, MISSING if value is None else str(value)] for key, value in facts.items()]

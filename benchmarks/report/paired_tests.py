@@ -7,6 +7,7 @@ from occbench.benchmarks.analysis.conclusion import MOST_POINTS, at_each_point
 from occbench.benchmarks.analysis.ranking import Ranking
 from occbench.benchmarks.analysis.significance import paired_gains
 from occbench.benchmarks.analysis.sweep_points import point_title
+from occbench.benchmarks.analysis.wording import p_text
 from occbench.benchmarks.report.markup import TextTable
 from occbench.benchmarks.report.table_style import MISSING, PLAIN, Formatter, TableStyle
 
@@ -65,4 +66,4 @@ def point_tests(ranking: Ranking) -> TextTable | None:
 
 
 def _p_text(p: float) -> str:
-    return MISSING if math.isnan(p) else "< 0.001" if p < 0.001 else f"{p:.3f}"
+    return MISSING if math.isnan(p) else p_text(p).lstrip("p =")

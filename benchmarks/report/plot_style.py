@@ -81,6 +81,11 @@ def short(name: str) -> str:
     return name if len(name) <= _MAX_LABEL else "…" + name[1 - _MAX_LABEL :]
 
 
+def one_panel(height: float) -> tuple[Figure, Axes]:
+    figure = Figure(figsize=(WIDTH, height))
+    return figure, figure.subplots()
+
+
 def panels(
     count: int, height: float, *, share_y: bool = False, extra_height: float = 0.25
 ) -> tuple[Figure, list[Axes]]:

@@ -6,21 +6,13 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, NullFormatter
+from matplotlib.ticker import NullFormatter
 
 from occbench.benchmarks.analysis.ranking import Ranking
 from occbench.benchmarks.analysis.significance import Standing
 from occbench.benchmarks.records.run_json import Histogram
-from occbench.benchmarks.report.plot_style import (
-    ANOMALOUS,
-    GREY,
-    NORMAL,
-    WIDTH,
-    colours,
-    markers,
-    panels,
-    short,
-)
+from occbench.benchmarks.report import plot_style as style
+from occbench.benchmarks.report.plot_style import ANOMALOUS, GREY, NORMAL, colours, markers, short
 from occbench.detectors.thresholds import LABELLED_RULES
 
 _SHORTEST = 1e-4  # A logarithmic axis has no zero.
@@ -29,13 +21,13 @@ _SHORTEST = 1e-4  # A logarithmic axis has no zero.
 def spread(ranking: Ranking) -> Figure:
     """Every repeat as a dot, with the mean and its confidence interval."""
     scenarios, detectors = ranking.mean.index, list(ranking.mean)
-    figure, grid = panels(len(scenarios), 0.6 + 0.24 * len(detectors), share_y=True)
+    figure, grid = style.panels(len(scenarios), 0.6 + 0.24 * len(detectors), share_y=True)
     runs, colour = ranking.results.runs.groupby(["scenario", "detector"]), colours(detectors)
     low, high = ranking.interval
     for axes, scenario in zip(grid, scenarios, strict=True):
         for row, detector in enumerate(detectors):
             if np.isnan(ranking.mean.at[scenario, detector]):
-                why = "not run" if ranking.not_run.at[scenario, detector] else "failed"
+                why = _why_blank(ranking, scenario, detector)
                 axes.text(0.03, row, why, transform=axes.get_yaxis_transform(), va="center")
                 continue
             values = runs.get_group((scenario, detector))[ranking.metric_name]
@@ -55,8 +47,7 @@ def against_published(ranking: Ranking, published: pd.DataFrame, tolerance: floa
     """Ours less the published figure, for every cell that has both."""
     gaps = (ranking.mean - published).reindex_like(ranking.mean).dropna(axis=1, how="all")
     gaps = gaps.dropna(how="all")
-    figure = Figure(figsize=(WIDTH, 1.1 + 0.36 * len(gaps)))
-    axes = figure.subplots()
+    figure, axes = style.one_panel(1.1 + 0.36 * len(gaps))
     colour, marker = colours(ranking.mean), markers(ranking.mean)
     axes.axvspan(-tolerance, tolerance, color="0.92", label=f"within {tolerance:g}")
     axes.axvline(0, color=GREY, lw=0.8)
@@ -76,8 +67,7 @@ def critical_difference(standing: Standing, title: str) -> Figure:
     cliques = [standing.level_with_reference()] if standing.reference else standing.cliques()
     first_label, on_left = 0.6 + 0.3 * len(cliques), math.ceil(count / 2)
     depth = first_label + 0.5 * on_left
-    figure = Figure(figsize=(WIDTH, 1 + 0.5 * depth))
-    axes = figure.subplots()
+    figure, axes = style.one_panel(1 + 0.5 * depth)
     margin = 0.32 * (count - 1)
     axes.set(xlim=(1 - margin, count + margin), ylim=(depth, -1.5))
     axes.set_axis_off()
@@ -109,7 +99,7 @@ def critical_difference(standing: Standing, title: str) -> Figure:
 def histograms(ranking: Ranking, scenarios: list[str]) -> Figure:
     """The first repeat's test scores, with the cut."""
     configs = [config for config in ranking.results.record.configs if config.scenario in scenarios]
-    figure, grid = panels(len(configs), 1.25, extra_height=0.3)
+    figure, grid = style.panels(len(configs), 1.25, extra_height=0.3)
     for axes, config in zip(grid, configs, strict=True):
         names = [short(config.label)] + ([short(config.scenario)] if len(scenarios) > 1 else [])
         names += ["cut by the test labels"] * (config.threshold in LABELLED_RULES)
@@ -120,8 +110,7 @@ def histograms(ranking: Ranking, scenarios: list[str]) -> Figure:
             _draw_histogram(axes, config.histogram)
         else:
             axes.set(xticks=[])
-            why = "not run" if ranking.not_run.at[config.scenario, config.label] else "failed"
-            axes.text(0.5, 0.5, why, ha="center")
+            axes.text(0.5, 0.5, _why_blank(ranking, config.scenario, config.label), ha="center")
     drawn = [axes for axes in grid if axes.patches]
     if drawn:
         figure.legend(*drawn[0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
@@ -130,8 +119,7 @@ def histograms(ranking: Ranking, scenarios: list[str]) -> Figure:
 
 def time_against_quality(ranking: Ranking) -> Figure:
     seconds = ranking.mean_of("fit_seconds").clip(lower=_SHORTEST)
-    figure = Figure(figsize=(WIDTH, 4))
-    axes = figure.subplots()
+    figure, axes = style.one_panel(4)
     colour, marker = colours(seconds), markers(seconds)
     for name in seconds.dropna(axis=1, how="all"):
         x, y, look = seconds[name], ranking.mean[name], {"color": colour[name], "mew": 0}
@@ -145,12 +133,10 @@ def time_against_quality(ranking: Ranking) -> Figure:
 
 
 def rank_against_time(ranking: Ranking) -> Figure:
-    seconds = (ranking.mean_of("fit_seconds") + ranking.mean_of("score_seconds")).loc[
-        ranking.counted
-    ]
-    quartiles = seconds[ranking.contenders].clip(lower=_SHORTEST).quantile([0.25, 0.5, 0.75])
-    figure = Figure(figsize=(WIDTH, 4))
-    axes = figure.subplots()
+    seconds = ranking.mean_of("fit_seconds") + ranking.mean_of("score_seconds")
+    compared = seconds.loc[ranking.counted, ranking.contenders]
+    quartiles = compared.clip(lower=_SHORTEST).quantile([0.25, 0.5, 0.75])
+    figure, axes = style.one_panel(4)
     colour, marker = colours(seconds), markers(seconds)
     for name, rank in ranking.mean_ranks.items():
         low, middle, high = quartiles[name]
@@ -166,10 +152,9 @@ def rank_against_time(ranking: Ranking) -> Figure:
 def shortfalls(ranking: Ranking) -> Figure:
     """How far each detector is from the best one, scenario by scenario."""
     means = ranking.mean.loc[ranking.counted, ranking.mean_ranks.index]
-    best = means.max(axis=1) if ranking.metric.higher_is_better else means.min(axis=1)
+    best = ranking.metric.best(means, axis=1)
     gaps, colour = means.sub(best, axis=0).abs(), colours(ranking.mean)
-    figure = Figure(figsize=(WIDTH, 0.7 + 0.4 * means.shape[1]))
-    axes = figure.subplots()
+    figure, axes = style.one_panel(0.7 + 0.4 * means.shape[1])
     for row, name in enumerate(gaps):
         heights = row + np.linspace(-0.3, 0.3, len(gaps))
         axes.plot(gaps[name], heights, "o", color=colour[name], ms=3, alpha=0.5, mew=0)
@@ -179,11 +164,15 @@ def shortfalls(ranking: Ranking) -> Figure:
     return figure
 
 
+def _why_blank(ranking: Ranking, scenario: str, detector: str) -> str:
+    return "not run" if ranking.not_run.at[scenario, detector] else "failed"
+
+
 def _time_axis(axes: Axes, seconds: pd.DataFrame) -> None:
     axes.set_xscale("log")
     axes.set_xlim(10 ** np.floor(np.log10(seconds.min(axis=None))) * 0.9, None)
     axes.set_xlim(None, 10 ** np.ceil(np.log10(seconds.max(axis=None))) * 1.1)
-    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    axes.xaxis.set_major_formatter("{x:g}")
     axes.xaxis.set_minor_formatter(NullFormatter())
 
 
@@ -191,10 +180,9 @@ def _draw_histogram(axes: Axes, histogram: Histogram) -> None:
     edges = np.linspace(histogram.low, histogram.high, len(histogram.normal) + 1)
     classes = ("normal", histogram.normal, NORMAL), ("anomalous", histogram.anomalous, ANOMALOUS)
     for name, counts, colour in classes:
-        axes.stairs(
-            np.divide(counts, max(counts)), edges, fill=True, fc=colour, alpha=0.55, label=name
-        )
+        heights = np.divide(counts, max(counts))
+        axes.stairs(heights, edges, fill=True, fc=colour, alpha=0.55, label=name)
     axes.axvline(histogram.cut, color="black", lw=1, ls="--", label="threshold")
     axes.locator_params(axis="x", nbins=2)
-    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:.7g}"))
+    axes.xaxis.set_major_formatter(lambda value, _: f"{value:.7g}")
     axes.tick_params(labelsize=7)

@@ -8,6 +8,7 @@ from occbench.benchmarks.analysis.wording import capitalised, listed, percentage
 from occbench.benchmarks.records.results import Results
 from occbench.benchmarks.records.run_json import ConfigRecord, ScenarioRecord
 from occbench.benchmarks.splitting.split import MAX_VALIDATION_ROWS, is_fixed
+from occbench.common.grouping import grouped
 from occbench.datasets.dataset import Step
 from occbench.datasets.images.embedding import Embedding
 from occbench.detectors.thresholds import is_rate
@@ -29,9 +30,8 @@ def protocol(ranking: Ranking) -> str:
     sentences += _preprocessing(results)
     sentences += _selection(results)
     if ranking.metric.needs_threshold and results.record.configs:
-        sentences.append(
-            f"Threshold: {_by_config(results, lambda config: _rule(config, results))}."
-        )
+        rules = _by_config(results, lambda config: _rule(config, results))
+        sentences.append(f"Threshold: {rules}.")
     if ranking.metric_name not in results.record.own_metrics:
         sentences += _mix(results)
     sentences += [*fixed_split_note(results), *_early_stop(results)]
@@ -61,9 +61,7 @@ def _scenarios(results: Results) -> dict[str, ScenarioRecord]:
 
 
 def _splits(results: Results) -> Iterator[str]:
-    described: dict[str, list[str]] = {}
-    for name, scenario in _scenarios(results).items():
-        described.setdefault(_split(scenario), []).append(name)
+    described = grouped((_split(each), name) for name, each in _scenarios(results).items())
     for text, names in described.items():
         yield capitalised(text) if len(described) == 1 else f"On {some_of(names)}, {text}"
 
@@ -87,11 +85,8 @@ def _sizes(results: Results) -> Iterator[str]:
     if runs.empty:
         return
     text = f"A fit has {span(runs['n_train'])} training rows"
-    text += (
-        f" (the limit is {cap:,} normal ones)"
-        if cap and "train_rows" not in results.record.axes
-        else ""
-    )
+    if cap and "train_rows" not in results.record.axes:
+        text += f" (the limit is {cap:,} normal ones)"
     if len(calibrating := runs[runs["n_calibration"].fillna(0) > 0]):
         scenarios = _scenarios(results)
         is_apart = {scenarios[name].dependence == "random" for name in calibrating["scenario"]}
@@ -119,9 +114,7 @@ def _preprocessing(results: Results) -> Iterator[str]:
         return step if isinstance(step, str) else " ".join(f"{k} {v}" for k, v in step.items())
 
     if any(config.prepare for config in results.record.configs):
-        steps = _by_config(
-            results, lambda config: ", then ".join(map(name, config.prepare)) or "none"
-        )
+        steps = _by_config(results, lambda each: ", then ".join(map(name, each.prepare)) or "none")
         yield f"Preparation, learned from the training rows: {steps}."
 
 
@@ -169,10 +162,7 @@ def _early_stop(results: Results) -> Iterator[str]:
 
 def _by_config(results: Results, describe: Callable[[ConfigRecord], str]) -> str:
     """Say a thing once if all cells share it, and otherwise where each version applies."""
-    configs: dict[str, set[tuple[str, str]]] = {}
-    for config in results.record.configs:
-        if config.n_candidates:  # Otherwise it is a gap between merged runs.
-            configs.setdefault(describe(config), set()).add((config.label, config.scenario))
+    configs = grouped((describe(each), (each.label, each.scenario)) for each in results.configs_run)
     if len(configs) == 1:
         return next(iter(configs))
     labels, scenarios = (list(results.runs[key].unique()) for key in ("detector", "scenario"))
@@ -187,4 +177,4 @@ def _by_config(results: Results, describe: Callable[[ConfigRecord], str]) -> str
             return f"for {who}"
         return f"on {on}" if len(own_labels) == len(labels) else f"for {who} on {on}"
 
-    return "; ".join(f"{text} ({where(places)})" for text, places in configs.items())
+    return "; ".join(f"{text} ({where(set(places))})" for text, places in configs.items())

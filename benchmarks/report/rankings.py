@@ -4,9 +4,9 @@ import math
 
 from occbench.benchmarks.analysis.advice import advice
 from occbench.benchmarks.analysis.ranking import Ranking
-from occbench.benchmarks.analysis.sweep_points import point_title
-from occbench.benchmarks.analysis.wording import capitalised, some_of
-from occbench.benchmarks.report.markup import TextTable, first_of
+from occbench.benchmarks.analysis.sweep_points import point_title, with_point
+from occbench.benchmarks.analysis.wording import capitalised, first_of, some_of
+from occbench.benchmarks.report.markup import TextTable
 from occbench.benchmarks.report.paired_tests import wins_table
 from occbench.benchmarks.report.protocol_note import protocol, repeats_text
 from occbench.benchmarks.report.table_style import (
@@ -54,11 +54,9 @@ def ranked_table(ranking: Ranking, style: TableStyle = PLAIN) -> TextTable:
     if len(ranking.mean) > 1:
         totals.append(["Mean", *fmt.row(ranking.overall)])
         totals += [["Mean rank", *_mean_ranks(ranking)]] * style.ranks
-    point = point_title(ranking.results)
-    title = f"{fmt.title}, with {point}" if point else fmt.title
-    notes = [f"{_legend(ranking, style)} {protocol(ranking)}", *_marks(ranking), *_gaps(ranking)]
+    title, notes = fmt.title + with_point(ranking.results), _notes(ranking, style)
     table = TextTable(title, ["Scenario", *detectors], rows, totals, notes, key="point")
-    return table.transposed("Detector") if style.transpose else table
+    return table.oriented(style.transpose)
 
 
 def rates_table(ranking: Ranking, style: TableStyle = PLAIN) -> TextTable:
@@ -69,16 +67,12 @@ def rates_table(ranking: Ranking, style: TableStyle = PLAIN) -> TextTable:
         if name != ranking.metric_name:
             rate = ranking.by(name)
             columns[capitalised(rate.title)] = list(map(Formatter(rate, style), rate.overall))
-    notes = [f"{_legend(ranking, style)} {protocol(ranking)}", *_marks(ranking), *_gaps(ranking)]
-    return _by_detector(fmt, columns, notes)
+    return _by_detector(fmt, columns, _notes(ranking, style))
 
 
 def summary_table(ranking: Ranking, style: TableStyle = PLAIN) -> TextTable:
     fmt, means = Formatter(ranking, style), ranking.mean.loc[ranking.counted]
-    columns = {
-        "Mean": fmt.row(ranking.overall),
-        "Median": fmt.row(means.median(skipna=False)),
-    }
+    columns = {"Mean": fmt.row(ranking.overall), "Median": fmt.row(means.median(skipna=False))}
     if style.ranks:
         firsts = ranking.ranks.eq(ranking.ranks.min(axis=1), axis=0).sum()
         columns["Mean rank"] = _mean_ranks(ranking)
@@ -122,7 +116,7 @@ def sweep_table(ranking: Ranking, style: TableStyle = PLAIN) -> TextTable:
         notes=[f"{legend} {protocol(ranking)}", *marks, *_gaps(ranking)],
         key="sweep",
     )
-    return table.transposed("Detector") if style.transpose else table
+    return table.oriented(style.transpose)
 
 
 def _entries(fmt: Formatter, scenario: str) -> list[str]:
@@ -157,7 +151,11 @@ def _by_detector(fmt: Formatter, columns: dict[str, list[str]], notes: list[str]
     cells = dict(zip(ranks.index, zip(*columns.values(), strict=True), strict=True))
     rows = [[name, *cells[name]] for name in ranks.sort_values(kind="stable").index]
     table = TextTable(fmt.title, ["Detector", *columns], rows, notes=notes)
-    return table.transposed("Detector") if fmt.style.transpose else table
+    return table.oriented(fmt.style.transpose)
+
+
+def _notes(ranking: Ranking, style: TableStyle) -> list[str]:
+    return [f"{_legend(ranking, style)} {protocol(ranking)}", *_marks(ranking), *_gaps(ranking)]
 
 
 def _legend(ranking: Ranking, style: TableStyle) -> str:
@@ -182,9 +180,8 @@ def _gaps(ranking: Ranking) -> list[str]:
     if ranking.not_run.any(axis=None):
         notes.append("Means, ranks and tests are over the scenarios that every detector ran.")
     if dropped := ranking.whole.record.scenarios.keys() - set(ranking.results.runs["scenario"]):
-        notes.append(
-            f"Left out, because a detector did not finish there: {some_of(sorted(dropped))}."
-        )
+        names = some_of(sorted(dropped))
+        notes.append(f"Left out, because a detector did not finish there: {names}.")
     if unavailable := ranking.results.record.unavailable:
         notes.append(f"Left out, because the data was unavailable: {some_of(unavailable)}.")
     return notes

@@ -7,26 +7,26 @@ import pandas as pd
 
 from occbench.benchmarks.analysis.ranking import Ranking
 from occbench.benchmarks.analysis.sweep_points import point_title
+from occbench.benchmarks.analysis.wording import assignments, first_of
 from occbench.benchmarks.records.outputs import CANDIDATES
 from occbench.benchmarks.records.results import Results
 from occbench.benchmarks.records.run_json import ConfigRecord
-from occbench.benchmarks.report.markup import TextTable, first_of
+from occbench.benchmarks.report.markup import TextTable
 from occbench.benchmarks.report.rankings import MAX_ROWS
 from occbench.benchmarks.report.table_style import MISSING, PLAIN, Formatter, TableStyle
+from occbench.common.grouping import grouped
 from occbench.detectors.thresholds import LABELLED_RULES
 
 
 def search_tables(results: Results) -> list[TextTable]:
     """For each detector with a grid: the winners, any published ones, and what was screened."""
     published = {name: p for block in results.record.published for name, p in block.params.items()}
-    by_label: dict[str, list[tuple[str, ConfigRecord]]] = {}
-    for part in map(results.at, results.points):
-        point = point_title(part)
-        for config in part.record.configs:
-            if config.searched:
-                by_label.setdefault(config.label, []).append(
-                    (_place(config.scenario, point), config)
-                )
+    by_label = grouped(
+        (config.label, (_place(config, part), config))
+        for part in map(results.at, results.points)
+        for config in part.record.configs
+        if config.searched
+    )
     tables = []
     for label, configs in by_label.items():
         names = list(dict.fromkeys(name for _, config in configs for name in config.searched))
@@ -60,48 +60,25 @@ def candidate_tables(
         f"Each figure is the mean on the {part_of_data} rows, in the last round that the candidate "
         "reached. Figures from different rounds do not compare."
     )
-    header = [
-        "Parameters",
-        "Threshold",
-        "Round",
-        "Repeats",
-        "SplitIndices",
-        fmt.title,
-        "Outcome",
-    ]
+    header = ["Parameters", "Threshold", "Round", "Repeats", "Rows", fmt.title, "Outcome"]
     tables = []
     for part in ranking.parts:
-        point = point_title(part.results)
-        for (scenario, label), judged in _candidates(part).groupby(
-            ["scenario", "detector"], sort=False
-        ):
+        for config in part.results.record.configs:
+            if (judged := part.results.candidates_of(config)).empty:
+                continue
             last = judged.drop_duplicates("params", keep="last")
             order = last.sort_values(["round", "place"], ascending=[False, True])
             rows = [_candidate_row(each, fmt) for each in order.to_dict("records")]
-            title = f"Candidates for {label} on {_place(scenario, point)}"
+            title = f"Candidates for {config.label} on {_place(config, part.results)}"
             table = TextTable(title, header, rows, notes=[note], key="candidates")
             tables.append(table.truncated(most, CANDIDATES) if most else table)
     return tables
 
 
-def _candidates(part: Ranking) -> pd.DataFrame:
-    """Those of the cells in one point's ranking."""
-    results = part.results
-    keys = ["scenario", *results.record.axes, "detector"]
-    if results.candidates.empty:
-        return pd.DataFrame(columns=keys)
-
-    def spelled(frame: pd.DataFrame) -> pd.MultiIndex:  # Read from a file, an axis is text.
-        return pd.MultiIndex.from_frame(frame[keys].map(lambda v: str(v).removesuffix(".0")))
-
-    return results.candidates[spelled(results.candidates).isin(spelled(results.runs))]
-
-
 def _candidate_row(judged: dict[str, Any], fmt: Formatter) -> list[str]:
-    params = ", ".join(f"{name}={value}" for name, value in json.loads(judged["params"]).items())
     rule = judged["threshold"]
     return [
-        params or MISSING,
+        assignments(json.loads(judged["params"])) or MISSING,
         rule + " (uses test labels)" * (rule in LABELLED_RULES),
         *(str(judged[name]) for name in ("round", "repeats")),
         "all" if pd.isna(judged["rows"]) else f"{judged['rows']:,.0f}",
@@ -115,8 +92,8 @@ def _rule(config: ConfigRecord) -> dict[str, Any]:
     return {} if "threshold" in config.params else {"threshold": config.threshold}
 
 
-def _place(scenario: str, point: str) -> str:
-    return f"{scenario}, {point}" if point else scenario
+def _place(config: ConfigRecord, part: Results) -> str:
+    return ", ".join(filter(None, [config.scenario, point_title(part)]))
 
 
 def _values(params: dict[str, Any], names: list[str]) -> str:

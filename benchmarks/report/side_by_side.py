@@ -6,17 +6,10 @@ from dataclasses import replace
 
 import pandas as pd
 
+from occbench.benchmarks.analysis import verdicts
 from occbench.benchmarks.analysis.ranking import Ranking, is_selected_on_test, ranked
-from occbench.benchmarks.analysis.sweep_points import point_title
-from occbench.benchmarks.analysis.verdicts import (
-    BEYOND,
-    EXPLAINED,
-    OPEN,
-    VERDICTS,
-    Audit,
-    Claim,
-    shown_blocks,
-)
+from occbench.benchmarks.analysis.sweep_points import with_point
+from occbench.benchmarks.analysis.verdicts import BEYOND, EXPLAINED, OPEN, VERDICTS, Audit, Claim
 from occbench.benchmarks.analysis.wording import capitalised, listed, some_of
 from occbench.benchmarks.metrics import CEILINGS
 from occbench.benchmarks.planning.published import Published
@@ -41,21 +34,21 @@ def published_tables(
     ranking: Ranking, audit: Audit, style: TableStyle = PLAIN
 ) -> Iterator[TextTable]:
     hidden = set(ranking.whole.runs["detector"]) - set(ranking.mean)
-    for number, block in shown_blocks(ranking).items():
+    for number, block in verdicts.shown_blocks(ranking).items():
         if (ours := audit.ours.rankings.get(number)) is None:
             continue
         figures = published_values(ours, block).drop(columns=list(hidden), errors="ignore")
         figures = figures[figures.index.isin(ranking.results.runs["scenario"])]
         if figures.empty:
             continue
-        fmt, point = Formatter(ours, style), point_title(ours.results)
-        subject = f"{fmt.title}, with {point}" if point else fmt.title
+        fmt = Formatter(ours, style)
+        subject = fmt.title + with_point(ours.results)
         note = f"Each cell is ours / published (the difference). Source: {block.source}."
         tables = [_beside(fmt, figures, f"Ours beside the published figures. {subject}", note)]
         if claims := [claim for claim in audit.claims if claim.block == number]:
             tables.append(_verdict_table(audit, claims, fmt, block, f"Verdicts. {subject}"))
         for table, key in zip(tables, ("published", "verdicts"), strict=False):
-            yield replace(table.transposed("Detector") if style.transpose else table, key=key)
+            yield replace(table.oriented(style.transpose), key=key)
 
 
 def verdict_summary(audit: Audit) -> list[str]:
@@ -101,7 +94,7 @@ def other_run_table(ranking: Ranking, other: Ranking, style: TableStyle = PLAIN)
 
     note = f"Each cell is {described(ranking)} / {described(other)} (the difference)."
     table = _beside(Formatter(ranking, style), figures, "Two runs side by side", note)
-    return replace(table.transposed("Detector") if style.transpose else table, key="beside")
+    return replace(table.oriented(style.transpose), key="beside")
 
 
 def _beside(fmt: Formatter, theirs: pd.DataFrame, title: str, note: str) -> TextTable:

@@ -4,18 +4,17 @@ import pandas as pd
 
 from occbench.benchmarks.analysis.ranking import Ranking, is_selected_on_test
 from occbench.benchmarks.analysis.reference_tests import differences
-from occbench.benchmarks.analysis.verdicts import Audit, shown_blocks
+from occbench.benchmarks.analysis.verdicts import VERDICT_COLUMNS, Audit, shown_blocks
 from occbench.benchmarks.records.runs_csv import in_columns
 from occbench.benchmarks.report.rankings import MAX_ROWS
 
-_VERDICT = ["tolerance", "best_cut_on_test_labels", "verdict", "explained_by"]
 _REFERENCE = ["difference", "wins", "ties", "losses", "p", "p_holm", "finding"]
 
 
 def result_frame(ranking: Ranking, other: Ranking | None = None) -> pd.DataFrame:
     """Any published figures by other metrics follow the ranking's own rows."""
     verdicts = Audit.of(ranking).frame()
-    keys = ["scenario", *ranking.results.record.axes, "detector", "metric"]
+    keys = [*ranking.results.record.key_columns, "metric"]
     published = (block.metric for block in shown_blocks(ranking).values())
     cells = pd.concat(
         _cells(part, other if name == ranking.metric_name else None)
@@ -23,7 +22,7 @@ def result_frame(ranking: Ranking, other: Ranking | None = None) -> pd.DataFrame
         if name == ranking.metric_name or name in set(verdicts["metric"])
         for part in ranking.by(name).parts
     )
-    extra = _VERDICT if len(verdicts) else []
+    extra = VERDICT_COLUMNS if len(verdicts) else []
     verdicts = verdicts[[*keys, "published", *extra]].astype(cells.dtypes[keys].to_dict())
     cells = cells.merge(verdicts.astype({"published": float}), how="left", on=keys)
     cells = cells[(cells["metric"] == ranking.metric_name) | cells["published"].notna()]

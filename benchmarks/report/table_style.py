@@ -62,7 +62,7 @@ class Formatter:
 
     def best(self, figures: pd.Series) -> pd.Series:
         """Which figures print as the best one does."""
-        best = figures.max() if self.ranking.metric.higher_is_better else figures.min()
+        best = self.ranking.metric.best(figures)
         return (figures.map(self) == self(best)) & figures.notna() & (len(figures) > 1)
 
     def row(self, figures: pd.Series) -> list[str]:

@@ -12,23 +12,11 @@ from occbench.benchmarks.analysis.verdicts import Audit
 from occbench.benchmarks.analysis.wording import listed, some_of
 from occbench.benchmarks.records.outputs import write_outputs
 from occbench.benchmarks.records.results import Results
-from occbench.benchmarks.report.markup import (
-    Code,
-    TextTable,
-    latex,
-    markdown,
-    markdown_text,
-    templates,
-)
+from occbench.benchmarks.report import markup, side_by_side
+from occbench.benchmarks.report.markup import Code, TextTable, latex, markdown, markdown_text
 from occbench.benchmarks.report.paired_tests import point_tests, reference_table
 from occbench.benchmarks.report.rankings import advice_on, main_tables
 from occbench.benchmarks.report.searches import candidate_tables, search_tables
-from occbench.benchmarks.report.side_by_side import (
-    change_table,
-    other_run_table,
-    published_tables,
-    verdict_summary,
-)
 from occbench.benchmarks.report.table_csv import result_frame
 from occbench.benchmarks.report.table_style import PLAIN, TableStyle
 from occbench.common.names import check_name
@@ -56,17 +44,13 @@ def document(
         return csv_text(result_frame(ranking, other))
     results, audit = ranking.results, Audit.of(ranking)
     main, *others = main_tables(ranking, style)
-    tables = [
-        main,
-        *others,
-        reference_table(ranking, style),
-        *published_tables(ranking, audit, style),
-        other_run_table(ranking, other, style) if other else None,
-    ]
+    tables = [main, *others, reference_table(ranking, style)]
+    tables += side_by_side.published_tables(ranking, audit, style)
+    tables += [side_by_side.other_run_table(ranking, other, style)] if other else []
     if form == "latex":  # It has no opening paragraphs to say these.
         tables[0] = replace(main, notes=[*main.notes, *advantages(ranking)])
     else:
-        tables += [change_table(audit), point_tests(ranking), *search_tables(results)]
+        tables += [side_by_side.change_table(audit), point_tests(ranking), *search_tables(results)]
         tables.append(warning_table(results))
     paragraphs = [*opening(ranking, audit), *filter(None, [results.record.description])]
     return _written(ranking, paragraphs, list(filter(None, tables)), form, style)
@@ -86,7 +70,7 @@ def opening(ranking: Ranking, audit: Audit) -> list[str]:
     advised = [Code(p) if re.match("occbench.fit", p) else p for p in advice_on(ranking)]
     if advised and ranking.by("detection_rate").uses_test_labels.any(axis=None):
         advised[0] += " These thresholds USE THE TEST LABELS, which no fitted model can."
-    return [*(advised or conclusion(ranking)), *verdict_summary(audit)]
+    return [*(advised or conclusion(ranking)), *side_by_side.verdict_summary(audit)]
 
 
 def warning_table(results: Results) -> TextTable | None:
@@ -108,7 +92,7 @@ def _written(
 ) -> str:
     record = ranking.results.record
     if form == "html":
-        template = templates().get_template("notebook.html")
+        template = markup.templates().get_template("notebook.html")
         return template.render(title=record.title, paragraphs=paragraphs, tables=tables)
     if form == "latex":
         name = re.sub(r"[^a-zA-Z0-9]+", "-", f"{record.name or 'results'} {ranking.metric_name}")

@@ -6,8 +6,6 @@ import os
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from occbench.benchmarks.metrics import registered_metrics, threshold_for
 from occbench.benchmarks.outcome import Failure, Outcome
 from occbench.benchmarks.planning.configurations import Configuration
@@ -15,7 +13,12 @@ from occbench.benchmarks.planning.sections import Params
 from occbench.benchmarks.planning.suite import Suite
 from occbench.benchmarks.records.results import Results
 from occbench.benchmarks.records.run_json import ConfigRecord, RunRecord, ScenarioRecord
-from occbench.benchmarks.records.runs_csv import in_columns, run_row, runs_frame
+from occbench.benchmarks.records.runs_csv import (
+    candidates_frame,
+    key_of,
+    run_row,
+    runs_frame,
+)
 from occbench.benchmarks.records.score_summaries import summarise
 from occbench.benchmarks.running.hyperparameter_search import SearchState
 from occbench.benchmarks.running.runner import Runner
@@ -56,16 +59,11 @@ def collected(
         trials = config.trials(winner.params, repeats)
         outcomes = list(map(runner.outcome, trials))
         record.configs.append(_config_record(search, suite, outcomes))
-        names = {"scenario": config.scenario, **in_columns(config.point), "detector": config.label}
-        candidates += [names | judged for judged in search.judged]
-        rows += [
-            names
-            | {"repeat": repeat, "trial": runner.key(trial)}
-            | run_row(outcome, winner.rule, suite.metric, config.mix)
-            for repeat, (trial, outcome) in enumerate(zip(trials, outcomes, strict=True))
-        ]
-    searched = pd.DataFrame(candidates).astype({"rows": "Int64"}) if candidates else pd.DataFrame()
-    return Results(out, record, runs_frame(rows, record), searched, unavailable)
+        candidates += [key_of(config) | judged for judged in search.judged]
+        for repeat, (trial, outcome) in enumerate(zip(trials, outcomes, strict=True)):
+            measured = run_row(outcome, winner.rule, suite.metric, config.mix)
+            rows.append(key_of(config) | {"repeat": repeat, "trial": runner.key(trial)} | measured)
+    return Results(out, record, runs_frame(rows, record), candidates_frame(candidates), unavailable)
 
 
 def _spelled_out(suite: Suite, out: Path) -> dict[str, Any]:
@@ -98,9 +96,7 @@ def _config_record(
         cut = threshold_for(first, first.test, winner.rule, metric, config.mix)
         summaries = summarise(first, cut, is_in_time_order=config.split.dependence == "ordered")
         if search.history:
-            n_choosing = len(
-                (first.test if suite.selection == "test" else first.validation).anomalous
-            )
+            n_choosing = len(first.selection_scores(suite.selection).anomalous)
     return ConfigRecord(
         scenario=config.scenario,
         point=config.point,

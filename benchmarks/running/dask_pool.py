@@ -12,14 +12,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from distributed import (
-    Client,
-    KilledWorker,
-    SchedulerPlugin,
-    WorkerPlugin,
-    as_completed,
-    get_worker,
-)
+import distributed
+from distributed import KilledWorker, SchedulerPlugin, WorkerPlugin, as_completed, get_worker
 
 from occbench.benchmarks.outcome import Failure
 from occbench.benchmarks.planning.dependencies import ABSENT, Inputs, path_of
@@ -40,7 +34,9 @@ CONNECT_SECONDS = 10
 class ClusterPool:
     def __init__(self, snapshot: Snapshot, address: str) -> None:
         try:
-            self._client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+            self._client = distributed.Client(
+                address, timeout=CONNECT_SECONDS, set_as_default=False
+            )
         except OSError as error:
             raise OSError(f"no Dask scheduler answers at {address}") from error
         self._snapshot, self._setup, self._address = snapshot, snapshot.setup, address
@@ -117,7 +113,7 @@ class ClusterPool:
         return [entry for entry, there in inputs.items() if here[entry] not in (there, ABSENT)]
 
     def _paths(self, trial: Trial, entries: Iterable[str]) -> set[Path]:
-        home, paths = self._setup.home(self._setup.third_party(trial)), []
+        home, paths = self._setup.home_of(trial), []
         for entry in entries:
             if entry.startswith("file "):
                 paths.append(path_of(entry, home))

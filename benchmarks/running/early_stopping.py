@@ -20,8 +20,7 @@ def checkpoints(repeats: int) -> Iterator[int]:
 
 def is_settled(rivals: list[Estimate], metric: Metric, within: float, most_repeats: int) -> bool:
     """Whether each interval is narrow, or as narrow as the rows allow, or wholly behind another."""
-    sign = 1 if metric.higher_is_better else -1
-    ends = [sorted(sign * end for end in each.interval()) for each in rivals]
+    ends = [sorted(metric.sign * end for end in each.interval()) for each in rivals]
     floor = max((worst for worst, _ in ends), default=0)
 
     def will_do(estimate: Estimate, worst: float, best: float) -> bool:

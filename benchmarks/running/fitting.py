@@ -4,7 +4,7 @@ import random
 import sys
 import warnings
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -37,14 +37,17 @@ class _ClassRows:
     first_copies: Array
 
 
+_Classes = tuple[_ClassRows, _ClassRows]
+_Roles = tuple[SplitIndices, SplitIndices]
+
+
 def fit_and_score(fit: Fit, folder: Path) -> list[Outcome]:
     first = fit[0]
     facts, split = first.facts, first.split
     classes, roles = _divided(first, folder)
     X, metadata = _training_rows(first, classes, roles)
-    learned = np.sort(
-        np.concatenate([c.hashes[r.train] for c, r in zip(classes, roles, strict=True)])
-    )
+    hashes = [each.hashes[rows.train] for each, rows in zip(classes, roles, strict=True)]
+    learned = np.sort(np.concatenate(hashes))
 
     _seed_everything(seed := split.detector_seed(facts))
     detector = create(first.detector, **{"random_state": seed, **first.params})
@@ -59,25 +62,17 @@ def fit_and_score(fit: Fit, folder: Path) -> list[Outcome]:
 
         outcomes = []
         for trial in fit:
-            (normal, anomalous), (normal_rows, anomalous_rows) = _divided(trial, folder)
-            test, score_seconds, sample = _scored_blind(
-                trial, trained, (normal.X, anomalous.X), (normal_rows.test, anomalous_rows.test)
-            )
-            validation, _, _ = _scored_blind(
-                trial,
-                trained,
-                (normal.X, anomalous.X),
-                (normal_rows.validation, anomalous_rows.validation),
-            )
+            classes, roles = _divided(trial, folder)
+            (normal, anomalous), (normal_rows, anomalous_rows) = classes, roles
+            scored = partial(_scored_blind, trial, trained, classes)
+            test, score_seconds, sample = scored([rows.test for rows in roles])
+            validation, _, _ = scored([rows.validation for rows in roles])
+            known = normal.metadata, anomalous.metadata
+            copies = normal.first_copies, anomalous.first_copies
             outcome = Outcome(
                 test=test,
                 validation=validation,
-                blocks=trial.split.test_blocks(
-                    trial.facts,
-                    (normal.metadata, anomalous.metadata),
-                    (normal_rows, anomalous_rows),
-                    (normal.first_copies, anomalous.first_copies),
-                ),
+                blocks=trial.split.test_blocks(trial.facts, known, roles, copies),
                 calibration=detector.calibration_,
                 n_train=trained.n_train,
                 n_calibration=len(detector.calibration_.held_out),
@@ -95,16 +90,12 @@ def fit_and_score(fit: Fit, folder: Path) -> list[Outcome]:
     return outcomes
 
 
-def _divided(
-    trial: Trial, folder: Path
-) -> tuple[tuple[_ClassRows, _ClassRows], tuple[SplitIndices, SplitIndices]]:
+def _divided(trial: Trial, folder: Path) -> tuple[_Classes, _Roles]:
     normal, anomalous = _mapped(folder, trial.facts.normal), _mapped(folder, trial.facts.anomalous)
     return (normal, anomalous), trial.split.rows(trial.facts, (normal.metadata, anomalous.metadata))
 
 
-def _training_rows(
-    trial: Trial, classes: tuple[_ClassRows, _ClassRows], roles: tuple[SplitIndices, SplitIndices]
-) -> tuple[Array, RowMetadata]:
+def _training_rows(trial: Trial, classes: _Classes, roles: _Roles) -> tuple[Array, RowMetadata]:
     """Any anomalies go in among the normal rows, where their place says nothing of them."""
     (X, metadata), (mixed_in, mixed_metadata) = (
         (each.X[rows.train], each.metadata[rows.train])
@@ -119,7 +110,7 @@ def _training_rows(
 
 
 def _scored_blind(
-    trial: Trial, trained: Trained, classes: tuple[Array, Array], chosen: tuple[Array, Array]
+    trial: Trial, trained: Trained, classes: _Classes, chosen: list[Array]
 ) -> tuple[Scores, float, ScoredRows]:
     """Score both classes in one shuffled batch, so that the call tells nothing of the labels.
 
@@ -127,10 +118,10 @@ def _scored_blind(
     """
     count = len(chosen[0]) + len(chosen[1])
     places = np.split(trial.split.shuffled(trial.facts, count), [len(chosen[0])])
-    batch = np.empty((count, classes[0].shape[1]), classes[0].dtype)
-    for X, rows, targets in zip(classes, chosen, places, strict=True):
+    batch = np.empty((count, classes[0].X.shape[1]), classes[0].X.dtype)
+    for each, rows, targets in zip(classes, chosen, places, strict=True):
         for part in tiles(len(rows)):  # This way there is no second copy of them all.
-            batch[targets[part]] = X[rows[part]]
+            batch[targets[part]] = each.X[rows[part]]
     began = _clock()
     scores = trained.score_samples(batch)
     seconds, last = _clock() - began, np.s_[-RESCORED_ROWS:]

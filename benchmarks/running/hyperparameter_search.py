@@ -78,9 +78,7 @@ def _are_settled(suite: Suite, searches: list[SearchState], repeats: int, runner
     for search in searches:
         config, rule = search.config, search.winner.rule
         outcomes = list(map(runner.outcome, config.trials(search.winner.params, repeats)))
-        runs = pd.DataFrame(
-            run_row(outcome, rule, suite.metric, config.mix) for outcome in outcomes
-        )
+        runs = pd.DataFrame(run_row(each, rule, suite.metric, config.mix) for each in outcomes)
         if (runs["status"] != OK).any():
             continue
         jackknife = Jackknife.of(outcomes, rule, suite.metric, config.mix, config.split.kind)
@@ -109,10 +107,7 @@ def _run_round(
         config = search.config
         if len(config.candidates) * len(config.rules) == 1:
             continue
-        judged = [
-            _judged(suite, search, choice.params, repeats, stage.max_values, runner)
-            for choice in search.standing
-        ]
+        judged = [_judged(suite, search, each.params, stage, runner) for each in search.standing]
         failed = sum(math.isnan(choice.figure) for choice in judged)
         n_kept = min(stage.keep, len(judged) - failed) or 1  # One stays to show its failure.
         order = _best_first(judged, suite.metric)
@@ -135,23 +130,18 @@ def _run_round(
 
 
 def _judged(
-    suite: Suite,
-    search: SearchState,
-    params: Params,
-    repeats: int,
-    max_values: int | None,
-    runner: Runner,
+    suite: Suite, search: SearchState, params: Params, stage: Round, runner: Runner
 ) -> Candidate:
     """Return a candidate with its best rule. This is the only place where scores choose."""
-    config = search.config
+    config, repeats = search.config, min(stage.repeats, suite.repeats)
     # Weighting the classes as in the full test makes a sample's F1 estimate the test's.
     mix = config.mix or config.split.test_sizes(config.facts)
     figures = np.full((repeats, len(config.rules)), np.nan)
-    for repeat, trial in enumerate(config.trials(params, repeats, max_values)):
+    for repeat, trial in enumerate(config.trials(params, repeats, stage.max_values)):
         if isinstance(outcome := runner.outcome(trial), Failure):
             search.failures[outcome.reason] = None
             break
-        scores = outcome.test if suite.selection == "test" else outcome.validation
+        scores = outcome.selection_scores(suite.selection)
         for place, rule in enumerate(config.rules):
             if outcome.serves(rule):
                 cut = threshold_for(outcome, scores, rule, suite.metric, mix)
@@ -176,5 +166,5 @@ def _in_turns(best_first: list[Candidate], parameter: str) -> list[Candidate]:
 
 def _best_first(choices: list[Candidate], metric: str) -> list[Candidate]:
     """Ties keep the order of the grid, and failures come last."""
-    sign = -1 if all_metrics()[metric].higher_is_better else 1
-    return sorted(choices, key=lambda c: math.inf if math.isnan(c.figure) else sign * c.figure)
+    sign = all_metrics()[metric].sign
+    return sorted(choices, key=lambda c: math.inf if math.isnan(c.figure) else -sign * c.figure)

@@ -4,14 +4,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
 
-from occbench.benchmarks.planning.dependencies import (
-    ABSENT,
-    Inputs,
-    name_of,
-    path_of,
-    sha256,
-    state,
-)
+from occbench.benchmarks.planning import dependencies
+from occbench.benchmarks.planning.dependencies import ABSENT, Inputs, name_of, path_of, sha256
 from occbench.benchmarks.planning.fingerprint import sources
 from occbench.benchmarks.planning.trials import Trial
 from occbench.benchmarks.records.provenance import Ingredients
@@ -25,7 +19,7 @@ class Snapshot:
 
     def __init__(self, setup: Setup, detectors: Iterable[str]) -> None:
         self.setup = setup
-        self._state = cache(state)
+        self._state = cache(dependencies.state)
         self._files: dict[str, dict[str, str]] = {}
         self._packages: set[str] = set()
         self._noted: set[tuple[str, str]] = set()
@@ -36,7 +30,7 @@ class Snapshot:
             self._note_code(name, name)
 
     def state(self, trial: Trial, entry: str) -> str:
-        return self._state(entry, self.setup.home(self.setup.third_party(trial)))
+        return self._state(entry, self.setup.home_of(trial))
 
     def matches(self, trial: Trial, inputs: Inputs) -> bool:
         return all(self.state(trial, entry) == was for entry, was in inputs.items())
@@ -53,8 +47,7 @@ class Snapshot:
                 files[name] = CHANGED
                 if self.state(trial, entry) == was:
                     with suppress(OSError):
-                        home = self.setup.home(self.setup.third_party(trial))
-                        files[name] = sha256(path_of(entry, home))
+                        files[name] = sha256(path_of(entry, self.setup.home_of(trial)))
 
     def ingredients(self) -> Ingredients:
         files = {name: dict(sorted(files.items())) for name, files in self._files.items() if files}

@@ -157,9 +157,8 @@ class Runner:
         self._failures[trial.key] = result
         if result.traceback:
             heading = f"{trial.detector} {json.dumps(trial.params)}, repeat {trial.split.repeat}"
-            self._tracebacks.setdefault(
-                (trial.detector, result.reason), f"== {heading}\n{result.traceback}"
-            )
+            text = f"== {heading}\n{result.traceback}"
+            self._tracebacks.setdefault((trial.detector, result.reason), text)
 
     def _stage(self, trials: list[Trial]) -> dict[ScenarioFacts, Failure]:
         """Put the rows where workers can map them, and say which cannot be had."""
@@ -193,7 +192,12 @@ def open_runner(
     arrays = folder.absolute() / f"{FILE_NAME}-rows"
     snapshot = Snapshot(Setup.here(arrays, time_limit), detectors)
     with ExitStack() as stack:
-        stack.enter_context(_locked(folder))
+        lock = FileLock(folder / f"{FILE_NAME}-lock")
+        try:
+            stack.enter_context(lock.acquire(blocking=False))
+        except Timeout:
+            say(f"Waiting for another run to finish with {folder}.")
+            stack.enter_context(lock)
         store = stack.enter_context(Store(folder))
         shutil.rmtree(arrays, ignore_errors=True)  # A killed run leaves them.
         arrays.mkdir()
@@ -201,20 +205,6 @@ def open_runner(
         pool = _pool(snapshot, jobs, address, debug)
         stack.callback(pool.close)
         yield Runner(Staging(arrays, store), pool, snapshot, fresh)
-
-
-@contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    lock = FileLock(folder / f"{FILE_NAME}-lock")
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        say(f"Waiting for another run to finish with {folder}.")
-        lock.acquire()
-    try:
-        yield
-    finally:
-        lock.release()
 
 
 def _pool(snapshot: Snapshot, jobs: int | None, address: str | None, debug: bool) -> Pool:

@@ -1,6 +1,7 @@
 """What a worker needs besides its trials: where the rows are, and how to get each detector."""
 
 import pickle
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -62,16 +63,12 @@ class Setup:
     def here(cls, arrays: Path, time_limit: float) -> Self:
         sources = {}
         for name in registry.available():
-            try:
+            with suppress(ValueError):  # If the suite has this detector, planning gives the reason.
                 sources[name] = DetectorSource.of(name)
-            except ValueError:  # If the suite has this detector, planning it gives the reason.
-                continue
         folders = dict.fromkeys(Path(entry).resolve() for entry in plugins.outer_import_path())
         own = (f for f in folders if f.is_dir() and not plugins.is_installed(f))
-        added = frozenset(f for each in sources.values() for f in each.import_path).difference(
-            folders
-        )
-        return cls(arrays, time_limit, sources, tuple(own), added, Path.cwd())
+        added = {f for each in sources.values() for f in each.import_path} - folders.keys()
+        return cls(arrays, time_limit, sources, tuple(own), frozenset(added), Path.cwd())
 
     def detectors(self, trial: Trial) -> list[str]:
         return registry.detectors_in(trial.detector, trial.params, self.sources)
@@ -84,6 +81,9 @@ class Setup:
         """The folder from which a detector's files are named."""
         files = self.sources.get(detector or "", DetectorSource()).files
         return files[0].parent if files else self.working_folder
+
+    def home_of(self, trial: Trial) -> Path:
+        return self.home(self.third_party(trial))
 
     def on_another_machine(self, folder: Path) -> Self:
         """The same, for a worker that keeps the rows and its copies of files in ``folder``."""

@@ -1,7 +1,7 @@
 """Which rows a trial learns from, and which it is tested on."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -68,17 +68,12 @@ class Split:
             # With too few anomalies, it is the normal rows that give way.
             n_train = min(n_train, round(len(spare) / _odds(self.most_contamination)))
         mixed_in = spare[: _n_mixed_in(n_train, self.contamination)]
-        drawn = (
-            self._finished(facts.normal, metadata[0], normal, normal.train[: int(n_train)]),
-            self._finished(
-                facts.anomalous,
-                metadata[1],
-                SplitIndices(spare, test, anomalous.validation),
-                mixed_in,
-            ),
-        )
-        self._check(facts, *drawn)
-        return drawn
+        anomalous = SplitIndices(mixed_in, test, anomalous.validation)
+        normal = replace(normal, train=normal.train[: int(n_train)])
+        normal = self._finished(facts.normal, metadata[0], normal)
+        anomalous = self._finished(facts.anomalous, metadata[1], anomalous)
+        self._check(facts, normal, anomalous)
+        return normal, anomalous
 
     def test_sizes(self, facts: ScenarioFacts) -> tuple[float, float]:
         """About how many normal and anomalous rows a test at full size has."""
@@ -112,9 +107,8 @@ class Split:
             eligible = np.delete(np.arange(known.count), rows.validation)
             if self.dependence != "grouped" or units is None:
                 # A random split parts copies of a normal row, and its repeats show their chance.
-                units = (
-                    first_copies[side] if side or is_fixed(self.kind) else np.arange(known.count)
-                )
+                is_shared = side == 1 or is_fixed(self.kind)
+                units = first_copies[side] if is_shared else np.arange(known.count)
             eligible = rows.test if is_fixed(self.kind) else eligible
             return jackknife_blocks.drawn(rows.test, eligible, units, self._rng(known, _BLOCKS))
 
@@ -130,18 +124,17 @@ class Split:
     def _normal_rows(self, facts: ClassFacts, metadata: RowMetadata) -> SplitIndices:
         if self.kind == "official":
             return self._official_rows(facts, metadata)
-        pool, validation = self._set_aside(facts, metadata, np.arange(facts.count), self.kind)
-        if self.kind == "ordered":  # Training, then validation, then the test.
-            splitter = self._splitter(facts, metadata, np.arange(facts.count), self.kind)
-            train, later = splitter.split_at(self._n_training(len(pool)))
-            aside, test = later.split_at(len(validation))
-            return SplitIndices(self._sampled(facts, train.rows), test.rows, aside.rows)
-        train, test = self._splitter(facts, metadata, pool, self.kind).split_at(
-            self._n_training(len(pool))
+        rows = np.arange(facts.count)
+        pool, validation = self._set_aside(facts, metadata, rows, self.kind)
+        splitter = self._splitter(
+            facts, metadata, rows if self.kind == "ordered" else pool, self.kind
         )
-        if self.kind == "grouped":
-            return SplitIndices(self._sampled(facts, train.rows), test.rows, validation)
-        return SplitIndices(train.rows, test.rows, validation)
+        train, test = splitter.split_at(self._n_training(len(pool)))
+        if self.kind == "ordered":  # Training, then validation, then the test.
+            aside, test = test.split_at(len(validation))
+            validation = aside.rows
+        shuffled = train.rows if self.kind == "random" else self._sampled(facts, train.rows)
+        return SplitIndices(shuffled, test.rows, validation)
 
     def _anomalous_rows(
         self,
@@ -168,12 +161,9 @@ class Split:
 
     def _official_rows(self, facts: ClassFacts, metadata: RowMetadata) -> SplitIndices:
         assert metadata.is_test is not None
-        test, validation = self._set_aside(
-            facts, metadata, np.flatnonzero(metadata.is_test), self.dependence
-        )
-        return SplitIndices(
-            self._sampled(facts, np.flatnonzero(~metadata.is_test)), test, validation
-        )
+        train, official_test = np.flatnonzero(~metadata.is_test), np.flatnonzero(metadata.is_test)
+        test, validation = self._set_aside(facts, metadata, official_test, self.dependence)
+        return SplitIndices(self._sampled(facts, train), test, validation)
 
     def _set_aside(
         self, facts: ClassFacts, metadata: RowMetadata, rows: Array, dependence: Dependence
@@ -198,7 +188,7 @@ class Split:
         return self._sampled(facts, spare.rows), test.rows
 
     def _finished(
-        self, facts: ClassFacts, metadata: RowMetadata, rows: SplitIndices, train: Array
+        self, facts: ClassFacts, metadata: RowMetadata, rows: SplitIndices
     ) -> SplitIndices:
         """Apply screening's limit, and put rows in their own order, or in that of time."""
 
@@ -209,12 +199,11 @@ class Split:
             return part[np.argsort(metadata.time[part], kind="stable")]
 
         def limited(part: Array) -> Array:
-            is_drawn = self.kind == "random" or self.screening_rows is None
-            return in_order(
-                (part if is_drawn else self._sampled(facts, part))[: self.screening_rows]
-            )
+            if self.kind != "random" and self.screening_rows is not None:
+                part = self._sampled(facts, part)  # A random split's parts are shuffled already.
+            return in_order(part[: self.screening_rows])
 
-        train = in_order(train) if self.dependence == "ordered" else train
+        train = in_order(rows.train) if self.dependence == "ordered" else rows.train
         return SplitIndices(train, limited(rows.test), limited(rows.validation))
 
     def _check(self, facts: ScenarioFacts, normal: SplitIndices, anomalous: SplitIndices) -> None:
@@ -255,9 +244,8 @@ class Split:
         return self._rng(facts, _SAMPLE, self._draw).permutation(rows)
 
     def _rng(self, facts: ClassFacts, *stream: int) -> np.random.Generator:
-        return np.random.default_rng(
-            [int(facts.pixels_id or facts.rows_id, 16), self.seed, *stream]
-        )
+        content = int(facts.pixels_id or facts.rows_id, 16)
+        return np.random.default_rng([content, self.seed, *stream])
 
 
 def _n_mixed_in(n_normal: float, share: float) -> int:

@@ -11,17 +11,8 @@ from typing import Self
 import numpy as np
 from pydantic import BaseModel
 
-from occbench.benchmarks.metrics import (
-    METRICS,
-    Mix,
-    all_metrics,
-    at_thresholds,
-    from_rates,
-    from_shares,
-    own_metric,
-    registered_metrics,
-    threshold_for,
-)
+from occbench.benchmarks import metrics
+from occbench.benchmarks.metrics import METRICS, Mix, registered_metrics, threshold_for
 from occbench.benchmarks.outcome import Failure, Outcome, Scores
 from occbench.benchmarks.splitting.jackknife_blocks import MOST_BLOCKS, Blocks
 from occbench.benchmarks.splitting.split import is_fixed
@@ -104,8 +95,8 @@ class Jackknife(BaseModel):
         uncounted = {name for test in tests for name in test.failed_metrics}
         if rule in LABELLED_RULES:
             # Such a threshold moves with the rows. The F1s lie near their peak, and barely feel it.
-            at_threshold = (name for name, each in all_metrics().items() if each.needs_threshold)
-            uncounted |= set(at_threshold) - {"macro_f1", "f1"}
+            uncounted |= {name for name, m in metrics.all_metrics().items() if m.needs_threshold}
+            uncounted -= {"macro_f1", "f1"}
         return cls(
             anomalous=Sample.of(anomalous, by_anomalies, uncounted),
             normal=Sample.of(normal, by_normal_rows, uncounted),
@@ -122,18 +113,18 @@ class Jackknife(BaseModel):
         """Whether it was made with this metric at hand, which a merged run may have lacked."""
         return metric in (*METRICS, *self.bounds, *self.uncounted)
 
-    def is_close(self, other: "Jackknife", metrics: Sequence[str]) -> bool:
+    def is_close(self, other: "Jackknife", names: Sequence[str]) -> bool:
         """Whether the two are the same, but for the rounding of a last digit."""
         is_alike = all(
             (name in self.uncounted) == (name in other.uncounted)
             and np.allclose(self.bounds.get(name, 0), other.bounds.get(name, 0))
-            for name in metrics
+            for name in names
         )
         return is_alike and all(
             (a.n_units, a.n_blocks) == (b.n_units, b.n_blocks)
             and np.allclose(a.by_block(name), b.by_block(name), rtol=0.02, atol=1e-9)
             for a, b in zip(self.samples, other.samples, strict=True)
-            for name in metrics
+            for name in names
         )
 
 
@@ -145,7 +136,7 @@ class _Repeat:
         self.outcome, self.cut = outcome, cut
         self.scores, self.blocks = outcome.test, outcome.blocks
         self.failed_metrics: set[str] = set()
-        self.mix = mix or (len(self.scores.normal), len(self.scores.anomalous))
+        self.mix = mix or self.scores.sizes
         # The metrics ask only what share of a class is below, or up to, these scores.
         levels = np.unique(self.scores.anomalous)
         self.edges = np.concatenate([[cut], levels, np.nextafter(levels, np.inf)])
@@ -153,16 +144,16 @@ class _Repeat:
     def by_anomalies(self) -> Deviations:
         scores, blocks = self.scores, self.blocks[1]
         normal = np.searchsorted(np.sort(scores.normal), self.edges) / len(scores.normal)
-        metrics = self._metrics(normal, _shares_below(scores.anomalous, blocks, self.edges))
+        built_in = self._metrics(normal, _shares_below(scores.anomalous, blocks, self.edges))
         parts = (Scores(scores.normal, each) for each in _parts(scores.anomalous, blocks))
-        return _scaled(metrics | self._own((part, self.cut) for part in parts), blocks)
+        return _scaled(built_in | self._own((part, self.cut) for part in parts), blocks)
 
     def by_normal_rows(self) -> Deviations:
         scores, blocks = self.scores, self.blocks[0]
         anomalous = np.searchsorted(np.sort(scores.anomalous), self.edges) / len(scores.anomalous)
-        metrics = self._metrics(_shares_below(scores.normal, blocks, self.edges), anomalous)
+        built_in = self._metrics(_shares_below(scores.normal, blocks, self.edges), anomalous)
         parts = (Scores(each, scores.anomalous) for each in _parts(scores.normal, blocks))
-        return _scaled(metrics | self._own((part, self.cut) for part in parts), blocks)
+        return _scaled(built_in | self._own((part, self.cut) for part in parts), blocks)
 
     def by_threshold(self, rule: Threshold, split: SplitKind) -> Deviations:
         """Other training rows would miss their false-alarm rate as other test rows would.
@@ -183,25 +174,24 @@ class _Repeat:
             return {}
         ends = np.clip(obtained + 2 * error * np.array([-1, 1]), 0, 1)
         cuts = np.quantile(normal, ends, method="inverted_cdf")
-        metrics = at_thresholds(self.scores, cuts, self.mix) | self._own(
-            (self.scores, c) for c in cuts
-        )
-        return {name: misses * np.diff(values) / np.diff(ends) for name, values in metrics.items()}
+        found = metrics.at_thresholds(self.scores, cuts, self.mix)
+        found |= self._own((self.scores, cut) for cut in cuts)
+        return {name: misses * np.diff(values) / np.diff(ends) for name, values in found.items()}
 
     def _metrics(self, normal: Array, anomalous: Array) -> Deviations:
         """From each class's share below each edge."""
         normal_below, normal_up_to = np.split(normal[..., 1:], 2, axis=-1)
         below, up_to = np.split(anomalous[..., 1:], 2, axis=-1)
         rates = np.broadcast_arrays(normal[..., 0], anomalous[..., 0])
-        ranking = from_shares(up_to - below, normal_below, normal_up_to, *self.mix)
-        return from_rates(*rates, *self.mix) | ranking
+        ranking = metrics.from_shares(up_to - below, normal_below, normal_up_to, *self.mix)
+        return metrics.from_rates(*rates, *self.mix) | ranking
 
     def bounds(self) -> dict[str, tuple[float, float]]:
         """The ends of each plug-in metric's range, from the best and the worst of detectors."""
         if not registered_metrics():
             return {}
         n_anomalous = len(self.scores.anomalous)
-        ordered = np.sort(np.concatenate([self.scores.normal, self.scores.anomalous]))
+        ordered = np.sort(self.scores.joined)
         steps = np.arange(len(ordered)) * (np.spacing(abs(ordered).max()) * 4)  # These part ties.
         cases = []
         for values in (ordered + steps, (ordered + steps)[::-1]):
@@ -216,7 +206,7 @@ class _Repeat:
         for scores, cut in cases if measured else ():
             for name, values in measured.items():
                 try:
-                    values.append(own_metric(name, scores, cut))
+                    values.append(metrics.own_metric(name, scores, cut))
                 except ValueError:  # It need work only on the real test rows.
                     values.append(0)
                     self.failed_metrics.add(name)
@@ -238,13 +228,12 @@ def _shares_below(scores: Array, blocks: Blocks, edges: Array) -> Array:
     by_block = np.split(scores[np.argsort(blocks.numbers, kind="stable")], np.cumsum(sizes))
     counts = np.array([np.searchsorted(np.sort(each), edges) for each in by_block])
     left = len(scores) - np.append(sizes, 0)
-    is_possible = (left > 0)[:, None]  # A class's only block cannot be left out.
-    return (counts.sum(axis=0) - counts * is_possible) / np.where(
-        is_possible, left[:, None], len(scores)
-    )
+    is_only = left == 0  # A class's only block cannot be left out.
+    counts_left = counts.sum(axis=0) - counts * ~is_only[:, None]
+    return counts_left / np.where(is_only, len(scores), left)[:, None]
 
 
-def _scaled(metrics: Deviations, blocks: Blocks) -> Deviations:
+def _scaled(results: Deviations, blocks: Blocks) -> Deviations:
     """For equal blocks this is the jackknife's usual factor, √((k − 1)/k)."""
     factors = np.sqrt(1 - _sizes(blocks) / len(blocks.numbers))
-    return {name: (values[:-1] - values[-1]) * factors for name, values in metrics.items()}
+    return {name: (values[:-1] - values[-1]) * factors for name, values in results.items()}

@@ -4,12 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from occbench.benchmarks.training.threshold_calibration import (
-    carried_over,
-    folds,
-    no_stricter_than,
-    whole_fold,
-)
+from occbench.benchmarks.training import threshold_calibration as calibration
 from occbench.datasets.dataset import Dependence, RowMetadata
 from occbench.datasets.preprocessing import Preprocessor, Recipe
 from occbench.detectors import Detector
@@ -53,9 +48,9 @@ def train(
     """Set any false-alarm rate on rows that the detector which scores them has not seen."""
     rng = detector.new_generator()
     if is_rate(check_rule(detector.threshold)):
-        *others, last = plan = folds(X, metadata, dependence, calibration_rng or rng)
+        *others, last = plan = calibration.folds(X, metadata, dependence, calibration_rng or rng)
     else:
-        *others, last = plan = [whole_fold(X, metadata, dependence, rng)]
+        *others, last = plan = [calibration.whole_fold(X, metadata, dependence, rng)]
     is_all = np.array_equal(last.train, np.arange(len(X)))
     preprocessor, rows = Preprocessor.fit(
         X if is_all else X[last.train],
@@ -73,7 +68,7 @@ def train(
             held_out = validator.drift.extrapolated(X[fold.train], held_out)
         scored.append((_scores(detector, partial, held_out), detector.calibration_))
     known = detector.fit_uncalibrated(rows, rng).calibration_
-    parts = [carried_over(scores, source, known) for scores, source in scored]
+    parts = [calibration.carried_over(scores, source, known) for scores, source in scored]
     scores = np.concatenate([*parts, _scores(detector, preprocessor, X[last.held_out])])
 
     # These will be alarms at any cut, so they are the first to use up the rate.
@@ -81,7 +76,7 @@ def train(
     scores[is_ruled_out] = scores[~is_ruled_out].min(initial=known.mean)
     if others:
         own = rows[rng.permutation(len(rows))[:MOST_OWN_ROWS]]
-        scores = no_stricter_than(detector.score_samples(own), scores)
+        scores = calibration.no_stricter_than(detector.score_samples(own), scores)
     if others and preprocessor.validator:
         # Normal rows can drift beyond every kernel, and the rules catch those that go too far.
         detector.calibration_ = replace(known, remote=None)

@@ -1,7 +1,6 @@
 """Say whether a recorded trial agrees with its refit. The tolerance comes from refits alone."""
 
 import re
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -9,12 +8,13 @@ import pandas as pd
 
 from occbench.benchmarks.metrics import measure, threshold_for
 from occbench.benchmarks.outcome import Failure, Outcome
+from occbench.benchmarks.records import provenance
 from occbench.benchmarks.records.results import Results
 from occbench.benchmarks.records.run_json import ConfigRecord
-from occbench.benchmarks.records.runs_csv import OK, in_columns, run_row
+from occbench.benchmarks.records.runs_csv import OK, key_of, run_row
+from occbench.benchmarks.verifying.earlier_formats import as_format_1_counted
 from occbench.benchmarks.verifying.findings import DIFFERS, ROUNDING, SAME, UNCONFIRMED
 
-METRIC_ROUNDING = 0.001
 SCORE_ROUNDING = 1e-4
 """A row this near the cut, in deviations of the normal rows' scores, may fall on either side."""
 SPREADS = 3
@@ -25,8 +25,7 @@ TrialCheck = dict[str, Any]
 
 def paired_values(run: TrialCheck, now: TrialCheck) -> dict[str, tuple[float, float]]:
     """Pair each number in a recorded row with the same trial's, measured again."""
-    if pd.isna(run["n_calibration"]) and now.get("n_calibration"):  # It was counted in n_train.
-        now = now | {"n_train": now["n_train"] + now["n_calibration"]}
+    now = as_format_1_counted(now) if pd.isna(run["n_calibration"]) else now
     numbers = (name for name, value in now.items() if pd.notna(value) and type(value) is not str)
     return {name: (run[name], now[name]) for name in numbers if pd.notna(run.get(name))}
 
@@ -44,9 +43,8 @@ def compare_trial(
     then, now = runs.loc[repeat].to_dict(), run_row(outcome, config.threshold, metric, mix)
 
     def row(name: str, verdict: str) -> TrialCheck:
-        names = {"scenario": config.scenario, **in_columns(config.point), "detector": config.label}
         figures = {"figure": name, "recorded": then[name], "refitted": now.get(name, np.nan)}
-        return names | {"repeat": repeat} | figures | {"verdict": verdict}
+        return key_of(config) | {"repeat": repeat} | figures | {"verdict": verdict}
 
     if then["status"] != OK:
         if now["status"] != OK:
@@ -65,27 +63,24 @@ def compare_trial(
     nearby = [measure(outcome, test, cut + step, mix) for step in (-nudge, nudge)]
     others = pd.DataFrame([run_row(each, config.threshold, metric, mix) for each in repeats or ()])
 
-    def verdicts() -> Iterator[tuple[str, str]]:
-        for name in sorted(pairs, key=lambda name: name != metric):
-            recorded, refitted = pairs[name]
-            # The rates decide n_flagged, and every row is held to that.
-            if name.endswith("_seconds") or name == "n_flagged":
-                continue
-            reach = [refitted, *(each.get(name, refitted) for each in nearby)]
-            slack = METRIC_ROUNDING * max(1, abs(refitted))
-            if np.isclose(recorded, refitted, rtol=1e-9, atol=1e-9):
-                yield name, SAME
-            elif name.startswith("n_") or name.endswith("_duplicates"):
-                yield name, DIFFERS
-            elif min(reach) - slack <= recorded <= max(reach) + slack:
-                yield name, ROUNDING
-            elif name in others and _is_within_spread(runs[name], others[name], repeat, refitted):
-                yield name, UNCONFIRMED
-            else:
-                yield name, DIFFERS
+    def verdict(name: str) -> str:
+        recorded, refitted = pairs[name]
+        if np.isclose(recorded, refitted, rtol=1e-9, atol=1e-9):
+            return SAME
+        if name.startswith("n_") or name.endswith("_duplicates"):
+            return DIFFERS
+        reach = [refitted, *(each.get(name, refitted) for each in nearby)]
+        slack = provenance.ROUNDING * max(1, abs(refitted))
+        if min(reach) - slack <= recorded <= max(reach) + slack:
+            return ROUNDING
+        is_near = name in others and _is_within_spread(runs[name], others[name], repeat, refitted)
+        return UNCONFIRMED if is_near else DIFFERS
 
+    # Times vary, and n_flagged follows from the rates, which `row_checks` confirms.
+    names = [name for name in pairs if not name.endswith("_seconds") and name != "n_flagged"]
     order = SAME, ROUNDING, UNCONFIRMED, DIFFERS
-    return row(*max(verdicts(), key=lambda each: order.index(each[1])))
+    worst = max(names, key=lambda name: (order.index(verdict(name)), name == metric))
+    return row(worst, verdict(worst))
 
 
 def _is_within_spread(recorded: pd.Series, refits: pd.Series, repeat: int, refit: float) -> bool:

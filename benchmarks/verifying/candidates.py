@@ -47,6 +47,6 @@ def _search_faults(results: Results, config: ConfigRecord, judged: pd.DataFrame)
     is_winner = json.loads(chosen["params"]).items() <= config.params.items()
     if not is_winner or chosen["threshold"] != str(config.threshold) or last["kept"].iloc[1:].any():
         yield "has another winner than run.json"
-    sign = 1 if results.metrics[results.record.metric].higher_is_better else -1
+    sign = results.metrics[results.record.metric].sign
     if (sign * last["figure"] > sign * chosen["figure"]).any():
         yield "has a better candidate than the winner"

@@ -14,7 +14,7 @@ from occbench.benchmarks.metrics import CEILINGS, from_rates, registered_metrics
 from occbench.benchmarks.planning.detector_spec import DetectorSpec
 from occbench.benchmarks.records import provenance
 from occbench.benchmarks.records.results import Results
-from occbench.benchmarks.records.run_json import ConfigRecord, RunRecord
+from occbench.benchmarks.records.run_json import ConfigRecord
 from occbench.benchmarks.records.runs_csv import NOT_RUN, OK
 from occbench.benchmarks.verifying.findings import Checked, Checks, Unchecked, trial_name
 
@@ -26,7 +26,7 @@ _FROM_THE_SUITE = "seed", "metric", "selection", "max_train_rows"
 def record_checks(results: Results) -> Checks:
     """The tables go by the record and a refit by its suite, so the two must be of one run."""
     record, registered = results.record, registered_metrics()
-    if record.suite and (fault := next(_departures(record, record.suite), None)):
+    if record.suite and (fault := next(_departures(results, record.suite), None)):
         yield Checked(False, f"run.json {fault}")
     for name, metric in record.own_metrics.items():
         if name not in registered:
@@ -49,12 +49,12 @@ def row_checks(results: Results) -> Checks:
     )
     fault = next(faults, None)
     yield Checked(not fault, f"runs.csv: {fault or 'the figures of each row fit each other'}")
-    if len(gaps := results.runs[results.runs["status"] == NOT_RUN]):
-        names = (gaps["detector"] + " on " + gaps["scenario"]).unique()
+    if names := [f"{label} on {scenario}" for scenario, label in results.gaps]:
         yield Unchecked(f"{some_of(names)}: recorded as not run")
 
 
-def _departures(record: RunRecord, suite: dict[str, Any]) -> Iterator[str]:
+def _departures(results: Results, suite: dict[str, Any]) -> Iterator[str]:
+    record = results.record
     for name in _FROM_THE_SUITE:
         if (value := getattr(record, name)) != suite.get(name):
             yield f"has {name} {value}, where its suite has {suite.get(name)}"
@@ -63,9 +63,9 @@ def _departures(record: RunRecord, suite: dict[str, Any]) -> Iterator[str]:
     levels = list(dict.fromkeys(suite.get("contamination", ())))
     if record.axes != ({"contamination": levels} if levels[1:] else {}) | suite["sweep"]:
         yield "has another sweep than its suite"
-    for config in record.configs:
+    for config in results.configs_run:
         spec = DetectorSpec.model_validate(suite["detectors"].get(config.label, {}))
-        if config.n_candidates and config.is_developed_on != spec.is_developed_on(config.scenario):
+        if config.is_developed_on != spec.is_developed_on(config.scenario):
             claim = f"{config.label} was developed on {config.scenario}"
             yield f"and its suite disagree on whether {claim}"
     found = {(c.scenario, c.label, json.dumps([*c.point.values()])) for c in record.configs}

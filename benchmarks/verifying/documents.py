@@ -14,7 +14,6 @@ from occbench.benchmarks.analysis.wording import some_of
 from occbench.benchmarks.records.outputs import NAMES, REPORT
 from occbench.benchmarks.records.results import Results, read_record
 from occbench.benchmarks.records.run_json import RunRecord
-from occbench.benchmarks.records.runs_csv import NOT_RUN
 from occbench.benchmarks.records.store import FILE_NAME
 from occbench.benchmarks.report.markup import latex_text, markdown_text
 from occbench.benchmarks.report.tables import FILE_NAMES, Format, document
@@ -107,7 +106,7 @@ def _difference(text: str, rebuilt: str, form: Format, ranking: Ranking) -> str 
 
 
 def _old_difference(text: str, rebuilt: str, form: Format, ranking: Ranking) -> str | None:
-    if (ranking.results.runs["status"] == NOT_RUN).any():
+    if ranking.results.gaps:
         rebuilt = _rebuilt(ranking := earlier_formats.with_gaps_failed(ranking), form)
     if form == "csv":
         return _cell_difference(*earlier_formats.comparable(_cells(text), _cells(rebuilt)), ranking)

@@ -1,6 +1,7 @@
-"""Check the tables of an earlier release, which had other wording, intervals and tests.
+"""All that `verify` must know about the folders of earlier releases.
 
-Their means, deviations, ranks and verdicts are today's, so those are compared cell by cell.
+Their tables had other wording, intervals and tests. Their means, standard deviations, ranks and
+verdicts are today's, so those are compared cell by cell. Format 1 also drew some splits otherwise.
 """
 
 import html
@@ -8,18 +9,22 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import zip_longest
+from typing import Any
 
 import pandas as pd
 
 from occbench.benchmarks.analysis.ranking import Ranking
 from occbench.benchmarks.analysis.sweep_points import point_title
 from occbench.benchmarks.analysis.verdicts import VERDICTS
-from occbench.benchmarks.records.runs_csv import NOT_RUN
+from occbench.benchmarks.records.run_json import ConfigRecord, RunRecord
+from occbench.benchmarks.records.runs_csv import NOT_RUN, row_suffix
 from occbench.benchmarks.report.markup import TextTable, markdown
 from occbench.benchmarks.report.page_tables import metric_table
 from occbench.benchmarks.report.rankings import ranked_table
 from occbench.benchmarks.report.tables import Format
+from occbench.benchmarks.splitting.split import Split
 
 _TEST_COLUMNS = {"p", "Holm's p", "Checked", "Wins", "Ties", "Losses"}
 _INTERVAL_OR_TEST = re.compile(r"ci_.*|reference_(?!difference).*")
@@ -43,6 +48,27 @@ class PrintedTable:
         return any(re.search(r"±|\\pm", text) for text in self.cells.values())
 
 
+def why_not_refitted(record: RunRecord, config: ConfigRecord) -> str | None:
+    """Say so if format 1 drew this configuration's rows in a way that is gone."""
+    is_contaminated = config.point.get("contamination", record.contamination)
+    if record.suite is None and (is_contaminated or (record.max_train_rows and config.holds_out)):
+        why = "with contamination" if is_contaminated else "with both a limit on rows and a rate"
+        return f"Trials {why}: the release that wrote them drew other rows"
+    return None
+
+
+def format_1_split(planned: Split, config: ConfigRecord) -> Split:
+    """It recorded only the rule that won, and its levels of contamination shared no rows."""
+    holds_out = config.holds_out or ("threshold" in config.searched and planned.holds_out)
+    return replace(planned, holds_out=holds_out, most_contamination=0)
+
+
+def as_format_1_counted(run: dict[str, Any]) -> dict[str, Any]:
+    """Its n_train included the rows that set the threshold."""
+    held_out = run.get("n_calibration")
+    return run | {"n_train": run["n_train"] + held_out} if held_out else run
+
+
 def with_gaps_failed(ranking: Ranking) -> Ranking:
     """Those releases ranked a merged run's missing cells as failures."""
     runs = ranking.results.runs
@@ -53,8 +79,7 @@ def with_gaps_failed(ranking: Ranking) -> Ranking:
 def comparable(cells: pd.DataFrame, rebuilt: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Cut an old table.csv and today's down to the columns that mean the same in both."""
     if "contamination" in rebuilt and "contamination" not in cells:
-        levels = rebuilt["contamination"].astype(float)
-        suffixes = levels.map(lambda level: f" +{level * 100:g}%" if level else "")
+        suffixes = rebuilt["contamination"].astype(float).map(partial(row_suffix, "contamination"))
         rebuilt = rebuilt.assign(scenario=rebuilt["scenario"] + suffixes)
     keys = ["scenario", "detector", "metric", "mean"]
     if not set(keys) <= set(cells):

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from occbench.benchmarks.records.provenance import MACHINE
 from occbench.benchmarks.verifying.findings import Checked, Checks, Unchecked
 
 
@@ -14,35 +15,23 @@ def environment_checks(then: dict[str, Any], now: dict[str, Any]) -> Checks:
     yield from (replace(finding, only_explains=True) for finding in _compared(then, now))
 
 
-def is_elsewhere(then: dict[str, Any], now: dict[str, Any]) -> bool:
-    """Whether anything that decides rounding differs."""
-    hardware, versions = then.get("hardware", {}), then.get("versions", {})
-    return (
-        any(hardware.get(part) != now["hardware"][part] for part in ("processor", "system", "blas"))
-        or hardware.get("device") != "cpu"
-        or any(versions.get(name, version) != version for name, version in now["versions"].items())
-    )
-
-
 def _compared(then: dict[str, Any], now: dict[str, Any]) -> Iterator[Checked]:
-    data = then.get("data", {})
-    changed = [name for name, facts in now["data"].items() if data.get(name) != facts]
+    changed = [name for name, facts in now["data"].items() if then["data"].get(name) != facts]
     yield Checked(not changed, f"the rows of {', '.join(changed or now['data'])}")
 
     recorded_plugins = {plugin["sha256"] for plugin in then.get("plugins", ())}
     for plugin in now["plugins"] if "plugins" in then else ():
         yield Checked(plugin["sha256"] in recorded_plugins, f"the plug-in {plugin['file']}")
-    for detector, files in now["files"].items():
-        recorded = then.get("files", {}).get(detector, files)
+    for detector, files in now["files"].items() if "files" in then else ():
+        recorded = then["files"].get(detector, files)
         changed = [name for name, content in files.items() if recorded.get(name) != content]
-        if "files" in then:
-            yield Checked(not changed, f"{detector}'s files: {', '.join(changed or files)}")
+        yield Checked(not changed, f"{detector}'s files: {', '.join(changed or files)}")
 
     before, after = (r.get("versions", {}) | r.get("other_libraries", {}) for r in (then, now))
     yield _changes("the versions of Python and the libraries", before, after)
     yield _changes("occbench's code", {"commit": then.get("commit")}, now)
-    hardware = {part: now["hardware"][part] for part in ("processor", "system", "blas")}
-    yield _changes("the hardware", then.get("hardware", {}), hardware | {"device": "cpu"})
+    hardware = {part: now["hardware"][part] for part in MACHINE}
+    yield _changes("the hardware", then["hardware"], hardware)
 
 
 def _changes(subject: str, then: dict[str, Any], now: dict[str, Any]) -> Checked:

@@ -8,6 +8,9 @@ import pandas as pd
 from tabulate import tabulate
 
 SAME, ROUNDING, UNCONFIRMED, DIFFERS = "same", "within rounding", "unconfirmed", "DIFFERS"
+_GAP = "NOT CHECKED"
+# What matters most comes last, where a terminal shows it.
+_ORDER = SAME, "differs", "not checked", _GAP, DIFFERS
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,10 @@ class Checked:
     def matters(self) -> bool:
         return not (self.agrees or self.only_explains)
 
+    @property
+    def label(self) -> str:
+        return SAME if self.agrees else "differs" if self.only_explains else DIFFERS
+
 
 @dataclass(frozen=True)
 class Unchecked:
@@ -32,8 +39,13 @@ class Unchecked:
     def matters(self) -> bool:
         return not self.is_routine
 
+    @property
+    def label(self) -> str:
+        return "not checked" if self.is_routine else _GAP
 
-Checks = Iterator[Checked | Unchecked]
+
+Check = Checked | Unchecked
+Checks = Iterator[Check]
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +55,7 @@ class Verification:
     trials: pd.DataFrame
     """For each refitted trial, its verdict and the figure that decided it."""
     n_recorded: int
-    checks: list[Checked | Unchecked]
+    checks: list[Check]
 
     @property
     def findings(self) -> list[Checked]:
@@ -68,36 +80,17 @@ class Verification:
         keys = [key for key in ("change", "scenario", "detector", "repeat") if key in self.trials]
         rows = self.trials.sort_values(keys)
         texts = rows.astype(object).map(_text)
-        lines = sorted(((_label(each), each.text) for each in self.checks), key=_place)
+        checks = sorted(self.checks, key=lambda each: _ORDER.index(each.label))
         verdict = "The folder agrees."
         if not self.agrees:
             verdict = f"The folder does not agree: see {DIFFERS}."
         elif not self.agrees_in_full:
             verdict = f"Nothing differs, but the folder agrees only in part: see {_GAP}."
         n_agreeing = rows["verdict"].isin([SAME, ROUNDING]).sum()
-        return "\n\n".join(
-            [
-                tabulate(texts, "keys", "simple", showindex=False, disable_numparse=True),
-                "\n".join(f"{label:11}  {text}" for label, text in lines),
-                f"Refitted {len(rows)} of {self.n_recorded:,} trials, and {n_agreeing} agree. "
-                + verdict,
-            ]
-        )
-
-
-_GAP = "NOT CHECKED"
-_LABELS = SAME, "differs", "not checked", _GAP, DIFFERS
-
-
-def _label(check: Checked | Unchecked) -> str:
-    if isinstance(check, Unchecked):
-        return "not checked" if check.is_routine else _GAP
-    return SAME if check.agrees else "differs" if check.only_explains else DIFFERS
-
-
-def _place(line: tuple[str, str]) -> int:
-    """What matters most comes last, where a terminal shows it."""
-    return _LABELS.index(line[0])
+        table = tabulate(texts, "keys", "simple", showindex=False, disable_numparse=True)
+        lines = "\n".join(f"{each.label:11}  {each.text}" for each in checks)
+        tally = f"Refitted {len(rows)} of {self.n_recorded:,} trials, and {n_agreeing} agree."
+        return f"{table}\n\n{lines}\n\n{tally} {verdict}"
 
 
 def _text(value: Any) -> str:

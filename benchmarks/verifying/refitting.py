@@ -21,12 +21,17 @@ from occbench.benchmarks.records.run_json import ConfigRecord
 from occbench.benchmarks.records.runs_csv import NOT_RUN, OK
 from occbench.benchmarks.running.runner import Runner, open_runner
 from occbench.benchmarks.splitting.facts import ScenarioFacts
+from occbench.benchmarks.verifying import earlier_formats
 from occbench.benchmarks.verifying.agreement import TrialCheck, compare_trial
-from occbench.benchmarks.verifying.environment import environment_checks, is_elsewhere
-from occbench.benchmarks.verifying.findings import DIFFERS, UNCONFIRMED, Checked, Unchecked
+from occbench.benchmarks.verifying.environment import environment_checks
+from occbench.benchmarks.verifying.findings import DIFFERS, UNCONFIRMED, Check, Checked, Unchecked
 from occbench.detectors.registry import detector_class, detectors_in
 
 FEWEST_FOR_A_SPREAD, MOST_FOR_A_SPREAD = 5, 20
+_WHY_UNCONFIRMED = (
+    "they differ as they might on another machine, by rounding errors that training has amplified "
+    "or by running out of time or memory"
+)
 
 
 @dataclass(frozen=True)
@@ -45,35 +50,31 @@ class SampledTrial:
 
 def refit(
     results: Results, count: int, rng: random.Random, suite: str | Path | None, jobs: int | None
-) -> tuple[list[TrialCheck], list[Checked | Unchecked]]:
+) -> tuple[list[TrialCheck], list[Check]]:
     """Return a row for each refitted trial, and what else was found."""
     recorded = provenance.load(results.folder)
-    skipped: dict[str, None] = {}
-    configs = [
-        config for config in results.record.configs if _can_run(config, results, recorded, skipped)
-    ]
+    reasons = [_why_not(config, results, recorded) for config in results.record.configs]
+    configs = [each for each, why in zip(results.record.configs, reasons, strict=True) if not why]
+    checks: list[Check] = [Unchecked(why) for why in dict.fromkeys(reasons) if why]
     if not configs:
-        return [], list(map(Unchecked, skipped))
+        return [], checks
     protocol = _protocol(results, configs, suite)
     names = [config.detector for config in configs]
     with (
         tempfile.TemporaryDirectory() as scratch,
         open_runner(Path(scratch), names, protocol.time_limit, jobs, None) as runner,
     ):
-        sample, data = _sample(results, configs, protocol, runner, count, rng, skipped)
+        queue, count = _queue(results, configs, count, rng)
+        sample, data, lacking = _sample(results, queue, count, protocol, runner)
         runner.complete([each.trial for each in sample], "Refitting")
         here = provenance.described(data, runner.ingredients())
-        rows = [_judged(results, each, runner, is_elsewhere(recorded, here)) for each in sample]
-    checks: list[Checked | Unchecked] = [*map(Unchecked, skipped)]
+        is_moved = not provenance.rounds_alike(recorded, here)
+        rows = [_judged(results, each, runner, is_moved) for each in sample]
+    checks += [Unchecked(f"{name}: {error}") for name, error in lacking.items()]
     if suite is None:  # One that is given lacks the run's options.
         checks += [Checked(False, text) for each in sample for text in _misstated(results, each)]
     if n_unconfirmed := sum(row["verdict"] == UNCONFIRMED for row in rows):
-        checks.append(
-            Unchecked(
-                f"{n_unconfirmed} {UNCONFIRMED} trial(s): they differ as they might on another "
-                "machine, by rounding that training has grown, or by a failure of time or memory"
-            )
-        )
+        checks.append(Unchecked(f"{n_unconfirmed} {UNCONFIRMED} trial(s): {_WHY_UNCONFIRMED}"))
     return rows, [*checks, *(environment_checks(recorded, here) if sample else ())]
 
 
@@ -109,22 +110,14 @@ def _misstated(results: Results, drawn: SampledTrial) -> Iterator[str]:
         yield f"run.json: {subject} cannot come from its suite"
 
 
-def _can_run(
-    config: ConfigRecord, results: Results, recorded: dict[str, Any], skipped: dict[str, None]
-) -> bool:
-    record = results.record
+def _why_not(config: ConfigRecord, results: Results, recorded: dict[str, Any]) -> str | None:
+    """Say why a configuration cannot be refitted here, if it cannot."""
     for name in detectors_in(config.detector, config.params, recorded.get("files", {})):
         try:
             detector_class(name)
         except ValueError as error:
-            skipped[f"{config.label}: give its --plugin ({str(error).partition(';')[0]})"] = None
-            return False
-    is_contaminated = config.point.get("contamination", record.contamination)
-    if record.suite is None and (is_contaminated or (record.max_train_rows and config.holds_out)):
-        why = "with contamination" if is_contaminated else "with both a limit on rows and a rate"
-        skipped[f"Trials {why}: the release that wrote them drew other rows"] = None
-        return False
-    return True
+            return f"{config.label}: give its --plugin ({str(error).partition(';')[0]})"
+    return earlier_formats.why_not_refitted(results.record, config)
 
 
 def _protocol(results: Results, configs: list[ConfigRecord], given: str | Path | None) -> Suite:
@@ -136,10 +129,8 @@ def _protocol(results: Results, configs: list[ConfigRecord], given: str | Path |
         raise ValueError(f"the metric {record.metric} needs its plug-in; give --plugin")
     labels = list(dict.fromkeys(config.label for config in configs))
     if given is not None:
-        scenarios = list(record.scenarios)
-        return load_suite(given).with_options(
-            detectors=labels, scenarios=scenarios, seed=record.seed
-        )
+        whole, scenarios = load_suite(given), list(record.scenarios)
+        return whole.with_options(detectors=labels, scenarios=scenarios, seed=record.seed)
     assert record.suite is not None
     sweep = {
         axis: values
@@ -178,34 +169,29 @@ def _queue(
 
 def _sample(
     results: Results,
-    configs: list[ConfigRecord],
+    queue: list[tuple[ConfigRecord, int]],
+    count: int,
     suite: Suite,
     runner: Runner,
-    count: int,
-    rng: random.Random,
-    skipped: dict[str, None],
-) -> tuple[list[SampledTrial], dict[str, ScenarioFacts]]:
-    """Draw trials where their data can be had."""
-    queue, count = _queue(results, configs, count, rng)
-    sample, data, lacking = [], {}, set()
+) -> tuple[list[SampledTrial], dict[str, ScenarioFacts], dict[str, str]]:
+    """Take the first trials whose data can be had. Also return that data, and why any was not."""
+    sample, data, lacking = [], {}, {}
     for config, repeat in queue:
         if (name := config.scenario) in lacking:
             continue
         try:
             if name not in data:
                 data[name] = runner.describe(suite.scenario(name).with_steps(None))
-            alone = suite.model_copy(
-                update={"detectors": {config.label: suite.detectors[config.label]}}
-            )
+            detectors = {config.label: suite.detectors[config.label]}
+            alone = suite.model_copy(update={"detectors": detectors})
             planned = expand(alone, {name: data[name]}, "cpu", runner.describe)
         except ValueError as error:
-            lacking.add(name)
-            skipped[f"{name}: {error}"] = None
+            lacking[name] = str(error)
             continue
         sample.append(SampledTrial(config, _as_recorded(planned, results, config), repeat))
         if len(sample) == count:
             break
-    return sample, data
+    return sample, data, lacking
 
 
 def _as_recorded(
@@ -215,13 +201,7 @@ def _as_recorded(
     config = next((c for c in planned if c.point.items() <= recorded.point.items()), None)
     if config is None:
         raise ValueError(f"the suite's sweep is not that of {results.folder}")
-    split = replace(
-        config.split, validation=results.record.validation, holds_out=recorded.holds_out
-    )
+    split = replace(config.split, validation=results.record.validation)
     if results.record.suite is None:
-        # It records only the rule that won, and its levels of contamination shared no rows.
-        holds_out = recorded.holds_out or (
-            "threshold" in recorded.searched and config.split.holds_out
-        )
-        split = replace(split, holds_out=holds_out, most_contamination=0)
-    return replace(config, split=split)
+        return replace(config, split=earlier_formats.format_1_split(split, recorded))
+    return replace(config, split=replace(split, holds_out=recorded.holds_out))

@@ -11,15 +11,13 @@ from occbench.benchmarks.records import provenance
 from occbench.benchmarks.records.results import Results
 from occbench.benchmarks.records.run_json import ConfigRecord, RunRecord
 from occbench.benchmarks.records.runs_csv import OK, run_row
-from occbench.benchmarks.records.store import FILE_NAME, Store
 from occbench.benchmarks.statistics.jackknife import Jackknife
 from occbench.benchmarks.verifying.agreement import paired_values
 from occbench.benchmarks.verifying.findings import Checked, Checks, Unchecked, trial_name
 
 
 def store_checks(results: Results) -> Checks:
-    folder = results.folder / results.record.store
-    if not (folder / FILE_NAME).is_file() or not (folder / FILE_NAME).stat().st_size:
+    if (store := results.open_store()) is None:
         text = "the times, the jackknife behind intervals, and the trials that were not refitted"
         yield Unchecked(f"{text}: there is no store", is_routine=True)
         tested = {config.label for config in results.record.configs if config.jackknife}
@@ -28,7 +26,7 @@ def store_checks(results: Results) -> Checks:
         return
     record, n_checked, n_retimed = results.record, 0, 0
     has_its_fits = provenance.is_of(results, "fits")
-    with Store(folder) as store:
+    with store:
         for config in record.configs:
             mix, outcomes = record.scenarios[config.scenario].mix, []
             for run in results.runs_of(config).to_dict("records"):
@@ -51,7 +49,7 @@ def store_checks(results: Results) -> Checks:
                 return
     if n_checked:
         yield Checked(True, f"runs.csv: {n_checked:,} rows follow from the store's scores")
-    if n_absent := (results.runs["status"] == OK).sum() - n_checked:
+    if n_absent := len(results.finished) - n_checked:
         yield Unchecked(f"the scores of {n_absent:,} rows of runs.csv: the store lacks those fits")
     if n_retimed:
         yield Unchecked(f"score_seconds in {n_retimed:,} rows of runs.csv: the store has others")
@@ -61,7 +59,7 @@ def _misrecorded(record: RunRecord, config: ConfigRecord, outcomes: list[Outcome
     """Name a field of the cell that its repeats' scores do not give."""
     if config.is_transductive != any(each.is_transductive for each in outcomes):
         return "is_transductive"
-    scores = outcomes[0].test if record.selection == "test" else outcomes[0].validation
+    scores = outcomes[0].selection_scores(record.selection)
     # Only an earlier release's trials have no blocks, and its records have neither field.
     if not outcomes[0].blocks:
         return "jackknife" if config.jackknife else None

@@ -16,7 +16,7 @@ from occbench.benchmarks.records.results import Results
 from occbench.benchmarks.verifying.candidates import candidate_checks
 from occbench.benchmarks.verifying.consistency import record_checks, row_checks
 from occbench.benchmarks.verifying.documents import document_checks
-from occbench.benchmarks.verifying.findings import Checked, Unchecked, Verification
+from occbench.benchmarks.verifying.findings import Check, Checked, Unchecked, Verification
 from occbench.benchmarks.verifying.refitting import refit
 from occbench.benchmarks.verifying.stored_scores import store_checks
 from occbench.common.lists import as_list
@@ -96,11 +96,11 @@ def _with_data(results: Results, data: Any) -> Results:
     return replace(results, record=record)
 
 
-def _without_fitting(results: Results) -> list[Checked | Unchecked]:
+def _without_fitting(results: Results) -> list[Check]:
     return [each for checks in _WITHOUT_FITTING for each in checks(results)]
 
 
-def _of_change(name: str, checks: list[Checked | Unchecked]) -> list[Checked | Unchecked]:
+def _of_change(name: str, checks: list[Check]) -> list[Check]:
     """An audit may have a dozen changes, so each gets one line unless there is more to say."""
     told = [each for each in checks if each.matters]
     if not any(isinstance(each, Checked) for each in told):

@@ -1,76 +1,90 @@
-"""Read a results folder of an earlier format as one of today's, and leave it as it is."""
+"""Read the run.json and runs.csv of an earlier format as today's. The files stay as they are."""
 
 from typing import Any
 
 import pandas as pd
 
-from occbench.benchmarks.metrics import CEILINGS, from_rates
+from occbench.benchmarks.metrics import from_rates
+from occbench.benchmarks.records.run_json import RunRecord
+from occbench.benchmarks.records.runs_csv import row_suffix
 from occbench.detectors.registry import parameter_names
 
 ANY_LOF = "sklearn.neighbors.LocalOutlierFactor"
 """What ``lof`` was in format 1, with all of its parameters."""
 
 
-def record_from_format_1(old: dict[str, Any], cells: pd.DataFrame | None) -> dict[str, Any]:
-    """It had one kind of split, and put a level of contamination in the scenario's name."""
-    levels = list(dict.fromkeys(cell.get("contamination", 0.0) for cell in old["cells"]))
-    axes = {"contamination": levels} if levels[1:] else {}
-    scenarios, migrated = {}, []
-    for cell in old["cells"]:
-        level = cell.get("contamination", 0.0)
-        name = cell["scenario"].removesuffix(_suffix(level) if axes and level else "")
-        roles = {"left_out": cell.get("ignored", [])}
-        scenarios[name] = {"train_fraction": old["train_fraction"], "roles": roles}
-        if cell["detector"] == "lof" and not cell["params"].keys() <= {*parameter_names("lof")}:
-            cell = cell | {"detector": ANY_LOF}
-        migrated.append(
-            cell
-            | {"scenario": name, "point": dict.fromkeys(axes, level)}
-            | {"holds_out": not isinstance(cell["threshold"], str)}
-        )
-    return old | {
-        "format": 2,
-        "repeats": 1
-        if cells is None or "repeat" not in cells
-        else max(1, cells["repeat"].nunique()),
-        "contamination": 0.0 if axes else levels[0],
-        "axes": axes,
-        "scenarios": scenarios,
-        "cells": migrated,
-    }
+def migrated_record(saved: dict[str, Any], cells: pd.DataFrame | None) -> dict[str, Any]:
+    """``cells`` is the text of runs.csv, which alone has format 1's number of repeats."""
+    content = _from_format_1(saved, cells) if saved["format"] == 1 else saved
+    return _from_format_2(content) if content["format"] == 2 else content
 
 
-def record_from_format_2(old: dict[str, Any]) -> dict[str, Any]:
-    """It had no jackknife, so it gives no intervals, and it gave a search's size only in words."""
-
-    def n_candidates(cell: dict[str, Any]) -> int:
-        return int((cell.get("search_history") or ["1"])[0].split()[0])
-
-    cells = [cell | {"n_candidates": n_candidates(cell)} for cell in old["cells"]]
-    return old | {"format": 3, "cells": cells}
-
-
-def cells_from_format_1(cells: pd.DataFrame, old: dict[str, Any]) -> pd.DataFrame:
-    """The newer metrics follow from the rates. What was never measured stays empty."""
+def migrated_runs(cells: pd.DataFrame, saved: dict[str, Any]) -> pd.DataFrame:
+    """Format 1 lacked some metrics that follow from the rates, and a column for contamination."""
+    if saved["format"] != 1:
+        return cells
     numbers = ["false_alarm_rate", "detection_rate", "n_test_normal", "n_test"]
     false_alarms, detections, n_normal, n_test = (
         pd.to_numeric(cells[name], errors="coerce") for name in numbers
     )
-    figures = from_rates(false_alarms, detections, n_normal, n_test - n_normal)
-    cells = cells.assign(
-        **{name: figures[name].map(repr) for name in ("precision", "f1")},
-        **dict.fromkeys([*CEILINGS.values(), "true_contamination", "n_calibration"], ""),
-    )
-    levels = {cell["scenario"]: cell.get("contamination", 0.0) for cell in old["cells"]}
+    metrics = from_rates(false_alarms, detections, n_normal, n_test - n_normal)
+    added = {name: metrics[name].map(repr) for name in ("precision", "f1")}
+    cells = cells.assign(**added, n_calibration="")
+    levels = {config["scenario"]: config.get("contamination", 0.0) for config in saved["cells"]}
     if len(set(levels.values())) < 2:
         return cells
+    # A name that a spreadsheet would take for a formula has a quote before it.
     level = cells["scenario"].map(lambda name: levels.get(name, levels.get(name[1:], 0.0)))
-    names = zip(cells["scenario"], level, strict=True)
-    return cells.assign(
-        scenario=[name.removesuffix(_suffix(at) if at else "") for name, at in names],
-        contamination=level.map(str),
-    )
+    scenarios = list(map(_without_level, cells["scenario"], level))
+    return cells.assign(scenario=scenarios, contamination=level.map(str))
 
 
-def _suffix(level: float) -> str:
-    return f" +{level * 100:g}%"
+def mixed_in_other_anomalies(record: RunRecord) -> bool:
+    """Whether a run contaminated its training rows as format 1 did, which today's cannot repeat."""
+    return record.suite is None and bool(record.contamination or "contamination" in record.axes)
+
+
+def fixed_rules(record: RunRecord) -> list[str]:
+    """Format 1 kept no suite, so its threshold shows only where it was not searched for."""
+    fixed = (config for config in record.configs if "threshold" not in config.searched)
+    return sorted({str(config.threshold) for config in fixed})
+
+
+def _from_format_1(old: dict[str, Any], cells: pd.DataFrame | None) -> dict[str, Any]:
+    """It had one kind of split, and put a level of contamination in the scenario's name."""
+    levels = list(dict.fromkeys(config.get("contamination", 0.0) for config in old["cells"]))
+    axes = {"contamination": levels} if levels[1:] else {}
+    scenarios, configs = {}, []
+    for config in old["cells"]:
+        level = config.get("contamination", 0.0)
+        name = _without_level(config["scenario"], level if axes else 0)
+        roles = {"left_out": config.get("ignored", [])}
+        scenarios[name] = {"train_fraction": old["train_fraction"], "roles": roles}
+        added: dict[str, Any] = {"scenario": name, "point": dict.fromkeys(axes, level)}
+        added["holds_out"] = not isinstance(config["threshold"], str)
+        if config["detector"] == "lof" and config["params"].keys() - parameter_names("lof"):
+            added["detector"] = ANY_LOF
+        configs.append(config | added)
+    repeats = cells["repeat"].nunique() if cells is not None and "repeat" in cells else 1
+    return old | {
+        "format": 2,
+        "repeats": max(1, repeats),
+        "contamination": 0.0 if axes else levels[0],
+        "axes": axes,
+        "scenarios": scenarios,
+        "cells": configs,
+    }
+
+
+def _from_format_2(old: dict[str, Any]) -> dict[str, Any]:
+    """It had no jackknife, so it gives no intervals, and it gave a search's size only in words."""
+
+    def n_candidates(config: dict[str, Any]) -> int:
+        return int((config.get("search_history") or ["1"])[0].split()[0])
+
+    configs = [config | {"n_candidates": n_candidates(config)} for config in old["cells"]]
+    return old | {"format": 3, "cells": configs}
+
+
+def _without_level(scenario: str, level: float) -> str:
+    return scenario.removesuffix(row_suffix("contamination", level))
