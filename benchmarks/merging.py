@@ -11,13 +11,7 @@ from occbench.benchmarks.planning.suite import Point
 from occbench.benchmarks.records import provenance
 from occbench.benchmarks.records.merge_checks import check_joinable
 from occbench.benchmarks.records.run_json import ConfigRecord, RunRecord
-from occbench.benchmarks.records.runs_csv import (
-    NOT_RUN,
-    candidates_frame,
-    key_of,
-    rows_of,
-    runs_frame,
-)
+from occbench.benchmarks.records.runs_csv import NOT_RUN, key_of, rows_of
 from occbench.benchmarks.records.store import Store
 from occbench.benchmarks.report.tables import save_tables
 from occbench.benchmarks.views import Results
@@ -64,7 +58,7 @@ def merge(folders: Iterable[Results | str | Path], out: str | Path) -> Results:
         candidates += [key | each | key for each in part.candidates_of(config).to_dict("records")]
 
     record = record.model_copy(update={"configs": configs})
-    merged = Results(out, record, runs_frame(rows, record), candidates_frame(candidates))
+    merged = Results.from_rows(out, record, rows, candidates)
     out.mkdir(parents=True, exist_ok=True)
     _join_stores(taken, out)
     merged.save()

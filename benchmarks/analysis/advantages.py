@@ -64,13 +64,10 @@ def _searched(ranking: Ranking) -> Iterator[str]:
     if len(budgets) > 1:
         sizes = (f"{size} for {some_of(labels)}" for size, labels in budgets.items())
         yield f"The searches are unequal, in their numbers of candidates: {'; '.join(sizes)}."
-    scarce = {
-        config.scenario: count
+    scarce = [
+        f"{counted(count, 'anomaly', 'anomalies')} on {config.scenario}"
         for config in ranking.results.record.configs
         if (count := config.n_choosing_anomalies) and count < FEW_ANOMALIES
-    }
+    ]
     if scarce:
-        places = (
-            f"{counted(count, 'anomaly', 'anomalies')} on {name}" for name, count in scarce.items()
-        )
-        yield f"The search chose by only {some_of(places)}, so its choice is largely luck."
+        yield f"The search chose by only {some_of(scarce)}, so its choice is largely luck."

@@ -9,6 +9,7 @@ from occbench.benchmarks.analysis.ranking import Ranking
 from occbench.benchmarks.analysis.reference_tests import standing
 from occbench.benchmarks.analysis.sweep_points import point_title
 from occbench.benchmarks.analysis.wording import counted, listed, some_of
+from occbench.common.grouping import grouped
 
 MOST_POINTS = 3
 """A longer sweep is summed up, and its points' paragraphs follow the tables."""
@@ -52,9 +53,8 @@ def _standing(ranking: Ranking) -> list[str]:
     ]
     top = means[means == ranking.metric.best(means)]
     if not top.index.isin(first).any():
-        sentences.append(
-            f"The best mean, though, is {ranking.text(top.iloc[0])} for {top.index[0]}."
-        )
+        name, best = top.index[0], ranking.text(top.iloc[0])
+        sentences.append(f"The best mean, though, is {best} for {name}.")
     return sentences
 
 
@@ -64,11 +64,8 @@ def _failures(ranking: Ranking) -> list[str]:
     means, sentences = ranking.mean.loc[ranking.counted], []
     unshared = list(ranking.mean.index[ranking.not_run.any(axis=1)])
     if unshared:
-        gaps = (
-            f"{name} on {some_of(rows.index[rows])}"
-            for name, rows in ranking.not_run.items()
-            if rows.any()
-        )
+        lacking = grouped((label, name) for name, label in ranking.results.gaps)
+        gaps = (f"{name} on {some_of(lacking[name])}" for name in means if name in lacking)
         shared = counted(len(ranking.mean) - len(unshared), "scenario", "scenarios")
         sentences.append(f"This is over {shared}, since the merged runs lack {'; '.join(gaps)}.")
     if lost := [name for name in ranking.mean.index if name not in ranking.counted + unshared]:
@@ -78,14 +75,11 @@ def _failures(ranking: Ranking) -> list[str]:
         verb = "take" if absent[1:] else "takes"
         sentences.append(f"{listed(absent)} failed, and {verb} {apart}.")
     for name in means.columns.difference([*absent, *ranking.contenders], sort=False):
-        finished = means[means[name].notna()].mean()
-        beside = [
-            f", against {ranking.text(finished[name])} for {name}" for name in leaders(ranking)
-        ]
+        mean = means[means[name].notna()].mean().map(ranking.text)
+        beside = "".join(f", against {mean[best]} for {best}" for best in leaders(ranking)[:1])
         sentences.append(
             f"{name} failed on {means[name].isna().sum()} of {len(means)} scenarios, and takes "
-            f"{apart}; on the rest, its mean is {ranking.text(finished[name])}"
-            f"{''.join(beside[:1])}."
+            f"{apart}; on the rest, its mean is {mean[name]}{beside}."
         )
     return sentences
 

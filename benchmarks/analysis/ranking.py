@@ -200,10 +200,10 @@ class Ranking:
 
     @cached_property
     def _rows(self) -> pd.Series:
-        runs = self.results.runs
-        names = runs["scenario"]
+        """The name of each trial's row."""
+        names = self.results.runs["scenario"]
         for axis in self.results.record.axes if self.results.points[1:] else ():
-            names = names + runs[axis].map(partial(row_suffix, axis))
+            names = names + self.results.runs[axis].map(partial(row_suffix, axis))
         return names.rename("scenario")
 
     @property

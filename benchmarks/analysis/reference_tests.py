@@ -5,19 +5,20 @@ from dataclasses import asdict, dataclass
 
 import pandas as pd
 
+from occbench.benchmarks.analysis import significance
 from occbench.benchmarks.analysis.ranking import Ranking
-from occbench.benchmarks.analysis.significance import (
-    PAIRED_T,
-    PairedTest,
-    Standing,
-    judge,
-    untestable,
-)
+from occbench.benchmarks.analysis.significance import PAIRED_T, PairedTest, Standing, untestable
 from occbench.benchmarks.analysis.wording import listed
 from occbench.benchmarks.records.runs_csv import in_columns
 from occbench.benchmarks.statistics.p_values import ALPHA, fewest_pairs_for_wilcoxon, holm
+from occbench.common.grouping import grouped
 
 BETTER, WORSE, LEVEL, UNTESTED = "better", "worse", "not significant", "not tested"
+_PHRASES = {
+    BETTER: "significantly better than",
+    WORSE: "significantly worse than",
+    LEVEL: "not significantly different from",
+}
 
 
 @dataclass(frozen=True)
@@ -39,9 +40,8 @@ def differences(ranking: Ranking) -> list[Difference]:
     """For one point of a sweep."""
     if (reference := ranking.reference) is None:
         raise ValueError("name a reference detector, in the suite or as reference=NAME")
-    tests = {
-        name: PairedTest.of(ranking, reference, name) for name in ranking.mean if name != reference
-    }
+    others = ranking.mean.columns.drop(reference)
+    tests = {name: PairedTest.of(ranking, reference, name) for name in others}
     corrected = holm(pd.Series({name: test.p for name, test in tests.items()}, dtype=float))
     means = ranking.mean.loc[ranking.counted]
     return [
@@ -86,22 +86,13 @@ def standing(ranking: Ranking) -> Standing:
     """The one family of tests that speaks for a point: the reference's, if there is one."""
     reference = ranking.reference
     if reference is None or reference not in ranking.contenders or len(ranking.contenders) < 2:
-        return judge(ranking)
+        return significance.judge(ranking)
     if reason := untestable(ranking):
         return Standing(ranking.mean_ranks, [], reason)
-    found = differences(ranking)
-    pairs = [(reference, each.detector) for each in found if each.finding == BETTER]
-    pairs += [(each.detector, reference) for each in found if each.finding == WORSE]
-    phrases = {
-        BETTER: "significantly better than",
-        WORSE: "significantly worse than",
-        LEVEL: "not significantly different from",
-    }
-    parts = [
-        f"{phrase} {listed(names)}"
-        for finding, phrase in phrases.items()
-        if (names := [each.detector for each in found if each.finding == finding])
-    ]
+    found = grouped((each.finding, each.detector) for each in differences(ranking))
+    pairs = [(reference, name) for name in found.get(BETTER, ())]
+    pairs += [(name, reference) for name in found.get(WORSE, ())]
+    parts = [f"{text} {listed(found[kind])}" for kind, text in _PHRASES.items() if kind in found]
     sentence = f"{reference} is {'; '.join(parts)}. {method(ranking)}"
     return Standing(ranking.mean_ranks, pairs, sentence, reference=reference)
 

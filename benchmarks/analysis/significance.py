@@ -152,10 +152,8 @@ def _friedman(ranks: pd.DataFrame, order: pd.Series) -> Standing:
         sentence = f"{test} finds no significant difference among the detectors ({p_text(p)})."
         return Standing(order, [], sentence, critical)
     pairs = [(a, b) for a, b in combinations(order.index, 2) if order[b] - order[a] > critical]
-    sentence = (
-        f"{test} finds that the detectors differ ({p_text(p)}). By Nemenyi's test, {_wins(pairs)}"
-    )
-    return Standing(order, pairs, sentence, critical)
+    differ = f"{test} finds that the detectors differ ({p_text(p)})."
+    return Standing(order, pairs, f"{differ} By Nemenyi's test, {_wins(pairs)}", critical)
 
 
 def _wilcoxon(ranking: Ranking, order: pd.Series) -> Standing:

@@ -65,6 +65,11 @@ class Results:
         runs = runs_csv.parsed(cells, record, path)
         return cls(folder, record, runs, runs_csv.read_candidates(folder / CANDIDATES, record))
 
+    @classmethod
+    def from_rows(cls, folder: Path, record: RunRecord, runs: list, candidates: list) -> Self:
+        judged = pd.DataFrame(candidates).astype({"rows": "Int64"} if candidates else {})
+        return cls(folder, record, runs_csv.runs_frame(runs, record), judged)
+
     def save(self) -> bool:
         """Return whether the folder held anything else before."""
         texts: dict[str, str | None] = {

@@ -89,10 +89,6 @@ def runs_frame(rows: list[dict[str, Any]], record: RunRecord) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=columns(record)).astype(types | {"repeat": "int"})
 
 
-def candidates_frame(rows: list[dict[str, Any]]) -> pd.DataFrame:
-    return pd.DataFrame(rows).astype({"rows": "Int64"}) if rows else pd.DataFrame()
-
-
 def read_candidates(path: Path, record: RunRecord) -> pd.DataFrame:
     if not path.is_file():
         return pd.DataFrame()

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
+from pydantic import TypeAdapter
 
 from occbench.benchmarks.outcome import Outcome, Scores
 from occbench.benchmarks.planning.fingerprint import digest
@@ -18,6 +19,7 @@ from occbench.detectors.thresholds import Calibration
 
 FILE_NAME = "store.sqlite"
 FORMAT = 2
+_FACTS = TypeAdapter(ScenarioFacts)
 _SCHEMA = f"""
 BEGIN;
 CREATE TABLE trials (key TEXT PRIMARY KEY, details TEXT NOT NULL, scores BLOB NOT NULL);
@@ -100,12 +102,11 @@ class Store:
         return Outcome(Scores(*scores[:2]), Scores(*scores[2:]), calibration, **details)
 
     def save_facts(self, key: str, facts: ScenarioFacts) -> None:
-        self._row("REPLACE INTO scenarios VALUES (?, ?)", key, facts.to_json())
+        self._row("REPLACE INTO scenarios VALUES (?, ?)", key, _FACTS.dump_json(facts).decode())
 
     def facts(self, key: str) -> ScenarioFacts | None:
-        if (row := self._row("SELECT facts FROM scenarios WHERE key = ?", key)) is None:
-            return None
-        return ScenarioFacts.from_json(row[0])
+        row = self._row("SELECT facts FROM scenarios WHERE key = ?", key)
+        return _FACTS.validate_json(row[0]) if row else None
 
     def _upgrade(self) -> None:
         """Format 1 is this one without blocks, so it needs only its new number when written to."""

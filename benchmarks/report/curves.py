@@ -17,6 +17,7 @@ from occbench.benchmarks.records.runs_csv import in_columns
 from occbench.benchmarks.report.plot_style import Picture, colours, markers, panels, short
 from occbench.benchmarks.report.protocol_note import fixed_split_note
 from occbench.benchmarks.statistics.confidence_intervals import Estimate, t_interval
+from occbench.common.grouping import grouped
 
 MAX_PANELS = 12
 MAX_LOSS_LINES = 8
@@ -64,17 +65,14 @@ def mean_with_interval(part: Ranking, scenarios: list[str]) -> pd.DataFrame:
 
 def loss_picture(ranking: Ranking, where: str) -> Picture | None:
     """A panel for each detector that keeps a ``loss_curve_``, since losses have their own units."""
-    curves: dict[str, dict[str, list[float]]] = {}
-    for config in ranking.results.record.configs:
-        if config.loss_curve:
-            curves.setdefault(config.label, {})[config.scenario] = config.loss_curve
-    if not curves:
+    configs = (each for each in ranking.results.record.configs if each.loss_curve)
+    if not (curves := grouped((each.label, (each.scenario, each.loss_curve)) for each in configs)):
         return None
-    scenarios = list(dict.fromkeys(name for each in curves.values() for name in each))
+    scenarios = list(dict.fromkeys(name for each in curves.values() for name, _ in each))
     colour = colours(scenarios[:MAX_LOSS_LINES])
     figure, grid = panels(len(curves), 2.4, extra_height=0.7)
     for axes, (label, own) in zip(grid, curves.items(), strict=True):
-        drawn = {name: own[name] for name in colour if name in own}
+        drawn = {name: losses for name, losses in own if name in colour}
         for name, losses in drawn.items():
             epochs, dots = np.arange(len(losses)) + 1, "." if len(losses) < 3 else ""
             axes.plot(epochs, losses, color=colour[name], marker=dots, lw=1.2, label=short(name))

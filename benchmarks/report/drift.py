@@ -1,7 +1,6 @@
 """The figure of false alarms over time."""
 
 import numpy as np
-from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from occbench.benchmarks.analysis.drift import alarms_over_time, drifting_columns
@@ -31,23 +30,16 @@ def drift_picture(results: Results) -> Picture | None:
         "The normal test rows of the first repeat, in equal stretches. "
         "A dashed line is the rate that the threshold was set for."
     )
-    figure = _drawn(results, shown, with_scenarios=len(scenarios) > 1)
-    return Picture("drift", "False alarms over time", figure, " ".join([*named, caption]))
-
-
-def _drawn(
-    results: Results, curves: dict[tuple[str, str], list[float]], *, with_scenarios: bool
-) -> Figure:
     rules = {(config.scenario, config.label): config.threshold for config in results.record.configs}
-    figure, grid = panels(len(curves), 1.4, share_y=True, extra_height=0.35)
-    for axes, ((scenario, label), rates) in zip(grid, curves.items(), strict=True):
+    figure, grid = panels(len(shown), 1.4, share_y=True, extra_height=0.35)
+    for axes, ((scenario, label), rates) in zip(grid, shown.items(), strict=True):
         axes.stairs(rates, np.linspace(0, 1, len(rates) + 1), fill=True, fc=NORMAL, alpha=0.7)
         if is_rate(rule := rules[scenario, label]):
             axes.axhline(float(rule), color="black", lw=1, ls="--")
-        title = f"{short(label)}\n{short(scenario)}" if with_scenarios else short(label)
+        title = f"{short(label)}\n{short(scenario)}" if scenarios[1:] else short(label)
         axes.set(title=title, xlim=(0, 1))
         axes.set_xticks([0.1, 0.9], ["earlier", "later"])
         axes.tick_params(axis="x", length=0)
         axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     figure.supylabel("false alarms", fontsize="medium")
-    return figure
+    return Picture("drift", "False alarms over time", figure, " ".join([*named, caption]))

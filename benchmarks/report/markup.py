@@ -3,7 +3,7 @@
 import re
 import textwrap
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -13,6 +13,8 @@ from tabulate import tabulate
 
 if TYPE_CHECKING:
     import jinja2
+
+MISSING = "–"
 
 
 class Bold(str):
@@ -46,6 +48,10 @@ class TextTable:
             return self
         note = f"These are the first {most} of {len(self.rows):,}; {whole} has them all."
         return replace(self, rows=self.rows[:most], notes=[note, *self.notes])
+
+
+def bolded(texts: list[str], is_best: Iterable[bool]) -> list[str]:
+    return [Bold(text) if best else text for text, best in zip(texts, is_best, strict=True)]
 
 
 _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
@@ -83,10 +89,7 @@ def markdown_text(text: str, *, math: bool = False) -> str:
 
 def markdown(table: TextTable, *, math: bool = False) -> str:
     escaped = partial(markdown_text, math=math)
-
-    def cell(text: str) -> str:
-        return f"**{escaped(text)}**" if isinstance(text, Bold) else escaped(text)
-
+    cell = partial(_cell, escaped, "**{}**")
     header, *rows = ([*map(cell, row)] for row in (table.header, *table.rows, *table.totals))
     body = [tabulate(rows, header, tablefmt="github", disable_numparse=True)] if rows else []
     return "\n\n".join([f"## {escaped(table.title)}", *body, *map(escaped, table.notes)])
@@ -100,9 +103,7 @@ def latex(table: TextTable, label: str, *, math: bool = False) -> str:
     escaped = partial(latex_text, math=math)
 
     def lines(rows: list[list[str]]) -> list[str]:
-        def cell(text: str) -> str:
-            return rf"\textbf{{{escaped(text)}}}" if isinstance(text, Bold) else escaped(text)
-
+        cell = partial(_cell, escaped, r"\textbf{{{}}}")
         return [" & ".join(map(cell, row)) + r" \\" for row in rows]
 
     size = r"\small" if len(table.rows) <= _MOST_ROWS_AT_FULL_SIZE else r"\scriptsize"
@@ -142,6 +143,10 @@ def templates() -> "jinja2.Environment":
     environment.tests["long"] = lambda cell: len(cell) > _LONG_TEXT
     environment.tests["table"] = lambda part: isinstance(part, TextTable)
     return environment
+
+
+def _cell(escaped: Callable[[str], str], bold: str, text: str) -> str:
+    return bold.format(escaped(text)) if isinstance(text, Bold) else escaped(text)
 
 
 def _escaped(text: str, escape: Callable[[str], str], math: bool) -> str:

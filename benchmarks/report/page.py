@@ -112,10 +112,8 @@ def _critical_differences(ranking: Ranking) -> Iterator[Picture]:
         if len(part.counted) > 1 and len(part.contenders) > 1:
             found = standing(part)
             marks = "A bar joins detectors that do not differ significantly."
-            if found.reference:
-                marks = (
-                    f"Dots mark {found.reference} (ringed) and those that do not differ from it."
-                )
+            if name := found.reference:
+                marks = f"Dots mark {name} (ringed) and those that do not differ from it."
             yield Picture(
                 f"critical-difference-{number}" if ranking.parts[1:] else "critical-difference",
                 f"Mean ranks{with_point(part.results)}",

@@ -7,10 +7,10 @@ from occbench.benchmarks.analysis.significance import why_no_interval
 from occbench.benchmarks.analysis.wording import assignments, capitalised, some_of
 from occbench.benchmarks.records import provenance
 from occbench.benchmarks.records.results import Results
-from occbench.benchmarks.report.markup import TextTable
+from occbench.benchmarks.report.markup import MISSING, TextTable
 from occbench.benchmarks.report.protocol_note import fixed_split_note
 from occbench.benchmarks.report.rankings import MAX_ROWS
-from occbench.benchmarks.report.table_style import MISSING, Formatter
+from occbench.benchmarks.report.table_style import Formatter
 from occbench.benchmarks.report.tables import warning_table
 from occbench.common.grouping import grouped
 
@@ -71,9 +71,7 @@ def _duplicate_table(results: Results) -> TextTable:
     if is_long := len(shares) > MAX_ROWS:
         shares = shares.sort_values("All test rows", ascending=False, kind="stable")
     rows = [[name, *map("{:.1%}".format, each)] for name, *each in shares.itertuples()]
-    note = (
-        "The share of test rows that equal a training row. A detector that memorises gains by it."
-    )
+    note = "The share of test rows that equal a training row. Such leakage rewards memorising."
     title = "Rows shared by training and test" + ", most first" * is_long
     table = TextTable(title, ["Scenario", *shares], rows, notes=[note])
     return table.truncated(_FEW_ROWS, "runs.csv") if is_long else table

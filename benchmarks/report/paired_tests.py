@@ -8,8 +8,8 @@ from occbench.benchmarks.analysis.ranking import Ranking
 from occbench.benchmarks.analysis.significance import paired_gains
 from occbench.benchmarks.analysis.sweep_points import point_title
 from occbench.benchmarks.analysis.wording import p_text
-from occbench.benchmarks.report.markup import TextTable
-from occbench.benchmarks.report.table_style import MISSING, PLAIN, Formatter, TableStyle
+from occbench.benchmarks.report.markup import MISSING, TextTable
+from occbench.benchmarks.report.table_style import PLAIN, Formatter, TableStyle
 
 
 def wins_table(ranking: Ranking) -> TextTable | None:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from itertools import cycle
 from pathlib import Path
 
-import matplotlib
+import matplotlib.style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -26,6 +26,18 @@ WIDTH, NARROW = 9.0, 5.0
 PANELS_ACROSS = 4
 _MAX_LABEL = 28
 _FORMS = "png", "pdf"
+_STYLE = {
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "axes.titlesize": "medium",
+    "figure.constrained_layout.use": True,
+    "font.size": 9,
+    "legend.frameon": False,
+    "pdf.fonttype": 42,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "occbench",
+    "text.parse_math": False,  # Names are the user's text.
+}
 
 
 @dataclass(frozen=True)
@@ -48,23 +60,8 @@ class Picture:
 
 @contextmanager
 def house_style() -> Iterator[None]:
-    with warnings.catch_warnings(), matplotlib.rc_context():
+    with warnings.catch_warnings(), matplotlib.style.context(["default", _STYLE]):
         warnings.filterwarnings("ignore", "Glyph .* missing")  # A browser has other fonts.
-        matplotlib.rcdefaults()
-        matplotlib.rcParams.update(
-            {
-                "axes.spines.right": False,
-                "axes.spines.top": False,
-                "axes.titlesize": "medium",
-                "figure.constrained_layout.use": True,
-                "font.size": 9,
-                "legend.frameon": False,
-                "pdf.fonttype": 42,
-                "svg.fonttype": "none",
-                "svg.hashsalt": "occbench",
-                "text.parse_math": False,  # Names are the user's text.
-            }
-        )
         yield
 
 

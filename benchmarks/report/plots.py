@@ -111,8 +111,7 @@ def histograms(ranking: Ranking, scenarios: list[str]) -> Figure:
         else:
             axes.set(xticks=[])
             axes.text(0.5, 0.5, _why_blank(ranking, config.scenario, config.label), ha="center")
-    drawn = [axes for axes in grid if axes.patches]
-    if drawn:
+    if drawn := [axes for axes in grid if axes.patches]:
         figure.legend(*drawn[0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
     return figure
 
@@ -126,9 +125,7 @@ def time_against_quality(ranking: Ranking) -> Figure:
         axes.plot(x, y, marker[name], ms=5, alpha=0.4, **look)  # type: ignore[arg-type]
         middle = np.exp(np.log(x).mean(skipna=False)), y.mean(skipna=False)
         axes.plot(*middle, marker[name], ms=11, label=short(name), **look)  # type: ignore[arg-type]
-    axes.set(xlabel="processor seconds to fit", ylabel=ranking.title)
-    _time_axis(axes, seconds)
-    figure.legend(loc="outside right upper", labelspacing=1)
+    _against_time(axes, seconds, "fit", ranking.title)
     return figure
 
 
@@ -142,10 +139,8 @@ def rank_against_time(ranking: Ranking) -> Figure:
         low, middle, high = quartiles[name]
         axes.hlines(rank, low, high, color=colour[name], lw=1)
         axes.plot(middle, rank, marker[name], color=colour[name], ms=9, label=short(name))
-    axes.set(xlabel="processor seconds to fit and score", ylabel=f"mean rank by {ranking.title}")
     axes.set_ylim(len(ranking.contenders) + 0.1, 0.9)
-    _time_axis(axes, quartiles)
-    figure.legend(loc="outside right upper", labelspacing=1)
+    _against_time(axes, quartiles, "fit and score", f"mean rank by {ranking.title}")
     return figure
 
 
@@ -168,12 +163,13 @@ def _why_blank(ranking: Ranking, scenario: str, detector: str) -> str:
     return "not run" if ranking.not_run.at[scenario, detector] else "failed"
 
 
-def _time_axis(axes: Axes, seconds: pd.DataFrame) -> None:
-    axes.set_xscale("log")
-    axes.set_xlim(10 ** np.floor(np.log10(seconds.min(axis=None))) * 0.9, None)
-    axes.set_xlim(None, 10 ** np.ceil(np.log10(seconds.max(axis=None))) * 1.1)
+def _against_time(axes: Axes, seconds: pd.DataFrame, work: str, y_title: str) -> None:
+    low, high = np.log10([seconds.min(axis=None), seconds.max(axis=None)])
+    axes.set(xscale="log", xlabel=f"processor seconds to {work}", ylabel=y_title)
+    axes.set_xlim(10 ** np.floor(low) * 0.9, 10 ** np.ceil(high) * 1.1)
     axes.xaxis.set_major_formatter("{x:g}")
     axes.xaxis.set_minor_formatter(NullFormatter())
+    axes.figure.legend(loc="outside right upper", labelspacing=1)
 
 
 def _draw_histogram(axes: Axes, histogram: Histogram) -> None:

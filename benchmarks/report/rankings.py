@@ -6,17 +6,10 @@ from occbench.benchmarks.analysis.advice import advice
 from occbench.benchmarks.analysis.ranking import Ranking
 from occbench.benchmarks.analysis.sweep_points import point_title, with_point
 from occbench.benchmarks.analysis.wording import capitalised, first_of, some_of
-from occbench.benchmarks.report.markup import TextTable
+from occbench.benchmarks.report.markup import MISSING, TextTable, bolded
 from occbench.benchmarks.report.paired_tests import wins_table
 from occbench.benchmarks.report.protocol_note import protocol, repeats_text
-from occbench.benchmarks.report.table_style import (
-    MISSING,
-    PLAIN,
-    Formatter,
-    TableStyle,
-    bolded,
-    number_text,
-)
+from occbench.benchmarks.report.table_style import PLAIN, Formatter, TableStyle, number_text
 
 MAX_ROWS = 50
 """A table of more scenarios than this gives way to a summary."""

@@ -11,9 +11,9 @@ from occbench.benchmarks.analysis.wording import assignments, first_of
 from occbench.benchmarks.records.outputs import CANDIDATES
 from occbench.benchmarks.records.results import Results
 from occbench.benchmarks.records.run_json import ConfigRecord
-from occbench.benchmarks.report.markup import TextTable
+from occbench.benchmarks.report.markup import MISSING, TextTable
 from occbench.benchmarks.report.rankings import MAX_ROWS
-from occbench.benchmarks.report.table_style import MISSING, PLAIN, Formatter, TableStyle
+from occbench.benchmarks.report.table_style import PLAIN, Formatter, TableStyle
 from occbench.common.grouping import grouped
 from occbench.detectors.thresholds import LABELLED_RULES
 

@@ -13,15 +13,9 @@ from occbench.benchmarks.analysis.verdicts import BEYOND, EXPLAINED, OPEN, VERDI
 from occbench.benchmarks.analysis.wording import capitalised, listed, some_of
 from occbench.benchmarks.metrics import CEILINGS
 from occbench.benchmarks.planning.published import Published
-from occbench.benchmarks.report.markup import Bold, TextTable
+from occbench.benchmarks.report.markup import MISSING, Bold, TextTable
 from occbench.benchmarks.report.rankings import IN_THE_CSV, MAX_ROWS
-from occbench.benchmarks.report.table_style import (
-    MISSING,
-    PLAIN,
-    Formatter,
-    TableStyle,
-    number_text,
-)
+from occbench.benchmarks.report.table_style import PLAIN, Formatter, TableStyle, number_text
 
 
 def published_values(ranking: Ranking, block: Published) -> pd.DataFrame:

@@ -8,9 +8,8 @@ import pandas as pd
 
 from occbench.benchmarks.analysis.ranking import Ranking
 from occbench.benchmarks.analysis.wording import capitalised
-from occbench.benchmarks.report.markup import Bold
+from occbench.benchmarks.report.markup import MISSING, bolded
 
-MISSING = "–"
 MAX_DECIMALS = 12
 
 
@@ -71,7 +70,3 @@ class Formatter:
 
 def number_text(value: float, decimals: int = 3, sign: str = "") -> str:
     return MISSING if math.isnan(value) else f"{value:{sign}z.{decimals}f}".replace("-", "−")
-
-
-def bolded(texts: list[str], is_best: pd.Series) -> list[str]:
-    return [Bold(text) if best else text for text, best in zip(texts, is_best, strict=True)]

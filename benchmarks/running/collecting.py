@@ -3,6 +3,7 @@
 import inspect
 import json
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +14,7 @@ from occbench.benchmarks.planning.sections import Params
 from occbench.benchmarks.planning.suite import Suite
 from occbench.benchmarks.records.results import Results
 from occbench.benchmarks.records.run_json import ConfigRecord, RunRecord, ScenarioRecord
-from occbench.benchmarks.records.runs_csv import (
-    candidates_frame,
-    key_of,
-    run_row,
-    runs_frame,
-)
+from occbench.benchmarks.records.runs_csv import key_of, run_row
 from occbench.benchmarks.records.score_summaries import summarise
 from occbench.benchmarks.running.hyperparameter_search import SearchState
 from occbench.benchmarks.running.runner import Runner
@@ -63,7 +59,7 @@ def collected(
         for repeat, (trial, outcome) in enumerate(zip(trials, outcomes, strict=True)):
             measured = run_row(outcome, winner.rule, suite.metric, config.mix)
             rows.append(key_of(config) | {"repeat": repeat, "trial": runner.key(trial)} | measured)
-    return Results(out, record, runs_frame(rows, record), candidates_frame(candidates), unavailable)
+    return replace(Results.from_rows(out, record, rows, candidates), advice=unavailable)
 
 
 def _spelled_out(suite: Suite, out: Path) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import distributed
-from distributed import KilledWorker, SchedulerPlugin, WorkerPlugin, as_completed, get_worker
+from distributed import Client, KilledWorker, SchedulerPlugin, WorkerPlugin, get_worker
 
 from occbench.benchmarks.outcome import Failure
 from occbench.benchmarks.planning.dependencies import ABSENT, Inputs, path_of
@@ -34,9 +34,7 @@ CONNECT_SECONDS = 10
 class ClusterPool:
     def __init__(self, snapshot: Snapshot, address: str) -> None:
         try:
-            self._client = distributed.Client(
-                address, timeout=CONNECT_SECONDS, set_as_default=False
-            )
+            self._client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
         except OSError as error:
             raise OSError(f"no Dask scheduler answers at {address}") from error
         self._snapshot, self._setup, self._address = snapshot, snapshot.setup, address
@@ -61,7 +59,7 @@ class ClusterPool:
             for batch in batches
             for start in range(0, len(batch), FITS_PER_TASK)
         )
-        pending, tasks = as_completed(loop=self._client.loop), {}
+        pending, tasks = distributed.as_completed(loop=self._client.loop), {}
 
         def submit(fits: list[Fit], **options: Any) -> None:
             task = self._client.submit(_run_fits, self._run, _Chunk(fits), pure=False, **options)

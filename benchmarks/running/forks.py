@@ -21,9 +21,8 @@ class Fork:
     def __init__(self) -> None:
         self._connection, other_end = multiprocessing.Pipe()
         gc.freeze()  # A collection in the fork would otherwise copy every page, in the fit's time.
-        self.process = multiprocessing.get_context("fork").Process(
-            target=_serve, args=(other_end, os.getpid())
-        )
+        context = multiprocessing.get_context("fork")
+        self.process = context.Process(target=_serve, args=(other_end, os.getpid()))
         self.process.start()
         other_end.close()
 

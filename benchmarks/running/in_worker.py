@@ -104,9 +104,7 @@ def failure(error: BaseException) -> Failure:
 def _attempt(fit: Fit) -> Answer:
     try:
         if " ".join(map(_code, _setup.detectors(fit[0]))) != fit[0].code:
-            return Failure(
-                "the worker has other source code or library versions than the run began with"
-            )
+            return Failure("the worker has other source code or library versions than the driver")
         outcomes = fit_and_score(fit, _setup.arrays)
     except BaseException as error:  # A detector may even call sys.exit.
         if _watcher and _setup.mirror:

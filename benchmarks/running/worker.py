@@ -80,7 +80,6 @@ class Worker:
             process = self._processes.pop(key, None)
             if len(self._processes) == MOST_PROCESSES:  # Close the one that has been idle longest.
                 self._processes.pop(next(iter(self._processes))).close()
-            self._processes[key] = process or Process(
-                partial(in_worker.prepare, self._setup, third_party)
-            )
+            prepare = partial(in_worker.prepare, self._setup, third_party)
+            self._processes[key] = process or Process(prepare)
             return self._processes[key]

@@ -1,8 +1,6 @@
 """What a plan knows of a scenario without its rows."""
 
-import json
-from dataclasses import asdict, dataclass
-from typing import Any, Self
+from dataclasses import dataclass
 
 from occbench.datasets.dataset import Dependence, Roles, SplitKind, Step
 from occbench.datasets.preprocessing import Recipe
@@ -52,15 +50,3 @@ class ScenarioFacts:
     def array_names(self) -> list[str]:
         classes = self.normal, self.anomalous
         return [name for each in classes for name in (each.rows_id, *each.metadata_ids) if name]
-
-    def to_json(self) -> str:
-        return json.dumps(asdict(self))
-
-    @classmethod
-    def from_json(cls, text: str) -> Self:
-        def with_tuples(fields: dict[str, Any]) -> dict[str, Any]:
-            return {name: tuple(v) if isinstance(v, list) else v for name, v in fields.items()}
-
-        saved = json.loads(text, object_hook=with_tuples)
-        parts = {"normal": ClassFacts, "anomalous": ClassFacts, "recipe": Recipe, "roles": Roles}
-        return cls(**saved | {name: kind(**saved[name]) for name, kind in parts.items()})

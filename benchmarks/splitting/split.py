@@ -126,9 +126,8 @@ class Split:
             return self._official_rows(facts, metadata)
         rows = np.arange(facts.count)
         pool, validation = self._set_aside(facts, metadata, rows, self.kind)
-        splitter = self._splitter(
-            facts, metadata, rows if self.kind == "ordered" else pool, self.kind
-        )
+        lined_up = rows if self.kind == "ordered" else pool
+        splitter = self._splitter(facts, metadata, lined_up, self.kind)
         train, test = splitter.split_at(self._n_training(len(pool)))
         if self.kind == "ordered":  # Training, then validation, then the test.
             aside, test = test.split_at(len(validation))

@@ -82,9 +82,7 @@ class Jackknife(BaseModel):
         trials = [o for o in outcomes if isinstance(o, Outcome) and o.blocks and o.serves(rule)]
         if len(trials) < max(2, len(outcomes)):
             return None
-        tests = [
-            _Repeat(each, threshold_for(each, each.test, rule, metric, mix), mix) for each in trials
-        ]
+        tests = [_Repeat(each, rule, metric, mix) for each in trials]
         normal, anomalous = zip(*(test.blocks for test in tests), strict=True)
         on_fixed_rows = tests if is_fixed(split) else []
         on_fixed_threshold = [] if rule in LABELLED_RULES else on_fixed_rows
@@ -131,15 +129,15 @@ class Jackknife(BaseModel):
 class _Repeat:
     """One repeat. Each array of results has a row for each block left out, then one for none."""
 
-    def __init__(self, outcome: Outcome, cut: float, mix: Mix | None) -> None:
+    def __init__(self, outcome: Outcome, rule: Threshold, metric: str, mix: Mix | None) -> None:
         assert outcome.blocks
-        self.outcome, self.cut = outcome, cut
+        self.outcome, self.cut = outcome, threshold_for(outcome, outcome.test, rule, metric, mix)
         self.scores, self.blocks = outcome.test, outcome.blocks
         self.failed_metrics: set[str] = set()
         self.mix = mix or self.scores.sizes
         # The metrics ask only what share of a class is below, or up to, these scores.
         levels = np.unique(self.scores.anomalous)
-        self.edges = np.concatenate([[cut], levels, np.nextafter(levels, np.inf)])
+        self.edges = np.concatenate([[self.cut], levels, np.nextafter(levels, np.inf)])
 
     def by_anomalies(self) -> Deviations:
         scores, blocks = self.scores, self.blocks[1]

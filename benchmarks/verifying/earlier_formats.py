@@ -102,7 +102,8 @@ def difference(text: str, rebuilt: str, form: Format, ranking: Ranking) -> str |
             continue
         is_main = place == 0 or table.is_of_means
         alike = [each for each in (main if place == 0 else due) if _fits(table, each, is_main)]
-        alike = [each for each in alike if each.title == table.title] or alike
+        title = table.title.replace("published figures", "published results")
+        alike = [each for each in alike if each.title == title] or alike
         if faults := min((list(_cell_faults(table, each)) for each in alike), key=len, default=[]):
             return faults[0]
         if not alike and (is_main or _has_figures(table)):
