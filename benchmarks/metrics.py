@@ -110,37 +110,39 @@ def threshold_for(
     """Where a rule cuts. ``best`` suits ``metric`` if a cut can, and otherwise macro-F1."""
     if rule not in ("test-share", "best"):
         return outcome.calibration.threshold(rule)
-    cuts = _every_threshold(scores)
+    thresholds = _every_threshold(scores)
     if rule == "best":
-        figures = at_thresholds(scores, cuts, mix)[metric if metric in OPTIMISABLE else "macro_f1"]
-        return float(cuts[figures.argmax()])
+        values = at_thresholds(scores, thresholds, mix)[
+            metric if metric in OPTIMISABLE else "macro_f1"
+        ]
+        return float(thresholds[values.argmax()])
     # Rows that tie are flagged together, so the count is the nearest that ties allow.
-    flagged = _below(scores.normal, cuts) + _below(scores.anomalous, cuts)
-    return float(cuts[np.abs(flagged - len(scores.anomalous)).argmin()])
+    flagged = _below(scores.normal, thresholds) + _below(scores.anomalous, thresholds)
+    return float(thresholds[np.abs(flagged - len(scores.anomalous)).argmin()])
 
 
 def measure(
-    outcome: Outcome, scores: Scores, cut: float, mix: Mix | None = None
+    outcome: Outcome, scores: Scores, threshold: float, mix: Mix | None = None
 ) -> dict[str, float]:
     """Return every metric, for the outcome's test scores or its validation scores."""
     times = {"fit_seconds": outcome.fit_seconds, "score_seconds": outcome.score_seconds}
-    own = {name: own_metric(name, scores, cut) for name in _registered}
-    return at_threshold(scores, cut, mix) | threshold_free(scores, mix) | times | own
+    own = {name: own_metric(name, scores, threshold) for name in _registered}
+    return at_threshold(scores, threshold, mix) | threshold_free(scores, mix) | times | own
 
 
 def ceilings(scores: Scores, mix: Mix | None = None) -> dict[str, float]:
     # Raising the cut pays only where it catches another anomaly.
-    cuts = np.append(-np.inf, np.nextafter(np.unique(scores.anomalous), np.inf))
-    figures = at_thresholds(scores, cuts, mix)
-    return {column: float(figures[name].max()) for name, column in CEILINGS.items()}
+    thresholds = np.append(-np.inf, np.nextafter(np.unique(scores.anomalous), np.inf))
+    values = at_thresholds(scores, thresholds, mix)
+    return {column: float(values[name].max()) for name, column in CEILINGS.items()}
 
 
-def at_threshold(scores: Scores, cut: float, mix: Mix | None = None) -> dict[str, float]:
-    return {name: float(value) for name, value in at_thresholds(scores, cut, mix).items()}
+def at_threshold(scores: Scores, threshold: float, mix: Mix | None = None) -> dict[str, float]:
+    return {name: float(value) for name, value in at_thresholds(scores, threshold, mix).items()}
 
 
-def at_thresholds(scores: Scores, cuts: Array | float, mix: Mix | None) -> dict[str, Array]:
-    rates = (_below(each, cuts) / len(each) for each in (scores.normal, scores.anomalous))
+def at_thresholds(scores: Scores, thresholds: Array | float, mix: Mix | None) -> dict[str, Array]:
+    rates = (_below(each, thresholds) / len(each) for each in (scores.normal, scores.anomalous))
     return from_rates(*rates, *(mix or scores.sizes))
 
 
@@ -166,8 +168,8 @@ def threshold_free(scores: Scores, mix: Mix | None = None) -> dict[str, float]:
     normal = np.sort(scores.normal)
     levels, counts = np.unique(scores.anomalous, return_counts=True)
     below, up_to = (np.searchsorted(normal, levels, s) / len(normal) for s in ("left", "right"))
-    figures = from_shares(counts / counts.sum(), below, up_to, *(mix or scores.sizes))
-    return {name: float(figure) for name, figure in figures.items()}
+    values = from_shares(counts / counts.sum(), below, up_to, *(mix or scores.sizes))
+    return {name: float(value) for name, value in values.items()}
 
 
 def from_shares(
@@ -196,19 +198,19 @@ def _every_threshold(scores: Scores) -> Array:
     return np.append(levels, np.nextafter(levels[-1], np.inf))
 
 
-def _below(scores: Array, cuts: Array | float) -> Any:
-    if np.isscalar(cuts):  # Counting is quicker than sorting.
-        return np.count_nonzero(scores < cuts)
-    return np.searchsorted(np.sort(scores), cuts)
+def _below(scores: Array, thresholds: Array | float) -> Any:
+    if np.isscalar(thresholds):  # Counting is quicker than sorting.
+        return np.count_nonzero(scores < thresholds)
+    return np.searchsorted(np.sort(scores), thresholds)
 
 
-def own_metric(name: str, scores: Scores, cut: float) -> float:
+def own_metric(name: str, scores: Scores, threshold: float) -> float:
     """Measure by a plug-in's metric."""
     metric, function = _registered[name]
     # Shuffled, or a metric that breaks ties by position would break them by class.
     order = np.random.default_rng(0).permutation(sum(scores.sizes))
     joined = scores.joined[order]
-    given = joined < cut if metric.needs_threshold else -joined
+    given = joined < threshold if metric.needs_threshold else -joined
     try:
         value = float(function(order >= len(scores.normal), given))
     except Exception as error:

@@ -103,8 +103,8 @@ def recommended(results: Results) -> str | None:
         return labels[0]
     if _is_ordered(results):
         # One stretch of time sets a threshold by luck as much as merit, and `fit` sets a new one.
-        figures = ranking.overall
-        tied = [e for e in working if abs(figures[e.label] - figures[working[0].label]) <= TIE]
+        values = ranking.overall
+        tied = [e for e in working if abs(values[e.label] - values[working[0].label]) <= TIE]
         return max(tied, key=lambda each: each.roc_auc).label
     return working[0].label
 

@@ -90,30 +90,30 @@ class Ranking:
 
     @cached_property
     def std(self) -> pd.DataFrame:
-        return self.per_cell(self.results.runs[self.metric_name], "std").mask(self.failed > 0)
+        return self.per_config(self.results.runs[self.metric_name], "std").mask(self.failed > 0)
 
     @cached_property
     def failed(self) -> pd.DataFrame:
         """The number of repeats that failed."""
-        return self.per_cell(~self.results.runs["status"].isin([OK, NOT_RUN]), "sum")
+        return self.per_config(~self.results.runs["status"].isin([OK, NOT_RUN]), "sum")
 
     @cached_property
     def not_run(self) -> pd.DataFrame:
         """Whether a cell is a gap between merged runs, which says nothing of its detector."""
-        return self.per_cell(self.results.runs["status"] == NOT_RUN, "any")
+        return self.per_config(self.results.runs["status"] == NOT_RUN, "any")
 
     @cached_property
     def degenerate(self) -> pd.DataFrame:
         """The number of repeats in which the threshold flagged nothing or everything."""
         runs = self.results.runs
         is_degenerate = (runs["n_flagged"] == 0) | (runs["n_flagged"] == runs["n_test"])
-        return self.per_cell(is_degenerate.fillna(False).astype(int), "sum")
+        return self.per_config(is_degenerate.fillna(False).astype(int), "sum")
 
     @cached_property
     def uses_test_labels(self) -> pd.DataFrame:
         """Whether the figure rests on a threshold that looked at the test labels."""
         is_labelled = self.results.runs["threshold"].isin(LABELLED_RULES)
-        return self.per_cell(is_labelled & self.metric.needs_threshold, "any")
+        return self.per_config(is_labelled & self.metric.needs_threshold, "any")
 
     @cached_property
     def counted(self) -> list[str]:
@@ -191,9 +191,9 @@ class Ranking:
     def mean_of(self, column: str) -> pd.DataFrame:
         """Any figure in runs.csv, averaged over each cell's repeats."""
         values = self.results.runs[column].astype(float)
-        return self.per_cell(values, "mean").mask(self.per_cell(values.isna(), "any"))
+        return self.per_config(values, "mean").mask(self.per_config(values.isna(), "any"))
 
-    def per_cell(self, values: pd.Series, how: str) -> pd.DataFrame:
+    def per_config(self, values: pd.Series, how: str) -> pd.DataFrame:
         detectors = self.results.runs["detector"]
         configs = values.groupby([self._rows, detectors]).agg(how).unstack()
         return configs.loc[self._rows.unique(), detectors.unique()]

@@ -84,13 +84,13 @@ class Standing:
 
 
 def paired_gains(ranking: Ranking, first: str, second: str) -> pd.Series:
-    figures = ranking.mean.loc[ranking.counted]
+    values = ranking.mean.loc[ranking.counted]
     if len(ranking.counted) == 1:
         runs, (scenario,) = ranking.results.runs, ranking.counted
         own = runs[runs["scenario"] == scenario]
-        figures = own.pivot(index="repeat", columns="detector", values=ranking.metric_name)
-        figures[ranking.mean.columns[ranking.mean.loc[scenario].isna()]] = np.nan
-    return (ranking.metric.sign * (figures[first] - figures[second])).dropna().round(12)
+        values = own.pivot(index="repeat", columns="detector", values=ranking.metric_name)
+        values[ranking.mean.columns[ranking.mean.loc[scenario].isna()]] = np.nan
+    return (ranking.metric.sign * (values[first] - values[second])).dropna().round(12)
 
 
 def untestable(ranking: Ranking) -> str | None:

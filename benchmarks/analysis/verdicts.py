@@ -30,11 +30,11 @@ class Claim:
     block: int
     scenario: str
     detector: str
-    figure: float
+    value: float
     tolerance: float
 
     def is_met_by(self, ours: float) -> bool:
-        return abs(ours - self.figure) <= self.tolerance + 1e-12
+        return abs(ours - self.value) <= self.tolerance + 1e-12
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +45,7 @@ class Reproduction:
     results: Results
     rankings: dict[int, Ranking] = field(default_factory=dict)
     """For each block of published figures that it can speak to."""
-    figures: dict[Claim, float] = field(default_factory=dict)
+    values: dict[Claim, float] = field(default_factory=dict)
 
     @classmethod
     def of(cls, name: str, results: Results, home: Results) -> Self:
@@ -58,20 +58,20 @@ class Reproduction:
                 continue
             reproduction.rankings[number] = ranking
             for detector, by_scenario in block.figures.items():
-                for scenario, figure in by_scenario.items():
+                for scenario, value in by_scenario.items():
                     if detector in ranking.mean and scenario in ranking.mean.index:
                         reach = block.reach(detector, scenario)
-                        claim = Claim(number, scenario, detector, figure, reach)
-                        reproduction.figures[claim] = ranking.mean.at[scenario, detector]
+                        claim = Claim(number, scenario, detector, value, reach)
+                        reproduction.values[claim] = ranking.mean.at[scenario, detector]
         return reproduction
 
     @cached_property
     def met(self) -> set[Claim]:
-        return {claim for claim, figure in self.figures.items() if claim.is_met_by(figure)}
+        return {claim for claim, value in self.values.items() if claim.is_met_by(value)}
 
     def uses_test_labels(self, claim: Claim) -> bool:
-        is_cut = self.rankings[claim.block].uses_test_labels.at[claim.scenario, claim.detector]
-        return bool(is_cut) or is_selected_on_test(self.results)
+        uses_labels = self.rankings[claim.block].uses_test_labels.at[claim.scenario, claim.detector]
+        return bool(uses_labels) or is_selected_on_test(self.results)
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +94,7 @@ class Audit:
         scenarios, blocks = set(ranking.results.runs["scenario"]), shown_blocks(ranking)
         claims = [
             claim
-            for claim in ours.figures
+            for claim in ours.values
             if claim.block in blocks
             and claim.detector in ranking.mean
             and claim.scenario in scenarios
@@ -107,7 +107,7 @@ class Audit:
         if self.causes(claim):
             return EXPLAINED
         # Papers round, so a figure that the best cut would round to is within reach.
-        return BEYOND if claim.figure > round(self.at_best_threshold(claim), 3) else OPEN
+        return BEYOND if claim.value > round(self.at_best_threshold(claim), 3) else OPEN
 
     def causes(self, claim: Claim) -> list[Reproduction]:
         """The changes that explain a figure that was not reproduced."""
@@ -120,7 +120,7 @@ class Audit:
         ]
 
     def lost(self, change: Reproduction) -> set[Claim]:
-        return (self.ours.met & change.figures.keys()) - change.met
+        return (self.ours.met & change.values.keys()) - change.met
 
     def at_best_threshold(self, claim: Claim) -> float:
         """Our mean with each repeat cut where the test labels would have it. NaN if unknown."""
@@ -136,7 +136,7 @@ class Audit:
         rows = [
             [
                 *(claim.scenario, *in_columns(ranking.results.points[0]).values(), claim.detector),
-                *(ranking.metric_name, self.ours.figures[claim], claim.figure, claim.tolerance),
+                *(ranking.metric_name, self.ours.values[claim], claim.value, claim.tolerance),
                 *(self.at_best_threshold(claim), self.verdict(claim)),
                 ", ".join(change.name for change in self.causes(claim)),
             ]
@@ -151,11 +151,11 @@ class Audit:
 
         Some change will bring any single cell into line.
         """
-        block = [other for other in self.ours.figures if other.block == claim.block]
+        block = [other for other in self.ours.values if other.block == claim.block]
         row = {other for other in block if other.detector == claim.detector}
         data_set = {other for other in block if other.scenario == claim.scenario}
         return any(
-            not (untried := line - change.figures.keys()) & self.ours.met
+            not (untried := line - change.values.keys()) & self.ours.met
             and len(untried) < len(line) / 2
             for line in (row, data_set)
         )

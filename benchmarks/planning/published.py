@@ -26,7 +26,7 @@ class Published(Section):
     """Suites that each vary this one, and so may explain a figure that it does not reproduce."""
 
     @model_validator(mode="after")
-    def _spreads_have_figures(self) -> Self:
+    def _spreads_have_values(self) -> Self:
         for detector, spreads in self.spreads.items():
             for scenario in spreads.keys() - self.figures.get(detector, {}).keys():
                 raise ValueError(f"{detector} has a spread on {scenario}, but no figure")

@@ -175,10 +175,15 @@ class Results:
         for run, outcome in self._outcomes(runs, "the raw scores need the store"):
             assert isinstance(outcome, Outcome)
             test, mix = outcome.test, self.record.scenarios[run["scenario"]].mix
-            cut = threshold_for(outcome, test, _rule(run["threshold"]), self.record.metric, mix)
+            threshold = threshold_for(
+                outcome, test, _rule(run["threshold"]), self.record.metric, mix
+            )
             rows = np.arange(len(joined := test.joined))
             found = {"row": rows, "is_anomalous": (rows >= len(test.normal)).astype(np.int8)}
-            found |= {"anomaly_score": 0 - joined, "is_flagged": (joined < cut).astype(np.int8)}
+            found |= {
+                "anomaly_score": 0 - joined,
+                "is_flagged": (joined < threshold).astype(np.int8),
+            }
             frames.append(pd.DataFrame(self._names(run) | found))
         return pd.concat(frames, ignore_index=True)
 

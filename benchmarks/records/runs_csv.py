@@ -25,7 +25,7 @@ NOT_RUN = "it was in none of the merged runs"
 
 def columns(record: RunRecord) -> list[str]:
     first = [*record.key_columns, "repeat", "status"]
-    return [*first, *_figures(record), *COUNTS, "threshold", "warnings", "trial"]
+    return [*first, *_float_columns(record), *COUNTS, "threshold", "warnings", "trial"]
 
 
 def key_of(config: Configuration | ConfigRecord) -> dict[str, Any]:
@@ -55,10 +55,10 @@ def run_row(
     if isinstance(outcome, Failure):
         return {"status": outcome.reason, "threshold": str(rule), "warnings": ""}
     test, n_held_out = outcome.test, len(outcome.calibration.held_out)
-    cut = threshold_for(outcome, test, rule, metric, mix)
+    threshold = threshold_for(outcome, test, rule, metric, mix)
     shortfall = rate_shortfall(float(rule), n_held_out) if is_rate(rule) else None
     return {
-        **measure(outcome, test, cut, mix),
+        **measure(outcome, test, threshold, mix),
         **ceilings(test, mix),
         "status": OK,
         "fit_seconds": round(outcome.fit_seconds, 4),
@@ -68,7 +68,7 @@ def run_row(
         "n_calibration": outcome.n_calibration,
         "n_test": sum(test.sizes),
         "n_test_normal": len(test.normal),
-        "n_flagged": np.count_nonzero(test.joined < cut),
+        "n_flagged": np.count_nonzero(test.joined < threshold),
         "normal_duplicates": outcome.normal_duplicates,
         "anomalous_duplicates": outcome.anomalous_duplicates,
         "threshold": str(rule),
@@ -85,7 +85,7 @@ def in_columns(point: Point) -> dict[str, Any]:
 
 
 def runs_frame(rows: list[dict[str, Any]], record: RunRecord) -> pd.DataFrame:
-    types = dict.fromkeys(COUNTS, "Int64") | dict.fromkeys(_figures(record), "float")
+    types = dict.fromkeys(COUNTS, "Int64") | dict.fromkeys(_float_columns(record), "float")
     return pd.DataFrame(rows, columns=columns(record)).astype(types | {"repeat": "int"})
 
 
@@ -109,7 +109,7 @@ def read_cells(path: Path) -> pd.DataFrame:
 def parsed(cells: pd.DataFrame, record: RunRecord, path: Path) -> pd.DataFrame:
     """Give each column its type, and refuse any rows but the ones that the record promises."""
     # A built-in metric may be newer than the file, unless the run was ranked by it.
-    newer = set(_figures(record)) - {*cells, record.metric, *record.own_metrics}
+    newer = set(_float_columns(record)) - {*cells, record.metric, *record.own_metrics}
     cells = cells.assign(**dict.fromkeys(newer, ""))
     runs = _typed(cells.filter(columns(record)), record, path, columns(record))
     with _blamed_on(path):
@@ -124,7 +124,7 @@ def parsed(cells: pd.DataFrame, record: RunRecord, path: Path) -> pd.DataFrame:
     return runs
 
 
-def _figures(record: RunRecord) -> list[str]:
+def _float_columns(record: RunRecord) -> list[str]:
     return [*METRICS, *record.own_metrics, *CEILINGS.values(), "true_contamination"]
 
 

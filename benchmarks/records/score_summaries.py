@@ -12,22 +12,22 @@ PERIODS = 20
 FEWEST_IN_A_PERIOD = 20
 
 
-def summarise(outcome: Outcome, cut: float, *, is_in_time_order: bool) -> dict[str, Any]:
+def summarise(outcome: Outcome, threshold: float, *, is_in_time_order: bool) -> dict[str, Any]:
     """Return the fields of a `ConfigRecord` that describe its first repeat."""
     normal = outcome.test.normal
     periods = min(PERIODS, len(normal) // FEWEST_IN_A_PERIOD) * is_in_time_order
-    runs = np.array_split(normal < cut, periods) if periods > 1 else []
+    runs = np.array_split(normal < threshold, periods) if periods > 1 else []
     return {
-        "histogram": _histogram(outcome.test, cut),
+        "histogram": _histogram(outcome.test, threshold),
         "loss_curve": [float(f"{loss:.5g}") for loss in outcome.loss_curve if np.isfinite(loss)],
         "false_alarms_over_time": [round(float(run.mean()), 4) for run in runs],
     }
 
 
-def _histogram(test: Scores, cut: float) -> Histogram:
+def _histogram(test: Scores, threshold: float) -> Histogram:
     classes = test.normal, test.anomalous
     normal_ends, anomalous_ends = (np.quantile(scores, [0.01, 0.99]) for scores in classes)
-    low, high = min(normal_ends[0], cut), max(normal_ends[1], cut)
+    low, high = min(normal_ends[0], threshold), max(normal_ends[1], threshold)
     # Remote anomalies must not squeeze the normal rows into one bin.
     low = max(min(low, anomalous_ends[0]), low - 4 * (high - low)) if high > low else low - 1
     margin = 0.02 * (high - low)
@@ -37,5 +37,9 @@ def _histogram(test: Scores, cut: float) -> Histogram:
         for scores in classes
     )
     return Histogram(
-        low=edges[0], high=edges[-1], cut=cut, normal=normal.tolist(), anomalous=anomalous.tolist()
+        low=edges[0],
+        high=edges[-1],
+        cut=threshold,
+        normal=normal.tolist(),
+        anomalous=anomalous.tolist(),
     )

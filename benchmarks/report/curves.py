@@ -96,9 +96,9 @@ def _curves(ranking: Ranking, axis: str, shown: list[tuple[str, Line, list[str]]
         kept = [name for name in scenarios if all(name in p.counted for p in line)] or scenarios
         x = _lay_out_axis(axes, axis, line, kept)
         order = np.argsort(x, kind="stable")
-        figures = [mean_with_interval(line[place], kept) for place in order]
+        means = [mean_with_interval(line[place], kept) for place in order]
         for name in ranking.mean:
-            mean, low, high = np.array([each.loc[name] for each in figures]).T
+            mean, low, high = np.array([each.loc[name] for each in means]).T
             label = short(name) + " (failed in places)" * bool(ranking.failed[name].any())
             axes.fill_between(x[order], low, high, color=colour[name], alpha=0.15, lw=0)
             axes.plot(x[order], mean, color=colour[name], marker=marker[name], ms=4, label=label)

@@ -33,9 +33,9 @@ def spread(ranking: Ranking) -> Figure:
             values = runs.get_group((scenario, detector))[ranking.metric_name]
             heights = row + np.linspace(-0.25, 0.25, len(values) + 2)[1:-1]
             axes.plot(values, heights, "o", color=colour[detector], ms=2.5, alpha=0.6, mew=0)
-            cell = scenario, detector
-            axes.plot([low.at[cell], high.at[cell]], [row, row], color="black", lw=1)
-            axes.plot(ranking.mean.at[cell], row, "|", color="black", ms=8)
+            place = scenario, detector
+            axes.plot([low.at[place], high.at[place]], [row, row], color="black", lw=1)
+            axes.plot(ranking.mean.at[place], row, "|", color="black", ms=8)
         axes.set_yticks(range(len(detectors)), [short(name) for name in detectors])
         axes.set(title=short(scenario), ylim=(len(detectors) - 0.5, -0.5))
         axes.locator_params(axis="x", nbins=3)

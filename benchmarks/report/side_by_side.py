@@ -20,8 +20,8 @@ from occbench.benchmarks.report.table_style import PLAIN, Formatter, TableStyle,
 
 def published_values(ranking: Ranking, block: Published) -> pd.DataFrame:
     """A column for each detector that has figures for these scenarios, whether it ran or not."""
-    figures = pd.DataFrame(block.figures, dtype=float).reindex(ranking.mean.index)
-    return figures.dropna(axis=1, how="all")
+    values = pd.DataFrame(block.figures, dtype=float).reindex(ranking.mean.index)
+    return values.dropna(axis=1, how="all")
 
 
 def published_tables(
@@ -31,14 +31,14 @@ def published_tables(
     for number, block in verdicts.shown_blocks(ranking).items():
         if (ours := audit.ours.rankings.get(number)) is None:
             continue
-        figures = published_values(ours, block).drop(columns=list(hidden), errors="ignore")
-        figures = figures[figures.index.isin(ranking.results.runs["scenario"])]
-        if figures.empty:
+        values = published_values(ours, block).drop(columns=list(hidden), errors="ignore")
+        values = values[values.index.isin(ranking.results.runs["scenario"])]
+        if values.empty:
             continue
         fmt = Formatter(ours, style)
         subject = fmt.title + with_point(ours.results)
         note = f"Each cell is ours / published (the difference). Source: {block.source}."
-        tables = [_beside(fmt, figures, f"Ours beside the published figures. {subject}", note)]
+        tables = [_beside(fmt, values, f"Ours beside the published figures. {subject}", note)]
         if claims := [claim for claim in audit.claims if claim.block == number]:
             tables.append(_verdict_table(audit, claims, fmt, block, f"Verdicts. {subject}"))
         for table, key in zip(tables, ("published", "verdicts"), strict=False):
@@ -64,7 +64,7 @@ def change_table(audit: Audit) -> TextTable | None:
         [
             change.name,
             change.results.record.title,
-            *map(str, (change.results.repeats, len(change.figures))),
+            *map(str, (change.results.repeats, len(change.values))),
             *map(str, (len(change.met - audit.ours.met), len(audit.lost(change)))),
         ]
         for change in audit.changes
@@ -78,8 +78,8 @@ def change_table(audit: Audit) -> TextTable | None:
 
 
 def other_run_table(ranking: Ranking, other: Ranking, style: TableStyle = PLAIN) -> TextTable:
-    figures = other.mean.reindex(ranking.mean.index).filter(items=list(ranking.mean))
-    if figures.isna().all(axis=None):
+    values = other.mean.reindex(ranking.mean.index).filter(items=list(ranking.mean))
+    if values.isna().all(axis=None):
         raise ValueError(f"{other.results.folder} has none of these scenarios and detectors")
 
     def described(run: Ranking) -> str:
@@ -87,7 +87,7 @@ def other_run_table(ranking: Ranking, other: Ranking, style: TableStyle = PLAIN)
         return f"“{run.results.record.title}”, by {run.title}{selection}"
 
     note = f"Each cell is {described(ranking)} / {described(other)} (the difference)."
-    table = _beside(Formatter(ranking, style), figures, "Two runs side by side", note)
+    table = _beside(Formatter(ranking, style), values, "Two runs side by side", note)
     return replace(table.oriented(style.transpose), key="beside")
 
 
@@ -109,8 +109,8 @@ def _beside(fmt: Formatter, theirs: pd.DataFrame, title: str, note: str) -> Text
     both = theirs.columns[ours.notna().all() & theirs.notna().all()]
     if totals and len(both) > 1 and fmt.style.ranks:
         own_ranks, their_ranks = (
-            map(number_text, ranked(figures[both], ranking.metric).mean().reindex(theirs.columns))
-            for figures in (ours, theirs)
+            map(number_text, ranked(values[both], ranking.metric).mean().reindex(theirs.columns))
+            for values in (ours, theirs)
         )
         totals.append(["Mean rank", *map("{} / {}".format, own_ranks, their_ranks)])
         notes.append("Each side's mean ranks are computed here, among these detectors alone.")
@@ -125,14 +125,14 @@ def _verdict_table(
     def entry(claim: Claim) -> str:
         if (verdict := audit.verdict(claim)) == EXPLAINED:
             causes = (
-                f"{change.name} ({fmt(change.figures[claim])}"
+                f"{change.name} ({fmt(change.values[claim])}"
                 + (", uses test labels)" if change.uses_test_labels(claim) else ")")
                 for change in audit.causes(claim)
             )
             return f"{verdict}: {', '.join(causes)}"
         if verdict == BEYOND:
             return f"{verdict} ({fmt(audit.at_best_threshold(claim))})"
-        is_failed = math.isnan(audit.ours.figures[claim])
+        is_failed = math.isnan(audit.ours.values[claim])
         return Bold(verdict + " (failed)" * is_failed) if verdict == OPEN else verdict
 
     entries = {(claim.scenario, claim.detector): entry(claim) for claim in claims}

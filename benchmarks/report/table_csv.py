@@ -16,24 +16,24 @@ def result_frame(ranking: Ranking, other: Ranking | None = None) -> pd.DataFrame
     verdicts = Audit.of(ranking).frame()
     keys = [*ranking.results.record.key_columns, "metric"]
     published = (block.metric for block in shown_blocks(ranking).values())
-    cells = pd.concat(
-        _cells(part, other if name == ranking.metric_name else None)
+    frame = pd.concat(
+        _rows_at_point(part, other if name == ranking.metric_name else None)
         for name in dict.fromkeys([ranking.metric_name, *published])
         if name == ranking.metric_name or name in set(verdicts["metric"])
         for part in ranking.by(name).parts
     )
     extra = VERDICT_COLUMNS if len(verdicts) else []
-    verdicts = verdicts[[*keys, "published", *extra]].astype(cells.dtypes[keys].to_dict())
-    cells = cells.merge(verdicts.astype({"published": float}), how="left", on=keys)
-    cells = cells[(cells["metric"] == ranking.metric_name) | cells["published"].notna()]
-    cells["difference"] = cells["mean"] - cells["published"]
-    first = [*cells.loc[:, :"degenerate_repeats"], "published", "difference", *extra]
-    cells = cells[[*first, *cells.columns.difference(first, sort=False)]]
-    rounded = cells.select_dtypes("float").columns.difference([*keys, *cells.filter(regex="_p$")])
-    return cells.round(dict.fromkeys(rounded, ranking.decimals + 3))
+    verdicts = verdicts[[*keys, "published", *extra]].astype(frame.dtypes[keys].to_dict())
+    frame = frame.merge(verdicts.astype({"published": float}), how="left", on=keys)
+    frame = frame[(frame["metric"] == ranking.metric_name) | frame["published"].notna()]
+    frame["difference"] = frame["mean"] - frame["published"]
+    first = [*frame.loc[:, :"degenerate_repeats"], "published", "difference", *extra]
+    frame = frame[[*first, *frame.columns.difference(first, sort=False)]]
+    rounded = frame.select_dtypes("float").columns.difference([*keys, *frame.filter(regex="_p$")])
+    return frame.round(dict.fromkeys(rounded, ranking.decimals + 3))
 
 
-def _cells(part: Ranking, other: Ranking | None) -> pd.DataFrame:
+def _rows_at_point(part: Ranking, other: Ranking | None) -> pd.DataFrame:
     results, mean = part.results, part.mean
     point = results.points[0]
     columns = {
@@ -46,7 +46,7 @@ def _cells(part: Ranking, other: Ranking | None) -> pd.DataFrame:
         "failed_repeats": part.failed,
         "degenerate_repeats": part.degenerate,
         "split": pd.DataFrame(dict.fromkeys(mean, part.splits)),
-        "threshold": part.per_cell(results.runs["threshold"], "first"),
+        "threshold": part.per_config(results.runs["threshold"], "first"),
         "uses_test_labels": part.uses_test_labels | is_selected_on_test(results),
         **{name: part.mean_of(name) for name in ("n_train", "true_contamination")},
     }
@@ -57,7 +57,7 @@ def _cells(part: Ranking, other: Ranking | None) -> pd.DataFrame:
             columns["other_run"] = theirs.mean.reindex_like(mean)
             uses_labels = theirs.uses_test_labels | is_selected_on_test(theirs.results)
             columns["other_run_uses_test_labels"] = uses_labels.reindex_like(mean)
-    cells = pd.DataFrame(
+    frame = pd.DataFrame(
         {"scenario": mean.index.repeat(mean.shape[1]), **in_columns(point)}
         | {"detector": list(mean) * len(mean), "metric": part.metric_name}
         | {name: frame.to_numpy().ravel() for name, frame in columns.items()}
@@ -66,5 +66,5 @@ def _cells(part: Ranking, other: Ranking | None) -> pd.DataFrame:
         found = {each.detector: vars(each) for each in differences(part)}
         for name in _REFERENCE:
             values = {label: each[name] for label, each in found.items()}
-            cells[f"reference_{name}"] = cells["detector"].map(values)
-    return cells
+            frame[f"reference_{name}"] = frame["detector"].map(values)
+    return frame

@@ -59,13 +59,13 @@ class Formatter:
         direction = "" if self.ranking.metric.higher_is_better else ", lower is better"
         return capitalised(self.ranking.title) + unit + direction
 
-    def best(self, figures: pd.Series) -> pd.Series:
+    def best(self, values: pd.Series) -> pd.Series:
         """Which figures print as the best one does."""
-        best = self.ranking.metric.best(figures)
-        return (figures.map(self) == self(best)) & figures.notna() & (len(figures) > 1)
+        best = self.ranking.metric.best(values)
+        return (values.map(self) == self(best)) & values.notna() & (len(values) > 1)
 
-    def row(self, figures: pd.Series) -> list[str]:
-        return bolded(list(map(self, figures)), self.best(figures))
+    def row(self, values: pd.Series) -> list[str]:
+        return bolded(list(map(self, values)), self.best(values))
 
 
 def number_text(value: float, decimals: int = 3, sign: str = "") -> str:

@@ -89,8 +89,10 @@ def _config_record(
     config, winner, metric = search.config, search.winner, suite.metric
     first, summaries, n_choosing = outcomes[0], {}, None
     if isinstance(first, Outcome) and first.serves(winner.rule):
-        cut = threshold_for(first, first.test, winner.rule, metric, config.mix)
-        summaries = summarise(first, cut, is_in_time_order=config.split.dependence == "ordered")
+        threshold = threshold_for(first, first.test, winner.rule, metric, config.mix)
+        summaries = summarise(
+            first, threshold, is_in_time_order=config.split.dependence == "ordered"
+        )
         if search.history:
             n_choosing = len(first.selection_scores(suite.selection).anomalous)
     return ConfigRecord(

@@ -28,7 +28,7 @@ from occbench.detectors.thresholds import Threshold
 class Candidate:
     params: Params
     rule: Threshold
-    figure: float = math.nan
+    value: float = math.nan
     """The metric on the rows that did the choosing. NaN if there was no choice, or it failed."""
 
 
@@ -108,7 +108,7 @@ def _run_round(
         if len(config.candidates) * len(config.rules) == 1:
             continue
         judged = [_judged(suite, search, each.params, stage, runner) for each in search.standing]
-        failed = sum(math.isnan(choice.figure) for choice in judged)
+        failed = sum(math.isnan(choice.value) for choice in judged)
         n_kept = min(stage.keep, len(judged) - failed) or 1  # One stays to show its failure.
         order = _best_first(judged, suite.metric)
         if stage.max_values and config.searched:
@@ -118,7 +118,7 @@ def _run_round(
         search.judged += [
             {"round": len(search.history) + 1, "repeats": repeats, "rows": rows, "place": place}
             | {"params": json.dumps({name: choice.params[name] for name in config.searched})}
-            | {"threshold": str(choice.rule), "figure": round(choice.figure, 6)}
+            | {"threshold": str(choice.rule), "figure": round(choice.value, 6)}
             | {"kept": int(place <= n_kept)}
             for place, choice in enumerate(order, 1)
         ]
@@ -136,7 +136,7 @@ def _judged(
     config, repeats = search.config, min(stage.repeats, suite.repeats)
     # Weighting the classes as in the full test makes a sample's F1 estimate the test's.
     mix = config.mix or config.split.test_sizes(config.facts)
-    figures = np.full((repeats, len(config.rules)), np.nan)
+    values = np.full((repeats, len(config.rules)), np.nan)
     for repeat, trial in enumerate(config.trials(params, repeats, stage.max_values)):
         if isinstance(outcome := runner.outcome(trial), Failure):
             search.failures[outcome.reason] = None
@@ -144,9 +144,9 @@ def _judged(
         scores = outcome.selection_scores(suite.selection)
         for place, rule in enumerate(config.rules):
             if outcome.serves(rule):
-                cut = threshold_for(outcome, scores, rule, suite.metric, mix)
-                figures[repeat, place] = measure(outcome, scores, cut, mix)[suite.metric]
-    means = zip(config.rules, figures.mean(axis=0).tolist(), strict=True)
+                threshold = threshold_for(outcome, scores, rule, suite.metric, mix)
+                values[repeat, place] = measure(outcome, scores, threshold, mix)[suite.metric]
+    means = zip(config.rules, values.mean(axis=0).tolist(), strict=True)
     return _best_first([Candidate(params, *mean) for mean in means], suite.metric)[0]
 
 
@@ -159,7 +159,7 @@ def _in_turns(best_first: list[Candidate], parameter: str) -> list[Candidate]:
 
     def turn(choice: Candidate) -> float:
         turns[value := repr(choice.params[parameter])] += 1
-        return math.inf if math.isnan(choice.figure) else turns[value]
+        return math.inf if math.isnan(choice.value) else turns[value]
 
     return sorted(best_first, key=turn)
 
@@ -167,4 +167,4 @@ def _in_turns(best_first: list[Candidate], parameter: str) -> list[Candidate]:
 def _best_first(choices: list[Candidate], metric: str) -> list[Candidate]:
     """Ties keep the order of the grid, and failures come last."""
     sign = all_metrics()[metric].sign
-    return sorted(choices, key=lambda c: math.inf if math.isnan(c.figure) else -sign * c.figure)
+    return sorted(choices, key=lambda c: math.inf if math.isnan(c.value) else -sign * c.value)

@@ -131,27 +131,30 @@ class _Repeat:
 
     def __init__(self, outcome: Outcome, rule: Threshold, metric: str, mix: Mix | None) -> None:
         assert outcome.blocks
-        self.outcome, self.cut = outcome, threshold_for(outcome, outcome.test, rule, metric, mix)
+        self.outcome, self.threshold = (
+            outcome,
+            threshold_for(outcome, outcome.test, rule, metric, mix),
+        )
         self.scores, self.blocks = outcome.test, outcome.blocks
         self.failed_metrics: set[str] = set()
         self.mix = mix or self.scores.sizes
         # The metrics ask only what share of a class is below, or up to, these scores.
         levels = np.unique(self.scores.anomalous)
-        self.edges = np.concatenate([[self.cut], levels, np.nextafter(levels, np.inf)])
+        self.edges = np.concatenate([[self.threshold], levels, np.nextafter(levels, np.inf)])
 
     def by_anomalies(self) -> Deviations:
         scores, blocks = self.scores, self.blocks[1]
         normal = np.searchsorted(np.sort(scores.normal), self.edges) / len(scores.normal)
         built_in = self._metrics(normal, _shares_below(scores.anomalous, blocks, self.edges))
         parts = (Scores(scores.normal, each) for each in _parts(scores.anomalous, blocks))
-        return _scaled(built_in | self._own((part, self.cut) for part in parts), blocks)
+        return _scaled(built_in | self._own((part, self.threshold) for part in parts), blocks)
 
     def by_normal_rows(self) -> Deviations:
         scores, blocks = self.scores, self.blocks[0]
         anomalous = np.searchsorted(np.sort(scores.anomalous), self.edges) / len(scores.anomalous)
         built_in = self._metrics(_shares_below(scores.normal, blocks, self.edges), anomalous)
         parts = (Scores(each, scores.anomalous) for each in _parts(scores.normal, blocks))
-        return _scaled(built_in | self._own((part, self.cut) for part in parts), blocks)
+        return _scaled(built_in | self._own((part, self.threshold) for part in parts), blocks)
 
     def by_threshold(self, rule: Threshold, split: SplitKind) -> Deviations:
         """Other training rows would miss their false-alarm rate as other test rows would.
@@ -160,10 +163,10 @@ class _Repeat:
         metric's slope is taken over two standard errors of that rate on either side.
         """
         normal, blocks = self.scores.normal, self.blocks[0]
-        obtained = np.mean(normal < self.cut)
+        obtained = np.mean(normal < self.threshold)
         # A rate that came out low by chance must not pass for one that varies little.
         typical = np.quantile(normal, max(obtained, float(rule) if is_rate(rule) else 0))
-        rates = _shares_below(normal, blocks, np.array([max(typical, self.cut)]))[:, 0]
+        rates = _shares_below(normal, blocks, np.array([max(typical, self.threshold)]))[:, 0]
         n_setting = self.outcome.n_calibration or self.outcome.n_train
         if split == "ordered" and self.outcome.n_calibration:
             n_setting //= 2  # The forward folds all draw on the latest rows.
@@ -171,9 +174,9 @@ class _Repeat:
         if not (error := np.linalg.norm(misses)):
             return {}
         ends = np.clip(obtained + 2 * error * np.array([-1, 1]), 0, 1)
-        cuts = np.quantile(normal, ends, method="inverted_cdf")
-        found = metrics.at_thresholds(self.scores, cuts, self.mix)
-        found |= self._own((self.scores, cut) for cut in cuts)
+        thresholds = np.quantile(normal, ends, method="inverted_cdf")
+        found = metrics.at_thresholds(self.scores, thresholds, self.mix)
+        found |= self._own((self.scores, threshold) for threshold in thresholds)
         return {name: misses * np.diff(values) / np.diff(ends) for name, values in found.items()}
 
     def _metrics(self, normal: Array, anomalous: Array) -> Deviations:
@@ -195,16 +198,16 @@ class _Repeat:
         for values in (ordered + steps, (ordered + steps)[::-1]):
             scores = Scores(values[n_anomalous:], values[:n_anomalous])
             between = max(values[n_anomalous - 1 : n_anomalous + 1])
-            cases += [(scores, cut) for cut in (between, -np.inf, np.inf)]
+            cases += [(scores, threshold) for threshold in (between, -np.inf, np.inf)]
         with warnings.catch_warnings(action="ignore"):  # Of a precision with no alarms, say.
             return {name: (each.min(), each.max()) for name, each in self._own(cases).items()}
 
     def _own(self, cases: Iterable[tuple[Scores, float]]) -> Deviations:
         measured: dict[str, list[float]] = {name: [] for name in registered_metrics()}
-        for scores, cut in cases if measured else ():
+        for scores, threshold in cases if measured else ():
             for name, values in measured.items():
                 try:
-                    values.append(metrics.own_metric(name, scores, cut))
+                    values.append(metrics.own_metric(name, scores, threshold))
                 except ValueError:  # It need work only on the real test rows.
                     values.append(0)
                     self.failed_metrics.add(name)

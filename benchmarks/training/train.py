@@ -31,8 +31,12 @@ class Trained:
         if not (is_ruled_out := self.preprocessor.breaks_a_rule(X)).any():
             return scores
         known = self.detector.calibration_
-        cuts = [known.mean - known.std, known.boundary, known.held_out.min(initial=known.mean)]
-        lowest = min(cut for cut in cuts if cut is not None)
+        thresholds = [
+            known.mean - known.std,
+            known.boundary,
+            known.held_out.min(initial=known.mean),
+        ]
+        lowest = min(threshold for threshold in thresholds if threshold is not None)
         margin = max(known.std, 1e-3 * abs(lowest)) or 1
         return np.where(is_ruled_out, np.minimum(scores, lowest) - margin, scores)
 

@@ -43,8 +43,8 @@ def compare_trial(
     then, now = runs.loc[repeat].to_dict(), run_row(outcome, config.threshold, metric, mix)
 
     def row(name: str, verdict: str) -> TrialCheck:
-        figures = {"figure": name, "recorded": then[name], "refitted": now.get(name, np.nan)}
-        return key_of(config) | {"repeat": repeat} | figures | {"verdict": verdict}
+        values = {"figure": name, "recorded": then[name], "refitted": now.get(name, np.nan)}
+        return key_of(config) | {"repeat": repeat} | values | {"verdict": verdict}
 
     if then["status"] != OK:
         if now["status"] != OK:
@@ -58,9 +58,9 @@ def compare_trial(
         return row(metric, DIFFERS)
 
     test, pairs = outcome.test, paired_values(then, now)
-    cut = threshold_for(outcome, test, config.threshold, metric, mix)
+    threshold = threshold_for(outcome, test, config.threshold, metric, mix)
     nudge = SCORE_ROUNDING * np.std(test.normal)
-    nearby = [measure(outcome, test, cut + step, mix) for step in (-nudge, nudge)]
+    nearby = [measure(outcome, test, threshold + step, mix) for step in (-nudge, nudge)]
     others = pd.DataFrame([run_row(each, config.threshold, metric, mix) for each in repeats or ()])
 
     def verdict(name: str) -> str:

@@ -106,16 +106,16 @@ def difference(text: str, rebuilt: str, form: Format, ranking: Ranking) -> str |
         alike = [each for each in alike if each.title == title] or alike
         if faults := min((list(_cell_faults(table, each)) for each in alike), key=len, default=[]):
             return faults[0]
-        if not alike and (is_main or _has_figures(table)):
+        if not alike and (is_main or _has_metrics(table)):
             return f"has other rows or columns in {table.title!r} than runs.csv gives"
     return next(_lead_faults(text, ranking), None)
 
 
 def _all_levels(ranking: Ranking) -> TextTable:
     totals = [
-        [f"{name}, {point_title(part.results).removeprefix('up to ')}", *figures]
+        [f"{name}, {point_title(part.results).removeprefix('up to ')}", *means]
         for part in ranking.parts
-        for name, *figures in ranked_table(part).totals
+        for name, *means in ranked_table(part).totals
     ]
     return replace(ranked_table(ranking), totals=totals)
 
@@ -133,7 +133,7 @@ def _fits(table: PrintedTable, today: PrintedTable, is_main: bool) -> bool:
     return is_whole and all(is_lone and row[0].startswith("Mean") for row, _ in gained)
 
 
-def _has_figures(table: PrintedTable) -> bool:
+def _has_metrics(table: PrintedTable) -> bool:
     return any(re.match(r"[−+]?\d\.\d{3}", _plain(text)) for text in table.cells.values())
 
 
@@ -157,10 +157,10 @@ def _lead_faults(text: str, ranking: Ranking) -> Iterator[str]:
         for name, rank in part.mean_ranks.items()
         if rank == part.mean_ranks.min()
     ]
-    for before, figure in _LEAD.findall(text):
-        said, digit = float(figure.replace("−", "-")), 10.0 ** -len(figure.partition(".")[2])
+    for before, mean in _LEAD.findall(text):
+        said, digit = float(mean.replace("−", "-")), 10.0 ** -len(mean.partition(".")[2])
         if not any(_plain(before).endswith(n) and abs(m - said) < digit for n, m in leads):
-            yield f"says that {before[-40:]!r} ranks first with {figure}, and runs.csv does not"
+            yield f"says that {before[-40:]!r} ranks first with {mean}, and runs.csv does not"
 
 
 def _plain(text: str) -> str:
