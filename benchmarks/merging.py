@@ -26,7 +26,7 @@ Offer = tuple[Results, ConfigRecord]
 def merge(folders: Iterable[Results | str | Path], out: str | Path) -> Results:
     """Write one results folder from several, which must agree on their splits and data.
 
-    Where two have the same cell, it comes from the one that finished more repeats, or the first.
+    Where two have the same configuration, it comes from the first that finished most repeats.
     """
     parts, out = [Results.load(getattr(f, "folder", f)) for f in as_list(folders)], Path(out)
     if len(parts) < 2:

@@ -1,4 +1,4 @@
-"""Measures of quality, as pure functions of stored scores. An alarm is a score below the cut."""
+"""Metrics, as pure functions of stored scores. An alarm is a score below the threshold."""
 
 import math
 import re
@@ -50,9 +50,9 @@ METRICS = {
     "score_seconds": _seconds("scoring time in seconds"),
 }
 OPTIMISABLE = ("macro_f1", "f1", "balanced_macro_f1", "accuracy")
-"""The metrics for which some cut is best without being trivial."""
+"""The metrics for which some threshold is best without being trivial."""
 CEILINGS = {"macro_f1": "best_macro_f1", "f1": "best_f1"}
-"""The columns that hold what a metric would be at the cut that suits the test labels best."""
+"""The columns that hold a metric's value at the best threshold for the test labels."""
 Mix = tuple[float, float]
 """The weights of the normal and the anomalous class. By default, their numbers of rows."""
 
@@ -107,7 +107,7 @@ def check_metric(name: str, known: Collection[str] | None = None) -> str:
 def threshold_for(
     outcome: Outcome, scores: Scores, rule: Threshold, metric: str, mix: Mix | None = None
 ) -> float:
-    """Where a rule cuts. ``best`` suits ``metric`` if a cut can, and otherwise macro-F1."""
+    """Apply a rule. ``best`` maximises ``metric`` if that is optimisable, or else macro-F1."""
     if rule not in ("test-share", "best"):
         return outcome.calibration.threshold(rule)
     thresholds = _every_threshold(scores)
@@ -131,7 +131,7 @@ def measure(
 
 
 def ceilings(scores: Scores, mix: Mix | None = None) -> dict[str, float]:
-    # Raising the cut pays only where it catches another anomaly.
+    # Raising the threshold pays only where it catches another anomaly.
     thresholds = np.append(-np.inf, np.nextafter(np.unique(scores.anomalous), np.inf))
     values = at_thresholds(scores, thresholds, mix)
     return {column: float(values[name].max()) for name, column in CEILINGS.items()}

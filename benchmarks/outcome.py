@@ -50,7 +50,7 @@ class Outcome:
     is_transductive: bool = False
     """Whether a test row's score was seen to depend on the other test rows."""
     inputs: dict[str, str] = field(default_factory=dict, compare=False)
-    """What a detector that is not built in was seen to load, with the hash of each."""
+    """What a third-party detector was seen to load, with the hash of each."""
     run_id: str | None = None
     """For such a detector, which run fitted it. Empty if no later run may reuse it."""
 

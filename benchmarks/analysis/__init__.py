@@ -1,1 +1,1 @@
-"""From a run's figures to ranks, tests and conclusions."""
+"""From a run's results to ranks, tests and conclusions."""

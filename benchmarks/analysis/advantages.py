@@ -1,4 +1,4 @@
-"""What favours some of a ranking's detectors over the others, whatever their merit."""
+"""Unfair advantages in a ranking: tuning on its data, transductive scoring, a larger search."""
 
 from collections.abc import Iterator
 

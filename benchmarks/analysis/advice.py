@@ -17,7 +17,7 @@ from occbench.benchmarks.splitting.split import is_fixed
 from occbench.benchmarks.statistics.p_values import ALPHA, bonferroni, fisher_exact, mann_whitney
 from occbench.detectors.thresholds import is_rate
 
-# However many rows prove it, a smaller lead over chance is of no use.
+# To be of use, a detection rate must pass the false-alarm rate by this much, or by this factor.
 LEAST_GAIN = 0.1
 LEAST_RATIO = 5
 TIE = 0.05
@@ -79,7 +79,7 @@ class Performance:
 def _run_length(results: Results, label: str, rate: float, n_normal: float) -> float:
     """How many rows in time order tell as much as one independent row: the design effect.
 
-    A detector of no use would flag anomalies as it flags normal rows, in runs as long as theirs.
+    It is measured on the false alarms. A useless detector would flag anomalies in the same bursts.
     """
     configs = (config for config in results.record.configs if config.label == label)
     jackknife = next((config.jackknife for config in configs), None)
@@ -92,7 +92,7 @@ def _run_length(results: Results, label: str, rate: float, n_normal: float) -> f
 def recommended(results: Results) -> str | None:
     """The detector that the conclusion names and `fit --from` takes. None if all failed.
 
-    Where anomalies are rare, flagging nothing can rank first, so one that works comes before it.
+    With rare anomalies, flagging nothing can rank first, so one that beats chance is preferred.
     """
     ranking = Ranking.of(results)
     labels = [str(label) for label in ranking.mean_ranks.index]
@@ -102,7 +102,7 @@ def recommended(results: Results) -> str | None:
     if not working:
         return labels[0]
     if _is_ordered(results):
-        # One stretch of time sets a threshold by luck as much as merit, and `fit` sets a new one.
+        # A threshold set on one period is partly luck, and `fit` sets another, so ROC-AUC decides.
         values = ranking.overall
         tied = [e for e in working if abs(values[e.label] - values[working[0].label]) <= TIE]
         return max(tied, key=lambda each: each.roc_auc).label
@@ -127,7 +127,7 @@ def advice(results: Results) -> list[str]:
 
 
 def _is_comparison(results: Results) -> bool:
-    """Whether the run is on one file at its own mix, as `occbench compare` makes it."""
+    """Whether the run is like `occbench compare`'s: one file, with its own share of anomalies."""
     suite = results.record.suite or {"mix": "test"}
     if suite["mix"] != "data" or results.record.axes or len(suite["scenarios"]) > 1:
         return False
@@ -135,7 +135,7 @@ def _is_comparison(results: Results) -> bool:
 
 
 def _is_ordered(results: Results) -> bool:
-    """Whether one file was cut in time. A test file judges the very model that `fit` makes."""
+    """Whether one file was split by time. With a test file, `fit` remakes the tested model."""
     return all(each.split == "ordered" for each in results.record.scenarios.values())
 
 
@@ -166,7 +166,7 @@ def _nothing_works(ranking: Ranking) -> str:
 
 
 def _basis(ranking: Ranking, label: str) -> str:
-    """Say which rows the figures come from, since that is what they are a promise about."""
+    """Say which rows were tested, since the results hold only for data like them."""
     record = ranking.results.record
     (scenario,) = record.scenarios.values()
     tested = {
@@ -176,7 +176,7 @@ def _basis(ranking: Ranking, label: str) -> str:
         "ordered": f"the anomalies and the latest {_share(1 - scenario.train_fraction)} of the "
         "normal rows, after training on the earlier ones",
     }[scenario.split]
-    sentences = [f"The figures are for {tested}.", drift_sentence(ranking.results, label)]
+    sentences = [f"The results are for {tested}.", drift_sentence(ranking.results, label)]
     if failed := [str(name) for name in ranking.mean if name not in ranking.contenders]:
         sentences.append(f"{some_of(failed)} failed, and took no part.")
     return " ".join(filter(None, sentences))

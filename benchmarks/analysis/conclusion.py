@@ -12,7 +12,7 @@ from occbench.benchmarks.analysis.wording import counted, listed, some_of
 from occbench.common.grouping import grouped
 
 MOST_POINTS = 3
-"""A longer sweep is summed up, and its points' paragraphs follow the tables."""
+"""A sweep with more points gets a summary, and a paragraph for each point after the tables."""
 
 
 def conclusion(ranking: Ranking) -> list[str]:
@@ -21,7 +21,7 @@ def conclusion(ranking: Ranking) -> list[str]:
 
 
 def at_each_point(ranking: Ranking) -> list[str]:
-    """Who leads, whether that means anything, and who took no part."""
+    """A paragraph for each point: which detector leads, whether significantly, and which failed."""
     return [" ".join([*_standing(part), *_failures(part)]) for part in ranking.parts]
 
 

@@ -17,7 +17,7 @@ def drifting_columns(results: Results, scenario: str) -> str:
 
 
 def drift_sentence(results: Results, label: str) -> str:
-    """For a run on one scenario. False alarms that come in bursts are worth knowing of."""
+    """For a run on one scenario: which columns drift, and how the false alarms vary over time."""
     (scenario,) = results.record.scenarios
     sentence = drifting_columns(results, scenario)
     if sentence and (rates := alarms_over_time(results, scenario).get(label)):

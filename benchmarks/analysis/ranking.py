@@ -60,7 +60,7 @@ class Ranking:
 
     @cached_property
     def parts(self) -> list[Self]:
-        """A ranking for each point of a sweep. Ranks and tests never cross from one to another."""
+        """A ranking for each point of a sweep. Each is ranked and tested on its own."""
         points = self.results.points
         return [replace(self, results=self.results.at(p)) for p in points] if points[1:] else [self]
 
@@ -70,7 +70,7 @@ class Ranking:
 
     @cached_property
     def title(self) -> str:
-        """The metric's name, which owns up to any use of the test labels wherever it goes."""
+        """The metric's name, with a warning if thresholds were set on the test labels."""
         if not self.uses_test_labels.any(axis=None):
             return self.metric.title
         which = "thresholds" if self.uses_test_labels.all(axis=None) else "some thresholds"
@@ -99,7 +99,7 @@ class Ranking:
 
     @cached_property
     def not_run(self) -> pd.DataFrame:
-        """Whether a cell is a gap between merged runs, which says nothing of its detector."""
+        """Whether none of the merged runs had a configuration. That is not a failure."""
         return self.per_config(self.results.runs["status"] == NOT_RUN, "any")
 
     @cached_property
@@ -111,20 +111,21 @@ class Ranking:
 
     @cached_property
     def uses_test_labels(self) -> pd.DataFrame:
-        """Whether the figure rests on a threshold that looked at the test labels."""
+        """Whether the value rests on a threshold that looked at the test labels."""
         is_labelled = self.results.runs["threshold"].isin(LABELLED_RULES)
         return self.per_config(is_labelled & self.metric.needs_threshold, "any")
 
     @cached_property
     def counted(self) -> list[str]:
-        """The scenarios that every detector ran and some finished. No others compare them."""
+        """The scenarios that every detector ran and some finished. Only these are compared."""
         return list(self.mean.index[self.mean.notna().any(axis=1) & ~self.not_run.any(axis=1)])
 
     @cached_property
     def contenders(self) -> list[str]:
-        """The detectors that finished all of those. No other has a rank, or a part in a test.
+        """The detectors that finished every counted scenario. Only these are ranked and tested.
 
-        Ranking a failure last would have it beaten, and dropping its scenario would move the rest.
+        Ranking a failure last would count it as a loss, and dropping the scenario would change the
+        other detectors' ranks.
         """
         is_whole = self.mean.loc[self.counted].notna().all()
         return list(self.mean.columns[is_whole]) if self.counted else []
@@ -149,7 +150,7 @@ class Ranking:
 
     @cached_property
     def estimates(self) -> dict[tuple[str, str], Estimate]:
-        """By row and detector, for the cells whose sampling can all be counted."""
+        """By row and detector, for the configurations that have a confidence interval."""
         if self.parts[1:]:
             return {
                 (scenario + part._suffix, label): estimate
@@ -189,7 +190,7 @@ class Ranking:
         return f"{value:z.{self.decimals}f}"
 
     def mean_of(self, column: str) -> pd.DataFrame:
-        """Any figure in runs.csv, averaged over each cell's repeats."""
+        """Any numeric column of runs.csv, averaged over each configuration's repeats."""
         values = self.results.runs[column].astype(float)
         return self.per_config(values, "mean").mask(self.per_config(values.isna(), "any"))
 

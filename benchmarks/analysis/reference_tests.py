@@ -27,17 +27,17 @@ class Difference:
     difference: float
     """The reference's mean less this detector's, on the scenarios that both finished."""
     wins: int
-    """The reference's: in scenarios, or in the repeats of a lone scenario."""
+    """The reference's wins, counted in scenarios, or in repeats if there is one scenario."""
     ties: int
     losses: int
     p: float
     p_holm: float
     finding: str
-    """What the reference is, beside this detector."""
+    """Whether the reference is better than this detector, worse, or neither."""
 
 
 def differences(ranking: Ranking) -> list[Difference]:
-    """For one point of a sweep."""
+    """Compare the reference with each other detector, at one point of a sweep."""
     if (reference := ranking.reference) is None:
         raise ValueError("name a reference detector, in the suite or as reference=NAME")
     others = ranking.mean.columns.drop(reference)
@@ -83,7 +83,7 @@ def method(ranking: Ranking) -> str:
 
 
 def standing(ranking: Ranking) -> Standing:
-    """The one family of tests that speaks for a point: the reference's, if there is one."""
+    """Test one point of a sweep: the reference against the others, or else every pair."""
     reference = ranking.reference
     if reference is None or reference not in ranking.contenders or len(ranking.contenders) < 2:
         return significance.judge(ranking)

@@ -29,7 +29,7 @@ class PairedTest:
     gains: pd.Series
     """Positive where the first did better."""
     p: float
-    """NaN where no test would be honest."""
+    """NaN where no valid test is possible."""
     favours_first: bool
 
     @classmethod
@@ -68,7 +68,7 @@ class Standing:
         return [name for name in self.mean_ranks.index if not self._differs(name, [reference])]
 
     def cliques(self) -> list[list[str]]:
-        """The longest runs of the order within which no pair differs."""
+        """The bars of a critical-difference diagram: runs of ranks in which no pair differs."""
         order, runs, reached = list(self.mean_ranks.index), [], 0
         for start in range(len(order)):
             stop = start + 1
@@ -105,7 +105,7 @@ def untestable(ranking: Ranking) -> str | None:
 
 
 def why_no_interval(ranking: Ranking) -> str | None:
-    """For the cells that have a mean and no interval, if there are any."""
+    """Give the reasons, if any configuration has a mean but no confidence interval."""
     reasons = (
         _reason(part, config)
         for part in ranking.parts
@@ -131,7 +131,7 @@ def _reason(ranking: Ranking, config: ConfigRecord) -> str:
 
 
 def judge(ranking: Ranking) -> Standing:
-    """Test the contenders at one point of a sweep: across scenarios, or a lone one's repeats."""
+    """Test the detectors at one point of a sweep: across scenarios, or one scenario's repeats."""
     order = ranking.mean_ranks
     ranks = ranking.ranks.loc[ranking.counted, ranking.contenders]
     if len(order) < 2:
@@ -170,7 +170,7 @@ def _wilcoxon(ranking: Ranking, order: pd.Series) -> Standing:
 
 
 def beaten_by_leader(ranking: Ranking) -> list[str]:
-    """On a lone scenario. The data picked the leader, so Bonferroni's correction has all pairs."""
+    """For one scenario. The data chose the leader, so the correction is for all possible pairs."""
     leader, *others = order = ranking.mean_ranks.index
     p = {other: PairedTest.of(ranking, leader, other).p for other in others}
     return [other for other in others if bonferroni(p[other], math.comb(len(order), 2)) < ALPHA]

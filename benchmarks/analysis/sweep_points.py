@@ -1,4 +1,4 @@
-"""The points of a sweep, by what the trials really had, which may be less than was asked for."""
+"""Name the points of a sweep by the values that the trials had, which may fall short of its own."""
 
 import json
 
@@ -6,7 +6,7 @@ from occbench.benchmarks.analysis.wording import percentage, span
 from occbench.benchmarks.records.results import Results
 
 MEASURED = {"contamination": "true_contamination", "train_rows": "n_train"}
-"""The column of runs.csv that says what became of an axis."""
+"""For each such axis, the column of runs.csv that has the value really obtained."""
 
 
 def point_title(part: Results, without: str | None = None) -> str:

@@ -1,4 +1,4 @@
-"""A verdict on each published figure: reproduced, explained, beyond any threshold, or open."""
+"""A verdict on each published result: reproduced, explained, beyond any threshold, or open."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -25,7 +25,7 @@ def change_folder(home: Path, change: str) -> Path:
 
 @dataclass(frozen=True)
 class Claim:
-    """One published figure."""
+    """One published result."""
 
     block: int
     scenario: str
@@ -39,12 +39,12 @@ class Claim:
 
 @dataclass(frozen=True, eq=False)
 class Reproduction:
-    """A run's figures for the published ones: the suite's own, or those under a change."""
+    """Our values for the published results, from the suite itself or from one of its changes."""
 
     name: str
     results: Results
     rankings: dict[int, Ranking] = field(default_factory=dict)
-    """For each block of published figures that it can speak to."""
+    """For each block of published results whose metric and point the run has."""
     values: dict[Claim, float] = field(default_factory=dict)
 
     @classmethod
@@ -80,7 +80,7 @@ class Audit:
     changes: list[Reproduction]
     not_run: list[str]
     claims: list[Claim]
-    """Those that the ranking shows. The verdicts on them still follow from the whole run."""
+    """The claims on the ranking's detectors and scenarios. Verdicts still use the whole run."""
 
     @classmethod
     def of(cls, ranking: Ranking) -> Self:
@@ -106,11 +106,11 @@ class Audit:
             return REPRODUCED
         if self.causes(claim):
             return EXPLAINED
-        # Papers round, so a figure that the best cut would round to is within reach.
+        # Papers round, so our value at the best threshold is rounded too.
         return BEYOND if claim.value > round(self.at_best_threshold(claim), 3) else OPEN
 
     def causes(self, claim: Claim) -> list[Reproduction]:
-        """The changes that explain a figure that was not reproduced."""
+        """The changes that explain a result that was not reproduced."""
         return [
             change
             for change in self.changes
@@ -123,7 +123,7 @@ class Audit:
         return (self.ours.met & change.values.keys()) - change.met
 
     def at_best_threshold(self, claim: Claim) -> float:
-        """Our mean with each repeat cut where the test labels would have it. NaN if unknown."""
+        """Our mean if each repeat had the best threshold for its test labels. NaN if unknown."""
         if (ceiling := self._ceilings.get(claim.block)) is None:
             return float("nan")
         return ceiling.at[claim.scenario, claim.detector]
@@ -147,9 +147,10 @@ class Audit:
         return pd.DataFrame(rows, columns=[*keys, "metric", "ours", "published", *VERDICT_COLUMNS])
 
     def _is_general(self, change: Reproduction, claim: Claim) -> bool:
-        """Whether it was tried on the claim's row or data set: most cells, and all it could lose.
+        """Whether a change was tried on most results of the claim's detector, or of its data set.
 
-        Some change will bring any single cell into line.
+        Those must include all that were reproduced without it. Any single result could be matched
+        by some change.
         """
         block = [other for other in self.ours.values if other.block == claim.block]
         row = {other for other in block if other.detector == claim.detector}
@@ -170,7 +171,7 @@ class Audit:
 
 
 def shown_blocks(ranking: Ranking) -> dict[int, Published]:
-    """By the suite's own metric, every block; by another, that metric's."""
+    """The published blocks to show: all of them, unless the ranking is by another metric."""
     record = ranking.whole.record
     return {
         number: block

@@ -10,7 +10,7 @@ from occbench.common.names import suggestion
 
 
 def winning_configs(results: Results, label: str | None) -> list[ConfigRecord]:
-    """Return a detector's cells. None is the one that the comparison's conclusion names."""
+    """Return a detector's configurations. With no label, those of the recommended detector."""
     ranking, folder = Ranking.of(results), results.folder
     if not (label := label or recommended(results)):
         raise ValueError(f"no detector finished in {folder}, so none won")

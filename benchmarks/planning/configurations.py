@@ -1,4 +1,4 @@
-"""Expand a suite into the cells of its table, each with the candidates that might fill it."""
+"""Expand a suite into configurations: a detector, on a scenario, at a point of any sweep."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -30,7 +30,7 @@ class Configuration:
     detector: str
     facts: ScenarioFacts
     split: Split
-    """The first repeat's, at full size."""
+    """The first repeat's split, with no limit for screening."""
     recipe: Recipe
     candidates: list[Params]
     searched: list[str]
@@ -65,7 +65,7 @@ def expand(
     device: str,
     describe: Callable[[ScenarioSpec], ScenarioFacts],
 ) -> list[Configuration]:
-    """``scenarios`` has the rows as they come, and ``describe`` gives a network's view of them."""
+    """``scenarios`` describes the raw rows, and ``describe`` is called for embeddings of images."""
 
     @cache
     def embedded(scenario: str, embedding: Embedding) -> ScenarioFacts:
@@ -131,7 +131,7 @@ def _split(suite: Suite, name: str, facts: ScenarioFacts, point: Any, validation
 
 
 def _mix(suite: Suite, facts: ScenarioFacts) -> Mix | None:
-    """An official test part is the data as it comes, so it needs no weights."""
+    """The classes' weights. An official test part has its natural proportions, so it needs none."""
     if suite.mix == "test" or facts.split == "official":
         return None
     return facts.normal.count, facts.anomalous.count

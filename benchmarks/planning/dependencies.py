@@ -1,4 +1,4 @@
-"""The files, folders' listings and libraries that a detector was seen to load.
+"""The files, folder listings and libraries that a detector was seen to load.
 
 A stored trial keeps these, as in ``{"file helper.py": HASH, "library torch": "2.4.0"}``. Files are
 named from the detector's own folder, so that a project can move with its store.
@@ -22,7 +22,7 @@ def path_of(entry: str, home: Path) -> Path:
 
 
 def name_of(path: Path, home: Path) -> str:
-    is_near = path.parts[:2] == home.parts[:2]  # They have more in common than the disk.
+    is_near = path.parts[:2] == home.parts[:2]  # They share a top-level folder.
     return Path(os.path.relpath(path, home) if is_near else path).as_posix()
 
 

@@ -25,7 +25,7 @@ class DetectorSpec(Section):
     grid: dict[str, Annotated[list[JsonValue], *OneOrMore]] = {}
     prepare: Steps | None = None
     notes: dict[str, str] = {}
-    """A footnote for one scenario's cell."""
+    """A footnote to the detector's result on one scenario."""
     developed_on: Annotated[list[str], BeforeValidator(as_list)] = []
     """The scenarios whose labels had a part in its design or defaults. * matches anything."""
     held_back: Annotated[list[str], BeforeValidator(as_list)] = []
@@ -44,7 +44,7 @@ class DetectorSpec(Section):
         return math.prod(map(len, self.grid.values()))
 
     def candidates(self, scenario: str) -> list[Params]:
-        """Every choice of parameters, the rule apart, with the grid's last key changing fastest."""
+        """Every choice of hyperparameters but the rule. The grid's last key changes fastest."""
         spec = self.without_rule()
         fixed = spec.params | spec.scenarios.get(scenario, {})
         choices = product(*spec.grid.values())
@@ -88,5 +88,5 @@ class DetectorSpec(Section):
 
     @property
     def _owns_threshold(self) -> bool:
-        """Whether ``threshold`` is a parameter of the method itself, and so no rule."""
+        """Whether ``threshold`` is the method's own parameter, and not occbench's rule."""
         return self.detector is not None and has_own_threshold(self.detector)

@@ -34,7 +34,7 @@ def digest(value: Any) -> str:
 def fingerprint(detector: str) -> str:
     """Cover its own code, the harness and the versions of the libraries that they import.
 
-    One that is not built in may use any that is, so their code counts for it too.
+    A third-party detector may use any built-in one, so all of their code counts for it too.
     """
     own, imported = _definition(detector)
     if detector not in BUILT_IN:

@@ -1,4 +1,4 @@
-"""A suite's ``published`` section: other people's figures, which decide nothing."""
+"""A suite's ``published`` section: other people's results, to compare ours with."""
 
 from typing import Annotated, Self
 
@@ -11,7 +11,7 @@ Distance = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
 class Published(Section):
-    """Figures by one metric. Each mapping is by detector, and then by scenario."""
+    """Published results by one metric. Each mapping is by detector, and then by scenario."""
 
     source: str
     metric: Annotated[str, AfterValidator(lambda name: name.lower().replace("-", "_"))] = "macro_f1"
@@ -21,9 +21,9 @@ class Published(Section):
     params: dict[str, dict[str, Params]] = {}
     tolerance: Distance = 0.02
     at: Params = {}
-    """The point of a sweep that the figures are for. By default, its first."""
+    """The point of a sweep that the results are for. By default, its first."""
     changes: Names = []
-    """Suites that each vary this one, and so may explain a figure that it does not reproduce."""
+    """Suites that each vary this one, and so may explain a result that it does not reproduce."""
 
     @model_validator(mode="after")
     def _spreads_have_values(self) -> Self:
@@ -36,7 +36,7 @@ class Published(Section):
         return all(point.get(axis, value) == value for axis, value in self.at.items())
 
     def reach(self, detector: str, scenario: str) -> float:
-        """How far from a figure ours may be, and still reproduce it."""
+        """How far from a published value ours may be, and still reproduce it."""
         return max(self.tolerance, 2 * self.spreads.get(detector, {}).get(scenario, 0))
 
 

@@ -23,7 +23,8 @@ class Trial:
     code: str
     """The fingerprints of the detector and of those that its parameters name."""
     is_built_in: bool
-    """Only these are trusted to score two scenarios, whose common rows are the normal ones."""
+    """Only built-in detectors may score two scenarios with one fit. Another could tell the normal
+    rows by their being in both."""
 
     @cached_property
     def training_key(self) -> str:
@@ -54,7 +55,7 @@ def batches(trials: Iterable[Trial]) -> list[Batch]:
     """Group the trials: one repeat after another, and the largest first within each.
 
     Every repeat then takes about as long as the first, which makes the time remaining true. A
-    detector that is not built in has its batches together, since it needs a process of its own.
+    third-party detector has its batches together, since it needs a process of its own.
     """
     grouped: dict[object, dict[str, Fit]] = {}
     for trial in trials:

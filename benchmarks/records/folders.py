@@ -1,4 +1,4 @@
-"""Decide where a run's results go, so that they replace nothing that should be kept."""
+"""Decide where a run's results go, so that they overwrite nothing that should be kept."""
 
 from pathlib import Path
 

@@ -57,13 +57,13 @@ class _Pair:
         return sorted(one & other)
 
     def configs(self, label: str) -> list[list[ConfigRecord]]:
-        """Each run's cells of a detector, where its first repeat finished."""
+        """Each run's configurations of a detector, where its first repeat finished."""
         return [
             [c for c in each.record.configs if c.label == label and c.histogram] for each in self
         ]
 
     def twins(self, label: str) -> Twins:
-        """The cells that both have. An axis that only one run has is another detector's."""
+        """The configurations that both have. An axis of only one run is another detector's."""
         axes = sorted(self.first.record.axes.keys() & self.second.record.axes.keys())
         one, other = (
             {json.dumps([each.scenario, *map(each.point.get, axes)]): each for each in configs}
@@ -163,14 +163,14 @@ def _check_settings(pair: _Pair, label: str) -> None:
 
 def _check_program(pair: _Pair, label: str) -> Iterator[str]:
     configs, twins = pair.configs(label), pair.twins(label)
-    if not all(configs):  # One has no figures to give.
+    if not all(configs):  # One run has no results for it.
         return
     known = BUILT_IN.union(*(origin.get("code", ()) for origin in pair.origins))
     names = {n for c in chain(*configs) for n in detectors_in(c.detector, c.params, known)}
     detector = configs[0][0].detector
     has_files = _check_files(pair, label, detector)
     moved = next(_moved(pair, twins), None)
-    # If one run only repeats the other's figures, the table is one program's whatever its code.
+    # If one run's results only repeat some of the other's, it does not matter whose code differs.
     is_repeat = not moved and len(twins) in map(len, configs)
     for name in () if is_repeat else sorted(names):
         if all(code := [origin.get("code", {}).get(name) for origin in pair.origins]):
@@ -205,7 +205,7 @@ def _check_files(pair: _Pair, label: str, detector: str) -> bool:
 
 
 def _moved(pair: _Pair, twins: Twins) -> Iterator[str]:
-    """Name each trial that both runs finished, with another result."""
+    """Name each trial that both runs finished, but with different results."""
     for configs in twins:
         one, other = (
             rows_of(each.finished, config).set_index("repeat")

@@ -37,7 +37,7 @@ class Ingredients:
     plugins: list[dict[str, str]]
     """The name and the SHA-256 of each plug-in that was loaded."""
     files: dict[str, dict[str, str]]
-    """For each detector that is not built in, the SHA-256 of its code and of what it read."""
+    """For each third-party detector, the SHA-256 of its code and of what it read."""
     packages: set[str]
     """The import names of the detectors' libraries."""
 
@@ -49,7 +49,7 @@ def save(
     on_cluster: bool,
     ingredients: Ingredients,
 ) -> None:
-    """Write the record, unless it is of these very fits: printing them again changes nothing."""
+    """Write provenance.json, unless it already describes these fits."""
     hashes = _hashes(results) | code_hashes.described(results.record)
     if not hashes.items() <= load(results.folder).items():
         found = described(data, ingredients)
@@ -75,7 +75,7 @@ def save_merged(results: Results, parts: list[dict[str, Any]]) -> None:
 
 
 def described(data: dict[str, ScenarioFacts], ingredients: Ingredients) -> dict[str, Any]:
-    """Say how things stand on this machine."""
+    """Describe this machine, its libraries and the data."""
     versions = {"python": platform.python_version()}
     versions |= {name: importlib.metadata.version(name) for name in _LIBRARIES}
     versions |= _versions(ingredients.packages)

@@ -46,7 +46,7 @@ class Results:
     record: RunRecord
     runs: pd.DataFrame
     candidates: pd.DataFrame = field(default_factory=pd.DataFrame)
-    """Every candidate of every search, with its figure in each round that it reached."""
+    """Every candidate of every search, with its metric in each round that it reached."""
     advice: dict[str, str] = field(default_factory=dict)
     """How to get each unavailable scenario. It names local paths, so it is never saved."""
 

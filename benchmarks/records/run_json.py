@@ -48,18 +48,18 @@ class ConfigRecord(BaseModel):
     params: Params
     """Those that the suite set, or that won its search."""
     all_params: Params = {}
-    """Those, over the detector's defaults."""
+    """The same, with the detector's defaults for the rest."""
     prepare: list[Step] = []
     threshold: Threshold
     holds_out: bool = False
-    """Whether its fits kept rows back, as they do if any rule in a search is a rate."""
+    """Whether its fits held rows out, as they do if any rule searched is a false-alarm rate."""
     searched: list[str] = []
     """The parameters that had more than one value, ``threshold`` among them."""
     search_history: list[str] = []
     search_failures: list[str] = []
     """Why candidates dropped out."""
     n_candidates: int = 1
-    """Its choices of parameters."""
+    """How many choices of hyperparameters were tried."""
     n_choosing_anomalies: int | None = None
     """The anomalies on which its search chose, if it had one."""
     is_developed_on: bool = False
@@ -99,7 +99,7 @@ class RunRecord(BaseModel):
     unavailable: list[str] = []
     published: PublishedBlocks = []
     suite: dict[str, Any] | None = None
-    """The suite as it ran, with nothing left to inherit or look up. Format 1 did not keep it."""
+    """The suite as it ran, with all inheritance resolved. Format 1 did not keep it."""
     scenarios: dict[str, ScenarioRecord] = {}
     configs: list[ConfigRecord] = Field([], alias="cells")
 
@@ -109,7 +109,7 @@ class RunRecord(BaseModel):
         return ["scenario", *self.axes, "detector"]
 
     def as_text(self) -> str:
-        """A line for each cell: compact enough to commit, and still readable in a diff."""
+        """A line for each configuration: compact enough to commit, and still readable in a diff."""
         content = self.model_dump(mode="json", exclude={"configs"})
         configs = ",\n".join(
             f"  {config.model_dump_json(exclude_defaults=True)}" for config in self.configs

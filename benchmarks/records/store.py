@@ -59,7 +59,7 @@ class Store:
         return [(k, each.get("inputs", {}), each.get("run_id")) for k, each in found.items()]
 
     def save(self, key: str, outcome: Outcome) -> str:
-        """Return the full key. A plug-in's new scores get another: a folder may need the old."""
+        """Return the full key. Changed scores get a new one, since a folder may need the old."""
         details = dict(vars(outcome))
         calibration = dict(vars(details.pop("calibration")))
         test, validation = details.pop("test"), details.pop("validation")

@@ -1,1 +1,1 @@
-"""Show a run: its tables as Markdown, LaTeX and CSV, and one page with its figures."""
+"""Show a run: its tables as Markdown, LaTeX and CSV, and one page with its plots."""

@@ -1,4 +1,4 @@
-"""Curves: a figure against an axis of a sweep, and a detector's loss against its epochs."""
+"""Curves: a metric against an axis of a sweep, and a detector's loss against its epochs."""
 
 import re
 from collections.abc import Iterator
@@ -109,7 +109,7 @@ def _curves(ranking: Ranking, axis: str, shown: list[tuple[str, Line, list[str]]
 
 
 def _lay_out_axis(axes: Axes, axis: str, line: Line, scenarios: list[str]) -> np.ndarray:
-    """Return the place of each point, which is at what its trials really had."""
+    """Return the position of each point: the value that its trials really had."""
     values = [in_columns(part.results.points[0])[axis] for part in line]
     if any(isinstance(value, str) for value in values):
         axes.set_xticks(range(len(values)), [short(str(value)) for value in values])

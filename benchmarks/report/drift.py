@@ -1,4 +1,4 @@
-"""The figure of false alarms over time."""
+"""The plot of false alarms over time."""
 
 import numpy as np
 from matplotlib.ticker import PercentFormatter

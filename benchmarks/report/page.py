@@ -101,9 +101,9 @@ def _distances(audit: Audit) -> Iterator[Picture]:
         if 0 < (ours.mean - theirs).notna().any(axis=1).sum() <= rankings.MAX_ROWS:
             yield Picture(
                 f"published-{number + 1}" if number else "published",
-                f"Distance from the published figures{with_point(ours.results)}",
+                f"Distance from the published results{with_point(ours.results)}",
                 plots.against_published(ours, theirs, block.tolerance),
-                f"Left of the line, ours is the lower figure. Source: {block.source}.",
+                f"Left of the line, ours is the lower value. Source: {block.source}.",
             )
 
 

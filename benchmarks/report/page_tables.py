@@ -32,7 +32,7 @@ def interval_table(ranking: Ranking) -> TextTable | None:
     if reason := why_no_interval(ranking):
         if not ranking.estimates:
             rows, notes = [], []
-        notes.append(f"{'Some cells have' if rows else 'There is'} no interval, because {reason}.")
+        notes.append(f"{'Some means have' if rows else 'There is'} no interval, because {reason}.")
     title = f"95% confidence intervals of {ranking.title}"
     header = ["Scenario", *low.columns] if rows else []
     return TextTable(title, header, rows, notes=[" ".join(notes)])

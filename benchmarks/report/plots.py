@@ -44,7 +44,7 @@ def spread(ranking: Ranking) -> Figure:
 
 
 def against_published(ranking: Ranking, published: pd.DataFrame, tolerance: float) -> Figure:
-    """Ours less the published figure, for every cell that has both."""
+    """Our value less the published one, wherever there are both."""
     gaps = (ranking.mean - published).reindex_like(ranking.mean).dropna(axis=1, how="all")
     gaps = gaps.dropna(how="all")
     figure, axes = style.one_panel(1.1 + 0.36 * len(gaps))
@@ -97,12 +97,12 @@ def critical_difference(standing: Standing, title: str) -> Figure:
 
 
 def histograms(ranking: Ranking, scenarios: list[str]) -> Figure:
-    """The first repeat's test scores, with the cut."""
+    """The first repeat's test scores, with the threshold."""
     configs = [config for config in ranking.results.record.configs if config.scenario in scenarios]
     figure, grid = style.panels(len(configs), 1.25, extra_height=0.3)
     for axes, config in zip(grid, configs, strict=True):
         names = [short(config.label)] + ([short(config.scenario)] if len(scenarios) > 1 else [])
-        names += ["cut by the test labels"] * (config.threshold in LABELLED_RULES)
+        names += ["threshold from test labels"] * (config.threshold in LABELLED_RULES)
         axes.set(yticks=[])
         axes.set_title((", " if len("".join(names)) < 30 else "\n").join(names), fontsize=8)
         axes.spines["left"].set_visible(False)

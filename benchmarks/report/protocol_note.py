@@ -1,4 +1,4 @@
-"""The note under a table, which says how its figures came about."""
+"""The note under a table, which says how its results were obtained."""
 
 from collections.abc import Callable, Iterator
 
@@ -15,7 +15,7 @@ from occbench.detectors.thresholds import is_rate
 
 _LABELLED = {
     "test-share": "test-share, which USES THE TEST LABELS to flag as many rows as are anomalous",
-    "best": "best, which USES THE TEST LABELS to find the best cut",
+    "best": "best, which USES THE TEST LABELS to find the best threshold",
 }
 _HELD_OUT = {
     "random": "rows held out of training",
@@ -115,7 +115,7 @@ def _preprocessing(results: Results) -> Iterator[str]:
 
     if any(config.prepare for config in results.record.configs):
         steps = _by_config(results, lambda each: ", then ".join(map(name, each.prepare)) or "none")
-        yield f"Preparation, learned from the training rows: {steps}."
+        yield f"Preprocessing, learned from the training rows: {steps}."
 
 
 def _selection(results: Results) -> Iterator[str]:
@@ -126,9 +126,9 @@ def _selection(results: Results) -> Iterator[str]:
             "at most) is set aside for validation, and never trained or tested on."
         )
     if is_selected_on_test(results):
-        yield "Parameters were SELECTED ON THE TEST SCORE, so these figures are optimistic."
+        yield "Hyperparameters were SELECTED ON THE TEST SCORE, so these results are optimistic."
     elif any(config.searched for config in record.configs):
-        yield "Parameters were selected on the validation rows alone."
+        yield "Hyperparameters were selected on the validation rows alone."
 
 
 def _rule(config: ConfigRecord, results: Results) -> str:
@@ -161,7 +161,7 @@ def _early_stop(results: Results) -> Iterator[str]:
 
 
 def _by_config(results: Results, describe: Callable[[ConfigRecord], str]) -> str:
-    """Say a thing once if all cells share it, and otherwise where each version applies."""
+    """Give a description once if all configurations share it, or else say where each applies."""
     configs = grouped((describe(each), (each.label, each.scenario)) for each in results.configs_run)
     if len(configs) == 1:
         return next(iter(configs))
@@ -172,7 +172,7 @@ def _by_config(results: Results, describe: Callable[[ConfigRecord], str]) -> str
         who = listed(name for name in labels if name in own_labels)
         on = some_of(name for name in scenarios if name in own_scenarios)
         if len(places) < len(own_labels) * len(own_scenarios):
-            return f"in some cells of {who}"
+            return f"in some configurations of {who}"
         if len(own_scenarios) == len(scenarios):
             return f"for {who}"
         return f"on {on}" if len(own_labels) == len(labels) else f"for {who} on {on}"

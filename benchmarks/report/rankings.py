@@ -1,4 +1,4 @@
-"""A ranking's main table: of each scenario, of one's own file, of hundreds, or of a sweep."""
+"""A ranking's main table: by scenario, for one's own file, as a summary, or over a sweep."""
 
 import math
 
@@ -13,12 +13,12 @@ from occbench.benchmarks.report.table_style import PLAIN, Formatter, TableStyle,
 
 MAX_ROWS = 50
 """A table of more scenarios than this gives way to a summary."""
-IN_THE_CSV = "Each scenario's figures are in table.csv."
+IN_THE_CSV = "Each scenario's results are in table.csv."
 _RATES = "detection_rate", "false_alarm_rate", "precision", "roc_auc"
 
 
 def advice_on(ranking: Ranking) -> list[str]:
-    """Advice is on a comparison as it ran, so a view by another metric, or of a part, has none."""
+    """Advice is for the whole comparison by its own metric, so any other view has none."""
     results = ranking.results
     is_as_run = results is ranking.whole and ranking.metric_name == results.record.metric
     return advice(results) if is_as_run else []
@@ -53,7 +53,7 @@ def ranked_table(ranking: Ranking, style: TableStyle = PLAIN) -> TextTable:
 
 
 def rates_table(ranking: Ranking, style: TableStyle = PLAIN) -> TextTable:
-    """A lone scenario's ranking, beside what each detector's alarms would be like."""
+    """One scenario's ranking, with each detector's rates of detection and false alarms."""
     fmt, (scenario,) = Formatter(ranking, style), ranking.mean.index
     columns = {capitalised(ranking.title): _entries(fmt, scenario)}
     for name in _RATES:
@@ -154,7 +154,7 @@ def _notes(ranking: Ranking, style: TableStyle) -> list[str]:
 def _legend(ranking: Ranking, style: TableStyle) -> str:
     rank = " (rank)" * style.ranks
     if ranking.results.repeats == 1:
-        return f"The figure{rank} for {repeats_text(ranking)}."
+        return f"The value{rank} for {repeats_text(ranking)}."
     return f"Mean ± standard deviation{rank} over {repeats_text(ranking)}."
 
 
@@ -169,7 +169,7 @@ def _marks(ranking: Ranking) -> list[str]:
 def _gaps(ranking: Ranking) -> list[str]:
     notes = []
     if ranking.failed.any(axis=None):
-        notes.append("A cell with any failed repeat has no figure, and its detector has no rank.")
+        notes.append("Where any repeat failed there is no mean, and the detector has no rank.")
     if ranking.not_run.any(axis=None):
         notes.append("Means, ranks and tests are over the scenarios that every detector ran.")
     if dropped := ranking.whole.record.scenarios.keys() - set(ranking.results.runs["scenario"]):

@@ -1,4 +1,4 @@
-"""What a search chose, and what it turned down."""
+"""Tables of each hyperparameter search: its winner, and the candidates that lost."""
 
 import json
 from typing import Any
@@ -44,7 +44,9 @@ def search_tables(results: Results) -> list[TextTable]:
         header.append("Screened (candidates × repeats)")
         reasons = (reason for _, config in configs for reason in config.search_failures)
         notes = first_of(f"A candidate failed: {reason}" for reason in reasons)
-        table = TextTable(f"Search for {label}: {', '.join(names)}", header, rows, notes=notes)
+        table = TextTable(
+            f"Hyperparameter search for {label}: {', '.join(names)}", header, rows, notes=notes
+        )
         tables.append(table.truncated(MAX_ROWS, "run.json"))
     return tables
 
@@ -57,8 +59,8 @@ def candidate_tables(
     fmt = Formatter(ranking.by(record.metric), style)
     part_of_data = "TEST" if record.selection == "test" else "validation"
     note = (
-        f"Each figure is the mean on the {part_of_data} rows, in the last round that the candidate "
-        "reached. Figures from different rounds do not compare."
+        f"Each value is the mean on the {part_of_data} rows, in the last round that the candidate "
+        "reached. Values from different rounds cannot be compared."
     )
     header = ["Parameters", "Threshold", "Round", "Repeats", "Rows", fmt.title, "Outcome"]
     tables = []
@@ -88,7 +90,7 @@ def _candidate_row(judged: dict[str, Any], fmt: Formatter) -> list[str]:
 
 
 def _rule(config: ConfigRecord) -> dict[str, Any]:
-    """A method's own parameter of this name is no rule."""
+    """The threshold rule, unless the method has a parameter of that name."""
     return {} if "threshold" in config.params else {"threshold": config.threshold}
 
 

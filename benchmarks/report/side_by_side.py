@@ -1,4 +1,4 @@
-"""Tables that set a ranking beside other figures: a paper's, with verdicts, or another run's."""
+"""Tables that set a ranking beside other results: a paper's, with verdicts, or another run's."""
 
 import math
 from collections.abc import Iterator
@@ -19,7 +19,7 @@ from occbench.benchmarks.report.table_style import PLAIN, Formatter, TableStyle,
 
 
 def published_values(ranking: Ranking, block: Published) -> pd.DataFrame:
-    """A column for each detector that has figures for these scenarios, whether it ran or not."""
+    """A column for each detector with results on these scenarios, whether it ran or not."""
     values = pd.DataFrame(block.figures, dtype=float).reindex(ranking.mean.index)
     return values.dropna(axis=1, how="all")
 
@@ -38,7 +38,7 @@ def published_tables(
         fmt = Formatter(ours, style)
         subject = fmt.title + with_point(ours.results)
         note = f"Each cell is ours / published (the difference). Source: {block.source}."
-        tables = [_beside(fmt, values, f"Ours beside the published figures. {subject}", note)]
+        tables = [_beside(fmt, values, f"Ours beside the published results. {subject}", note)]
         if claims := [claim for claim in audit.claims if claim.block == number]:
             tables.append(_verdict_table(audit, claims, fmt, block, f"Verdicts. {subject}"))
         for table, key in zip(tables, ("published", "verdicts"), strict=False):
@@ -48,7 +48,7 @@ def published_tables(
 def verdict_summary(audit: Audit) -> list[str]:
     if not audit.claims:
         return []
-    text = f"Published figures, {len(audit.claims)} in all: {_tally(audit, audit.claims)}."
+    text = f"Published results, {len(audit.claims)} in all: {_tally(audit, audit.claims)}."
     if audit.not_run and not set(audit.claims) <= audit.ours.met:
         text += (
             f" Changes that may explain more were not run here ({some_of(audit.not_run)}); "
@@ -70,7 +70,7 @@ def change_table(audit: Audit) -> TextTable | None:
         for change in audit.changes
     ]
     note = (
-        "A change that explains a cell is enough to give its figure, which is not to say that the "
+        "A change that explains a result is enough to reproduce it, which is not to say that the "
         "authors made it. The more changes are tried, the likelier a match by luck."
     )
     header = ["Suite", "Change", "Repeats", "Cells", "Gained", "Lost"]
@@ -105,7 +105,7 @@ def _beside(fmt: Formatter, theirs: pd.DataFrame, title: str, note: str) -> Text
         means = (ours[name][theirs[name].notna()].mean(skipna=False) for name in theirs)
         totals.append(["Mean", *map(pair, means, theirs.mean())])
         if theirs.isna().any(axis=None):
-            notes.append("A column's means are over the scenarios that have the second figure.")
+            notes.append("A column's means are over the scenarios that have the second value.")
     both = theirs.columns[ours.notna().all() & theirs.notna().all()]
     if totals and len(both) > 1 and fmt.style.ranks:
         own_ranks, their_ranks = (
@@ -158,16 +158,16 @@ def _meanings(audit: Audit, claims: list[Claim], fmt: Formatter, block: Publishe
     if counts[EXPLAINED]:
         yield (
             "Explained is as near under the named change to a whole detector or data set, which "
-            "loses no reproduced cell."
+            "loses no reproduced result."
         )
     if counts[BEYOND]:
         yield (
-            "Beyond any threshold is higher than our scores give even at the best cut on the test "
-            "labels, whose figure is in brackets."
+            "Beyond any threshold is higher than our scores give even at the best threshold for "
+            "the test labels, whose value is in brackets."
         )
     runs, column = fmt.ranking.results.runs, CEILINGS.get(block.metric)
     if counts[OPEN] and column and runs["n_test"].notna().any() and runs[column].isna().all():
-        yield "This folder does not record the best cuts, so an open cell may be beyond them."
+        yield "The best thresholds were not recorded, so an open result may be beyond them."
 
 
 def _tally(audit: Audit, claims: list[Claim]) -> str:

@@ -1,4 +1,4 @@
-"""table.csv: a row for each cell, however many there are, with all that the tables say of it."""
+"""table.csv: a row for each configuration, with all that the tables say of it."""
 
 import pandas as pd
 
@@ -12,7 +12,7 @@ _REFERENCE = ["difference", "wins", "ties", "losses", "p", "p_holm", "finding"]
 
 
 def result_frame(ranking: Ranking, other: Ranking | None = None) -> pd.DataFrame:
-    """Any published figures by other metrics follow the ranking's own rows."""
+    """Any published results by other metrics follow the ranking's own rows."""
     verdicts = Audit.of(ranking).frame()
     keys = [*ranking.results.record.key_columns, "metric"]
     published = (block.metric for block in shown_blocks(ranking).values())
@@ -50,7 +50,7 @@ def _rows_at_point(part: Ranking, other: Ranking | None) -> pd.DataFrame:
         "uses_test_labels": part.uses_test_labels | is_selected_on_test(results),
         **{name: part.mean_of(name) for name in ("n_train", "true_contamination")},
     }
-    if len(mean) > MAX_ROWS:  # The summary has times. Otherwise a rerun gives the very same file.
+    if len(mean) > MAX_ROWS:  # Times change on every run, so only a summary table has them.
         columns |= {name: part.mean_of(name) for name in ("fit_seconds", "score_seconds")}
     for theirs in (others := other.parts if other else []):
         if theirs.results.points[0] == point or not others[1:]:

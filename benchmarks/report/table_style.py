@@ -1,4 +1,4 @@
-"""The choices that fit a table to a paper, and how its figures are then printed."""
+"""The choices that fit a table to a paper, and how its numbers are then printed."""
 
 import math
 import re
@@ -37,7 +37,7 @@ PLAIN = TableStyle()
 
 @dataclass(frozen=True)
 class Formatter:
-    """Prints one metric's figures."""
+    """Prints one metric's values."""
 
     ranking: Ranking
     style: TableStyle = PLAIN
@@ -60,7 +60,7 @@ class Formatter:
         return capitalised(self.ranking.title) + unit + direction
 
     def best(self, values: pd.Series) -> pd.Series:
-        """Which figures print as the best one does."""
+        """Which values equal the best, once they are rounded."""
         best = self.ranking.metric.best(values)
         return (values.map(self) == self(best)) & values.notna() & (len(values) > 1)
 

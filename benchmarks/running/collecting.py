@@ -1,4 +1,4 @@
-"""Turn finished contests into a run's results."""
+"""Turn finished trials and searches into a run's results."""
 
 import inspect
 import json

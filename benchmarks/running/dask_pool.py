@@ -79,13 +79,13 @@ class ClusterPool:
                     f"the Dask scheduler at {self._address} was lost. Finished trials are kept: "
                     "run the same command again"
                 ) from error
-            if rest := fits[len(answers) :]:  # Back to where the shared work is.
+            if rest := fits[len(answers) :]:  # That worker has the cache of shared work.
                 submit(rest, priority=1, workers=[address], allow_other_workers=True)
             for fit, answer in zip(fits, answers, strict=False):
                 inputs = (answer if isinstance(answer, Failure) else answer[0]).inputs
                 differing = self._differing(fit[0], inputs)
                 self._send(files := self._paths(fit[0], differing))
-                if any(self._sent[file] >= n_shipped for file in files):  # It lacked them then.
+                if any(self._sent[file] >= n_shipped for file in files):  # They were sent too late.
                     submit([fit], priority=1)
                 elif differing and not isinstance(answer, Failure):
                     yield fit, Failure(f"the worker has another {differing[0]} than this machine")
@@ -96,7 +96,7 @@ class ClusterPool:
         self._client.close()
 
     def _files_of(self, trials: list[Trial]) -> set[Path]:
-        """Learn what the detectors that are not built in read, by fitting each to noise here."""
+        """Learn what third-party detectors read, by fitting each to noise here."""
         files: set[Path] = set()
         with closing(Worker(self._setup)) as worker:
             for trial in filter(self._setup.third_party, trials):

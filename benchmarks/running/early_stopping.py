@@ -1,4 +1,4 @@
-"""Stop repeating once more repeats would change nothing that a reader would act on."""
+"""Stop early, once more repeats would hardly narrow any confidence interval that matters."""
 
 from collections.abc import Iterator
 
@@ -7,7 +7,7 @@ from occbench.benchmarks.statistics.confidence_intervals import Estimate
 
 FEWEST_REPEATS = 3
 SLACK = 0.1
-"""An interval that is no more than this share wider than all the repeats would make it will do."""
+"""An interval is settled if it is at most this much wider than all the repeats would leave it."""
 
 
 def checkpoints(repeats: int) -> Iterator[int]:

@@ -23,7 +23,7 @@ _BOOKKEEPING = re.compile(r"[/\\](__pycache__|\.?matplotlib[/\\])|\.(dist|egg)-i
 
 
 class Watcher:
-    """A fork carries on from its parent's, so a fit also has what loading its plug-in read."""
+    """A fork inherits its parent's watcher, so a fit's inputs include what its plug-in read."""
 
     def __init__(self, setup: Setup, detector: str) -> None:
         self._setup, self._home = setup, setup.home(detector)
@@ -36,7 +36,7 @@ class Watcher:
     def inputs(self) -> Inputs:
         """Hash what has been read so far. What the detector wrote itself is no input."""
         for entry in self._stamps.keys() - self._hashes.keys() - self._written:
-            # Hashing opens the file again, which marks it if it has changed in between.
+            # Hashing reopens the file, so the hook marks it CHANGED if it was edited meanwhile.
             self._hashes.setdefault(entry, state(entry, self._home))
         found = {entry: was for entry, was in self._hashes.items() if entry not in self._written}
         for name in filter(is_library, sys.modules.keys() - self._modules_before):

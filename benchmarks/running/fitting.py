@@ -83,7 +83,7 @@ def fit_and_score(fit: Fit, folder: Path) -> list[Outcome]:
                 normal_duplicates=_count_in(normal.hashes[normal_rows.test], learned),
                 anomalous_duplicates=_count_in(anomalous.hashes[anomalous_rows.test], learned),
                 warnings=" ".join(dict.fromkeys(str(warning.message) for warning in caught)),
-                # The contract's tests show that no built-in detector is.
+                # The detector checks show that no built-in detector is transductive.
                 is_transductive=not trial.is_built_in and _is_transductive(sample),
             )
             outcomes.append(outcome)
@@ -96,7 +96,7 @@ def _divided(trial: Trial, folder: Path) -> tuple[_Classes, _Roles]:
 
 
 def _training_rows(trial: Trial, classes: _Classes, roles: _Roles) -> tuple[Array, RowMetadata]:
-    """Any anomalies go in among the normal rows, where their place says nothing of them."""
+    """Any anomalies are shuffled in among the normal rows, so that position reveals nothing."""
     (X, metadata), (mixed_in, mixed_metadata) = (
         (each.X[rows.train], each.metadata[rows.train])
         for each, rows in zip(classes, roles, strict=True)

@@ -1,4 +1,4 @@
-"""Choose each cell's parameters and threshold rule: screen cheaply, then run the finalists."""
+"""Choose each configuration's hyperparameters and threshold rule, by successive halving."""
 
 import json
 import math
@@ -51,9 +51,10 @@ class SearchState:
 def run_search(
     suite: Suite, configs: list[Configuration], runner: Runner
 ) -> tuple[list[SearchState], int]:
-    """Run every cell to the end, and say how many repeats that took.
+    """Run every configuration to the end, and say how many repeats that took.
 
-    A cell without a grid has a single finalist and no screening.
+    Candidates are screened on few rows and repeats, and the best run in full. With no grid there
+    is one candidate, and no screening.
     """
     n_withdrawn = runner.n_withdrawn
     searches = [
@@ -66,7 +67,7 @@ def run_search(
     early = checkpoints(suite.repeats) if suite.stop_within else ()
     repeats = next((n for n in early if _are_settled(suite, searches, n, runner)), suite.repeats)
     _run_round(suite, searches, Round(keep=1, repeats=repeats), runner, "Trials")
-    if runner.n_withdrawn > n_withdrawn:  # An earlier round chose by them.
+    if runner.n_withdrawn > n_withdrawn:  # An earlier round used trials that proved stale.
         return run_search(suite, configs, runner)
     return searches, repeats
 
@@ -153,7 +154,7 @@ def _judged(
 def _in_turns(best_first: list[Candidate], parameter: str) -> list[Candidate]:
     """Put the best for each value of a parameter first, then the second best for each, and so on.
 
-    On few rows the leaders are near twins, and what suits few rows may not suit them all.
+    This keeps the survivors diverse: the value that is best on a sample may not be on all the rows.
     """
     turns: Counter[str] = Counter()
 

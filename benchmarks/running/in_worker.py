@@ -1,4 +1,4 @@
-"""What a worker process does: load a detector, warm it up, and attempt its fits."""
+"""The code that runs inside a worker process: load a detector, warm it up, and try its fits."""
 
 import gc
 import importlib
@@ -32,7 +32,7 @@ _setup: Setup
 _watcher: Watcher | None = None
 _warm_up_seconds: dict[Hashable, float] = {}
 _split: tuple[Hashable, ...] = ()
-"""The latest split of a detector that is not built in. Without `_fork`, it ran in this process."""
+"""The latest split of a third-party detector. Without `_fork`, it ran in this process."""
 _fork: Fork | None = None
 
 
@@ -62,12 +62,12 @@ def prepare(setup: Setup, third_party: str | None) -> None:
 def warm_up(trial: Trial) -> None:
     if (kind := kind_of(trial)) not in _warm_up_seconds:
         _warm_up_seconds[kind] = fit_to_noise(trial)
-        if not trial.is_built_in and can_fork():  # Without the imports, as a fork would take.
+        if not trial.is_built_in and can_fork():  # Time it again, as in a fork: with no imports.
             _warm_up_seconds[kind] = fit_to_noise(trial)
-        with suppress(Exception):  # Each fork then has the hashes.
+        with suppress(Exception):  # Hash the code now, so that every fork inherits the hashes.
             list(map(_code, _setup.detectors(trial)))
         inputs()
-        gc.freeze()  # Or some fit would be timed for searching the libraries for garbage.
+        gc.freeze()  # Otherwise some fit's time would include a collection over all the libraries.
 
 
 def attempt_apart(fit: Fit) -> Answer | None:

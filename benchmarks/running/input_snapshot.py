@@ -1,4 +1,4 @@
-"""How the detectors' files and libraries stood in this run, as the driver saw them."""
+"""The state of the files and libraries that a run's detectors read, as the driver saw it."""
 
 from collections.abc import Iterable
 from contextlib import suppress

@@ -124,7 +124,7 @@ class Runner:
 
     def _versions(self, trial: Trial) -> Iterator[Stored]:
         for each in (Stored(trial, *version) for version in self._store.versions(trial.key)):
-            if self._is_fresh:  # Or a later run would take it, should this one fail or be stopped.
+            if self._is_fresh:  # Remove it, or a later run would reuse it if this one stopped.
                 self._store.remove(each.key)
             elif trial.is_built_in or (
                 each.run_id

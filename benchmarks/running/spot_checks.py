@@ -27,7 +27,7 @@ class Stored:
 
     @property
     def origin(self) -> Origin:
-        """A check speaks only for the run that it came from: an edit may lie between two."""
+        """A spot check vouches only for its own run, since an input may change between runs."""
         return self.trial.detector, self.run_id
 
 

@@ -17,7 +17,7 @@ HEAP_BYTES = 2**24
 
 
 def kind_of(trial: Trial) -> Hashable:
-    """Equal for trials that one warm-up serves. Text may choose a library or name a file."""
+    """Equal for trials that can share a warm-up. A text parameter may pick a library or a file."""
     texts = registry.texts_in(list(trial.params.values()))
     return trial.detector, repr(trial.recipe), *sorted(texts)
 
@@ -38,8 +38,8 @@ def fit_to_noise(trial: Trial) -> float:
                 model = registry.create(name, **{"random_state": 0, **params})
                 model.threshold = "mean-std"
                 model.fit(rows).predict(rows)
-    in_threads(id, [])  # Its first call searches the process for BLAS, and few rows never make it.
-    # glibc returns the first block, and keeps the second for the trial's arrays.
+    in_threads(id, [])  # Its first call is slow, as it looks for BLAS. Small fits never call it.
+    # Grow the heap: glibc gives the first block back to the system, but keeps the second.
     for _ in range(2):
         np.ones(HEAP_BYTES, np.uint8)
     return time.perf_counter() - began

@@ -45,7 +45,7 @@ class Worker:
             return Failure(f"its worker process died ({error})".removesuffix(" ()"))
 
     def rehearse(self, trial: Trial) -> Inputs:
-        """Return what a detector that is not built in reads as it loads and fits to noise."""
+        """Return what a third-party detector reads as it loads and fits to noise."""
         try:
             return self._warmed_up(trial).call(None, in_worker.inputs)
         except DiedError:

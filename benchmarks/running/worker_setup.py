@@ -15,7 +15,7 @@ from occbench.detectors import plugins, registry
 
 @dataclass(frozen=True)
 class DetectorSource:
-    """A detector comes from a plug-in, or is pickled: by its name if that can be imported."""
+    """How a worker gets a detector: from a plug-in's file, or else from a pickle of its class."""
 
     plugin: Path | None = None
     import_path: tuple[Path, ...] = ()
@@ -74,7 +74,7 @@ class Setup:
         return registry.detectors_in(trial.detector, trial.params, self.sources)
 
     def third_party(self, trial: Trial) -> str | None:
-        """The first of a trial's detectors that is not built in."""
+        """The first third-party detector that a trial uses, if any."""
         return next((name for name in self.detectors(trial) if name not in registry.BUILT_IN), None)
 
     def home(self, detector: str | None) -> Path:

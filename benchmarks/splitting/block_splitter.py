@@ -12,11 +12,11 @@ from occbench.detectors._numerics.rows import Array
 
 @dataclass(frozen=True)
 class BlockSplitter:
-    """Rows in the order in which they are dealt out."""
+    """Rows in an order in which they can be split by position."""
 
     rows: Array
     units: Array | None = None
-    """Equal for neighbours that must not be parted."""
+    """The time or subject of each row. Rows with the same one are never split apart."""
 
     @classmethod
     def of(

@@ -16,7 +16,7 @@ class ClassFacts:
     group_id: str | None = None
     is_test_id: str | None = None
     pixels_id: str | None = None
-    """For a network's features, the images that they are of. Draws follow these."""
+    """For embedded images, the id of their pixels. It seeds the splits, which networks share."""
 
     @property
     def metadata_ids(self) -> tuple[str | None, str | None, str | None]:
@@ -40,7 +40,7 @@ class ScenarioFacts:
     subjects: tuple[int, int] | None = None
     """For rows that are held out by subject, how many are normal and how many anomalous."""
     embedding: Step | None = None
-    """The step that made these rows of images, with the very network named."""
+    """The step that turned images into these rows, with its network's exact revision."""
     patch_shape: tuple[int, ...] | None = None
 
     def __hash__(self) -> int:

@@ -8,19 +8,19 @@ from occbench.benchmarks.splitting.block_splitter import BlockSplitter
 from occbench.detectors._numerics.rows import Array
 
 MOST_BLOCKS = 20
-MOST_BLOCKS_IN_TIME = 8  # A block must be long beside the time for which rows stay alike.
+MOST_BLOCKS_IN_TIME = 8  # A block must be much longer than the rows' autocorrelation.
 
 
 @dataclass(frozen=True)
 class Blocks:
     numbers: Array
-    """The block of each test row of one class. Every detector and repeat gives a row the same."""
+    """The block of each test row of one class. It is the same for every detector and repeat."""
     n_units: int
     """How many distinct rows, subjects or incidents the repeats test between them."""
 
 
 def drawn(test: Array, eligible: Array, units: Array, rng: np.random.Generator) -> Blocks:
-    """Deal out at random the units of the rows that any repeat might test."""
+    """Assign blocks at random to the distinct rows or subjects that any repeat might test."""
     known = np.flatnonzero(np.bincount(units[eligible]))
     numbers = np.zeros(known[-1] + 1, np.uint8)
     numbers[known] = rng.permutation(len(known)) % MOST_BLOCKS
@@ -34,7 +34,7 @@ def first_copies(hashes: Array) -> Array:
 
 
 def in_time(moments: Array) -> Blocks:
-    """Cut rows that are in time order into runs. Those with the same moment stay together."""
+    """Divide rows in time order into consecutive blocks. Those with the same time stay together."""
     runs = BlockSplitter(np.arange(len(moments)), moments).blocks(MOST_BLOCKS_IN_TIME)
     numbers = np.arange(len(runs), dtype=np.uint8).repeat([len(run) for run in runs])
     return Blocks(numbers, len(np.unique(moments)))

@@ -41,7 +41,7 @@ class Split:
     repeat: int
     train_fraction: float
     validation: float = 0.0
-    """The share of each class that every repeat leaves alone."""
+    """The share of each class that is set aside for the hyperparameter search, in every repeat."""
     kind: SplitKind = "random"
     dependence: Dependence = "random"
     """How the training rows are held out from each other."""
@@ -65,7 +65,7 @@ class Split:
         n_train = min(len(normal.train), self._most_drawn or math.inf)
         if self.most_contamination:
             spare, test = self._spared(facts.anomalous, metadata[1], anomalous, len(normal.train))
-            # With too few anomalies, it is the normal rows that give way.
+            # With too few anomalies for the share, train on fewer normal rows.
             n_train = min(n_train, round(len(spare) / _odds(self.most_contamination)))
         mixed_in = spare[: _n_mixed_in(n_train, self.contamination)]
         anomalous = SplitIndices(mixed_in, test, anomalous.validation)
@@ -106,7 +106,8 @@ class Split:
             rows, units = roles[side], metadata[side].group
             eligible = np.delete(np.arange(known.count), rows.validation)
             if self.dependence != "grouped" or units is None:
-                # A random split parts copies of a normal row, and its repeats show their chance.
+                # Duplicates count as one row, except normal ones under a random split: that
+                # separates them, so the repeats already show their variance.
                 is_shared = side == 1 or is_fixed(self.kind)
                 units = first_copies[side] if is_shared else np.arange(known.count)
             eligible = rows.test if is_fixed(self.kind) else eligible
@@ -189,7 +190,7 @@ class Split:
     def _finished(
         self, facts: ClassFacts, metadata: RowMetadata, rows: SplitIndices
     ) -> SplitIndices:
-        """Apply screening's limit, and put rows in their own order, or in that of time."""
+        """Apply the search's limit on rows, and sort the rows by index or by time."""
 
         def in_order(part: Array) -> Array:
             part = np.sort(part)

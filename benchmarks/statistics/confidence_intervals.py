@@ -21,8 +21,8 @@ from occbench.detectors._numerics.rows import Array
 from occbench.detectors.thresholds import HELD_OUT_SHARE
 
 LEVEL = 0.95
-FEWEST_BLOCKS = 1.5  # Below this, one block all but is the sample, and nothing shows its variance.
-_CLASSES = {  # The metrics that do not measure both.
+FEWEST_BLOCKS = 1.5  # With fewer, one block is most of the sample, and gives no variance.
+_CLASSES = {  # The classes that a metric depends on, where it is not both.
     "detection_rate": ("anomalous",),
     "false_alarm_rate": ("normal",),
     "fit_seconds": (),
@@ -48,7 +48,7 @@ class Estimate:
     """The share of the repeats' variance that more repeats cannot remove.
 
     Drawn splits overlap, which Nadeau and Bengio allow for by the ratio of test to training rows.
-    That counts the test rows' sampling, but little of the training rows', which get as much again.
+    That covers the sampling of the test rows. It is doubled, to cover that of the training rows.
     """
     deviations: Array
     """The jackknife's, in a row each for the anomalies, the normal rows and the threshold."""
@@ -68,7 +68,7 @@ class Estimate:
         split: SplitKind,
         train_fraction: float,
     ) -> Self | None:
-        """From a cell's runs, by the named metric. None if some sampling cannot be counted."""
+        """From a configuration's repeats. None if one failed, or the metric has an `obstacle`."""
         values = runs[name].to_numpy(dtype=float)
         if jackknife is None or obstacle(jackknife, name) or np.isnan(values).any():
             return None
@@ -107,7 +107,7 @@ class Estimate:
         variance, freedom = self._variance(repeats or len(self.values))
         margin = stats.t.ppf((1 + LEVEL) / 2, freedom) * math.sqrt(variance)
         least, most = self.bounds
-        if not least - 1e-9 <= self.mean <= most + 1e-9:  # Those of a plug-in's metric can fail.
+        if not least - 1e-9 <= self.mean <= most + 1e-9:  # A plug-in's bounds are only estimates.
             return self.mean - margin, self.mean + margin
         if most == math.inf:
             return max(least, self.mean - margin), self.mean + margin

@@ -1,4 +1,4 @@
-"""How far a cell's means hang on its sample of rows, by leaving out one block of them at a time.
+"""The block jackknife: how much of a mean's variance comes from the sample of rows.
 
 A *deviation* is what leaving out a block does to a mean, scaled so that the squares sum to the
 mean's variance. Detectors share their blocks, so deviations subtract as the means do.
@@ -25,12 +25,12 @@ Deviations = dict[str, Array]
 
 
 class Sample(BaseModel):
-    """One source of chance."""
+    """One source of variance: the anomalies, the normal test rows, or the rows of the threshold."""
 
     n_units: int
     """Its rows, subjects or incidents."""
     n_blocks: float
-    """The number of equal blocks that would tell as much as the real ones."""
+    """The effective number of blocks (Kish's), which is lower if their sizes are unequal."""
     deviations: dict[str, list[float]] = {}
     """A metric that is not here does not depend on this sample."""
 
@@ -63,7 +63,7 @@ class Jackknife(BaseModel):
     normal: Sample
     """It has deviations only on a fixed split. Elsewhere, the repeats draw other normal rows."""
     threshold: Sample
-    """The rows that set it, likewise."""
+    """The rows that set the threshold. These too have deviations only on a fixed split."""
     bounds: dict[str, tuple[float, float]] = {}
     """For each plug-in's metric, the least and the most that it could be on these rows."""
     uncounted: list[str] = []
@@ -78,7 +78,7 @@ class Jackknife(BaseModel):
         mix: Mix | None,
         split: SplitKind,
     ) -> Self | None:
-        """From a cell's repeats. None where no interval can be had."""
+        """From a configuration's repeats. None where no interval can be had."""
         trials = [o for o in outcomes if isinstance(o, Outcome) and o.blocks and o.serves(rule)]
         if len(trials) < max(2, len(outcomes)):
             return None
@@ -92,7 +92,7 @@ class Jackknife(BaseModel):
         bounds = tests[0].bounds()
         uncounted = {name for test in tests for name in test.failed_metrics}
         if rule in LABELLED_RULES:
-            # Such a threshold moves with the rows. The F1s lie near their peak, and barely feel it.
+            # This threshold varies with the test rows. Only the F1s, near their peak, barely move.
             uncounted |= {name for name, m in metrics.all_metrics().items() if m.needs_threshold}
             uncounted -= {"macro_f1", "f1"}
         return cls(
@@ -108,7 +108,7 @@ class Jackknife(BaseModel):
         return self.anomalous, self.normal, self.threshold
 
     def knows(self, metric: str) -> bool:
-        """Whether it was made with this metric at hand, which a merged run may have lacked."""
+        """Whether the metric was registered when this was made. In a merged run, it may not be."""
         return metric in (*METRICS, *self.bounds, *self.uncounted)
 
     def is_close(self, other: "Jackknife", names: Sequence[str]) -> bool:
@@ -157,10 +157,10 @@ class _Repeat:
         return _scaled(built_in | self._own((part, self.threshold) for part in parts), blocks)
 
     def by_threshold(self, rule: Threshold, split: SplitKind) -> Deviations:
-        """Other training rows would miss their false-alarm rate as other test rows would.
+        """The variance from setting the threshold on a sample, estimated on the normal test rows.
 
-        So the normal test rows stand in for them. As in Woodruff's interval for a quantile, each
-        metric's slope is taken over two standard errors of that rate on either side.
+        As in Woodruff's interval for a quantile, the false-alarm rate's standard error is carried
+        over to each metric by its slope, taken over two standard errors on either side.
         """
         normal, blocks = self.scores.normal, self.blocks[0]
         obtained = np.mean(normal < self.threshold)
@@ -193,7 +193,7 @@ class _Repeat:
             return {}
         n_anomalous = len(self.scores.anomalous)
         ordered = np.sort(self.scores.joined)
-        steps = np.arange(len(ordered)) * (np.spacing(abs(ordered).max()) * 4)  # These part ties.
+        steps = np.arange(len(ordered)) * (np.spacing(abs(ordered).max()) * 4)  # These break ties.
         cases = []
         for values in (ordered + steps, (ordered + steps)[::-1]):
             scores = Scores(values[n_anomalous:], values[:n_anomalous])

@@ -1,4 +1,4 @@
-"""Which of the training rows set a false-alarm rate, and which models score them."""
+"""Calibrate a threshold for a false-alarm rate: the folds, and the rescaling of their scores."""
 
 from dataclasses import dataclass
 
@@ -24,11 +24,11 @@ class Fold:
 def folds(
     X: Array, metadata: RowMetadata, dependence: Dependence, rng: np.random.Generator
 ) -> list[Fold]:
-    """Hold rows out so that each is as new to its model as a fresh row will be.
+    """Hold rows out so that each is as unfamiliar to its model as a future row will be.
 
-    The last fold's model is the one to keep. Independent rows need no other. A few periods or
-    subjects would be too small a sample, so each is held out in turn, and the last model has them
-    all. Rows that have a time order are given in it.
+    The last fold's model is the one to keep, and independent rows need no other. For periods or
+    subjects one held-out set would be too small a sample, so they are cross-validated, and the last
+    fold trains on them all. Rows that have a time order are given in that order.
     """
     rows = np.arange(len(X))
     if dependence == "random":
@@ -72,7 +72,8 @@ def carried_over(scores: Array, source: Calibration, target: Calibration) -> Arr
         return scores
     if source.remote is None or target.remote is None or target.mean <= target.remote:
         return target.mean + (scores - source.mean) * target.std / source.std
-    # Sums of kernels fade towards the remote score, and a power keeps them on this side of it.
+    # A sum of kernels tends to ``remote`` far from the data. A linear map could cross that limit,
+    # so the heights above it are raised to a power instead.
     height, new_height = source.mean - source.remote, target.mean - target.remote
     ratios = (scores - source.remote) / height
     power = (target.std / new_height) / (source.std / abs(height))
@@ -82,7 +83,7 @@ def carried_over(scores: Array, source: Calibration, target: Calibration) -> Arr
 def no_stricter_than(own_scores: Array, held_out_scores: Array) -> Array:
     """Lower scores so that no rate flags more than that share of the rows that a model learned.
 
-    Carried scores are never exact, and a cut a hair above rows that tie would flag them all.
+    Rescaled scores are not exact, and a threshold just above many tied rows would flag them all.
     """
     count = len(held_out_scores)
     own = np.sort(own_scores)[np.arange(count) * len(own_scores) // count]

@@ -1,4 +1,4 @@
-"""Prepare, train and calibrate. A trial and `occbench fit` both do it here, and nowhere else."""
+"""Preprocess, train and calibrate. A trial and `occbench fit` both do it here, and only here."""
 
 from dataclasses import dataclass, replace
 
@@ -16,7 +16,7 @@ MOST_OWN_ROWS = 5000
 
 @dataclass(frozen=True)
 class Trained:
-    """A detector with the preparation that it was trained behind."""
+    """A fitted detector, with its preprocessing."""
 
     preprocessor: Preprocessor
     detector: Detector
@@ -25,7 +25,7 @@ class Trained:
     def score_samples(self, X: Array) -> Array:
         """Score rows as the data set has them. Higher is more normal.
 
-        A row that breaks one of the preparation's rules scores below the cut of every threshold.
+        A row that fails data validation scores below the threshold of every rule.
         """
         scores = _scores(self.detector, self.preprocessor, X)
         if not (is_ruled_out := self.preprocessor.breaks_a_rule(X)).any():
@@ -75,14 +75,14 @@ def train(
     parts = [calibration.carried_over(scores, source, known) for scores, source in scored]
     scores = np.concatenate([*parts, _scores(detector, preprocessor, X[last.held_out])])
 
-    # These will be alarms at any cut, so they are the first to use up the rate.
+    # Rows that fail data validation are alarms at any threshold, so they use up the rate first.
     is_ruled_out = np.concatenate([preprocessor.breaks_a_rule(X[fold.held_out]) for fold in plan])
     scores[is_ruled_out] = scores[~is_ruled_out].min(initial=known.mean)
     if others:
         own = rows[rng.permutation(len(rows))[:MOST_OWN_ROWS]]
         scores = calibration.no_stricter_than(detector.score_samples(own), scores)
     if others and preprocessor.validator:
-        # Normal rows can drift beyond every kernel, and the rules catch those that go too far.
+        # Normal rows may drift beyond every kernel's reach, so only validation flags remote rows.
         detector.calibration_ = replace(known, remote=None)
     return Trained(preprocessor, detector.calibrate(scores), len(rows))
 

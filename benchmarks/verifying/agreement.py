@@ -16,7 +16,7 @@ from occbench.benchmarks.verifying.earlier_formats import as_format_1_counted
 from occbench.benchmarks.verifying.findings import DIFFERS, ROUNDING, SAME, UNCONFIRMED
 
 SCORE_ROUNDING = 1e-4
-"""A row this near the cut, in deviations of the normal rows' scores, may fall on either side."""
+"""A row this near the threshold, in standard deviations of normal scores, may fall either side."""
 SPREADS = 3
 _BY_THE_MACHINE = re.compile("^timed out|worker|MemoryError|^the data set is unavailable")
 """Failures that another machine need not have."""
@@ -37,7 +37,7 @@ def compare_trial(
     outcome: Outcome | Failure,
     repeats: list[Outcome | Failure] | None = None,
 ) -> TrialCheck:
-    """Judge every figure of one trial. With the cell's refitted ``repeats``, allow their spread."""
+    """Compare every value of one trial. Given more refitted ``repeats``, allow for their spread."""
     metric, mix = results.record.metric, results.record.scenarios[config.scenario].mix
     runs = results.runs_of(config).set_index("repeat")
     then, now = runs.loc[repeat].to_dict(), run_row(outcome, config.threshold, metric, mix)
@@ -84,7 +84,7 @@ def compare_trial(
 
 
 def _is_within_spread(recorded: pd.Series, refits: pd.Series, repeat: int, refit: float) -> bool:
-    """Rounding moves repeats either way, so their mean has less room than each of them."""
+    """Whether this repeat, and the mean of them all, differ no more than another seed might."""
     room = SPREADS * np.sqrt(2) * refits.std()  # Of a difference between two draws.
     gaps = (recorded - refits).dropna()
     is_near = abs(recorded[repeat] - refit) <= room

@@ -1,4 +1,4 @@
-"""Hold candidates.csv to what run.json says of each search."""
+"""Check candidates.csv against what run.json says of each search."""
 
 import json
 from collections.abc import Iterator
@@ -19,7 +19,7 @@ def candidate_checks(results: Results) -> Checks:
         return
     fault = next(_faults(results), None)
     yield Checked(not fault, f"{CANDIDATES} {fault or 'has the rounds and winners of run.json'}")
-    yield Unchecked("the candidates' own figures: no search is repeated", is_routine=True)
+    yield Unchecked("the candidates' own results: no search is repeated", is_routine=True)
 
 
 def _faults(results: Results) -> Iterator[str]:

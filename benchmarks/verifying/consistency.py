@@ -24,7 +24,7 @@ _FROM_THE_SUITE = "seed", "metric", "selection", "max_train_rows"
 
 
 def record_checks(results: Results) -> Checks:
-    """The tables go by the record and a refit by its suite, so the two must be of one run."""
+    """The tables are built from run.json and refits from the suite in it, so the two must agree."""
     record, registered = results.record, registered_metrics()
     if record.suite and (fault := next(_departures(results, record.suite), None)):
         yield Checked(False, f"run.json {fault}")
@@ -34,7 +34,7 @@ def record_checks(results: Results) -> Checks:
         elif registered[name].higher_is_better != metric.higher_is_better:
             yield Checked(False, f"run.json ranks by {name} the other way from its plug-in")
     if record.published:
-        yield Unchecked("the published figures, against their source", is_routine=True)
+        yield Unchecked("the published results, against their source", is_routine=True)
     if record.unavailable:
         yield Unchecked(f"{some_of(record.unavailable)}: the run left it out, for lack of data")
 
@@ -48,7 +48,7 @@ def row_checks(results: Results) -> Checks:
         for fault in _faults(results, config, results.runs_of(config), may_have_gaps)
     )
     fault = next(faults, None)
-    yield Checked(not fault, f"runs.csv: {fault or 'the figures of each row fit each other'}")
+    yield Checked(not fault, f"runs.csv: {fault or 'the values in each row are consistent'}")
     if names := [f"{label} on {scenario}" for scenario, label in results.gaps]:
         yield Unchecked(f"{some_of(names)}: recorded as not run")
 
@@ -82,13 +82,13 @@ def _faults(
     if is_gap.any() and not (may_have_gaps and is_gap.all() and not config.histogram):
         yield f"{trial_name(runs[is_gap].iloc[0])} is marked as not run, but it ran"
     finished = runs[runs["status"] == OK]
-    # A column that an earlier release or another merged run lacked is empty in the whole cell.
+    # A column that an earlier release or another merged run lacked is empty in every repeat.
     measured = [name for name in runs.columns if finished[name].notna().any()]
     mix = results.record.scenarios[config.scenario].mix
     for run in runs.to_dict("records"):
         if run["status"] != OK:
             if any(pd.notna(run[name]) for name in results.metrics):
-                yield f"{trial_name(run)} is marked as failed, but has figures"
+                yield f"{trial_name(run)} is marked as failed, but has metrics"
             continue
         needed = [results.record.metric, *from_rates(0, 0, 1, 1), "roc_auc", *_COUNTED, *measured]
         if blank := [name for name in needed if pd.isna(run[name])]:

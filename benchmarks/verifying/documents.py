@@ -28,7 +28,7 @@ _HEADINGS: dict[Format, tuple[str, Callable[[str], str]]] = {
     "html": ("<h2>", escape),
 }
 _PICTURE = re.compile(r'(?<=<img src=")data:image/svg\+xml;base64,[\w+/=]*')
-# Its paths are from wherever the writer stood.
+# This command's paths depend on the working directory of whoever wrote it.
 _FIT_COMMAND = re.compile(r"(?<=occbench fit )[^\n<]+ --from [^\n<]+(?= --out )")
 _SHOWN = 30
 
@@ -79,7 +79,7 @@ def _rebuilt(ranking: Ranking, form: Format) -> str:
 
 
 def _reference(text: str, form: Format, results: Results) -> str | None:
-    """`report --reference` leaves no record, so each file is taken at its word on that."""
+    """`report --reference` leaves no record, so the reference is read from the file itself."""
     labels = results.runs["detector"].unique()
     if form == "csv":
         cells = _cells(text)

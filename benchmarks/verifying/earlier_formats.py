@@ -70,14 +70,14 @@ def as_format_1_counted(run: dict[str, Any]) -> dict[str, Any]:
 
 
 def with_gaps_failed(ranking: Ranking) -> Ranking:
-    """Those releases ranked a merged run's missing cells as failures."""
+    """Those releases ranked a merged run's gaps as failures."""
     runs = ranking.results.runs
     failed = runs.assign(status=runs["status"].replace(NOT_RUN, f"{NOT_RUN}."))
     return Ranking.of(replace(ranking.results, runs=failed), reference=ranking.reference)
 
 
 def comparable(cells: pd.DataFrame, rebuilt: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Cut an old table.csv and today's down to the columns that mean the same in both."""
+    """Reduce an old table.csv and today's to the columns that mean the same in both."""
     if "contamination" in rebuilt and "contamination" not in cells:
         suffixes = rebuilt["contamination"].astype(float).map(partial(row_suffix, "contamination"))
         rebuilt = rebuilt.assign(scenario=rebuilt["scenario"] + suffixes)
@@ -103,6 +103,7 @@ def difference(text: str, rebuilt: str, form: Format, ranking: Ranking) -> str |
         is_main = place == 0 or table.is_of_means
         alike = [each for each in (main if place == 0 else due) if _fits(table, each, is_main)]
         title = table.title.replace("published figures", "published results")
+        title = title.replace("Search for", "Hyperparameter search for")
         alike = [each for each in alike if each.title == title] or alike
         if faults := min((list(_cell_faults(table, each)) for each in alike), key=len, default=[]):
             return faults[0]
@@ -141,7 +142,7 @@ def _cell_faults(table: PrintedTable, today: PrintedTable) -> Iterator[str]:
     def content(text: str) -> list[str]:
         return re.findall("|".join([_NUMBER, *VERDICTS]), _NEGATIVE_ZERO.sub("", _plain(text)))
 
-    # Releases have differed on bolding a tie or a lone figure, but none bolded a loser.
+    # Releases have differed on bolding a tie or a lone value, but none bolded a loser.
     contested = {row for (row, _), text in today.cells.items() if _BOLD.match(text)}
     for (row, column), text in table.cells.items():
         due = today.cells.get((row, column), text)

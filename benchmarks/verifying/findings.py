@@ -33,7 +33,7 @@ class Checked:
 class Unchecked:
     text: str
     is_routine: bool = False
-    """Whether it is so of any sound folder. Otherwise the folder can agree only in part."""
+    """Whether this goes unchecked in every folder. If not, the folder can agree only in part."""
 
     @property
     def matters(self) -> bool:
@@ -53,7 +53,7 @@ class Verification:
     """What `verify` returns. Print it for the command's output."""
 
     trials: pd.DataFrame
-    """For each refitted trial, its verdict and the figure that decided it."""
+    """For each refitted trial, its verdict, and under ``figure`` the column that decided it."""
     n_recorded: int
     checks: list[Check]
 

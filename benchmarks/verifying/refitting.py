@@ -83,7 +83,7 @@ def _judged(results: Results, drawn: SampledTrial, runner: Runner, is_moved: boo
     row = compare_trial(results, drawn.recorded, drawn.repeat, outcome)
     if not (is_moved and row["verdict"] == DIFFERS and isinstance(outcome, Outcome)):
         return row
-    # Training by gradient descent can grow rounding into as much as another seed changes.
+    # Gradient descent can amplify rounding errors until they matter as much as the seed does.
     if not outcome.loss_curve and "torch" not in sources(drawn.trial.detector)[1]:
         return row
     trials = drawn.trials(min(max(results.repeats, FEWEST_FOR_A_SPREAD), MOST_FOR_A_SPREAD))
@@ -93,7 +93,7 @@ def _judged(results: Results, drawn: SampledTrial, runner: Runner, is_moved: boo
 
 
 def _misstated(results: Results, drawn: SampledTrial) -> Iterator[str]:
-    """What the tables' notes say of a cell must be what was refitted."""
+    """What the tables' notes say of a configuration must be what was refitted."""
     config, planned = drawn.recorded, drawn.planned
     scenario = results.record.scenarios[config.scenario]
     holds = {
@@ -197,7 +197,7 @@ def _sample(
 def _as_recorded(
     planned: list[Configuration], results: Results, recorded: ConfigRecord
 ) -> Configuration:
-    """Take the cell at the recorded point, and split as the run did, whatever options it had."""
+    """Take the configuration at the recorded point, with the split that the run used."""
     config = next((c for c in planned if c.point.items() <= recorded.point.items()), None)
     if config is None:
         raise ValueError(f"the suite's sweep is not that of {results.folder}")

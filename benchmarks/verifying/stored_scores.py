@@ -56,7 +56,7 @@ def store_checks(results: Results) -> Checks:
 
 
 def _misrecorded(record: RunRecord, config: ConfigRecord, outcomes: list[Outcome]) -> str | None:
-    """Name a field of the cell that its repeats' scores do not give."""
+    """Name a field of the configuration that its repeats' scores do not give."""
     if config.is_transductive != any(each.is_transductive for each in outcomes):
         return "is_transductive"
     scores = outcomes[0].selection_scores(record.selection)

@@ -1,5 +1,7 @@
 import json
+import sys
 from contextlib import nullcontext
+from importlib import import_module
 
 import pandas as pd
 import pytest
@@ -7,6 +9,7 @@ from typer.testing import CliRunner
 
 from occbench.benchmarks import Results, merge, metrics, run, verify
 from occbench.benchmarks.records import code_hashes
+from occbench.benchmarks.records.run_json import RunRecord
 from occbench.cli import app
 
 MINE = """
@@ -180,6 +183,32 @@ def test_a_metric_must_be_the_same_function(lab, fits, monkeypatch, old, new, ca
     with pytest.raises(ValueError, match=cause) if cause else nullcontext():
         merged = merge([part.folder for part in parts], lab.out)
         assert merged.runs["hits"].notna().all()
+
+
+HELPERS = {
+    "a partial": "metric = partial(lambda y, s, share: share, share=0.5)",
+    "a cached helper": "@cache\ndef share(): return 0.5\ndef metric(y, s): return share()",
+    "an object": "class Hits:\n def __call__(self, y, s): return 0.5\nmetric = Hits()",
+    "a closure": "def of(share): return lambda y, s: share\nmetric = of(0.5)",
+    "another file": "import {name}_helper as helper\ndef metric(y, s): return helper.SHARE",
+}
+
+
+@pytest.mark.parametrize("source", HELPERS.values(), ids=HELPERS)
+def test_a_metrics_hash_follows_what_it_uses_and_not_its_file(tmp_path, monkeypatch, source):
+    def hashed(name, share):
+        text = "from functools import cache, partial\n" + source.format(name=name)
+        (tmp_path / f"{name}.py").write_text(text.replace("0.5", share))
+        (tmp_path / f"{name}_helper.py").write_text(f"SHARE = {share}")
+        monkeypatch.syspath_prepend(tmp_path)
+        metrics.register_metric("hits")(import_module(name).metric)
+        found = code_hashes.described(RunRecord())["metrics"]["hits"]
+        for module in (name, f"{name}_helper"):
+            sys.modules.pop(module, None)
+        return found
+
+    monkeypatch.setattr(metrics, "_registered", {})
+    assert hashed("first", "0.5") == hashed("second", "0.5") != hashed("third", "0.9")
 
 
 def test_a_trial_that_both_have_must_have_one_result(lab, ran, capsys):

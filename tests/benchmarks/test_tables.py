@@ -108,7 +108,7 @@ def test_the_note_describes_each_scenarios_real_protocol(results_of):
         "Anomalies are 3.4% of the training rows",
         "contrast, then pca 0.95 (for a); none (for b)",
         "1% false alarms, set on rows held out of training (for a)",
-        "USES THE TEST LABELS to find the best cut (for b)",
+        "USES THE TEST LABELS to find the best threshold (for b)",
         "on s1 as in the whole data, with 3% anomalies",
         "stopped early, after 2 repeats",
     ):

@@ -209,7 +209,7 @@ def test_a_comparison_agrees_from_another_folder_and_with_other_line_ends(lab, f
         ({"roc_auc": 0.01}, "has roc_auc"),
         ({"n_flagged": 1}, "has n_flagged"),
         ({"threshold": "0.01"}, "another threshold"),
-        ({"status": "it broke"}, "marked as failed, but has figures"),
+        ({"status": "it broke"}, "marked as failed, but has metrics"),
         ({"status": NOT_RUN}, "marked as not run"),
     ],
 )

@@ -1,4 +1,4 @@
-"""Recognise the pictures of releases that did not yet stamp them, so that those can be updated."""
+"""Recognise the pictures that earlier releases wrote with no stamp, so as to replace them."""
 
 import re
 from pathlib import Path
