@@ -1,5 +1,6 @@
 """Join the results of runs that shared out one suite's detectors or scenarios."""
 
+import glob
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations, product
 from pathlib import Path
@@ -58,6 +59,10 @@ def merge(folders: Iterable[Results | str | Path], out: str | Path) -> Results:
         candidates += [key | each | key for each in part.candidates_of(config).to_dict("records")]
 
     record = record.model_copy(update={"configs": configs})
+    for label, spec in (record.suite or {}).get("detectors", {}).items():
+        # The runs may name these by different patterns, so the suite now spells them out.
+        developed = {c.scenario: 0 for c in configs if c.label == label and c.is_developed_on}
+        spec.update(developed_on=list(map(glob.escape, developed)), held_back=[])
     merged = Results.from_rows(out, record, rows, candidates)
     out.mkdir(parents=True, exist_ok=True)
     _join_stores(taken, out)

@@ -1,15 +1,16 @@
 """What to do after a comparison on one's own file: which detector to fit, or none."""
 
-import math
 import os
 import shlex
 from dataclasses import dataclass
 from typing import Self
 
+import numpy as np
+
 from occbench.benchmarks.analysis.advantages import FEW_ANOMALIES, advantages
 from occbench.benchmarks.analysis.drift import drift_sentence
 from occbench.benchmarks.analysis.ranking import Ranking
-from occbench.benchmarks.analysis.significance import beaten_by_leader, untestable
+from occbench.benchmarks.analysis.significance import beaten_by_leader, low_power, untestable
 from occbench.benchmarks.analysis.wording import counted, percentage, some_of
 from occbench.benchmarks.planning.scenario_spec import ScenarioSpec
 from occbench.benchmarks.records.results import Results
@@ -45,7 +46,8 @@ class Performance:
         n_normal, n_anomalous = mean["n_test_normal"], mean["n_test"] - mean["n_test_normal"]
         if scenario.mix and not is_fixed(scenario.split):  # Each repeat tests other normal rows.
             n_normal = min(scenario.mix[0], n_normal * results.repeats)
-        subjects = scenario.subjects or (math.inf, math.inf)
+        distinct = np.divide(scenario.mix or (n_normal, n_anomalous), scenario.copies)
+        units = scenario.subjects or distinct
         if scenario.dependence == "ordered":
             run = _run_length(results, label, mean["false_alarm_rate"], n_normal)
             n_normal, n_anomalous = max(1, n_normal / run), max(1, n_anomalous / run)
@@ -55,8 +57,8 @@ class Performance:
             false_alarms=mean["false_alarm_rate"],
             precision=mean["precision"],
             roc_auc=mean["roc_auc"],
-            n_normal=round(min(n_normal, subjects[0])),
-            n_anomalous=round(min(n_anomalous, subjects[1])),
+            n_normal=round(min(n_normal, units[0])),
+            n_anomalous=round(min(n_anomalous, units[1])),
             n_rivals=len(ranking.contenders),
         )
 
@@ -195,8 +197,11 @@ def _cautions(ranking: Ranking, best: Performance) -> list[str]:
         cautions.append(f"{first} ranks first by {ranking.title}, but {why}.")
     elif len(others) and (reason := untestable(ranking)):
         cautions.append(f"Others may do as well. {reason}")
-    elif near := list(others.difference(beaten_by_leader(ranking), sort=False)):
-        cautions.append(f"It is not significantly better than {some_of(near)}.")
+    else:  # A rival that is no better than chance is no alternative, however weak the test.
+        unbeaten = others.difference(beaten_by_leader(ranking), sort=False)
+        if near := [label for label in unbeaten if Performance.of(ranking, label).works]:
+            cautions.append(f"It is not significantly better than {some_of(near)}.")
+            cautions += low_power(ranking)
     return cautions + advantages(ranking)
 
 

@@ -161,7 +161,7 @@ class Ranking:
         by_config, found = runs.groupby(["scenario", "detector"]), {}
         for config in record.configs:
             place, scenario = (config.scenario, config.label), record.scenarios[config.scenario]
-            design = config.jackknife, scenario.split, scenario.train_fraction
+            design = config.jackknife, scenario.split, scenario.train_fraction, scenario.copies[0]
             if estimate := Estimate.of(by_config.get_group(place), self.metric_name, *design):
                 found[place] = estimate
         return found

@@ -94,6 +94,7 @@ def standing(ranking: Ranking) -> Standing:
     pairs += [(name, reference) for name in found.get(WORSE, ())]
     parts = [f"{text} {listed(found[kind])}" for kind, text in _PHRASES.items() if kind in found]
     sentence = f"{reference} is {'; '.join(parts)}. {method(ranking)}"
+    sentence = " ".join([sentence, *(significance.low_power(ranking) if LEVEL in found else ())])
     return Standing(ranking.mean_ranks, pairs, sentence, reference=reference)
 
 

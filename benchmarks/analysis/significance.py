@@ -176,6 +176,13 @@ def beaten_by_leader(ranking: Ranking) -> list[str]:
     return [other for other in others if bonferroni(p[other], math.comb(len(order), 2)) < ALPHA]
 
 
+def low_power(ranking: Ranking) -> list[str]:
+    """A caution for after a difference that was not significant, if the test was a weak one."""
+    repeats = ranking.results.repeats
+    is_weak = len(ranking.counted) == 1 and not ranking.fixed and repeats <= FEW_REPEATS
+    return [f"With only {repeats} repeats, the test can miss even a large difference."] * is_weak
+
+
 def _across_repeats(ranking: Ranking, order: pd.Series) -> Standing:
     (leader, *others), beaten = order.index, beaten_by_leader(ranking)
     level_with = [other for other in others if other not in beaten]
@@ -183,8 +190,7 @@ def _across_repeats(ranking: Ranking, order: pd.Series) -> Standing:
     parts += [f"not significantly better than {listed(level_with)}"] if level_with else []
     test = f"By {PAIRED_T}, corrected for the number of pairs"
     sentence = f"{test}, {leader} is {', but '.join(parts)} on data like this."
-    if level_with and not ranking.fixed and (repeats := ranking.results.repeats) <= FEW_REPEATS:
-        sentence += f" With only {repeats} repeats, they can miss even a large difference."
+    sentence = " ".join([sentence, *(low_power(ranking) if level_with else ())])
     return Standing(order, [(leader, other) for other in beaten], sentence)
 
 

@@ -111,7 +111,7 @@ def fit(
     lines = [dataset.reading, *trained.preprocessor.remarks(schema.names)]
     if len(rows) < len(normal_rows):
         lines.append(f"Drew {len(rows):,} of the {len(normal_rows):,} normal {data.unit}s.")
-    lines += _about(name, trained, settings, dataset.dependence, data.unit)
+    lines += _about(name, trained, settings, dataset.dependence, data)
     model = Model(name, trained, schema, model_checks.probes(prepared))
     if test is not None:
         scoring = Scoring(model, test, replace(settings, embed=None))
@@ -139,7 +139,7 @@ def _normal_rows(dataset: Dataset, settings: Settings, data: Input) -> Array:
 
 
 def _about(
-    name: str, trained: Trained, settings: Settings, dependence: Dependence, unit: str
+    name: str, trained: Trained, settings: Settings, dependence: Dependence, data: Input
 ) -> Iterator[str]:
     rule, n_held_out = trained.detector.threshold, len(trained.detector.calibration_.held_out)
     basis = "they also set"
@@ -148,13 +148,13 @@ def _about(
             warnings.warn(shortfall, stacklevel=3)
         basis = {
             "random": f"{n_held_out:,} more set",
-            "ordered": f"models of earlier {unit}s scored the later ones, to set",
-            "grouped": f"models of other {unit.replace('row', 'subject')}s scored each, to set",
+            "ordered": f"models of earlier {data.unit}s scored the later ones, to set",
+            "grouped": f"models of other {data.group}s scored each, to set",
         }[dependence]
     params = ", ".join(f"{key}={value}" for key, value in settings.params.items())
     yield (
         f"Trained {name}{f' ({params})' if params else ''} on {trained.n_train:,} "
-        f"normal {unit}s; {basis} the threshold ({rule})."
+        f"normal {data.unit}s; {basis} the threshold ({rule})."
     )
     yield f"An anomaly_score above {-trained.detector.offset_:.6g} is an alarm."
     if name not in _WITHOUT_ROWS:

@@ -22,7 +22,6 @@ from occbench.detectors._numerics.rows import Array
 
 MIN_ROWS = 2 * FOLDS
 N_SHOWN = 5
-_UNSEEN = {"random": "it", "ordered": "its period of time", "grouped": "its subject"}
 
 
 def scan(
@@ -83,10 +82,11 @@ def scan(
         for at, reason in zip(shown, schema.reasons(model, rows), strict=True):
             place, why = data.place.format(batch.block.lines[at]), reason.split("; ")
             worst[ranks[at]] = f"  {place}: {0 - scores[at]:.4g}  {'; '.join(map(printable, why))}"
+    unseen = {"random": "it", "ordered": "its period of time", "grouped": f"its {data.group}"}
     lines = [
         dataset.reading,
         f"Each {data.unit} was scored by the one of {len(fitted.models)} {settings.detector} "
-        f"models that did not see {_UNSEEN[dataset.split]}.",
+        f"models that did not see {unseen[dataset.split]}.",
         f"Flagged the worst {is_alarm.sum():,} of {len(scores):,} {data.unit}s, starting with:",
         *(worst[rank].rstrip() for rank in sorted(worst)),
     ]

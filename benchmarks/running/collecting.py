@@ -80,6 +80,7 @@ def _scenario_record(config: Configuration) -> ScenarioRecord:
         roles=config.facts.roles,
         drifting=list(config.facts.drifting),
         subjects=config.facts.subjects,
+        copies=config.facts.copies,
     )
 
 

@@ -84,7 +84,7 @@ def _are_settled(suite: Suite, searches: list[SearchState], repeats: int, runner
             continue
         jackknife = Jackknife.of(outcomes, rule, suite.metric, config.mix, config.split.kind)
         # Where the rows allow no interval, more repeats will not bring one.
-        split = config.split.kind, config.split.train_fraction
+        split = config.split.kind, config.split.train_fraction, config.facts.copies[0]
         if estimate := Estimate.of(runs, suite.metric, jackknife, *split):
             rivals[f"{config.scenario} {config.point}"].append(estimate)
     metric, within = all_metrics()[suite.metric], suite.stop_within or 0

@@ -22,7 +22,7 @@ from occbench.datasets.images.embedding import Embedding, Images
 from occbench.datasets.preprocessing import Recipe
 from occbench.datasets.preprocessing.drift import drifting_columns
 from occbench.datasets.registry import DATASETS
-from occbench.detectors._numerics.rows import Array
+from occbench.detectors._numerics.rows import Array, row_hashes
 
 
 @dataclass
@@ -71,6 +71,7 @@ class Staging:
             roles=dataset.roles,
             drifting=_drifting(scenario, dataset.column_names),
             subjects=_subjects(scenario),
+            copies=_copies(scenario),
         )
         if (embedding := Embedding.of(spec.prepare)) is None:
             return facts
@@ -200,6 +201,16 @@ def _subjects(scenario: Scenario) -> tuple[int, int] | None:
     if normal is None or anomalous is None:
         return None
     return len(np.unique(normal)), len(np.unique(anomalous))
+
+
+def _copies(scenario: Scenario) -> tuple[float, float]:
+    if scenario.normal_metadata.group is not None:  # Subjects are the units, whatever their rows.
+        return 1, 1
+    normal, anomalous = (
+        round(len(X) / len(np.unique(row_hashes(X))), 3)
+        for X in (scenario.normal, scenario.anomalous)
+    )
+    return normal, anomalous
 
 
 def _is_built_in(loader: object) -> bool:

@@ -39,6 +39,8 @@ class ScenarioFacts:
     """For a user's table in time order, the columns that drift among the normal rows."""
     subjects: tuple[int, int] | None = None
     """For rows that are held out by subject, how many are normal and how many anomalous."""
+    copies: tuple[float, float] = (1, 1)
+    """Without subjects, the normal rows for each distinct one, and likewise the anomalies."""
     embedding: Step | None = None
     """The step that turned images into these rows, with its network's exact revision."""
     patch_shape: tuple[int, ...] | None = None

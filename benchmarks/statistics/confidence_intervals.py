@@ -67,6 +67,7 @@ class Estimate:
         jackknife: Jackknife | None,
         split: SplitKind,
         train_fraction: float,
+        copies: float = 1,
     ) -> Self | None:
         """From a configuration's repeats. None if one failed, or the metric has an `obstacle`."""
         values = runs[name].to_numpy(dtype=float)
@@ -75,11 +76,13 @@ class Estimate:
         ratio = runs["n_test_normal"].sum() / runs["n_train"].sum()
         # A limit on the training rows raises that ratio, but makes the splits overlap no more.
         uncapped = (1 - train_fraction) / ((1 - HELD_OUT_SHARE) * train_fraction)
+        # Repeats redraw the same few rows if those have copies, so each distinct one counts once.
+        overlap = 0 if is_fixed(split) else 2 * min(ratio, uncapped) * copies
         deviations = np.array([sample.by_block(name) for sample in jackknife.samples])
         deviations[1] *= math.sqrt(1 + ratio)  # The same allowance for a fixed split's training.
         return cls(
             values,
-            0 if is_fixed(split) else 2 * min(ratio, uncapped),
+            overlap,
             deviations,
             np.array([max(sample.n_blocks, FEWEST_BLOCKS) for sample in jackknife.samples[:2]]),
             min((each.n_units for each in _measured(jackknife, name).values()), default=math.inf),

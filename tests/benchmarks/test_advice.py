@@ -101,3 +101,20 @@ def test_a_near_tie_on_one_stretch_of_time_goes_to_the_better_ranking(compared, 
     results.runs["roc_auc"] = np.where(is_knn, 0.95, 0.99)
     assert recommended(results) == expected
     assert ("knn ranks first by macro-F1, but" in advice(results)[-1]) == (split == "ordered")
+
+
+def test_copies_of_a_few_anomalies_prove_no_more_than_those_do(compared):
+    table = plant(600, shift=0, share=4 / 600)
+    table.loc[(table["status"] == "bad").idxmax(), "flow"] = 3.5  # One in four is caught, by luck.
+    copies = np.where(table["status"] == "bad", 25, 1)
+    results = compared(table.loc[table.index.repeat(copies)], repeats=3, split="random")
+    assert results.runs["detection_rate"].min() >= 0.25
+    assert "with 4 independent anomalies that could be luck" in advice(results)[0]
+
+
+def test_only_a_rival_that_works_is_offered_as_an_equal(compared):
+    results = compared(plant(), repeats=2)
+    assert "not significantly better than" in (basis := advice(results)[-1])
+    assert "only 2 repeats, the test can miss even a large difference" in basis
+    results.runs.loc[results.runs["detector"] != recommended(results), "detection_rate"] = 0
+    assert "significantly" not in advice(results)[-1]

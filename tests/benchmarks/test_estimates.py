@@ -195,3 +195,13 @@ def test_another_threshold_has_its_own_intervals(ranked):
     lenient = Ranking.of(ranking.results.at_threshold(0.9), "detection_rate")
     widths = [(high - low).at["rows", "a"] for low, high in (ranking.interval, lenient.interval)]
     assert widths[1] < widths[0] / 2
+
+
+def test_copies_of_a_normal_row_narrow_no_interval(ranked):
+    table = shifted(np.arange(1100) >= 100)
+    widths = []
+    for copies in (1, 20):
+        rows = table.loc[table.index.repeat(1 + (copies - 1) * (1 - table.y))]
+        low, high = (ends.at["rows", "a"] for ends in ranked(rows, split="random").interval)
+        widths.append(high - low)
+    assert widths[1] > widths[0] / 2  # Counted as independent, they would give about a quarter.

@@ -254,3 +254,13 @@ def test_each_scenario_keeps_the_parameters_of_the_run_that_had_it(lab, ran):
         return ran(name, {"detectors": {"knn": knn}, "sweep": {}}, scenarios=[name])
 
     assert verify(merge([part("3-5", 2), part("3-8", 3)], lab.out).folder).agrees_in_full
+
+
+def test_runs_that_hold_back_different_scenarios_merge_into_a_folder_that_verifies(ran, lab):
+    parts = [
+        ran(name, {"detectors": {"knn": spec}, "sweep": {}}, scenarios=name)
+        for name, spec in {"3-5": {"developed_on": "*"}, "3-8": {"developed_on": "3-5"}}.items()
+    ]
+    merged = merge(parts, lab.folder / "merged")
+    assert [config.is_developed_on for config in merged.record.configs] == [True, False]
+    assert verify(merged, trials=1).agrees

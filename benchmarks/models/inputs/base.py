@@ -56,6 +56,8 @@ class Input(ABC):
     noun: ClassVar[str]
     unit: ClassVar[str]
     """What one row stands for."""
+    group: ClassVar[str]
+    """What rows that belong together have in common."""
     default_detector: ClassVar[str]
     place: ClassVar[str] = "{}"
     """How to say where a row is, from its entry in a block's ``lines``."""

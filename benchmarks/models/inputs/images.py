@@ -87,7 +87,8 @@ class _CachedRows:
 
 
 class ImageInput(Input):
-    noun, unit, default_detector = ImageSchema.noun, "image", "patch-knn"
+    noun, unit, group = ImageSchema.noun, "image", "picture"
+    default_detector = "patch-knn"
     accepts = staticmethod(are_images)
 
     def __init__(self, source: Any) -> None:

@@ -57,7 +57,8 @@ class TableSchema:
 
 
 class TableInput(Input):
-    noun, unit, default_detector, place = TableSchema.noun, "row", "ensemble", "line {}"
+    noun, unit, group, place = TableSchema.noun, "row", "subject", "line {}"
+    default_detector = "ensemble"
 
     def __init__(self, source: Any) -> None:
         self._index = source.index if isinstance(source, pd.DataFrame) else None
