@@ -1,5 +1,9 @@
+import io
 import os
 import shutil
+import subprocess
+import sys
+from contextlib import chdir, contextmanager, redirect_stderr, redirect_stdout
 from pathlib import Path
 
 import pytest
@@ -52,10 +56,50 @@ def _no_real_data_mirrors_or_cache(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
-def _no_detector_outlives_its_test(monkeypatch):
+def _workers_are_forked(monkeypatch, request):
+    if sys.platform == "linux" and not request.node.get_closest_marker("cluster"):
+        import forked_workers
+
+        monkeypatch.setattr("joblib.externals.loky.ProcessPoolExecutor", forked_workers.executor)
+
+
+@contextmanager
+def forgetting_new_detectors():
     from occbench.detectors import plugins, registry
 
-    monkeypatch.setattr(registry, "_registered", registry.available())
-    monkeypatch.setattr(plugins, "loaded", dict(plugins.loaded))
-    yield
-    plugins.enter(None)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(registry, "_registered", registry.available())
+        patch.setattr(plugins, "loaded", dict(plugins.loaded))
+        try:
+            yield
+        finally:
+            plugins.enter(None)
+
+
+@pytest.fixture(autouse=True)
+def _no_detector_outlives_its_test():
+    with forgetting_new_detectors():
+        yield
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch):
+    """Run occbench in the test's folder, as `subprocess.run` would, but in this process."""
+    from occbench.cli import main
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["occbench", *map(str, arguments)])
+        with (
+            chdir(tmp_path),
+            forgetting_new_detectors(),
+            redirect_stdout(io.StringIO()) as output,
+            redirect_stderr(io.StringIO()) as errors,
+            pytest.raises(SystemExit) as ended,
+        ):
+            main()
+        if isinstance(status := ended.value.code or 0, str):  # Python prints a message, and fails.
+            print(status, file=errors)
+            status = 1
+        return subprocess.CompletedProcess(arguments, status, output.getvalue(), errors.getvalue())
+
+    return run

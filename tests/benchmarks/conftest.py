@@ -38,9 +38,14 @@ class Centroid(BaseEstimator):
 
 
 class Lab:
-    """A folder in which to write suites and plug-ins, and to run the real command."""
+    """A folder in which to write suites and plug-ins, and to run the command.
 
-    def __init__(self, folder):
+    `occbench` runs it in this process. `process` and `start` take seconds longer, and are for tests
+    of signals, of the standard streams, and of what Python finds as it starts.
+    """
+
+    def __init__(self, folder, command):
+        self.occbench = command
         self.folder = folder
         self.out = folder / "out"
         self.started = []
@@ -67,7 +72,7 @@ class Lab:
         self.started.append(process)
         return process
 
-    def occbench(self, *arguments, **options):
+    def process(self, *arguments, **options):
         process = self.start(*arguments, **options)
         output, errors = process.communicate(timeout=240)
         assert "Traceback" not in errors, errors
@@ -89,8 +94,8 @@ class Lab:
 
 
 @pytest.fixture
-def lab(tmp_path):
-    yield (lab := Lab(tmp_path))
+def lab(tmp_path, command):
+    yield (lab := Lab(tmp_path, command))
     for process in lab.started:
         process.kill()
 

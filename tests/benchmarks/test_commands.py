@@ -46,9 +46,9 @@ def test_one_new_file_under_detectors_is_listed_and_runs(lab, monkeypatch):
     shutil.copytree(Path(occbench.detectors.__file__).parent, copy)
     lab.plugin(MINE).rename(copy / "mine.py")
     monkeypatch.setenv("PYTHONPATH", str(lab.folder / "site"))
-    assert "Distance from the mean." in lab.occbench("list").stdout
+    assert "Distance from the mean." in lab.process("list").stdout
     lab.suite(detectors=["mine"])
-    assert lab.occbench("run", "suite.yaml", "--jobs", 1).returncode == 0
+    assert lab.process("run", "suite.yaml", "--jobs", 1).returncode == 0
 
 
 def test_an_entry_point_works_inside_workers(lab, monkeypatch):
@@ -60,7 +60,7 @@ def test_an_entry_point_works_inside_workers(lab, monkeypatch):
     )
     monkeypatch.setenv("PYTHONPATH", str(lab.folder))
     lab.suite(detectors=["theirs"])
-    assert lab.occbench("run", "suite.yaml", "--jobs", 1).returncode == 0
+    assert lab.process("run", "suite.yaml", "--jobs", 1).returncode == 0
 
 
 def test_a_messy_csv_becomes_a_comparison_a_model_and_a_scored_file(lab):

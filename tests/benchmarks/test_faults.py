@@ -75,7 +75,7 @@ def test_a_detector_that_raises_hangs_or_dies_fails_its_own_trial_only(lab):
         misbehave_once("dies", lambda: os.kill(os.getpid(), signal.SIGKILL))
     """)
     lab.suite(detectors=["raises", "exits", "hangs", "dies", "plain"], time_limit=4)
-    done = lab.occbench(*RUN, "--jobs", 2)
+    done = lab.process(*RUN, "--jobs", 2)
     assert done.returncode == 1
     assert "failed 1/3" in done.stdout
     assert "chatter" not in done.stdout
@@ -158,7 +158,7 @@ def test_a_full_disk_gives_one_message_and_loses_no_finished_trial(lab):
 
     lab.plugin(GATED)
     lab.suite(detectors=["gated"], repeats=120)
-    full = lab.occbench(*RUN, "--jobs", 1, preexec_fn=limit_file_size)
+    full = lab.process(*RUN, "--jobs", 1, preexec_fn=limit_file_size)
     assert full.returncode == 1
     assert full.stderr.splitlines()[-1].startswith("error: out/store.sqlite cannot be used")
     n_started = len(fit_log(lab))

@@ -1,8 +1,6 @@
 """`occbench check` passes sound detectors, and names each newcomer's mistake."""
 
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -62,11 +60,9 @@ def test_sound_detectors_pass(name):
 
 
 @pytest.mark.parametrize(("sign", "status", "words"), [("-", 0, "ok"), ("", 1, "sign is reversed")])
-def test_the_command(tmp_path, sign, status, words):
+def test_the_command(command, tmp_path, sign, status, words):
     (tmp_path / "mine.py").write_text(SOUND.replace("return -", f"return {sign}"))
-    command = [sys.executable, "-c", "from occbench.cli import main; main()"]
-    arguments = ["check", "newcomer", "--plugin", "mine.py"]
-    done = subprocess.run(command + arguments, cwd=tmp_path, capture_output=True, text=True)
+    done = command("check", "newcomer", "--plugin", "mine.py")
     assert done.returncode == status
     assert words in done.stdout
     assert done.stderr == ("error: newcomer failed 1 of 5 checks\n" if status else "")
