@@ -3,6 +3,7 @@ import os
 import shutil
 import subprocess
 import sys
+import warnings
 from contextlib import chdir, contextmanager, redirect_stderr, redirect_stdout
 from pathlib import Path
 
@@ -86,6 +87,8 @@ def _no_detector_outlives_its_test():
 def command(tmp_path, monkeypatch):
     """Run occbench in the test's folder, as `subprocess.run` would, but in this process."""
     from occbench.cli import main
+
+    monkeypatch.setattr(warnings, "formatwarning", warnings.formatwarning)  # main replaces it.
 
     def run(*arguments):
         monkeypatch.setattr(sys, "argv", ["occbench", *map(str, arguments)])

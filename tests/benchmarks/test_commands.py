@@ -103,11 +103,12 @@ def test_a_messy_csv_becomes_a_comparison_a_model_and_a_scored_file(lab):
     assert flagged[~is_bad].mean() < 0.12
 
 
-def test_help_imports_nothing_heavy_and_a_listing_no_compiler():
+def test_help_imports_nothing_heavy_and_a_listing_or_an_unfitted_detector_no_compiler():
     def imported(code):
         program = f"{code}; import sys; print(*sys.modules)"
         return set(subprocess.check_output([sys.executable, "-c", program], text=True).split())
 
     assert not {"numpy", "pandas", "sklearn"} & imported("import occbench.cli")
     listing = "from occbench.benchmarks.catalogue import catalogue; catalogue()"
-    assert not {"torch", "numba", "matplotlib"} & imported(listing)
+    unfitted = "import occbench.detectors as d; list(map(d.create, d.available()))"
+    assert not {"torch", "numba", "matplotlib"} & imported(f"{listing}; {unfitted}")

@@ -109,8 +109,9 @@ def test_repeats_stop_when_the_anomalies_leave_them_nothing_to_add():
 
 
 @pytest.mark.parametrize("design", [list(simulation.DESIGNS)[n] for n in (0, 3, 5, 7)])
-def test_simulated_files_keep_the_promised_rates(design):
+def test_simulated_files_keep_the_promised_rates(design, monkeypatch):
     """Forty files can show only a gross failure. `make simulation` has a thousand."""
+    monkeypatch.setattr(simulation, "REPEATS", 6)
     found = simulation.simulated(simulation.DESIGNS[design], 40)
     assert found["equal"].mean() <= 0.07
     assert found["covered"].mean() >= 0.92

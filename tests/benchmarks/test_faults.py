@@ -1,4 +1,4 @@
-"""The real command, with real worker processes and real signals."""
+"""Runs that go wrong, with worker processes and real signals."""
 
 import os
 import resource
@@ -59,7 +59,6 @@ def test_a_detector_that_raises_hangs_or_dies_fails_its_own_trial_only(lab):
             @register(name)
             class Misbehaving(Centroid):
                 def before_fit(self, X):
-                    print("chatter")
                     if len(X) == 100:
                         return
                     try:
@@ -75,10 +74,9 @@ def test_a_detector_that_raises_hangs_or_dies_fails_its_own_trial_only(lab):
         misbehave_once("dies", lambda: os.kill(os.getpid(), signal.SIGKILL))
     """)
     lab.suite(detectors=["raises", "exits", "hangs", "dies", "plain"], time_limit=4)
-    done = lab.process(*RUN, "--jobs", 2)
+    done = lab.occbench(*RUN, "--jobs", 2)
     assert done.returncode == 1
     assert "failed 1/3" in done.stdout
-    assert "chatter" not in done.stdout
     assert Results.load(lab.out).failures.to_numpy()[:, 1:].tolist() == [
         ["raises", "ZeroDivisionError: division by zero", 1],
         ["exits", "SystemExit: 3", 1],
@@ -142,9 +140,9 @@ def test_two_runs_on_one_folder_take_turns(lab):
     lab.plugin(GATED)
     lab.suite(detectors=["gated"], repeats=6)
     (lab.folder / "gate").touch()
-    first = lab.start(*RUN, "--jobs", 2)
+    first = lab.start(*RUN, "--jobs", 1)
     lab.wait_until(lambda: len(fit_log(lab)) >= 4)
-    second = lab.start(*RUN, "--jobs", 2)
+    second = lab.start(*RUN, "--jobs", 1)
     assert "Waiting for another run" in second.stderr.readline()
     (lab.folder / "gate").unlink()
     assert first.communicate(timeout=120)[0] == second.communicate(timeout=120)[0]
@@ -183,12 +181,15 @@ def test_a_gpu_that_is_not_there_fails_at_once(lab):
     assert not (lab.folder / "results").exists()
 
 
-def test_a_script_can_run_a_detector_that_it_defines(lab):
+def test_a_script_can_run_a_detector_that_it_defines_and_keeps_its_output_apart(lab):
     lab.suite(detectors=["inline"])
     script = lab.plugin(
         """
         from occbench.benchmarks import run
-        register("inline")(Centroid)
+        @register("inline")
+        class Inline(Centroid):
+            def before_fit(self, X):
+                print("chatter")
         print(list(run("suite.yaml", "out", jobs=1).runs.status))
         """
     )

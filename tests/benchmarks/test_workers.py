@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import time
+from types import ModuleType
 
 import numpy as np
 import pytest
@@ -182,7 +183,9 @@ def test_debug_stops_at_a_breakpoint_and_lets_an_error_through(lab):
     assert "in mine with {}, repeat 0" in errors
 
 
-def test_a_detector_with_no_file_runs_and_an_edit_redoes_it(lab):
+def test_a_detector_with_no_file_runs_and_an_edit_redoes_it(lab, monkeypatch, capsys):
+    monkeypatch.chdir(lab.folder)
+    monkeypatch.setitem(sys.modules, "__main__", notebook := ModuleType("__main__"))
     lab.suite(detectors=["inline"], repeats=1)
     program = """
 from occbench.benchmarks import run
@@ -196,11 +199,10 @@ for POWER in (1, 1, 6):
             return -(abs(X - self.mean_) ** POWER).sum(axis=1)
     print(*run("suite.yaml", "out", jobs=1).runs.loc[0, ["status", "roc_auc", "fit_seconds"]])
 """
-    done = subprocess.run(
-        [sys.executable, "-c", program], cwd=lab.folder, text=True, capture_output=True
-    )
-    first, same, edited = map(str.split, done.stdout.splitlines())
-    assert done.stderr.count("fits 1/1") == 2
+    exec(program, vars(notebook))
+    output, errors = capsys.readouterr()
+    first, same, edited = map(str.split, output.splitlines())
+    assert errors.count("fits 1/1") == 2
     assert first == same
     assert edited[0] == "ok"
     assert edited[1] != first[1]

@@ -20,6 +20,8 @@ pytestmark = pytest.mark.parametrize("name", BUILT_IN)
 QUICKER = {
     "dte": {"hidden_sizes": (64, 64), "max_steps": 60},
     "deep-svdd": {"pretraining_epochs": 3, "epochs": 3},
+    "goad": {"n_transformations": 32},
+    "iforest": {"n_estimators": 30},
 }
 
 
@@ -42,8 +44,8 @@ def test_passes_scikit_learns_checks(name):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # Its data sets are too small to calibrate 5%.
         # It expects a parameter named contamination to set the cut, as it does the native one.
-        params = {"threshold": "native"} if name == "iforest" else QUICKER.get(name, {})
-        check_estimator(create(name, **params))
+        params = {"threshold": "native"} if name == "iforest" else {}
+        check_estimator(create(name, **QUICKER.get(name, {}), **params))
 
 
 def test_flags_five_percent_of_fresh_normal_rows(name):

@@ -1,8 +1,5 @@
 """Deep RBFDD against a plain PyTorch model, and its guard against collapse."""
 
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 import torch
@@ -220,11 +217,6 @@ def test_fitting_leaves_torch_alone_and_keeps_only_arrays(shape):
     kept = [*model.encoder_, *model.decoder_, model.centres_, model.spreads_, model.weights_]
     assert {type(array) for array in kept} == {np.ndarray}
     assert_array_equal(model.centres_, small_model(shape).centres_)
-
-
-def test_torch_is_not_loaded_before_a_fit():
-    code = "import sys, occbench.detectors as d; d.create('deep-rbfdd'); print(*sys.modules)"
-    assert "torch" not in subprocess.check_output([sys.executable, "-c", code], text=True).split()
 
 
 @pytest.mark.parametrize(
