@@ -33,6 +33,9 @@ class Ranking(ranking.Ranking):
         """Return the tables as text. ``style`` is as for `table`."""
         return document(self, form, style=TableStyle(**style))
 
+    def __repr__(self) -> str:
+        return self.table()
+
     def _repr_html_(self) -> str:
         return self.table("html")
 
@@ -43,6 +46,9 @@ class Results(results.Results):
     ``runs`` is a DataFrame with a row for each repeat, ``candidates`` one with a row for each
     candidate of each search, and ``folder`` is where they are kept.
     """
+
+    def __repr__(self) -> str:
+        return Ranking.of(self).table()
 
     def _repr_html_(self) -> str:
         return Ranking.of(self).table("html")

@@ -40,6 +40,8 @@ class Settings:
         """Those of a call's arguments that are settings, and were given."""
         given = {each.name: arguments.get(each.name) for each in fields(cls)}
         given |= {name: as_list(given[name]) or None for name in _LISTS}
+        for role in ("label", "time", "group"):  # A DataFrame's heading may be a number.
+            given[role] = None if given[role] is None else str(given[role])
         if given["detector"] is not None:
             given["detector"], params = named(given["detector"])
             given["params"] = params | dict(given["params"] or {})

@@ -32,7 +32,7 @@ def named(detector: Any) -> tuple[str, dict[str, Any]]:
     preset = _preset(clone(detector, safe=False))
     name = f"{type(detector).__name__}-{code_hasher.describe(preset)[0][:8]}"
     registry.register(name)(preset)
-    return name, {}
+    return name, {"threshold": detector.threshold} if isinstance(detector, Detector) else {}
 
 
 def labelled(detectors: Any) -> dict[str, Any]:
@@ -41,12 +41,17 @@ def labelled(detectors: Any) -> dict[str, Any]:
     def spec(detector: Any) -> dict[str, Any]:
         return dict(zip(("detector", "params"), named(detector), strict=True))
 
+    given = list(detectors.values()) if isinstance(detectors, Mapping) else as_list(detectors)
+    kinds = {_class_of(each) for each in given if hasattr(each, "fit")}
+    # As when a notebook defines a class again. The registry would keep only the later one.
+    for (_, name), count in Counter((k.__module__, k.__qualname__) for k in kinds).items():
+        if count > 1:
+            raise ValueError(f"these estimators are of two different classes called {name}")
     if isinstance(detectors, Mapping):
         return as_mapping({k: spec(v) if hasattr(v, "fit") else v for k, v in detectors.items()})
-    given, found = as_list(detectors), dict[str, Any]()
-    if not any(hasattr(each, "fit") for each in given):
+    if not kinds:
         return as_mapping(given)
-    counts = Counter(map(_label_of, given))
+    counts, found = Counter(map(_label_of, given)), dict[str, Any]()
     for each in given:
         label, own = _label_of(each), {} if isinstance(each, str) else spec(each)
         if own and counts[label] > 1:
@@ -115,6 +120,9 @@ def _name_of(kind: type) -> str:
 def _label_of(detector: Any) -> str:
     if isinstance(detector, str):
         return detector
-    kind = detector if isinstance(detector, type) else type(detector)
-    known = (name for name, each in registry.available().items() if each is kind)
-    return next(known, kind.__name__)
+    known = (name for name, each in registry.available().items() if each is _class_of(detector))
+    return next(known, _class_of(detector).__name__)
+
+
+def _class_of(estimator: Any) -> type:
+    return estimator if isinstance(estimator, type) else type(estimator)

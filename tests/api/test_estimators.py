@@ -183,3 +183,24 @@ def test_a_model_needs_no_plug_in_that_a_parameter_only_resembles(tmp_path):
         occbench.fit(X, name, params={"kernel": "linear"}).save(tmp_path / "model")
         with np.load(tmp_path / "model") as archive:
             assert f'"detectors": ["{name}"]'.encode() in archive["model.json"]
+
+
+def test_two_classes_of_one_name_are_never_run_as_one(run):
+    def defined():
+        class Mine(Column):
+            pass
+
+        return Mine()
+
+    with pytest.raises(ValueError, match=r"two different classes called .*Mine"):
+        run(SCENARIO, detectors=[defined(), defined()])
+
+
+def test_a_detector_that_json_cannot_describe_keeps_its_threshold():
+    detector = KNN(threshold=0.3, random_state=np.random.RandomState(0))
+    assert np.mean(occbench.fit(X, detector).predict(RNG.normal(size=(999, 3))) < 0) > 0.15
+
+
+def test_headings_may_be_numbers():
+    model = occbench.fit(pd.DataFrame(np.c_[Y, X]), "knn", label=0, normal=0, ignore=1)
+    assert (model.schema.names, model.trained.n_train) == (["2", "3"], 192)
