@@ -195,9 +195,16 @@ class Ranking:
         return self.per_config(values, "mean").mask(self.per_config(values.isna(), "any"))
 
     def per_config(self, values: pd.Series, how: str) -> pd.DataFrame:
-        detectors = self.results.runs["detector"]
-        configs = values.groupby([self._rows, detectors]).agg(how).unstack()
-        return configs.loc[self._rows.unique(), detectors.unique()]
+        places, rows, detectors = self._grid
+        found = values.groupby(places).agg(how).reindex(range(len(rows) * len(detectors)))
+        return pd.DataFrame(found.to_numpy().reshape(len(rows), -1), rows, detectors)
+
+    @cached_property
+    def _grid(self) -> tuple[Any, pd.Index, pd.Index]:
+        """Each trial's place in a flattened frame, and the labels. Grouping by names is slow."""
+        row, rows = self._rows.factorize()
+        column, detectors = self.results.runs["detector"].factorize()
+        return row * len(detectors) + column, rows.rename("scenario"), detectors.rename("detector")
 
     @cached_property
     def _rows(self) -> pd.Series:
