@@ -16,6 +16,7 @@ import numpy as np
 
 from occbench.benchmarks.models.model_file import format_1, migrations, serialisation, third_party
 from occbench.benchmarks.models.model_file.contents import Contents
+from occbench.benchmarks.planning.fingerprint import library_versions
 from occbench.common.writing import check_replaceable, replacing
 from occbench.datasets import limits
 from occbench.detectors import Adapter, registry
@@ -153,11 +154,10 @@ def _check(model: Contents, probe_scores: Any) -> None:
 def _versions(detectors: Sequence[str]) -> dict[str, str]:
     libraries = ["occbench", "numpy", "scikit-learn"]
     if not registry.BUILT_IN.issuperset(detectors):
-        givers = metadata.packages_distributions()
         modules = (
             third_party.trusted_class(name).__module__.partition(".")[0] for name in detectors
         )
-        libraries += ["skops", *(name for module in modules for name in givers.get(module, ()))]
+        libraries += ["skops", *(name for module in modules for name in library_versions(module))]
     return {library: metadata.version(library) for library in libraries}
 
 
