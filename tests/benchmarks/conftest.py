@@ -2,6 +2,8 @@ import subprocess
 import sys
 import textwrap
 import time
+from contextlib import nullcontext
+from functools import cache
 
 import numpy as np
 import psutil
@@ -11,11 +13,14 @@ import yaml
 from occbench.benchmarks import Results
 from occbench.benchmarks.metrics import METRICS
 from occbench.benchmarks.outcome import Failure
+from occbench.benchmarks.records import provenance
 from occbench.benchmarks.records.run_json import ConfigRecord, RunRecord, ScenarioRecord
 from occbench.benchmarks.records.runs_csv import runs_frame
 from occbench.benchmarks.running import debug_pool, runner
 from occbench.benchmarks.statistics.jackknife import Jackknife, Sample
 
+# Each run asks git and the loaded libraries for these, which takes as long as its fits.
+_ONCE = {name: cache(getattr(provenance, name)) for name in ("commit", "hardware")}
 PLUGIN_HEADER = """
 import os, signal, sys, time
 from pathlib import Path
@@ -114,8 +119,22 @@ def fits(monkeypatch):
                 return Failure(str(error))
 
     monkeypatch.setattr(debug_pool, "fit_to_noise", lambda _: None)
+    monkeypatch.setattr(debug_pool, "threadpool_limits", nullcontext)  # There is only one thread.
+    for name, once in _ONCE.items():
+        monkeypatch.setattr(provenance, name, once)
     monkeypatch.setattr(runner, "_pool", lambda snapshot, *_: ListingPool(snapshot.setup))
     return done
+
+
+@pytest.fixture
+def blank_figures(monkeypatch):
+    """Save each figure's files with nothing drawn in them, which is most of a report's time."""
+    from matplotlib.figure import Figure
+
+    def save_blank(figure, *arguments, save=Figure.savefig, **options):
+        save(Figure(figure.get_size_inches()), *arguments, **options)
+
+    monkeypatch.setattr(Figure, "savefig", save_blank)
 
 
 @pytest.fixture

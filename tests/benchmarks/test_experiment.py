@@ -151,7 +151,7 @@ def test_a_file_of_the_users_is_never_overwritten(lab, fits):
     assert (lab.folder / "table.csv").read_text() == "mine"
 
 
-def test_a_report_never_outlives_its_results(lab, fits):
+def test_a_report_never_outlives_its_results(lab, fits, blank_figures):
     run(lab.suite(detectors=["knn"]), lab.out, report=True)
     run(lab.suite(detectors=["lof"]), lab.out)
     assert "lof ranks first" in (lab.out / "report.html").read_text()
@@ -215,7 +215,7 @@ def test_a_bad_setting_is_named(lab, setting, message):
     assert (done.returncode, message in done.stderr) == (1, True)
 
 
-def test_a_folder_from_before_a_metric_was_added_opens_without_it(lab, fits):
+def test_a_folder_from_before_a_metric_was_added_opens_without_it(lab, fits, blank_figures):
     results = run(lab.suite(detectors=["knn", "lof"]), lab.out, report=False)
     results.runs.drop(columns="accuracy").to_csv(lab.out / "runs.csv", index=False)
     older = Results.load(lab.out)

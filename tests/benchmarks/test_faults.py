@@ -12,6 +12,7 @@ import psutil
 import pytest
 
 from occbench.benchmarks import Results
+from occbench.benchmarks.running import runner
 
 # It notes each fit in a file, and waits at the fourth for as long as the gate is shut.
 GATED = """
@@ -90,7 +91,9 @@ def test_a_detector_that_raises_hangs_or_dies_fails_its_own_trial_only(lab):
 
 @pytest.mark.parametrize("how", ["Ctrl-C", "kill -9"])
 def test_an_interrupted_run_resumes_with_nothing_lost_or_doubled_and_no_orphans(lab, how):
-    lab.plugin(GATED)
+    # Only Linux can end a worker that waits with the interpreter's lock held.
+    stuck = GATED.replace("time.sleep(0.05)", "__import__('ctypes').PyDLL(None).sleep(90)")
+    lab.plugin(stuck if sys.platform == "linux" else GATED)
     lab.suite(detectors=["gated"], repeats=6)
     (lab.folder / "gate").touch()
     # A shell's background job ignores Ctrl-C, and would pass that on.
@@ -117,35 +120,19 @@ def test_an_interrupted_run_resumes_with_nothing_lost_or_doubled_and_no_orphans(
     assert not list(lab.out.glob("*rows"))
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux can do this")
-def test_a_worker_that_holds_the_interpreters_lock_still_dies_with_the_driver(lab):
-    lab.plugin("""
-        import ctypes
+def test_two_runs_on_one_folder_take_turns(lab, monkeypatch):
+    def open_the_gate(message):
+        if "Waiting for another run" in message:
+            (lab.folder / "gate").unlink()
 
-        @register("stuck")
-        class Stuck(Centroid):
-            def before_fit(self, X):
-                Path("fits.log").write_text(str(os.getpid()))
-                ctypes.PyDLL(None).sleep(90)
-    """)
-    lab.suite(detectors=["stuck"])
-    driver = lab.start(*RUN, "--jobs", 1)
-    lab.wait_until(lambda: fit_log(lab))
-    worker = psutil.Process(int(fit_log(lab)[0]))
-    driver.kill()
-    lab.wait_until(lambda: lab.is_gone(worker), seconds=30)
-
-
-def test_two_runs_on_one_folder_take_turns(lab):
     lab.plugin(GATED)
     lab.suite(detectors=["gated"], repeats=6)
     (lab.folder / "gate").touch()
     first = lab.start(*RUN, "--jobs", 1)
     lab.wait_until(lambda: len(fit_log(lab)) >= 4)
-    second = lab.start(*RUN, "--jobs", 1)
-    assert "Waiting for another run" in second.stderr.readline()
-    (lab.folder / "gate").unlink()
-    assert first.communicate(timeout=120)[0] == second.communicate(timeout=120)[0]
+    monkeypatch.setattr(runner, "say", open_the_gate)
+    second = lab.occbench(*RUN, "--jobs", 1)
+    assert first.communicate(timeout=120)[0] == second.stdout
     assert (first.returncode, second.returncode, len(fit_log(lab))) == (0, 0, 6 + 1)
 
 

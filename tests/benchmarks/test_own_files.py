@@ -14,6 +14,7 @@ from occbench.benchmarks.records.outputs import NAMES, check_outputs, write_outp
 from occbench.benchmarks.report.page import write_report
 from occbench.cli import app
 
+pytestmark = pytest.mark.usefixtures("blank_figures")
 RELEASED = Path(__file__).with_name("released") / "results"
 
 

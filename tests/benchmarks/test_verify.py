@@ -15,6 +15,7 @@ from occbench.benchmarks.report.tables import save_tables
 from occbench.cli import app
 from occbench.detectors import plugins, registry
 
+pytestmark = pytest.mark.usefixtures("blank_figures")
 MINE = """
 @register("mine")
 class Mine(Centroid):

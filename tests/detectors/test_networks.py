@@ -13,9 +13,9 @@ each_network = pytest.mark.parametrize("name", ["dte", "goad", "deep-svdd"])
 
 
 def fitted(name, **params):
-    return create(name, **{"threshold": "mean-std", "random_state": 0, "epochs": 3, **params}).fit(
-        X
-    )
+    usual = {"threshold": "mean-std", "random_state": 0, "epochs": 3}
+    smaller = {"n_transformations": 32} if name == "goad" else {}
+    return create(name, **usual | smaller | params).fit(X)
 
 
 def test_descent_visits_each_row_once_an_epoch_and_stops_with_the_step_sizes():
