@@ -5,6 +5,7 @@ from typing import Any
 
 from occbench.benchmarks import Results, Suite, run
 from occbench.benchmarks.models.inputs import kind_of
+from occbench.benchmarks.planning.estimators import has_estimators
 from occbench.benchmarks.planning.sections import validated
 from occbench.common.lists import are_paths, as_list
 from occbench.datasets.dataset import Dependence
@@ -76,10 +77,11 @@ def compare(
     normal = "rest" if normal is None and anomalous is not None else normal
     reading = {"label": label, "normal": normal, "anomalous": anomalous, "test": test}
     reading |= {"ignore": ignore, "keep": keep, "time": time, "group": group, "split": split}
+    reading["keep_order"] = has_estimators(detectors)
     suite = comparison_suite(table, tune=tune, embed=embed, **reading)
     return run(
         suite,
-        out or Path("results", suite.name),
+        out or suite.default_folder,
         detectors=detectors or (ON_FEATURES if suite.prepare else DETECTORS),
         repeats=repeats,
         threshold=threshold,

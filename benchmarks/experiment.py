@@ -1,6 +1,7 @@
 """Run a suite from start to finish, and write its folder."""
 
 from collections.abc import Mapping
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -53,15 +54,17 @@ def run(
     Parameters
     ----------
     suite
-        A built-in name, a YAML file, a dict with such a file's keys, or just one scenario.
+        A built-in name, a YAML file, a dict with such a file's keys, or just its scenarios.
     out
-        The folder for the results. By default, results/SUITE.
+        The folder for the results. By default, one under results/, named for the suite.
     detectors
         Names, dotted paths and estimators, such as ``[MyEstimator(alpha=2), "knn"]``, or a dict of
         them by their labels. An estimator needs ``fit`` and ``score_samples``, or to be PyOD's.
     scenarios
         Names, in which * matches anything, or a dict of scenarios by name. In Python a scenario
-        may be ``(X, y)``, which is read as a table with 1 for an anomaly, or a `Scenario`.
+        may be a `Scenario`, whose rows detectors get as they are. Or it may be ``(X, y)``, with 1
+        for an anomaly, which is read as any table is: IDs and leaks are left out, numbers are
+        imputed and standardised, and one-hot categories follow them.
     repeats, seed, threshold, reference
         Take the place of the suite's.
     exhaustive
@@ -82,7 +85,10 @@ def run(
     if scheduler is None:  # A cluster's GPUs need not be on this machine.
         check_device(device)
     load_plugins(as_list(plugins), keep_going=True)
-    suite = {"scenarios": suite} if is_data(suite) else suite
+    if not isinstance(suite, str | PathLike | Mapping | Suite):
+        if not (is_data(suite) or (isinstance(suite, list) and any(map(is_data, suite)))):
+            raise ValueError("give run a suite, or data as (X, y) or a Scenario, and then a folder")
+        suite = {"scenarios": suite}
     if isinstance(suite, Mapping) and "extends" not in suite:
         suite = {"detectors": detectors, "scenarios": scenarios} | dict(suite)
     whole = suite if isinstance(suite, Suite) else load_suite(suite)
@@ -96,7 +102,7 @@ def run(
         reference=reference,
         params=params,
     )
-    home = Path(out or Path("results", whole.name or "suite"))
+    home = Path(out or whole.default_folder)
     store = Path(store or home)
     claim(home, whole)
     is_varied = chosen.model_dump_json() != whole.with_options().model_dump_json()

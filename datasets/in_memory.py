@@ -21,17 +21,19 @@ def pair_labels(X: Any, y: Any) -> NDArray[Any]:
     return labels
 
 
-def implied_classes(source: Any, given: Mapping[str, Any]) -> dict[str, Any]:
-    """Unless classes are ``given``, a pair's ``y`` is 0 for a normal row and 1 for an anomaly."""
-    if not is_pair(source) or given.get("normal") is not None or given.get("anomalous") is not None:
+def implied_settings(source: Any, given: Mapping[str, Any]) -> dict[str, Any]:
+    """A pair's columns keep their order. Unless classes are ``given``, its 0s are normal."""
+    if not is_pair(source):
         return {}
+    if given.get("normal") is not None or given.get("anomalous") is not None:
+        return {"keep_order": True}
     # scikit-learn's own outlier labels, 1 and −1, would otherwise be read backwards.
     if not (labels := set(pair_labels(*source).tolist())) <= {0, 1}:
         raise ValueError(
             "y must be 0 for a normal row and 1 for an anomaly, unless you say which class is "
             f"normal; it holds {some(sorted(map(str, labels)))}"
         )
-    return {"normal": ["0"]}
+    return {"keep_order": True, "normal": ["0"]}
 
 
 def as_frame(data: Any) -> Any:
@@ -44,6 +46,9 @@ def as_frame(data: Any) -> Any:
 
 def from_scenario(scenario: Scenario) -> Dataset:
     normal, anomalous = np.asarray(scenario.normal), np.asarray(scenario.anomalous)
+    headings = [list(getattr(X, "columns", ())) for X in (scenario.normal, scenario.anomalous)]
+    if all(headings) and headings[0] != headings[1]:
+        raise ValueError("a Scenario's two DataFrames need the same columns, in the same order")
     if normal.ndim != 2 or normal.shape[1:] != anomalous.shape[1:]:
         raise ValueError(
             f"a Scenario needs two matrices of one width, not {normal.shape} and {anomalous.shape}"

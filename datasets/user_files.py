@@ -26,6 +26,7 @@ def load_file(
     split: SplitKind | None = None,
     normal: Any = None,
     anomalous: Any = "rest",
+    keep_order: bool = False,
 ) -> Dataset:
     """Read tables, as ``read_features`` does; or images; or rows that come already split."""
     from occbench.datasets.tables import features, table
@@ -41,7 +42,12 @@ def load_file(
             shown = some([repr(name) for name in opened.names], 30)
             raise ValueError(f"name the label column of {opened.name}; its columns are {shown}")
         options: dict[str, Any] = {"test": test, "time": time, "group": group, "keep": keep}
-        options |= {"split": split, "normal": normal, "anomalous": anomalous}
+        options |= {
+            "split": split,
+            "normal": normal,
+            "anomalous": anomalous,
+            "keep_order": keep_order,
+        }
         return features.read_features(opened, label, ignore, **options)[0]
     if test is not None or time or group or ignore:
         raise ValueError("these rows are no table, so they take no test, time, group or ignore")

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.pipeline import Pipeline
 
 from occbench.detectors._numerics.rows import Array
 from occbench.detectors.base import Detector
@@ -34,6 +35,11 @@ class Adapter(Detector):
             return self.estimator_.history_["loss"]
         return self.estimator_.loss_curve_
 
+    @property
+    def _last_step(self) -> Any:
+        """A pipeline scores as its last step does."""
+        return self.estimator_[-1] if type(self.estimator_) is Pipeline else self.estimator_
+
     def _train(self, X: Array, weights: Array, rng: np.random.Generator) -> Array | None:
         enter_for(type(self.estimator))
         self.estimator_ = clone(self.estimator, safe=False)
@@ -41,27 +47,27 @@ class Adapter(Detector):
         for name, value in params.items():
             if name.rpartition("__")[2] == "random_state" and value is None:
                 self.estimator_.set_params(**{name: int(rng.integers(2**31))})
-            if name == "novelty":  # Otherwise LocalOutlierFactor cannot score new rows.
-                self.estimator_.set_params(novelty=True)
+            if name.rpartition("__")[2] == "novelty":  # Or LocalOutlierFactor scores no new rows.
+                self.estimator_.set_params(**{name: True})
             if name == "n_features" and value is None and is_pyod(type(self.estimator_)):
                 self.estimator_.set_params(n_features=X.shape[1])
         # A copy, because the estimator may change its input in place.
         self.estimator_.fit(X.copy())
         # Neighbour methods keep training scores in which no row is its own neighbour.
-        if is_pyod(type(self.estimator_)):
-            return -np.ravel(self.estimator_.decision_scores_)
-        return getattr(self.estimator_, "negative_outlier_factor_", None)
+        if is_pyod(type(self._last_step)):
+            return -np.ravel(self._last_step.decision_scores_)
+        return getattr(self._last_step, "negative_outlier_factor_", None)
 
     def _score(self, X: Array) -> Array:
         enter_for(type(self.estimator_))
-        if is_pyod(type(self.estimator_)):
+        if is_pyod(type(self._last_step)):
             return -np.ravel(self.estimator_.decision_function(X.copy()))
         return self.estimator_.score_samples(X.copy())
 
     def _boundary(self) -> float | None:
-        if is_pyod(type(self.estimator_)):
-            return -float(self.estimator_.threshold_)
-        offset = getattr(self.estimator_, "offset_", None)
+        if is_pyod(type(self._last_step)):
+            return -float(self._last_step.threshold_)
+        offset = getattr(self._last_step, "offset_", None)
         return float(np.ravel(offset)[0]) if offset is not None and np.size(offset) == 1 else None
 
     def _name(self) -> str:

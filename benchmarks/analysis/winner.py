@@ -14,6 +14,9 @@ def winning_configs(results: Results, label: str | None) -> list[ConfigRecord]:
     ranking, folder = Ranking.of(results), results.folder
     if not (label := label or recommended(results)):
         raise ValueError(f"no detector finished in {folder}, so none won")
+    if label not in ranking.mean:  # It may be a detector that ran under a label.
+        labels = [each.label for each in results.record.configs if each.detector == label]
+        label = labels[0] if len(set(labels)) == 1 else label
     if label not in ranking.mean:
         raise ValueError(f"{folder} did not run {label!r}{suggestion(label, ranking.mean)}")
     if label not in ranking.contenders:

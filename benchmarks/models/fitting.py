@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import nullcontext
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -20,7 +19,7 @@ from occbench.benchmarks.planning.estimators import stored_name
 from occbench.benchmarks.training.train import Trained
 from occbench.common.progress import MANY_ROWS, progress_bar
 from occbench.datasets.dataset import Dataset, Dependence, sides
-from occbench.datasets.in_memory import implied_classes
+from occbench.datasets.in_memory import implied_settings
 from occbench.datasets.spelling import canonical, some
 from occbench.detectors import registry, thresholds
 from occbench.detectors._networks.devices import check_device
@@ -84,10 +83,11 @@ def fit(
         Where PyTorch works: "cpu" or "cuda".
     """
     given = Settings.among(locals())
-    given, data = implied_classes(table, given) | given, open_input(table)
+    given = implied_settings(test, given) | implied_settings(table, given) | given
+    data = open_input(table)
     settings = replace(Settings(data.default_detector), **given)
     if comparison is not None:
-        settings = repeated(Path(getattr(comparison, "folder", comparison)), given, data)
+        settings = repeated(comparison, given, data)
     settings.new_detector()  # A mistake in any setting need not wait for the reading.
     check_device(settings.device)
     data.check(settings)

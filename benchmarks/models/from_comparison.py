@@ -10,7 +10,7 @@ from occbench.benchmarks.models.inputs import Input
 from occbench.benchmarks.models.settings import Settings
 from occbench.benchmarks.records.results import Results
 from occbench.benchmarks.records.run_json import ConfigRecord, RunRecord
-from occbench.detectors.registry import has_own_threshold
+from occbench.detectors.registry import has_own_threshold, names
 
 _REMEDIES = {
     "params": "give them with --param",
@@ -19,10 +19,16 @@ _REMEDIES = {
 }
 
 
-def repeated(folder: Path, given: Mapping[str, Any], data: Input) -> Settings:
+def repeated(comparison: Results | str | Path, given: Mapping[str, Any], data: Input) -> Settings:
     """``given`` is the user's own settings, by their names in `Settings`."""
-    results = Results.load(folder)
+    results = comparison if isinstance(comparison, Results) else Results.load(comparison)
+    folder = results.folder
     record, configs = results.record, winning_configs(results, given.get("detector"))
+    if (name := configs[0].detector) not in names() and "." not in name:
+        raise ValueError(
+            f"{configs[0].label} won in {folder}, and is not known here; give fit the estimator "
+            "again, or its file with --plugin"
+        )
     # Of several scenarios, prefer those that were on data like this.
     alike = [each for each in configs if data.has_columns(record.scenarios[each.scenario].columns)]
 
@@ -53,6 +59,7 @@ def _recorded(record: RunRecord, config: ConfigRecord) -> Settings:
         max_train_rows=dict[str, Any](config.point).get("train_rows", record.max_train_rows),
         prepare=tuple(config.prepare),
         label=spec.get("label"),
+        keep_order=spec.get("keep_order", False),
         normal=() if normal == "rest" else normal,
         anomalous=() if anomalous == "rest" else anomalous,
     )
@@ -66,6 +73,7 @@ def _overruled(recorded: Settings, given: Mapping[str, Any]) -> Settings:
         recorded = replace(recorded, normal=(), anomalous=())
     merged = {
         "detector": recorded.detector,
+        "keep_order": recorded.keep_order,
         "params": {**recorded.params, **params},
         "ignore": [*recorded.ignore, *given.get("ignore", ())],
         "keep": [*recorded.keep, *given.get("keep", ())],

@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
+from numbers import Integral
 from typing import Any
 
-from occbench.benchmarks.planning.estimators import named
+from occbench.benchmarks.planning.estimators import has_estimators, named
 from occbench.common.lists import as_list
 from occbench.datasets.dataset import Classes, Dependence, Label, Step
 from occbench.detectors import Detector, create
@@ -27,6 +28,7 @@ class Settings:
     anomalous: Sequence[Label] = ()
     ignore: Sequence[str] = ()
     keep: Sequence[str] = ()
+    keep_order: bool = False
     time: str | None = None
     group: str | None = None
     split: Dependence | None = None
@@ -41,8 +43,11 @@ class Settings:
         given = {each.name: arguments.get(each.name) for each in fields(cls)}
         given |= {name: as_list(given[name]) or None for name in _LISTS}
         for role in ("label", "time", "group"):  # A DataFrame's heading may be a number.
+            if not isinstance(given[role], str | Integral | None):
+                raise ValueError(f"{role} is a column's heading; give labels as the pair (X, y)")
             given[role] = None if given[role] is None else str(given[role])
         if given["detector"] is not None:
+            given["keep_order"] = has_estimators(given["detector"]) or None
             given["detector"], params = named(given["detector"])
             given["params"] = params | dict(given["params"] or {})
         return {name: value for name, value in given.items() if value is not None}

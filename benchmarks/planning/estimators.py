@@ -20,56 +20,66 @@ from occbench.detectors import Adapter, Detector, registry
 from occbench.detectors.third_party import check_class, third_party_class
 
 
-def named(detector: Any) -> tuple[str, dict[str, Any]]:
+def named(detector: Any, *, as_preset: bool = False) -> tuple[str, dict[str, Any]]:
     """Return the name and the hyperparameters of a name, a class or an instance."""
     if isinstance(detector, str):
         return detector, {}
-    if isinstance(detector, type):
-        return _name_of(detector), {}
-    check_class(type(detector).__name__, type(detector))
-    if (params := _plain_params(detector)) is not None:
-        return _name_of(type(detector)), params
-    preset = _preset(clone(detector, safe=False))
-    name = f"{type(detector).__name__}-{code_hasher.describe(preset)[0][:8]}"
+    if hasattr(detector, "shape") or isinstance(detector, list):
+        raise ValueError("a detector was expected; give labels with their rows, as the pair (X, y)")
+    check_class((kind := _class_of(detector)).__name__, kind)
+    params = {} if detector is kind else _plain_params(detector)
+    if params is not None and not as_preset:
+        return _name_of(kind), params
+    estimator = kind() if detector is kind else clone(detector, safe=False)
+    if not hasattr(estimator, "get_params") and any(n.endswith("_") for n in vars(estimator)):
+        raise ValueError(f"this {kind.__name__} is fitted and has no get_params; give a new one")
+    params = {"threshold": estimator.threshold} if isinstance(estimator, Detector) else {}
+    name = f"{kind.__name__}-{code_hasher.describe(preset := _preset(estimator))[0][:8]}"
     registry.register(name)(preset)
-    return name, {"threshold": detector.threshold} if isinstance(detector, Detector) else {}
+    return name, params
 
 
 def labelled(detectors: Any) -> dict[str, Any]:
     """Return a suite's ``detectors`` for names and estimators, in a list or by their labels."""
+    kinds = {_class_of(each) for each in _members(detectors) if hasattr(each, "fit")}
+    # A notebook or a factory can define a class twice, and the registry keeps one of each name.
+    namesakes = Counter((kind.__module__, kind.__qualname__) for kind in kinds)
 
     def spec(detector: Any) -> dict[str, Any]:
-        return dict(zip(("detector", "params"), named(detector), strict=True))
+        is_twin = namesakes[(kind := _class_of(detector)).__module__, kind.__qualname__] > 1
+        return dict(zip(("detector", "params"), named(detector, as_preset=is_twin), strict=True))
 
-    given = list(detectors.values()) if isinstance(detectors, Mapping) else as_list(detectors)
-    kinds = {_class_of(each) for each in given if hasattr(each, "fit")}
-    # As when a notebook defines a class again. The registry would keep only the later one.
-    for (_, name), count in Counter((k.__module__, k.__qualname__) for k in kinds).items():
-        if count > 1:
-            raise ValueError(f"these estimators are of two different classes called {name}")
     if isinstance(detectors, Mapping):
         return as_mapping({k: spec(v) if hasattr(v, "fit") else v for k, v in detectors.items()})
     if not kinds:
-        return as_mapping(given)
-    counts, found = Counter(map(_label_of, given)), dict[str, Any]()
-    for each in given:
-        label, own = _label_of(each), {} if isinstance(each, str) else spec(each)
-        if own and counts[label] > 1:
+        return as_mapping(as_list(detectors))
+    labels, found = list(map(_label_of, as_list(detectors))), dict[str, Any]()
+    for place, (label, each) in enumerate(zip(labels, as_list(detectors), strict=True), 1):
+        own = {} if isinstance(each, str) else spec(each)
+        if own and labels.count(label) > 1:  # Tell them apart by what was set, or else by number.
             settings = ", ".join(f"{name}={value}" for name, value in own["params"].items())
-            label = f"{label}({settings})"
-            label += f" {sum(other.startswith(label) for other in found) + 1}" * (label in found)
+            is_told = not _is_preset(own["detector"]) and f"{label}({settings})" not in found
+            label += f"({settings})" if is_told else f" {labels[:place].count(label)}"
         found[label] = own
     return found
 
 
+def has_estimators(detectors: Any) -> bool:
+    """Whether any is an object, whose hyperparameters may then name columns by position."""
+    return any(hasattr(each, "fit") for each in _members(detectors))
+
+
 def stored_name(name: str, detector: Detector) -> str:
     """A preset lasts only as long as Python runs, so a model is named for its estimator's class."""
-    is_preset = issubclass(registry.detector_class(name), _Preset)
-    return _name_of(type(detector.estimator)) if is_preset else name
+    return _name_of(type(detector.estimator)) if _is_preset(name) else name
 
 
 class _Preset(Adapter):
     """Stands for one estimator whose hyperparameters are not plain values, such as a pipeline."""
+
+
+def _is_preset(name: str) -> bool:
+    return issubclass(registry.detector_class(name), _Preset)
 
 
 def _preset(estimator: Any) -> type:
@@ -86,13 +96,17 @@ def _preset(estimator: Any) -> type:
 def _plain_params(estimator: Any) -> dict[str, Any] | None:
     """Those that differ from the defaults, or None unless JSON can say all that it was given."""
     arguments = inspect.signature(type(estimator)).parameters
-    if not hasattr(estimator, "get_params"):
-        return None if arguments or vars(estimator) else {}
+    if hasattr(estimator, "get_params"):
+        given = estimator.get_params(deep=False)
+    elif arguments.keys() <= vars(estimator).keys():  # Built anew, it has learned nothing.
+        given = {name: getattr(estimator, name) for name in arguments}
+    else:
+        return None
     if any(each.kind is each.VAR_KEYWORD for each in arguments.values()):
         return None
     changed = {
         name: value.item() if isinstance(value, np.generic) else value
-        for name, value in estimator.get_params(deep=False).items()
+        for name, value in given.items()
         if name not in arguments or repr(value) != repr(arguments[name].default)
     }
     with suppress(TypeError, ValueError):
@@ -122,6 +136,10 @@ def _label_of(detector: Any) -> str:
         return detector
     known = (name for name, each in registry.available().items() if each is _class_of(detector))
     return next(known, _class_of(detector).__name__)
+
+
+def _members(detectors: Any) -> list[Any]:
+    return list(detectors.values()) if isinstance(detectors, Mapping) else as_list(detectors)
 
 
 def _class_of(estimator: Any) -> type:

@@ -12,7 +12,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from occbench.benchmarks.planning.sections import Count, Names, Section, Share, Steps, as_mapping
 from occbench.common.lists import are_paths, as_list
 from occbench.datasets.dataset import Scenario, SplitKind, Step, as_classes
-from occbench.datasets.in_memory import implied_classes, is_pair
+from occbench.datasets.in_memory import implied_settings, is_pair
 from occbench.datasets.registry import SCENARIOS
 
 
@@ -59,6 +59,8 @@ class ScenarioSpec(Section):
     label: str | None = None
     ignore: Names = []
     keep: Names = []
+    keep_order: bool = False
+    """Whether detectors get the columns in the table's order, and not in order of name."""
     time: str | None = None
     group: str | None = None
     normal: Classes | None = None
@@ -80,7 +82,7 @@ class ScenarioSpec(Section):
         if data is None and (test is None or isinstance(test, list) or are_paths(test)):
             return given
         data = given.get("file") if data is None else data
-        implied = {"normal": 0} if isinstance(data, Scenario) else implied_classes(data, given)
+        implied = {"normal": 0} if isinstance(data, Scenario) else implied_settings(data, given)
         moved = {"data": data, "test_data": test, "file": None, "test": None, "in_memory": True}
         return given | implied | moved
 

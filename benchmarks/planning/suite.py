@@ -5,8 +5,10 @@ from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from functools import partial
 from itertools import product
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
+import joblib
 from pydantic import (
     AfterValidator,
     BeforeValidator,
@@ -141,6 +143,14 @@ class Suite(Section):
         """The sweep, which a list under ``contamination`` is part of."""
         levels = list(dict.fromkeys(self.contamination))
         return ({"contamination": levels} if levels[1:] else {}) | self.sweep
+
+    @property
+    def default_folder(self) -> Path:
+        """Rows from Python have no file's name to tell them apart, so their hash does."""
+        rows = [(spec.data, spec.test_data) for spec in self.scenarios.values() if spec.in_memory]
+        return Path(
+            "results", (self.name or "suite") + (f"-{joblib.hash(rows)[:8]}" if rows else "")
+        )
 
     @property
     def points(self) -> list[Point]:

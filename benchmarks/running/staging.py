@@ -157,6 +157,7 @@ def _from_user(spec: ScenarioSpec) -> Dataset:
         spec.label,
         spec.ignore,
         test=spec.test or spec.test_data,
+        keep_order=spec.keep_order,
         time=spec.time,
         group=spec.group,
         keep=spec.keep,

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import get_args
 
 import numpy as np
 
+from occbench.common.names import check_name
 from occbench.datasets import limits
 from occbench.datasets.dataset import Classes, Dataset, Roles, SplitKind, sides
 from occbench.datasets.spelling import natural_order
@@ -26,6 +28,7 @@ def read_features(
     split: SplitKind | None = None,
     normal: Classes | None = None,
     anomalous: Classes = "rest",
+    keep_order: bool = False,
 ) -> tuple[Dataset, tuple[Column, ...]]:
     """Return the rows of files, folders or a DataFrame, and the columns that they hold.
 
@@ -34,6 +37,7 @@ def read_features(
     they alone need have the label. ``time``, ``group`` and ``split`` are found unless given.
     """
     table, later = open_table(source), None if test is None else open_table(test)
+    check_name("split", split or "random", get_args(SplitKind))
     if split == "official" and not later:
         raise ValueError(f"{table.name} has no official split; name a test file")
     label = label or (table.label if normal else None)
@@ -47,17 +51,21 @@ def read_features(
     is_normal, is_anomalous = sides(read.labels, own_normal, anomalous)
     read, found = dependence.find(read, is_normal, time, group, split)
     read = replace(read, profiles=read.profiles | leakage.find(read, is_normal, is_anomalous))
-    dataset, columns = _dataset(read, found)
+    names = list(read.profiles)
+    if not keep_order:  # Then moving a column changes no result, even of a seeded detector.
+        names.sort(key=natural_order)
+    dataset, columns = _dataset(read, found, names)
     if later:
         dataset = official_split.with_test_rows(dataset, columns, later, label, normal)
     _check_size(table.name, len(dataset.X), columns)
     return dataset, columns
 
 
-def _dataset(read: TableProfile, found: dependence.Structure) -> tuple[Dataset, tuple[Column, ...]]:
+def _dataset(
+    read: TableProfile, found: dependence.Structure, names: list[str]
+) -> tuple[Dataset, tuple[Column, ...]]:
     table, profiles = read.table, read.profiles
-    # In order of name, so that moving a column changes no result, even of a seeded detector.
-    used = [name for name in sorted(profiles, key=natural_order) if not profiles[name].left_out]
+    used = [name for name in names if not profiles[name].left_out]
     if not (columns := tuple(profiles[name].column for name in used)):
         raise ValueError(f"{table.name} has no column to learn from:\n{read.listing()}")
     size = f"{len(read.labels):,} rows; {len(used):,} of {len(table.names):,} columns used"

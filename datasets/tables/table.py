@@ -54,6 +54,8 @@ class Table:
     label: str | None = None
     """The column that the format itself sets aside for labels."""
     declared_rows: int = 0
+    is_array: bool = False
+    """Whether its headings are only the columns' positions."""
 
     def __post_init__(self) -> None:
         limits.check(self.name, len(self.headings), limits.COLUMNS, "columns")
@@ -185,21 +187,32 @@ def _from_frame(data: Any) -> Table:
     if is_record or is_row:  # Making a frame would take longer than scoring it.
         cells = [parsing.from_values([None if pd.isna(cell) else cell]) for _, cell in data.items()]
         return _from_columns("the record", data.keys(), cells)
-    frame = as_frame(data)
+    try:
+        frame = as_frame(data)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"this {type(data).__name__} cannot be read as a table: {error}") from None
     columns = [
         column.to_numpy()
         if isinstance(column.dtype, np.dtype) and column.dtype != object
         else parsing.from_values(column.astype(object).where(column.notna(), None).tolist())
         for _, column in frame.items()
     ]
-    return _from_columns("the table", frame.columns, columns)
+    is_array = not hasattr(data, "columns") and isinstance(frame.columns, pd.RangeIndex)
+    return _from_columns("the table", frame.columns, columns, is_array=is_array)
 
 
 def _from_pair(X: Any, y: Any) -> Table:
-    frame, label = as_frame(X), "y"
-    while label in map(canonical, frame):
+    label = label_among((frame := as_frame(X)).columns)
+    table = _from_frame(frame.assign(**{label: pair_labels(X, y)}))
+    return replace(table, label=label, is_array=not hasattr(X, "columns"))
+
+
+def label_among(headings: Iterable[Any]) -> str:
+    """A heading for a pair's ``y`` that is none of these."""
+    taken, label = set(map(canonical, headings)), "y"
+    while label in taken:
         label += "_"
-    return replace(_from_frame(frame.assign(**{label: pair_labels(X, y)})), label=label)
+    return label
 
 
 def _from_arrays(path: Path) -> Table:

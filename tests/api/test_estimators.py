@@ -8,11 +8,14 @@ from sklearn.base import BaseEstimator
 from sklearn.ensemble import IsolationForest
 from sklearn.metrics import roc_auc_score
 from sklearn.mixture import GaussianMixture
+from sklearn.neighbors import LocalOutlierFactor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 import occbench
-from occbench.detectors import KNN, load_plugin
+from occbench.benchmarks.running import runner
+from occbench.benchmarks.running.debug_pool import DebugPool
+from occbench.detectors import KNN, load_plugin, registry
 
 RNG = np.random.default_rng(0)
 Y = np.arange(260) % 13 == 0
@@ -118,6 +121,7 @@ def test_a_built_in_scenario_is_the_same_as_an_object(run):
         ((X, 1 - 2 * Y), "y must be 0 for a normal row and 1 for an anomaly.*-1, 1"),
         ((X, Y[1:]), "260 rows, but y has 259"),
         (occbench.Scenario(X, X[:, :2]), "two matrices of one width"),
+        (occbench.Scenario(FRAME, FRAME.iloc[:, ::-1]), "same columns, in the same order"),
     ],
 )
 def test_data_that_could_be_misread_is_refused(run, data, message):
@@ -186,14 +190,16 @@ def test_a_model_needs_no_plug_in_that_a_parameter_only_resembles(tmp_path):
 
 
 def test_two_classes_of_one_name_are_never_run_as_one(run):
-    def defined():
+    def defined(sign):
         class Mine(Column):
-            pass
+            def score_samples(self, X):
+                return -sign * X[:, 0]
 
         return Mine()
 
-    with pytest.raises(ValueError, match=r"two different classes called .*Mine"):
-        run(SCENARIO, detectors=[defined(), defined()])
+    results = run(SCENARIO, detectors=[defined(1), defined(-1)])
+    for label, sign in ("Mine 1", 1), ("Mine 2", -1):
+        assert anomalies_scores(results, label) == pytest.approx(np.sort(sign * X[Y, 0]))
 
 
 def test_a_detector_that_json_cannot_describe_keeps_its_threshold():
@@ -204,3 +210,82 @@ def test_a_detector_that_json_cannot_describe_keeps_its_threshold():
 def test_headings_may_be_numbers():
     model = occbench.fit(pd.DataFrame(np.c_[Y, X]), "knn", label=0, normal=0, ignore=1)
     assert (model.schema.names, model.trained.n_train) == (["2", "3"], 192)
+
+
+def test_an_estimator_gets_a_frames_columns_in_their_own_order(run):
+    features = FRAME.drop(columns="status")  # By name, the one that tells would come last.
+    assert run((features, Y), detectors=Column(0)).runs["roc_auc"].min() > 0.9
+    assert occbench.fit(features, Column(0)).schema.names == list(features)
+    assert occbench.fit(features, "knn").schema.names == sorted(features)
+
+
+def test_an_array_is_read_by_position_and_only_at_the_models_width():
+    model = occbench.fit(FRAME, "knn", label="status", normal=0, ignore="heat")
+    expected = model.score_samples(FRAME)
+    for rows in X, FRAME.to_numpy(), (X, Y):
+        assert np.array_equal(model.score_samples(rows), expected)
+    with pytest.raises(ValueError, match=r"the array has 4 column.s., and the model 3"):
+        occbench.fit((X, Y), "knn").predict(np.c_[np.arange(len(X)), X])
+
+
+def test_what_an_object_has_learned_never_reaches_a_trial(run):
+    class Memo:
+        def __init__(self):
+            self.seen = []
+
+        def fit(self, X):
+            self.seen.append(X)
+            return self
+
+        def score_samples(self, X):
+            return len(self.seen) - X[:, 0]
+
+    results = run(SCENARIO, detectors=Memo().fit(X))
+    assert anomalies_scores(results, "Memo") == pytest.approx(np.sort(X[Y, 0]) - 1)
+    (fitted := NoEstimator([1, 0, 0])).rows_ = X
+    with pytest.raises(ValueError, match="is fitted and has no get_params"):
+        run(SCENARIO, detectors=fitted)
+
+
+def test_a_pipeline_scores_as_its_last_step_does(run):
+    hbos = pytest.importorskip("pyod.models.hbos").HBOS
+    detectors = {}
+    for kind in LocalOutlierFactor, hbos:
+        detectors[kind.__name__] = kind()
+        detectors[f"piped {kind.__name__}"] = make_pipeline(FunctionTransformer(), kind())
+    results = run(SCENARIO, detectors=detectors, threshold="native")
+    means = occbench.Ranking.of(results).mean.iloc[0].tolist()
+    assert means[::2] == means[1::2]
+
+
+def test_each_data_set_has_its_own_folder_and_its_winner_can_be_given_again(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(runner, "_pool", lambda snapshot, *_: DebugPool(snapshot.setup))
+    pipeline, options = make_pipeline(GaussianMixture()), {"repeats": 2, "report": False}
+    first = occbench.compare(X, Y, detectors=pipeline, **options)
+    second = occbench.compare(2 * X, Y, detectors="knn", **options)
+    assert first.folder != second.folder
+    del registry._registered[first.record.configs[0].detector]  # As in a later process.
+    with pytest.raises(ValueError, match=r"Pipeline won in .* give fit the estimator again"):
+        occbench.fit((X, Y), comparison=first.folder)
+    model = occbench.fit((X, Y), pipeline, comparison=first.folder)
+    assert model.name == "sklearn.pipeline.Pipeline"
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: occbench.run(X, Y), r"data as \(X, y\)"),
+        (lambda: occbench.fit(X, Y), r"as the pair \(X, y\)"),
+        (lambda: occbench.fit(X, label=Y, normal=0), r"as the pair \(X, y\)"),
+        (lambda: occbench.fit(X, split="time"), "there is no split 'time'"),
+        (lambda: occbench.fit(SCENARIO), "this Scenario cannot be read as a table"),
+    ],
+)
+def test_a_call_in_another_librarys_habit_gets_a_message(call, message):
+    with pytest.raises(ValueError, match=message):
+        call()
+
+
+def test_a_pair_to_test_on_needs_no_classes_named():
+    assert "On 240 normal and 20 anomalous" in occbench.fit(X[~Y], "knn", test=(X, Y)).summary

@@ -21,10 +21,12 @@ from occbench.datasets.preprocessing.encoder import EMPTY_CODE, FeatureEncoder
 from occbench.datasets.tables import parsing
 from occbench.datasets.tables.columns import Column, ColumnReader
 from occbench.datasets.tables.features import read_features
-from occbench.datasets.tables.table import Block, Table, open_table
+from occbench.datasets.tables.table import Block, Table, label_among, open_table
 from occbench.detectors._numerics.rows import Array
 
 SAMPLE = 10_000
+_BOTH = "give both --label and --normal, or neither"
+_READING = "ignore", "keep", "keep_order", "time", "group", "split"
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,9 @@ class TableSchema:
     columns: tuple[Column, ...]
     typical: Array
     """One row, of each number's median and each category's commonest value."""
+    headings: tuple[str, ...] = ()
+    """All that the training table had, by which an array is read. Formats 1 and 2 lack them."""
+    label: str | None = None
 
     @property
     def names(self) -> list[str]:
@@ -82,25 +87,25 @@ class TableInput(Input):
     def check(self, settings: Settings, out: Path | None = None, explain: bool = False) -> None:
         if settings.embed:
             raise ValueError("--embed is for a folder of photographs, not a table")
-        if bool(settings.label or self._label(settings)) != bool(settings.classes):
-            raise ValueError("give both --label and --normal, or neither")
+        if settings.label and not settings.classes:
+            raise ValueError(_BOTH)
 
     def read(self, settings: Settings, test: Any = None) -> Dataset:
         normal, anomalous = settings.classes or (None, "rest")
         dataset, self._columns = read_features(
             self._replayed(),
-            self._label(settings),
+            self._label(settings, test),
             test=test,
             normal=normal,
             anomalous=anomalous,
-            **{key: getattr(settings, key) for key in ("ignore", "keep", "time", "group", "split")},
+            **{key: getattr(settings, key) for key in _READING},
         )
         return dataset
 
     def encoded(self, dataset: Dataset, settings: Settings) -> tuple[Dataset, TableSchema]:
         sample = dataset.X[:: 1 + len(dataset.X) // SAMPLE]
         typical = typical_row(FeatureEncoder.fit(sample, dataset.categorical))
-        return dataset, TableSchema(self._columns, typical)
+        return dataset, TableSchema(self._columns, typical, self._headings(), dataset.roles.label)
 
     def whole(self, dataset: Dataset) -> tuple[Batch, Array]:
         is_empty = np.all([parsing.are_blank(column) for column in self._block.columns], axis=0)
@@ -109,6 +114,8 @@ class TableInput(Input):
         return Batch(self._block, X), np.flatnonzero(~is_empty)
 
     def batches(self, schema: TableSchema, settings: Settings, size: int) -> Iterator[Batch]:
+        if self._table.is_array and schema.headings:
+            self._table = self._headed_as(schema)
         table, label = self._table, self._label(settings)
         reader = self._reader = ColumnReader(table, schema.columns)
         label_places = table.find([label])[0] if label else None
@@ -139,9 +146,26 @@ class TableInput(Input):
     def frame(self, verdicts: Verdicts) -> pd.DataFrame:
         return pd.DataFrame(verdicts, index=self._index)
 
-    def _label(self, settings: Settings) -> str | None:
-        """A format such as .npz has a column of labels of its own."""
-        return (settings.label or self._table.label) if settings.classes else None
+    def _headings(self) -> tuple[str, ...]:
+        return tuple(name for name in self._table.names if name != self._table.label)
+
+    def _headed_as(self, schema: TableSchema) -> Table:
+        """An array's columns are the training table's, in order, with or without its label."""
+        unlabelled = tuple(name for name in schema.headings if name != schema.label)
+        if (width := len(self._headings())) not in (len(unlabelled), len(schema.headings)):
+            raise ValueError(f"the array has {width} column(s), and the model {len(unlabelled)}")
+        names = unlabelled if width == len(unlabelled) else schema.headings
+        label = self._table.label and label_among(names)
+        return replace(self._table, headings=[*names, *filter(None, [label])], label=label)
+
+    def _label(self, settings: Settings, test: Any = None) -> str | None:
+        """A pair, or a format such as .npz, has a column of labels of its own."""
+        if not settings.classes:
+            return None
+        label = settings.label or self._table.label
+        if not (label := label or (None if test is None else open_table(test).label)):
+            raise ValueError(_BOTH)
+        return label
 
     @cached_property
     def _block(self) -> Block:

@@ -55,7 +55,7 @@ def dumps(value: Any, detectors: Sequence[str]) -> bytes:
     except Exception as error:
         raise ValueError(
             f"{error}. Keep its fitted state in NumPy arrays, numbers, text, lists, dictionaries "
-            "and scikit-learn's estimators"
+            "and scikit-learn's estimators; only the detector itself may be a class of your own"
         ) from error
     return _renamed(stored, _tagged)
 
