@@ -28,11 +28,10 @@ def unescaped(text: str) -> str:
 
 def csv_text(frame: Any) -> str:
     """Return a DataFrame as CSV."""
-
-    def safe(values: Any) -> dict[str, str]:
-        texts = [value for value in values.unique() if isinstance(value, str)]
-        return dict(zip(texts, escaped(pa.array(texts, pa.string())).to_pylist(), strict=True))
-
     words = frame.select_dtypes(exclude="number")
-    frame = frame.assign(**{name: words[name].replace(safe(words[name])) for name in words})
-    return frame.rename(columns=safe(frame.columns)).to_csv(index=False, lineterminator="\n")
+    values = {*frame.columns, *(value for name in words for value in words[name].unique())}
+    texts = [value for value in values if isinstance(value, str)]
+    pairs = zip(texts, escaped(pa.array(texts, pa.string())).to_pylist(), strict=True)
+    if changes := {text: safe for text, safe in pairs if safe != text}:
+        frame = frame.assign(**{name: words[name].replace(changes) for name in words})
+    return frame.rename(columns=changes).to_csv(index=False, lineterminator="\n")
