@@ -1,3 +1,4 @@
+import gc
 import io
 import os
 import shutil
@@ -16,6 +17,8 @@ NEEDS = {"real_data", "browser", "latex", "internet"}
 # Tests run side by side, and libraries that each start a thread per core get in each other's way.
 for library in ("OMP", "OPENBLAS", "MKL"):
     os.environ.setdefault(f"{library}_NUM_THREADS", "1")
+# By default the collector goes through the libraries' objects so often that it slows every test.
+gc.set_threshold(50_000)
 
 
 def pytest_itemcollected(item):

@@ -16,6 +16,13 @@ import occbench
 from occbench.cli import app
 
 ROOT = Path(__file__).parents[2]
+FORK_THE_WORKERS = f"""
+import sys, joblib.externals.loky
+sys.path.append({str(ROOT / "tests/support")!r})
+import forked_workers
+if sys.platform == "linux":
+    joblib.externals.loky.ProcessPoolExecutor = forked_workers.executor
+"""
 
 
 def test_importing_it_loads_no_library():
@@ -45,6 +52,7 @@ def test_the_reference_page_is_that_of_todays_docstrings():
 
 def test_the_notebook_runs(tmp_path):
     notebook = nbformat.read(ROOT / "docs/tour.ipynb", as_version=4)
+    notebook.cells.insert(0, nbformat.v4.new_code_cell(FORK_THE_WORKERS))
     NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()
     shown = str([cell.get("outputs") for cell in notebook.cells])
     assert "failed" not in shown

@@ -142,14 +142,14 @@ def test_a_full_disk_gives_one_message_and_loses_no_finished_trial(lab):
         resource.setrlimit(resource.RLIMIT_FSIZE, (120_000, 120_000))
 
     lab.plugin(GATED)
-    lab.suite(detectors=["gated"], repeats=120)
+    lab.suite(detectors=["gated"], repeats=60)
     full = lab.process(*RUN, "--jobs", 1, preexec_fn=limit_file_size)
     assert full.returncode == 1
     assert full.stderr.splitlines()[-1].startswith("error: out/store.sqlite cannot be used")
     n_started = len(fit_log(lab))
-    assert 10 < n_started < 120
+    assert 10 < n_started < 60
     assert lab.occbench(*RUN, "--jobs", 1).returncode == 0
-    assert len(fit_log(lab)) <= 122  # Only a spot check and the trial that was not saved repeat.
+    assert len(fit_log(lab)) <= 62  # Only a spot check and the trial that was not saved repeat.
 
 
 def test_a_folder_that_cannot_be_made_fails_before_any_fit(lab):

@@ -49,9 +49,25 @@ def edited(path, change):
     path.write_text(json.dumps(content))
 
 
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    return tmp_path_factory.mktemp("verify") / "out"
+
+
 @pytest.fixture
-def small(ran):
-    return lambda **options: ran("out", {"sweep": {}, "repeats": 3}, **options)
+def small(lab, ran, original):
+    """A run with no sweep. The whole one is made once, and each test gets a copy."""
+
+    def small(**options):
+        if original.exists() and not options:
+            registry.load_plugin(lab.folder / "mine.py")
+            return shutil.copytree(original, lab.out)
+        folder = ran("out", {"sweep": {}, "repeats": 3}, **options)
+        if not options:
+            shutil.copytree(folder, original)
+        return folder
+
+    return small
 
 
 def rewritten(path, pattern, replacement):
