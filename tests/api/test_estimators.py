@@ -135,11 +135,11 @@ def test_an_object_that_cannot_score_is_refused(run):
 
 
 def test_a_folder_holds_no_rows_and_verifies_once_it_is_given_them(run):
-    results = run((FRAME[["load", "heat"]], Y), detectors=[Column(1), "knn"])
+    results = run((FRAME[["load", "heat"]], Y), detectors=[GaussianMixture(), "knn"])
     assert not any(X[0, 0].tobytes() in path.read_bytes() for path in results.folder.iterdir())
     with pytest.raises(ValueError, match="give them again, as data="):
         occbench.verify(results)
-    assert occbench.verify(results, trials=1, jobs=1, data=(FRAME[["load", "heat"]], Y)).agrees
+    assert occbench.verify(results, trials=2, jobs=1, data=(FRAME[["load", "heat"]], Y)).agrees
     assert not occbench.verify(results, trials=1, jobs=1, data=(X[::-1, :2], Y)).agrees
 
 
