@@ -148,9 +148,8 @@ class Suite(Section):
     def default_folder(self) -> Path:
         """Rows from Python have no file's name to tell them apart, so their hash does."""
         rows = [(spec.data, spec.test_data) for spec in self.scenarios.values() if spec.in_memory]
-        return Path(
-            "results", (self.name or "suite") + (f"-{joblib.hash(rows)[:8]}" if rows else "")
-        )
+        suffix = f"-{joblib.hash(rows)[:8]}" if rows else ""
+        return Path("results", (self.name or "suite") + suffix)
 
     @property
     def points(self) -> list[Point]:
