@@ -114,7 +114,7 @@ class TableInput(Input):
         return Batch(self._block, X), np.flatnonzero(~is_empty)
 
     def batches(self, schema: TableSchema, settings: Settings, size: int) -> Iterator[Batch]:
-        if self._table.is_array and schema.headings:
+        if self._table.is_array and self._table.headings and schema.headings:
             self._table = self._headed_as(schema)
         table, label = self._table, self._label(settings)
         reader = self._reader = ColumnReader(table, schema.columns)
