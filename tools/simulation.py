@@ -24,6 +24,7 @@ from occbench.benchmarks.splitting.facts import ClassFacts, ScenarioFacts
 from occbench.benchmarks.splitting.jackknife_blocks import first_copies
 from occbench.benchmarks.splitting.split import Split, is_fixed
 from occbench.benchmarks.statistics.confidence_intervals import Estimate
+from occbench.benchmarks.statistics.copies import mean_copies
 from occbench.benchmarks.statistics.jackknife import Jackknife
 from occbench.benchmarks.statistics.p_values import ALPHA
 from occbench.benchmarks.training.train import train
@@ -48,8 +49,8 @@ subject's own, where there are subjects, and likewise an incident's. In time, ne
 correlate at 0.8. A drawn split has {REPEATS} repeats, and "stopped" is macro-F1 under \
 `stop_within: {STOP_WITHIN}`. The truth that an interval must cover is the mean over all the \
 files, so it is that of fresh training rows too. In a search, each detector chooses among the \
-first, fifth and twentieth nearest, by its macro-F1 on validation rows. Where normal rows have \
-copies, they score by the hundredth nearest."""
+first, fifth and twentieth nearest, by its macro-F1 on validation rows. Where normal rows repeat, \
+they score by the hundredth nearest."""
 
 
 class Neighbours(Detector):
@@ -99,6 +100,12 @@ def copied_normal(rng: np.random.Generator) -> File:
     file = independent(100, 300, rng)
     rows = np.concatenate([np.arange(100).repeat(rng.integers(1, 20, 100)), np.arange(100, 400)])
     return File("random", file.X[rows], file.is_anomalous[rows], grid=(100,))
+
+
+def discrete(rng: np.random.Generator) -> File:
+    """Most rows equal another by chance."""
+    file = independent(1000, 100, rng)
+    return File("random", 1.5 * np.round(file.X / 1.5), file.is_anomalous, grid=(100,))
 
 
 def capped(rng: np.random.Generator) -> File:
@@ -151,6 +158,7 @@ DESIGNS: dict[str, Design] = {
     "random, 500 and 60, with 5% contamination": contaminated,
     "random, 500 and 100, searching 3 candidates": searched,
     "random, 1 to 19 copies each of 100, and 300": copied_normal,
+    "random, 1,000 and 100, rounded to a few values": discrete,
 }
 
 
@@ -205,8 +213,8 @@ def findings(file: File, seed: int) -> Iterator[dict[str, Any]]:
         for name, each in outcomes.items()
     }
 
-    normal = file.X[~file.is_anomalous]
-    protocol = file.split, file.fraction, len(normal) / len(np.unique(normal, axis=0))
+    copies = mean_copies(file.X[~file.is_anomalous], file.X[file.is_anomalous])[0]
+    protocol = file.split, file.fraction, copies
 
     def estimates(repeats: int, metrics: tuple[str, ...]) -> dict[str, list[Any]]:
         found: dict[str, list[Any]] = {metric: [] for metric in metrics}

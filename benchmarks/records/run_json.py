@@ -39,7 +39,7 @@ class ScenarioRecord(BaseModel):
     subjects: tuple[int, int] | None = None
     """How many have normal rows, and how many anomalous ones."""
     copies: tuple[float, float] = (1, 1)
-    """Without subjects, the normal rows for each distinct one, and likewise the anomalies."""
+    """Without subjects, the normal rows for each independent one, and so the anomalies."""
 
 
 class ConfigRecord(BaseModel):

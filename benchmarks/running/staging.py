@@ -2,6 +2,7 @@
 
 import glob
 import hashlib
+import inspect
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -15,6 +16,7 @@ from occbench.benchmarks.records.store import Store
 from occbench.benchmarks.splitting import facts as facts_module
 from occbench.benchmarks.splitting.facts import ClassFacts, ScenarioFacts
 from occbench.benchmarks.splitting.split import Split
+from occbench.benchmarks.statistics.copies import mean_copies
 from occbench.common.progress import say
 from occbench.datasets import Dataset, DataUnavailableError, load_dataset, load_file
 from occbench.datasets.dataset import RowMetadata, Scenario
@@ -22,7 +24,7 @@ from occbench.datasets.images.embedding import Embedding, Images
 from occbench.datasets.preprocessing import Recipe
 from occbench.datasets.preprocessing.drift import drifting_columns
 from occbench.datasets.registry import DATASETS
-from occbench.detectors._numerics.rows import Array, row_hashes
+from occbench.detectors._numerics.rows import Array
 
 
 @dataclass
@@ -207,11 +209,7 @@ def _subjects(scenario: Scenario) -> tuple[int, int] | None:
 def _copies(scenario: Scenario) -> tuple[float, float]:
     if scenario.normal_metadata.group is not None:  # Subjects are the units, whatever their rows.
         return 1, 1
-    normal, anomalous = (
-        round(len(X) / len(np.unique(row_hashes(X))), 3)
-        for X in (scenario.normal, scenario.anomalous)
-    )
-    return normal, anomalous
+    return mean_copies(scenario.normal, scenario.anomalous)
 
 
 def _is_built_in(loader: object) -> bool:
@@ -224,5 +222,5 @@ def _loading_code() -> str:
     """Built-in files are pinned by checksums in their loaders, so the source decides the rows."""
     package = Path(occbench.datasets.__file__).parent
     sources = sorted([*package.rglob("[!.]*.py"), *package.rglob("[!.]*.csv")])
-    sources += [Path(__file__), Path(facts_module.__file__)]
+    sources += map(Path, [__file__, facts_module.__file__, inspect.getfile(mean_copies)])
     return digest([path.read_text("utf-8") for path in sources])

@@ -40,7 +40,7 @@ class ScenarioFacts:
     subjects: tuple[int, int] | None = None
     """For rows that are held out by subject, how many are normal and how many anomalous."""
     copies: tuple[float, float] = (1, 1)
-    """Without subjects, the normal rows for each distinct one, and likewise the anomalies."""
+    """Without subjects, the normal rows for each independent one, and so the anomalies."""
     embedding: Step | None = None
     """The step that turned images into these rows, with its network's exact revision."""
     patch_shape: tuple[int, ...] | None = None

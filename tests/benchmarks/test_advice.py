@@ -118,3 +118,13 @@ def test_only_a_rival_that_works_is_offered_as_an_equal(compared):
     assert "only 2 repeats, the test can miss even a large difference" in basis
     results.runs.loc[results.runs["detector"] != recommended(results), "detection_rate"] = 0
     assert "significantly" not in advice(results)[-1]
+
+
+def test_rows_that_tie_by_chance_are_no_copies(compared):
+    table = plant(3000, shift=0)
+    is_bad = table["status"] == "bad"
+    table[["flow", "load", "temp"]] = np.where(is_bad.to_numpy()[:, None], 3, table.iloc[:, :3] > 0)
+    results = compared(table, repeats=2, split="random", keep=["flow", "load", "temp"])
+    (scenario,) = results.record.scenarios.values()
+    assert scenario.copies == (1, 1)
+    assert advice(results)[0].startswith("Use ")
