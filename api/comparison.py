@@ -5,7 +5,6 @@ from typing import Any
 
 from occbench.benchmarks import Results, Suite, run
 from occbench.benchmarks.models.inputs import kind_of
-from occbench.benchmarks.planning.estimators import has_estimators
 from occbench.benchmarks.planning.sections import validated
 from occbench.common.lists import are_paths, as_list
 from occbench.datasets.dataset import Dependence
@@ -77,7 +76,6 @@ def compare(
     normal = "rest" if normal is None and anomalous is not None else normal
     reading = {"label": label, "normal": normal, "anomalous": anomalous, "test": test}
     reading |= {"ignore": ignore, "keep": keep, "time": time, "group": group, "split": split}
-    reading["keep_order"] = has_estimators(detectors)
     suite = comparison_suite(table, tune=tune, embed=embed, **reading)
     return run(
         suite,
@@ -107,7 +105,7 @@ def comparison_suite(
         scenario = {"file": files}
     if are_paths(reading.get("test")):
         reading["test"] = [Path(each).absolute() for each in as_list(reading["test"])]
-    steps = [{"embed": embed}] if embed else kind_of(table).default_steps()
+    steps = [{"embed": str(embed)}] if embed else kind_of(table).default_steps()
     steps, grids = None if embed == PIXELS else steps, GRIDS if tune else {}
     names = [*DETECTORS, *grids, *(ON_FEATURES if steps else ())]
     content = {

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from occbench.benchmarks.planning.configurations import Configuration, expand
+from occbench.benchmarks.planning.estimators import has_estimators
 from occbench.benchmarks.planning.scenario_spec import is_data
 from occbench.benchmarks.planning.suite import Suite
 from occbench.benchmarks.planning.suite_file import load_suite
@@ -102,6 +103,8 @@ def run(
         reference=reference,
         params=params,
     )
+    if has_estimators(detectors or (isinstance(suite, Mapping) and suite.get("detectors"))):
+        chosen = chosen.with_column_order()
     home = Path(out or whole.default_folder)
     store = Path(store or home)
     claim(home, whole)

@@ -26,13 +26,14 @@ class Evaluation:
     n_anomalous: int
     metrics: dict[str, float]
     """By the metrics' names. Rows of one class give only that class's rate."""
+    unit: str = "row"
 
     def __str__(self) -> str:
         lines = [
             f"  {METRICS[name].title:<18}{value:{SHOWN[name]}}"
             for name, value in self.metrics.items()
         ]
-        heading = f"On {self.n_normal:,} normal and {self.n_anomalous:,} anomalous rows:"
+        heading = f"On {self.n_normal:,} normal and {self.n_anomalous:,} anomalous {self.unit}s:"
         return "\n".join([heading, *lines])
 
 
@@ -51,9 +52,11 @@ class Tally:
 
 
 def measure(
-    scores: Array, threshold: float, labels: Array, normal: Classes, anomalous: Classes
+    scores: Array, threshold: float, labels: Array, normal: Classes, anomalous: Classes, unit: str
 ) -> Evaluation:
     classes = np.unique(labels[labels != ""])
+    if not len(classes):
+        warnings.warn("Nothing has a label, so the model cannot be measured.", stacklevel=2)
     for wanted in (each for side in (normal, anomalous) if side != "rest" for each in side):
         if len(classes) and not members(classes, [wanted], must_exist=False).any():
             message = f"No row has the label {wanted!r}; the labels are {some(list(classes), 30)}."
@@ -66,4 +69,4 @@ def measure(
     if len(metrics) == 2:
         every = at_threshold(both, threshold) | threshold_free(both)
         metrics = {name: every[name] for name in SHOWN}
-    return Evaluation(len(both.normal), len(both.anomalous), metrics)
+    return Evaluation(len(both.normal), len(both.anomalous), metrics, unit)

@@ -145,7 +145,9 @@ def _about(
     basis = "they also set"
     if thresholds.is_rate(rule):
         if shortfall := thresholds.rate_shortfall(float(rule), n_held_out):
-            warnings.warn(shortfall, stacklevel=3)
+            is_cross_fitted = dependence != "random"  # Then far more than a fifth are held out.
+            message = f"{shortfall.partition(', or ')[0]}." if is_cross_fitted else shortfall
+            warnings.warn(message, stacklevel=3)
         basis = {
             "random": f"{n_held_out:,} more set",
             "ordered": f"models of earlier {data.unit}s scored the later ones, to set",
@@ -159,4 +161,4 @@ def _about(
     yield f"An anomaly_score above {-trained.detector.offset_:.6g} is an alarm."
     if name not in _WITHOUT_ROWS:
         holds = "holds" if name in registry.BUILT_IN else "may hold"
-        yield f"The model {holds} training rows, so keep its file as private as the data."
+        yield f"The model {holds} {data.kept}, so keep its file as private as the data."

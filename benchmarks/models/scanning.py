@@ -82,7 +82,7 @@ def scan(
         for at, reason in zip(shown, schema.reasons(model, rows), strict=True):
             place, why = data.place.format(batch.block.lines[at]), reason.split("; ")
             worst[ranks[at]] = f"  {place}: {0 - scores[at]:.4g}  {'; '.join(map(printable, why))}"
-    unseen = {"random": "it", "ordered": "its period of time", "grouped": f"its {data.group}"}
+    unseen = {"random": "it", "ordered": "its period of time", "grouped": f"that {data.group}"}
     lines = [
         dataset.reading,
         f"Each {data.unit} was scored by the one of {len(fitted.models)} {settings.detector} "

@@ -143,7 +143,8 @@ class Scoring:
     def tally(self) -> Tally:
         scores, performance = np.concatenate(self._scores), None
         if classes := self.settings.classes:
-            performance = measure(scores, self.threshold, np.concatenate(self._labels), *classes)
+            labels = np.concatenate(self._labels)
+            performance = measure(scores, self.threshold, labels, *classes, self.data.unit)
         return Tally(len(scores), int((scores < self.threshold).sum()), performance, self.data.unit)
 
     def _verdicts(self, X: Array, scores: Array) -> Verdicts:

@@ -237,6 +237,15 @@ class Suite(Section):
             }
         return validated(Suite, vars(self) | changes)
 
+    def with_column_order(self) -> "Suite":
+        """Give detectors each table's columns in their own order, unless a scenario says not to."""
+        scenarios = {
+            name: spec.model_copy(update={"keep_order": True})
+            for name, spec in self.scenarios.items()
+            if spec.is_users and "keep_order" not in spec.model_fields_set
+        }
+        return self.model_copy(update={"scenarios": self.scenarios | scenarios})
+
     def _scenarios_like(self, pattern: str) -> list[str]:
         known = [*self.scenarios, *SCENARIOS]
         matches = [name for name in self.scenarios if fnmatchcase(name, pattern)]

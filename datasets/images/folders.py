@@ -83,6 +83,9 @@ class ImageFolder:
             if not are_images(test):
                 raise ValueError("a model of photographs needs photographs to test on")
             later, more_notes = _entries(as_list(test))
+            # Folders such as monday/ and tuesday/ are no classes if the test has none like them.
+            if {each.label for each in entries}.isdisjoint(each.label for each in later):
+                entries = _entries(given, are_classes=False)[0]
             entries = [replace(each, is_test=False) for each in entries if not each.is_test]
             entries += [replace(each, is_test=True) for each in later if each.is_test is not False]
             notes = list(dict.fromkeys(notes + more_notes))
@@ -107,12 +110,16 @@ def are_images(source: Any) -> bool:
     return are_paths(source) and all(holds_photos(Path(each)) for each in as_list(source))
 
 
-def _entries(given: list[Any]) -> tuple[list[_Entry], list[str]]:
+def _entries(given: list[Any], are_classes: bool = True) -> tuple[list[_Entry], list[str]]:
+    """Several folders, as from ``parts/*``, may each be the class of the images directly in it."""
     entries, notes = [], []
     for path in map(Path, given):
         if path.is_dir():
             (listing := _Listing.of(path)).check_one_product()
-            entries += [replace(each, path=path / each.path) for each in listing.entries]
+            own = path.absolute().name if are_classes and given[1:] else ""
+            for each in listing.entries:
+                label = each.label or (own if each.is_test is None else "")
+                entries.append(_Entry(path / each.path, label, each.is_test))
             notes += listing.notes
         else:
             entries.append(_Entry(path, "", None))

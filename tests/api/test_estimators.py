@@ -215,6 +215,11 @@ def test_headings_may_be_numbers():
 def test_an_estimator_gets_a_frames_columns_in_their_own_order(run):
     features = FRAME.drop(columns="status")  # By name, the one that tells would come last.
     assert run((features, Y), detectors=Column(0)).runs["roc_auc"].min() > 0.9
+    suite = {"scenarios": {"mine": {"data": FRAME, "label": "status", "normal": 0}}}
+    results = run(suite, "frame", detectors=Column(0))
+    assert results.runs["roc_auc"].min() > 0.9
+    with pytest.raises(ValueError, match="columns in the order load, heat, flow"):
+        occbench.fit(FRAME.iloc[:, ::-1], comparison=results)
     assert occbench.fit(features, Column(0)).schema.names == list(features)
     assert occbench.fit(features, "knn").schema.names == sorted(features)
 

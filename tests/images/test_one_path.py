@@ -149,3 +149,13 @@ def test_training_holds_no_more_images_than_the_bank_needs(put, tiny_network, mo
     put("heap", 1, "defect", name="odd{}.png")
     assert occbench.scan(heap, **options)["anomaly_rank"].iloc[-1] == 1
     assert max(held) == 12
+
+
+def test_each_of_several_folders_is_a_class(put, tiny_network):
+    folders = [put("parts/0", 20), put("parts/1", 3, "defect")]
+    model = occbench.fit(folders, normal=0, test=folders, embed=tiny_network)
+    assert model.trained.n_train == 20
+    assert "On 20 normal and 3 anomalous images" in model.summary
+    days = [put("monday", 10), put("tuesday", 11)]
+    assert occbench.fit(days, normal=0, test=folders, embed=tiny_network).trained.n_train == 21
+    assert len(occbench.score(model, folders[1].glob("*.png"))) == 3

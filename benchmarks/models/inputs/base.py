@@ -57,7 +57,9 @@ class Input(ABC):
     unit: ClassVar[str]
     """What one row stands for."""
     group: ClassVar[str]
-    """What rows that belong together have in common."""
+    """What is held out whole, with all of its rows or copies."""
+    kept: ClassVar[str] = "training rows"
+    """What a detector that memorises keeps of it."""
     default_detector: ClassVar[str]
     place: ClassVar[str] = "{}"
     """How to say where a row is, from its entry in a block's ``lines``."""

@@ -9,6 +9,7 @@ from typing import Any
 from occbench.benchmarks.models.settings import Settings
 from occbench.benchmarks.records import provenance
 from occbench.benchmarks.records.run_json import ScenarioRecord
+from occbench.datasets.spelling import some
 from occbench.datasets.tables.table import Table
 
 
@@ -31,6 +32,12 @@ def _with_roles(table: Table, recorded: Settings, scenario: ScenarioRecord) -> S
     if not _present(table, scenario.columns):  # It was on other data, so only the detector applies.
         ignore = _present(table, roles.left_out)
         return replace(recorded, prepare=None, label=None, normal=(), anomalous=(), ignore=ignore)
+    columns = _present(table, scenario.columns)
+    if recorded.keep_order and columns != sorted(columns, key=table.names.index):
+        raise ValueError(
+            f"the comparison gave its estimators the columns in the order {some(columns)}; "
+            f"put those of {table.name} in that order"
+        )
     label = recorded.label or roles.label
     needs_group = scenario.dependence == "grouped" or _present(table, [roles.group])
     # A column that the comparison did not have is no feature either.

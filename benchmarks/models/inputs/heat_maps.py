@@ -34,17 +34,13 @@ def folder_for(out: Path) -> Path:
     return folder
 
 
-def write(
-    out: Path | None, photos: ImageFiles, grids: Array, scores: Array, threshold: float
-) -> Array:
+def write(out: Path, photos: ImageFiles, grids: Array, scores: Array, threshold: float) -> Array:
     """Replace the heat maps of the table ``out``, and return each one's path from beside it.
 
     Only an alarm has a grid of heat. ``scores`` and ``threshold`` are anomaly scores.
     """
     import jinja2
 
-    if out is None:
-        raise ValueError("heat maps go beside the scores, so --explain needs --out")
     folder = folder_for(out)
     page = _page_in(folder)
     old = set() if _TABLE.search(page) else pictures.heat_maps(folder, page)

@@ -87,8 +87,8 @@ class _CachedRows:
 
 
 class ImageInput(Input):
-    noun, unit, group = ImageSchema.noun, "image", "picture"
-    default_detector = "patch-knn"
+    noun, unit, group = ImageSchema.noun, "image", "image"
+    default_detector, kept = "patch-knn", "features of its training images"
     accepts = staticmethod(are_images)
 
     def __init__(self, source: Any) -> None:
@@ -113,6 +113,8 @@ class ImageInput(Input):
     def check(self, settings: Settings, out: Path | None = None, explain: bool = False) -> None:
         if wrong := [name for name in _FOR_TABLES if getattr(settings, name)]:
             raise ValueError(f"--{wrong[0]} is for tables; a photograph's class is its subfolder")
+        if settings.embed == "none":
+            raise ValueError("a model of photographs needs a network; only compare can use pixels")
         if explain and not hasattr(registry.detector_class(settings.detector), "patch_distances"):
             raise ValueError(_NO_HEAT_MAP)
         if explain and out:
@@ -195,8 +197,11 @@ class ImageInput(Input):
     def write(
         self, scored: Iterator[tuple[Block, Verdicts]], out: Path | None, threshold: float
     ) -> None:
-        verdicts = joined([each for _, each in scored])
-        if "heat_map" in verdicts:
+        first = next(scored)
+        if out is None and "heat_map" in first[1]:
+            raise ValueError("heat maps go beside the scores, so --explain needs --out")
+        verdicts = joined([each for _, each in (first, *scored)])
+        if out and "heat_map" in verdicts:
             grids, scores = verdicts["heat_map"], verdicts["anomaly_score"]
             verdicts["heat_map"] = heat_maps.write(out, self._files, grids, scores, -threshold)
         listing = Table(self.name, list(self._identifiers), iter(()))
@@ -214,4 +219,5 @@ class ImageInput(Input):
 
     def _block(self, part: slice) -> Block:
         columns = [pa.array(column[part]) for column in self._identifiers.values()]
-        return Block(columns, np.array(self._identifiers["file"][part]))
+        captions = map(self._folder.files.caption, range(self.n_rows)[part])
+        return Block(columns, np.array(list(captions)))

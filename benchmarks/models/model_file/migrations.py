@@ -69,7 +69,7 @@ def upgraded(tag: str, state: State) -> State:
             state["categories"] = tuple(FLAGS.get(name, name) for name in state["categories"])
         case "schema/images":  # Only greys were scaled, and always from 0.
             state["windows"] = {"grey": (0, state.pop("white") + 1)}
-        case "detector/knn":  # Format 1 kept the rows as offsets.
+        case "detector/knn":  # The rows were offsets from an origin.
             state["rows_"] = state["rows_"] + state.pop("origin_").astype(np.float64)
         case "detector/iforest":
             state = {name: state[name] for name in state.keys() - {"verbose", "warm_start"}}
