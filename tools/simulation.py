@@ -3,21 +3,22 @@
 Run ``python tools/simulation.py --out results/simulation``. ``--share 0.1`` is a quick trial.
 """
 
-import sys
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from joblib import Parallel, delayed
 from parts import Part, run_parts, table
 from scipy.signal import lfilter
 from scipy.spatial import KDTree
 
 from occbench.benchmarks.analysis.significance import ALPHA
 from occbench.benchmarks.estimates import Estimate
-from occbench.benchmarks.metrics import METRICS
+from occbench.benchmarks.metrics import METRICS, at_cut
 from occbench.benchmarks.records.jackknife import Jackknife
 from occbench.benchmarks.records.outcome import Outcome, Scores
 from occbench.benchmarks.records.runs import run_row
@@ -46,19 +47,23 @@ which are so equally good, and by {SHIFT[-1]} in those of the third. Half of the
 subject's own, where there are subjects, and likewise an incident's. In time, neighbouring rows \
 correlate at 0.8. A drawn split has {REPEATS} repeats, and "stopped" is macro-F1 under \
 `stop_within: {STOP_WITHIN}`. The truth that an interval must cover is the mean over all the \
-files, so it is that of fresh training rows too."""
+files, so it is that of fresh training rows too. In a search, each detector chooses among the \
+first, fifth and twentieth nearest, by its macro-F1 on validation rows."""
 
 
 class Neighbours(Detector):
-    def __init__(self, columns: list[int], threshold: Any = RATE, random_state: Any = 0) -> None:
-        self.columns, self.threshold, self.random_state = columns, threshold, random_state
+    def __init__(
+        self, columns: list[int], k: int, threshold: Any = RATE, random_state: Any = 0
+    ) -> None:
+        self.columns, self.k = columns, k
+        self.threshold, self.random_state = threshold, random_state
 
     def _train(self, X: Array, weights: Array, rng: np.random.Generator) -> Array:
         self.tree_ = KDTree(X[:, self.columns])
-        return -self.tree_.query(self.tree_.data, [6])[0][:, 0]  # The nearest is itself.
+        return -self.tree_.query(self.tree_.data, [self.k + 1])[0][:, 0]  # The nearest is itself.
 
     def _score(self, X: Array) -> Array:
-        return -self.tree_.query(X[:, self.columns], [5])[0][:, 0]
+        return -self.tree_.query(X[:, self.columns], [self.k])[0][:, 0]
 
 
 @dataclass(frozen=True)
@@ -67,6 +72,10 @@ class File:
     X: Array
     is_anomalous: Array
     origins: Origins = Origins()
+    protocol: dict[str, Any] = field(default_factory=dict)
+    """Further fields of its `Split`."""
+    grid: tuple[int, ...] = (5,)
+    """The values of k among which each detector chooses."""
 
     @property
     def fraction(self) -> float:
@@ -82,6 +91,19 @@ def copied(rng: np.random.Generator) -> File:
     file = independent(500, 15, rng)
     rows = np.concatenate([np.arange(500), np.arange(500, 515).repeat(10)])
     return File("random", file.X[rows], file.is_anomalous[rows])
+
+
+def capped(rng: np.random.Generator) -> File:
+    return replace(independent(1000, 100, rng), protocol={"max_train_rows": 100, "holds_out": True})
+
+
+def contaminated(rng: np.random.Generator) -> File:
+    protocol = {"contamination": 0.05, "most_contamination": 0.05}
+    return replace(independent(500, 60, rng), protocol=protocol)
+
+
+def searched(rng: np.random.Generator) -> File:
+    return replace(independent(500, 100, rng), protocol={"validation": 0.2}, grid=(1, 5, 20))
 
 
 def official(rng: np.random.Generator) -> File:
@@ -117,6 +139,9 @@ DESIGNS: dict[str, Design] = {
     "official, testing 400 and 40": official,
     "ordered, 10 incidents of 20 rows": partial(log, 10, 20),
     "ordered, 50 incidents of one row": partial(log, 50, 1),
+    "random, 1,000 and 100, training on 100 at most": capped,
+    "random, 500 and 60, with 5% contamination": contaminated,
+    "random, 500 and 100, searching 3 candidates": searched,
 }
 
 
@@ -130,21 +155,34 @@ def trials(file: File, seed: int) -> dict[str, list[Outcome]]:
     )
     dependence = "random" if file.split == "official" else file.split
     copies = first_copies(row_hashes(normal)), first_copies(row_hashes(anomalous))
-    outcomes: dict[str, list[Outcome]] = {name: [] for name in COLUMNS}
+    by_k: dict[str, dict[int, list[Outcome]]] = {n: {k: [] for k in file.grid} for n in COLUMNS}
     for repeat in range(1 if is_fixed(file.split) else REPEATS):
         split = Split(seed, repeat, file.fraction, kind=file.split, dependence=dependence)
+        split = replace(split, **file.protocol)
         roles = own, others = split.rows(facts, origins)
         blocks = split.test_blocks(facts, origins, roles, copies)
-        for name, columns in COLUMNS.items():
-            detector = Neighbours(columns, random_state=split.detector_seed(facts))
-            known = normal[own.train], facts.recipe, origins[0][own.train], dependence
-            trained = train(detector, *known, split.calibration_rng(facts))
-            scores = Scores(*map(trained.score_samples, (normal[own.test], anomalous[others.test])))
-            calibration = detector.calibration_
+        X = np.vstack([normal[own.train], anomalous[others.train]])
+        for (name, columns), k in product(COLUMNS.items(), file.grid):
+            detector = Neighbours(columns, k, random_state=split.detector_seed(facts))
+            known = X, facts.recipe, origins[0][own.train], dependence
+            score = (trained := train(detector, *known, split.calibration_rng(facts))).score_samples
             outcome = Outcome(
-                scores, scores, calibration, trained.n_train, 0, 0, 0, 0, blocks=blocks
+                Scores(score(normal[own.test]), score(anomalous[others.test])),
+                Scores(score(normal[own.validation]), score(anomalous[others.validation])),
+                detector.calibration_,
+                *(trained.n_train, 0, 0, 0, 0),
+                n_calibration=len(detector.calibration_.held_out),
+                blocks=blocks,
             )
-            outcomes[name].append(replace(outcome, n_calibration=len(calibration.held_out)))
+            by_k[name][k].append(outcome)
+
+    def on_validation(repeats: list[Outcome]) -> float:
+        return sum(at_cut(o.validation, o.calibration.cut(RATE))["macro_f1"] for o in repeats)
+
+    outcomes = {
+        name: max(each.values(), key=on_validation if file.grid[1:] else len)
+        for name, each in by_k.items()
+    }
     # These detectors have no randomness of their own, so a fixed split's repeats are all alike.
     return {name: each * FIXED_REPEATS if not each[1:] else each for name, each in outcomes.items()}
 
@@ -200,10 +238,12 @@ def simulated(design: Design, n_files: int) -> pd.DataFrame:
 
 def coverage(share: float) -> Part:
     n_files = round(share * N_FILES)
-    rows = []
-    for name, design in DESIGNS.items():
-        print(name, found := simulated(design, n_files).round(4), sep="\n", file=sys.stderr)
-        rows += [{"design": name, **row} for row in found.reset_index().to_dict("records")]
+    found = Parallel(-1, verbose=10)(delayed(simulated)(d, n_files) for d in DESIGNS.values())
+    rows = [
+        {"design": name, **row}
+        for name, summary in zip(DESIGNS, found, strict=True)
+        for row in summary.reset_index().to_dict("records")
+    ]
     columns = {
         "Split": "{design}",
         "Metric": "{case}",
