@@ -55,8 +55,12 @@ class Estimate:
         jackknife: Jackknife | None,
         split: SplitKind,
         train_fraction: float,
+        copies: float = 1,
     ) -> Self | None:
-        """From a cell's runs, by the named metric. None if some sampling cannot be counted."""
+        """From a cell's runs, by the named metric. None if some sampling cannot be counted.
+
+        Repeats redraw the same few rows if those have ``copies``, so each distinct one counts once.
+        """
         values = runs[name].to_numpy(dtype=float)
         if jackknife is None or not jackknife.knows(name):
             return None
@@ -72,7 +76,7 @@ class Estimate:
         deviations[1] *= math.sqrt(1 + ratio)  # The same allowance for a fixed split's training.
         return cls(
             values,
-            0 if is_fixed(split) else 2 * min(ratio, uncapped),
+            0 if is_fixed(split) else 2 * min(ratio, uncapped) * copies,
             deviations,
             np.array([max(sample.n_blocks, FEWEST_BLOCKS) for sample in jackknife.samples[:2]]),
             min((sample.n_units for sample in tested), default=math.inf),

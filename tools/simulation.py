@@ -48,7 +48,8 @@ subject's own, where there are subjects, and likewise an incident's. In time, ne
 correlate at 0.8. A drawn split has {REPEATS} repeats, and "stopped" is macro-F1 under \
 `stop_within: {STOP_WITHIN}`. The truth that an interval must cover is the mean over all the \
 files, so it is that of fresh training rows too. In a search, each detector chooses among the \
-first, fifth and twentieth nearest, by its macro-F1 on validation rows."""
+first, fifth and twentieth nearest, by its macro-F1 on validation rows. Where normal rows have copies, they \
+score by the hundredth nearest."""
 
 
 class Neighbours(Detector):
@@ -91,6 +92,13 @@ def copied(rng: np.random.Generator) -> File:
     file = independent(500, 15, rng)
     rows = np.concatenate([np.arange(500), np.arange(500, 515).repeat(10)])
     return File("random", file.X[rows], file.is_anomalous[rows])
+
+
+def copied_normal(rng: np.random.Generator) -> File:
+    """A near neighbour would be a copy, and make every detector perfect. The 100th is not."""
+    file = independent(100, 300, rng)
+    rows = np.concatenate([np.arange(100).repeat(rng.integers(1, 20, 100)), np.arange(100, 400)])
+    return File("random", file.X[rows], file.is_anomalous[rows], grid=(100,))
 
 
 def capped(rng: np.random.Generator) -> File:
@@ -142,6 +150,7 @@ DESIGNS: dict[str, Design] = {
     "random, 1,000 and 100, training on 100 at most": capped,
     "random, 500 and 60, with 5% contamination": contaminated,
     "random, 500 and 100, searching 3 candidates": searched,
+    "random, 1 to 19 copies each of 100, and 300": copied_normal,
 }
 
 
@@ -194,13 +203,16 @@ def findings(file: File, seed: int) -> Iterator[dict[str, Any]]:
         for name, each in outcomes.items()
     }
 
+    normal = file.X[~file.is_anomalous]
+    protocol = file.split, file.fraction, len(normal) / len(np.unique(normal, axis=0))
+
     def estimates(repeats: int, metrics: tuple[str, ...]) -> dict[str, list[Any]]:
         found: dict[str, list[Any]] = {metric: [] for metric in metrics}
         for name, each in outcomes.items():
             jackknife = Jackknife.of(each[:repeats], RATE, "macro_f1", None, file.split)
             for metric in metrics:
                 found[metric].append(
-                    Estimate.of(runs[name][:repeats], metric, jackknife, file.split, file.fraction)
+                    Estimate.of(runs[name][:repeats], metric, jackknife, *protocol)
                 )
         return found
 

@@ -168,6 +168,7 @@ class Ranking:
                 cell.jackknife,
                 record.scenarios[cell.scenario].split,
                 record.scenarios[cell.scenario].train_fraction,
+                record.scenarios[cell.scenario].copies[0],
             )
             for cell in record.cells
             if cell.jackknife

@@ -43,6 +43,14 @@ class Cell:
     """Gives the fingerprint of the detector, or of one that its parameters name."""
     note: str
 
+    @property
+    def copies(self) -> tuple[float, float]:
+        """The normal rows for each distinct one, and likewise the anomalies."""
+        if self.split.dependence == "grouped" or not (distinct := self.facts.subjects):
+            return 1, 1
+        counts = self.facts.normal.count, self.facts.anomalous.count
+        return round(counts[0] / distinct[0], 3), round(counts[1] / distinct[1], 3)
+
     def trials(self, params: Params, repeats: int, max_values: int | None = None) -> list[Trial]:
         split = replace(self.split, screening_rows=self.screening_rows(max_values))
         params = self.supplied | params

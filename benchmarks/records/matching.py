@@ -113,8 +113,9 @@ def _check_protocol(pair: _Pair) -> None:
 
 def _check_rows(pair: _Pair) -> None:
     one, other = (each.record for each in pair)
+    apart = {"columns", "roles", "copies"}
     for name in (name for name in one.scenarios if name in other.scenarios):
-        splits = (r.scenarios[name].model_dump(exclude={"columns", "roles"}) for r in (one, other))
+        splits = (r.scenarios[name].model_dump(exclude=apart) for r in (one, other))
         pair.require_same(f"{name}'s", *splits)
         for each, origin in zip(pair, pair.origins, strict=True):
             if name not in origin.get("data", {}):

@@ -38,6 +38,8 @@ class ScenarioRecord(BaseModel):
     """Those that drift among the normal rows, the worst first."""
     subjects: tuple[int, int] | None = None
     """How many have normal rows, and how many anomalous ones."""
+    copies: tuple[float, float] = (1, 1)
+    """Without subjects, the normal rows for each distinct one, and likewise the anomalies."""
 
 
 class CellRecord(BaseModel):

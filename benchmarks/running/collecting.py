@@ -85,7 +85,8 @@ def _scenario_record(cell: Cell) -> ScenarioRecord:
         columns=list(cell.facts.column_names),
         roles=cell.facts.roles,
         drifting=list(cell.facts.drifting),
-        subjects=cell.facts.subjects,
+        subjects=cell.facts.subjects if cell.split.dependence == "grouped" else None,
+        copies=cell.copies,
     )
 
 

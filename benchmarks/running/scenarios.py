@@ -22,7 +22,7 @@ from occbench.datasets.photos.embedding import Embedding, Images
 from occbench.datasets.preparation import Recipe
 from occbench.datasets.preparation.drift import drifting_columns
 from occbench.datasets.registry import DATASETS
-from occbench.detectors._numerics.rows import Array
+from occbench.detectors._numerics.rows import Array, row_hashes
 
 
 @dataclass
@@ -191,10 +191,10 @@ def _drifting(scenario: Scenario, names: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(names[at] for at in drifting_columns(X, scenario.categorical))
 
 
-def _subjects(scenario: Scenario) -> tuple[int, int] | None:
+def _subjects(scenario: Scenario) -> tuple[int, int]:
     normal, anomalous = scenario.normal_origins.group, scenario.anomalous_origins.group
     if normal is None or anomalous is None:
-        return None
+        normal, anomalous = row_hashes(scenario.normal), row_hashes(scenario.anomalous)
     return len(np.unique(normal)), len(np.unique(anomalous))
 
 

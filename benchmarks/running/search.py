@@ -81,7 +81,7 @@ def _are_settled(suite: Suite, contests: list[Contest], repeats: int, runner: Ru
             continue
         jackknife = Jackknife.of(outcomes, rule, suite.metric, cell.mix, cell.split.kind)
         # Where the rows allow no interval, more repeats will not bring one.
-        split = cell.split.kind, cell.split.train_fraction
+        split = cell.split.kind, cell.split.train_fraction, cell.copies[0]
         if estimate := Estimate.of(runs, suite.metric, jackknife, *split):
             rivals[f"{cell.scenario} {cell.point}"].append(estimate)
     metric, within = all_metrics()[suite.metric], suite.stop_within or 0
