@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 import occbench.datasets
+from occbench.benchmarks.copies import mean_copies
 from occbench.benchmarks.planning.fingerprint import digest
 from occbench.benchmarks.planning.scenario_spec import ScenarioSpec
 from occbench.benchmarks.records.store import Store
@@ -22,7 +23,7 @@ from occbench.datasets.photos.embedding import Embedding, Images
 from occbench.datasets.preparation import Recipe
 from occbench.datasets.preparation.drift import drifting_columns
 from occbench.datasets.registry import DATASETS
-from occbench.detectors._numerics.rows import Array, row_hashes
+from occbench.detectors._numerics.rows import Array
 
 
 @dataclass
@@ -194,7 +195,8 @@ def _drifting(scenario: Scenario, names: tuple[str, ...]) -> tuple[str, ...]:
 def _subjects(scenario: Scenario) -> tuple[int, int]:
     normal, anomalous = scenario.normal_origins.group, scenario.anomalous_origins.group
     if normal is None or anomalous is None:
-        normal, anomalous = row_hashes(scenario.normal), row_hashes(scenario.anomalous)
+        copies = mean_copies(scenario.normal, scenario.anomalous)
+        return len(scenario.normal) / copies[0], len(scenario.anomalous) / copies[1]
     return len(np.unique(normal)), len(np.unique(anomalous))
 
 
