@@ -129,13 +129,12 @@ def _first_line(error: Exception) -> str:
 def _downloaded(name: str, revision: str | None) -> Path:
     from huggingface_hub import snapshot_download
     from huggingface_hub.errors import GatedRepoError, RepositoryNotFoundError
-    from huggingface_hub.utils import disable_progress_bars
 
     def snapshot(patterns: list[str], **options: Any) -> Path:
         return Path(snapshot_download(name, revision=revision, allow_patterns=patterns, **options))
 
     # A copy in the cache comes first, so that a change on the hub moves no score.
-    with suppress(OSError, ValueError), disable_progress_bars():
+    with suppress(OSError, ValueError):
         folder = snapshot(["config.json", *_WEIGHTS], local_files_only=True)
         if any(folder.glob("*.safetensors")) and _pixel_settings(folder).exists():
             return folder

@@ -163,5 +163,6 @@ def _matches(cells: Cells, pattern: str) -> NDArray[np.bool_]:
 
 def _floats(cells: Cells) -> NDArray[np.float64]:
     if pa.types.is_string(cells.type):
-        cells = pc.if_else(pc.equal(cells, ""), None, cells)
+        # Given one null and a slice of an array, pyarrow 17's if_else returns the wrong cells.
+        cells = pc.if_else(pc.equal(cells, ""), pa.nulls(len(cells), pa.string()), cells)
     return np.asarray(cells.cast(pa.float64(), safe=False), dtype=np.float64)
