@@ -6,4 +6,4 @@ description: >-
 budget: 10
 search: {validation: 0.2, exhaustive: true}
 detectors:
-  [aen, deep-rbfdd, deep-svdd, dwsvdd, ebfdd, ensemble, gmm, iforest, kde, knn, lof, ocsvm, pca, rbfdd]
+  [aen, deep-rbfdd, deep-svdd, dwsvdd, ebfdd, ensemble, gmm, goad, iforest, kde, knn, lof, ocsvm, pca, rbfdd]
