@@ -131,8 +131,7 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
     def _learn(self, X: Array, weights: Array, rng: np.random.Generator) -> Self:
         scores = self._train(X, weights, rng)
         scores = self._checked_scores(X) if scores is None else self._finite(scores)
-        # Copies of a row can rightly tie, and so can two rows on opposite sides of a sphere.
-        if np.ptp(scores) == 0 and np.count_nonzero(np.bincount(distinct_rows(X)[1]) == 1) > 2:
+        if np.ptp(scores) == 0 and self._learned_nothing(X):
             raise ValueError(
                 f"{self._name()} gave every training row the same score, so it learned nothing; "
                 "check its hyperparameters against the scale of the data"
@@ -145,6 +144,20 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
             remote=self._remote_score(),
         )
         return self
+
+    def _learned_nothing(self, X: Array) -> bool:
+        """Whether it is a fault that the rows of ``X``, which it trained on, all tie."""
+        first, inverse = distinct_rows(X)
+        # Copies of a row can rightly tie, and so can two rows on opposite sides of a sphere.
+        if np.count_nonzero(np.bincount(inverse) == 1) <= 2:
+            return False
+        if self._remote_score() is not None:  # Its kernels are too narrow, or too wide.
+            return True
+        # Rows that are each their own nearest neighbour tie, but points between them do not.
+        rows = X[first[:100]]
+        shares = np.linspace(0.1, 0.5, len(rows), dtype=X.dtype)[:, None]
+        between = rows + shares * (np.roll(rows, 1, axis=0) - rows)
+        return bool(np.ptp(self._checked_scores(between)) == 0)
 
     def _checked_scores(self, X: Array) -> Array:
         rows = X

@@ -4,9 +4,12 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.spatial.distance import cdist
+from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 from occbench.detectors import KNN, OCSVM, Detector
+from occbench.detectors.adapter import Adapter
 from occbench.detectors.thresholds import Calibration, check_rule, rate_shortfall
 
 seeded = settings(derandomize=True, deadline=None, database=None)
@@ -93,3 +96,24 @@ def test_scores_that_mean_nothing_are_an_error():
         model.fit([[1, 1], [1, 2], [1, 3]])
     with pytest.raises(NotFittedError):
         model.predict([[1, 0]])
+
+
+class Nearest(BaseEstimator):
+    def fit(self, X):
+        self.rows_ = X
+        return self
+
+    def score_samples(self, X):
+        return -cdist(X, self.rows_).min(axis=1)
+
+
+def test_a_nearest_neighbour_has_learned_something_though_its_training_rows_tie():
+    train, fresh = np.random.default_rng(0).normal(size=(2, 2000, 4))
+    model = Adapter(estimator=Nearest(), random_state=0).fit(train)
+    assert (model.predict(fresh) == -1).mean() == pytest.approx(0.05, abs=0.025)
+    assert (model.predict(fresh + 5) == -1).all()
+
+
+def test_kernels_that_reach_no_other_row_have_learned_nothing():
+    with pytest.raises(ValueError, match="same score"):
+        OCSVM(gamma=64, nu=1, threshold="mean-std").fit(np.eye(16))
