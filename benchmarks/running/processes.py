@@ -54,7 +54,7 @@ class Process:
     def stop(self) -> None:
         with self._lock:
             if self._executor is not None:
-                self._executor.shutdown(kill_workers=True)
+                _shut_down(self._executor)
             self._executor = None
 
     def close(self) -> None:
@@ -75,6 +75,15 @@ class Process:
             ready = self._starter.submit(executor.submit, self._prepare).result()
         ready.result()
         return executor
+
+
+def _shut_down(executor: loky.ProcessPoolExecutor) -> None:
+    # loky does not wait for the daemon thread that feeds its queue. If Python exits while that
+    # thread frees the queue's semaphores, loky prints a warning of a leak.
+    queue = executor._call_queue
+    executor.shutdown(kill_workers=True)
+    if feeder := queue._thread:
+        feeder.join(1)  # It never ends if it was sending to the process that was killed.
 
 
 def die_with(parent_id: int) -> None:

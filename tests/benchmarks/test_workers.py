@@ -165,6 +165,27 @@ def test_a_reason_names_files_without_their_folders(message, reason):
     assert in_worker.failure(ValueError(message)).reason == f"ValueError: {reason}"
 
 
+SLOW_FEEDER = """
+import importlib, os, threading, time
+from joblib.externals.loky.backend.queues import Queue
+from occbench.benchmarks.running.processes import Process
+
+locks = importlib.import_module("joblib.externals.loky.backend.synchronize")
+feed, unlink = Queue._feed, locks.sem_unlink
+Queue._feed = lambda *arguments: (feed(*arguments), time.sleep(0.2))
+locks.sem_unlink = lambda name: (unlink(name), time.sleep(threading.current_thread().daemon))
+process = Process(os.getpid)
+process.call(None, os.getpid)
+process.close()
+time.sleep(0.3)
+"""
+
+
+def test_no_warning_of_a_leak_follows_a_run_whose_queue_is_slow_to_close():
+    done = subprocess.run([sys.executable, "-Pc", SLOW_FEEDER], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+
+
 def test_debug_stops_at_a_breakpoint_and_lets_an_error_through(lab):
     lab.plugin("""
         @register("mine")
