@@ -52,9 +52,9 @@ class Store:
 
     def versions(self, key: str) -> list[tuple[str, dict[str, str], str | None]]:
         """Return the full key, the inputs and the run of each outcome that a trial has had."""
-        query = "SELECT key, details FROM trials WHERE key BETWEEN ?1 AND ?1 || '.'"
+        query = "SELECT key, details FROM trials WHERE key BETWEEN :key AND :key || '.'"
         with self._explaining():
-            rows = self._database.execute(query, [key]).fetchall()
+            rows = self._database.execute(query, {"key": key}).fetchall()
         found = {full_key: json.loads(details) for full_key, details in rows}
         return [(k, each.get("inputs", {}), each.get("run_id")) for k, each in found.items()]
 
