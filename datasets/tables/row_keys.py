@@ -35,16 +35,35 @@ def is_shuffled(metadata: RowMetadata) -> bool:
 
 def positions(metadata: RowMetadata, n_rows: int) -> NDArray[np.int64]:
     """Each row's place in order of time or, if the clock was put back, in the file."""
-    in_file, time, group = np.arange(n_rows), metadata.time, metadata.group
-    if time is None or not (n_backward := (_steps(time, group) < 0).sum()):
+    in_file, time = np.arange(n_rows), metadata.time
+    if time is None or not ((steps := _steps(time, metadata.group)) < 0).any():
         return in_file
-    # Sorting parts a late row or two from their neighbours, but every row of a period that repeats.
-    series = np.zeros(n_rows) if group is None else group
-    places = pd.Series(in_file).groupby(series).cumcount().to_numpy()[np.lexsort([time, series])]
-    is_parted = np.diff(places) != 1
-    if (is_parted[1:] & is_parted[:-1]).sum() > 3 * n_backward and not is_shuffled(metadata):
+    if (steps < 0).sum() > 10 * (steps > 0).sum():  # Newest first, and so are rows that tie.
+        return positions(metadata[in_file[::-1]], n_rows)[::-1]
+    if not is_shuffled(metadata) and _was_put_back(time, metadata.group):
         return in_file
     return np.argsort(np.argsort(time, kind="stable"))
+
+
+def _was_put_back(time: NDArray[np.float64], group: NDArray[np.int64] | None) -> bool:
+    """Tell a period that the clock goes through twice from rows that came late."""
+    series = np.zeros(len(time), np.int64) if group is None else group
+    order = np.lexsort([time, series])
+    # Late rows fill gaps, so sorting makes a steady log steadier.
+    as_given, if_sorted = _steadiness(time, series), _steadiness(time[order], series[order])
+    if max(as_given, if_sorted) > 0.5:
+        return as_given > if_sorted
+    # Sorting parts a late row or two from their neighbours, but every row of a period that repeats.
+    places = pd.Series(time).groupby(series).cumcount().to_numpy()[order]
+    is_parted = np.diff(places) != 1
+    return bool((is_parted[1:] & is_parted[:-1]).sum() > 3 * (_steps(time, group) < 0).sum())
+
+
+def _steadiness(time: NDArray[np.float64], series: NDArray[np.int64]) -> float:
+    """The share of the rows that follow the one before at their series' usual interval."""
+    steps = _steps(time, series)
+    usual = steps.groupby(series).transform("median")
+    return float(((steps - usual).abs() < usual / 10).mean())
 
 
 def _steps(time: NDArray[np.float64], group: NDArray[np.int64] | None) -> pd.Series:
@@ -59,6 +78,7 @@ class KeyReader:
         self._codes = {name: code for code, name in enumerate(keys.subjects)}
         self._latest, self._n_rows = np.nan, 0
         self._counts = Counter[str]()
+        self._is_zoned_alike = True
         wanted = [*(keys.clock.columns if keys.clock else ()), *keys.ids]
         self.missing = [
             name for name in wanted if name != FILE and table.headings and not table.has(name)
@@ -71,6 +91,8 @@ class KeyReader:
     def read(self, block: Block) -> RowMetadata:
         time, group = self._times(block), self.groups(block)
         position = self._n_rows + positions(RowMetadata(time, group), len(block.lines))
+        if time is not None and (np.diff(position) == 1).all():
+            self._counts["put back"] += int((_steps(time, group) < 0).sum())
         self._n_rows += len(block.lines)
         if group is not None:
             self._counts["new"] += int((group >= len(self._keys.subjects)).sum())
@@ -86,6 +108,15 @@ class KeyReader:
         ]
         if count := self._counts["no time"]:
             found.append(f"{count:,} row(s) have no time that can be read.")
+        if count := self._counts["put back"]:
+            found.append(
+                f"The clock seems to be put back {count:,} time(s), so rows keep the file's order."
+            )
+        if not self._is_zoned_alike:
+            found.append(
+                "Either these times or training's have no UTC offset, so both are taken to be "
+                "in one zone."
+            )
         new = [name for name in self.subjects[len(self._keys.subjects) :] if name.strip()]
         if new and self._keys.ids != (FILE,):
             found.append(
@@ -107,6 +138,8 @@ class KeyReader:
         if not (clock := self._keys.clock) or set(clock.columns) & set(self.missing):
             return None
         times = clock.read_any(self._table, block)
+        if np.isnan(self._latest) and np.isfinite(times).any():
+            self._is_zoned_alike = clock.is_zoned_alike(self._table, next(block.parts(100)))
         self._counts["no time"] += int(np.isnan(times).sum())
         times = forward_filled(np.append(self._latest, times))
         self._latest = times[-1]

@@ -137,6 +137,17 @@ class Candidates:
             return False
         return bool(np.gcd.reduce(values) > 1 or values.max() > 10 * values.min())
 
+    def _is_serial(self, name: str) -> bool:
+        """Whether numbers that come in runs are handed out, and no measurement that was sorted."""
+        if self.count(name) <= FEW:
+            return False
+        runs, values = self.counts[name][1:-1], self.values[name][self.rows]  # The ends may be cut.
+        if runs.var() < runs.mean() / 2:  # Chance would give a measurement less equal runs.
+            return True
+        values = values[np.isfinite(values)]
+        is_numbered = values.min() in (0, 1) or values.max() < 2 * values.min()
+        return bool(is_numbered) and column_profile.are_spread_evenly(values)
+
     def _intraclass(self, name: str) -> float | None:
         """The mean intraclass correlation of the measurements, if the column is an ID."""
         counts, values, is_number = self.counts[name], self.values[name], self._is_number(name)
@@ -162,8 +173,7 @@ class Candidates:
         if is_number:  # Adjacent doses have similar rows, and adjacent IDs do not.
             adjacent = correlation.autocorrelation_across_subjects(numbers, codes)
             differ &= adjacent.correlations.mean() < intraclass.correlations.mean() / 2
-            # A file may be sorted by a measurement, but that has no equal number of each value.
-            keep_coming &= not adjacent and len(counts) > FEW and counts.var() < counts.mean() / 2
+            keep_coming &= not adjacent and self._is_serial(name)
         else:
             keep_coming |= is_many and are_codes and len(counts) > FEW
         return intraclass.mean if differ or keep_coming else None

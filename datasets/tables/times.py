@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from occbench.datasets.spelling import words
-from occbench.datasets.tables import correlation, parsing
+from occbench.datasets.tables import column_profile, correlation, parsing, zones
 from occbench.datasets.tables.column_profile import DATES, FEW, TIMES, ColumnProfile, Values
 from occbench.datasets.tables.table import Block, Table
 from occbench.datasets.tables.table_profile import TableProfile
@@ -23,8 +23,6 @@ ELAPSED_HEADING = re.compile(
 )
 UNIX_SECONDS = 9.4e8, 2.2e9  # From 2000 to 2040.
 MOSTLY = 0.9
-_ZONE = r"(?P<end>:\d\d(?:\.\d+)?(?: ?[AP]M)?) ?(?P<zone>Z|UTC|[A-Z]{2,4}T|[+-]\d\d(?::?\d\d)?)$"
-HOUR = 3600
 LATEST = 8e9  # In seconds. A later time, such as the year 9999, stands for none.
 
 
@@ -38,6 +36,8 @@ class Clock:
     is_unix: bool = False
     utc_offset: float | None = None
     """In seconds, that of the last training row, if it has one."""
+    local_offsets: tuple[float, ...] = ()
+    """Those of the training rows' zones, in winter and in summer."""
 
     @classmethod
     def of(cls, profiled: TableProfile, name: str) -> tuple[Self, Values]:
@@ -52,11 +52,16 @@ class Clock:
         hours = [other for other, each in profiled.profiles.items() if each.left_out == TIMES]
         if hours and not np.nansum(clock.read(table, block) % 86_400):
             clock = cls((name, hours[0]))
-        offsets = _utc_offsets(clock._text(table, block)).dropna()
-        clock = replace(clock, utc_offset=float(offsets.iloc[-1]) if len(offsets) else None)
         tries = [(c, c.read(table, block)) for c in (clock, replace(clock, is_day_first=True))]
         # Day-first wins if it parses more dates, or gives smaller gaps.
-        return min(tries, key=lambda t: (np.isnan(t[1]).sum(), np.nansum(np.abs(np.diff(t[1])))))
+        clock, times = min(
+            tries, key=lambda t: (np.isnan(t[1]).sum(), np.nansum(np.abs(np.diff(t[1]))))
+        )
+        offsets = zones.utc_offsets(clock._text(table, block))
+        if len(known := offsets[~np.isnan(offsets)]):
+            local = zones.local_offsets(offsets, times)
+            clock = replace(clock, utc_offset=float(known[-1]), local_offsets=local)
+        return clock, times
 
     @property
     def counts(self) -> bool:
@@ -80,13 +85,22 @@ class Clock:
             numbers = parsing.numbers(cells, parsing.decimal_evidence(cells)[0] or ".")[0]
             return np.where(np.isfinite(numbers), numbers / self.per_second, np.nan)
         spelt = self._text(table, block)
-        on_wall = pc.replace_substring_regex(spelt, _ZONE, r"\1")
-        seconds = _seconds(on_wall.to_pandas(), self.is_day_first)
+        seconds = _seconds(zones.on_the_wall(spelt).to_pandas(), self.is_day_first)
         if self.utc_offset is None:
             return seconds
         # Daily cycles follow the wall clock through summer time, but not into another zone.
-        behind = self.utc_offset - _utc_offsets(spelt).to_numpy()
-        return np.asarray(seconds + np.where(np.abs(behind) > HOUR, behind, 0))
+        offsets = zones.utc_offsets(spelt)
+        is_local = np.isnan(offsets) | np.isin(offsets, self.local_offsets)
+        return np.asarray(seconds + np.where(is_local, 0, self.utc_offset - offsets))
+
+    def is_zoned_alike(self, table: Table, block: Block) -> bool:
+        """Whether a later table's times have a UTC offset if, and only if, training's had."""
+        if self.counts:
+            return True
+        numbers = Clock(self.columns[:1], 1.0).read(table, block)
+        offsets = zones.utc_offsets(self._text(table, block))
+        is_zoned = bool(_unix_unit(numbers) or np.isfinite(offsets).any())
+        return is_zoned == (self.utc_offset is not None)
 
     def _text(self, table: Table, block: Block) -> pa.Array:
         first, *hours = (table.cells(block, at) for at in table.find(list(self.columns)))
@@ -95,18 +109,6 @@ class Clock:
             day = pc.replace_substring_regex(spelt, r"[ T]00:00[\d:.]*$", "")
             spelt = pc.binary_join_element_wise(day, parsing.text(hour), " ")
         return pc.utf8_trim_whitespace(spelt)
-
-
-def _utc_offsets(spelt: pa.Array) -> pd.Series:
-    """In seconds. NaN for a time with no zone, or with only a name such as CEST."""
-
-    def seconds(zone: str) -> float:
-        if zone[0] not in "+-":
-            return 0 if zone in ("Z", "UTC", "GMT") else np.nan
-        return int(zone[0] + "1") * (HOUR * int(zone[1:3]) + 60 * int(zone[3:].strip(":") or 0))
-
-    zones = pc.struct_field(pc.extract_regex(spelt, _ZONE), "zone").to_pandas()
-    return zones.map({zone: seconds(zone) for zone in zones.dropna().unique()}).astype(float)
 
 
 def _seconds(spelt: pd.Series, is_day_first: bool) -> Values:
@@ -153,9 +155,7 @@ def _ticks(profile: ColumnProfile, has_dates: bool) -> bool:
     is_unix = not has_dates and _unix_unit(values)  # Beside a date, it may be a counter of bytes.
     is_named = ELAPSED_HEADING.fullmatch(words(profile.column.name))
     steps = np.diff(values)
-    # Events spread evenly over their span. A measurement that the file is sorted by has tails.
-    is_spread = np.ptp(np.quantile(values, [0.25, 0.75])) > np.ptp(values) / 3
-    is_clock = ((is_unix or is_named) and is_spread) or (
+    is_clock = ((is_unix or is_named) and column_profile.are_spread_evenly(values)) or (
         np.median(steps) > 0 and are_even(steps, 1e-6)
     )
     return bool(is_clock) and len(np.unique(values)) > FEW

@@ -134,6 +134,23 @@ def test_a_measurement_that_the_file_is_sorted_by_is_not_hidden_as_an_id(values)
     assert np.mean(model.predict(rows[:99].assign(level=999)) == -1) > 0.9
 
 
+@pytest.mark.parametrize(
+    ("first", "lengths"),
+    [
+        (17, [100] * 39 + [20]),
+        (1, np.random.default_rng(0).integers(3, 9, 200)),
+        (5001, np.random.default_rng(0).integers(80, 121, 40)),
+    ],
+)
+def test_the_next_batch_numbers_are_no_alarms(first, lengths):
+    batches = first + np.repeat(np.arange(len(lengths)), lengths)
+    rng = np.random.default_rng(1)
+    rows, new = (pd.DataFrame(each, columns=["a", "b"]) for each in rng.normal(size=(2, 5000, 2)))
+    model = occbench.fit(rows[: len(batches)].assign(batch=batches), "knn")
+    with pytest.warns(UserWarning, match="an ID that training did not"):
+        assert np.mean(model.predict(new.assign(batch=batches[-1] + 30)) == -1) < 0.1
+
+
 def test_scan_finds_spikes_in_a_drifting_column(history):
     spikes = np.arange(150, 3000, 300)
     history.loc[spikes, "wear"] += 4

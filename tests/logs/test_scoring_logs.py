@@ -44,7 +44,8 @@ def test_a_clock_that_is_put_back_leaves_the_rows_in_their_order(history, later)
     columns = ["time", "load", "current", "pressure"]
     model, rows = occbench.fit(history[columns]), later[columns]
     put_back = rows.assign(time=rows.time - pd.to_timedelta(40 * (rows.index > 500), "h"))
-    assert_allclose(model.score_samples(put_back), model.score_samples(rows))
+    with pytest.warns(UserWarning, match="put back"):
+        assert_allclose(model.score_samples(put_back), model.score_samples(rows))
 
 
 @pytest.mark.parametrize("every", [900, 50, 12])
@@ -63,30 +64,27 @@ def test_files_may_be_joined_newest_first(model, later):
     assert_allclose(model.score_samples(later.iloc[order]), model.score_samples(later)[order])
 
 
-ZONES = {
-    "new york": lambda t: t.dt.tz_convert("America/New_York"),
-    "india": lambda t: t.dt.tz_convert("Asia/Kolkata").astype(str),
-    "z": lambda t: t.dt.strftime("%Y-%m-%dT%H:%M:%SZ"),
-    "unix": lambda t: t.dt.as_unit("s").astype(int),
-}
+def test_rows_that_fill_gaps_later_are_put_in_order(model, later):
+    expected = model.score_samples(later)
+    for every in 2, 20:
+        order = np.argsort(later.index % every == 1, kind="stable")
+        assert_allclose(model.score_samples(later.iloc[order]), expected[order])
 
 
-@pytest.mark.parametrize("trained", ZONES)
-def test_the_same_instants_score_the_same_in_any_zone(history, trained):
-    history = history.assign(time=history.time.dt.tz_localize("UTC") + pd.Timedelta(days=120))
-    earlier, rows = history[:2500], history[2500:]
-    model = occbench.fit(earlier.assign(time=ZONES[trained](earlier.time)))
-    scores = [model.score_samples(rows.assign(time=each(rows.time))) for each in ZONES.values()]
-    assert_allclose(scores[1:], scores[:-1])
-    assert np.mean(model.predict(rows) == -1) < 0.15
+def test_the_end_of_summer_time_parts_no_rows_whichever_way_the_file_runs(history, later):
+    columns = ["time", "load", "current", "litres"]
+    model, rows = occbench.fit(history[columns]), later[columns]
+    put_back = rows.assign(time=rows.time - pd.to_timedelta(1 * (rows.index > 500), "h"))
+    with pytest.warns(UserWarning, match="clock seems to be put back 1 time"):
+        assert_allclose(model.score_samples(put_back), model.score_samples(rows))
+    assert_allclose(model.score_samples(put_back[::-1]), model.score_samples(rows)[::-1])
 
 
-def test_a_daily_cycle_follows_the_wall_clock_into_summer_time(history, later):
-    def spelt(rows, offset):
-        return rows.assign(time=rows.time.astype(str) + offset)
-
-    model = occbench.fit(spelt(history, "+01:00"))
-    assert_allclose(model.score_samples(spelt(later, "+02:00")), model.score_samples(later))
+def test_in_a_file_that_runs_backwards_so_do_rows_with_one_time(history, later):
+    history, later = (rows.assign(time=rows.time.dt.floor("3h")) for rows in (history, later))
+    expected = occbench.fit(history).score_samples(later)
+    assert_allclose(occbench.fit(history).score_samples(later[::-1]), expected[::-1])
+    assert_allclose(occbench.fit(history[::-1]).score_samples(later), expected)
 
 
 def test_rows_without_their_id_or_time_stand_alone_and_the_user_is_told(model, later, fleet):

@@ -1,0 +1,63 @@
+"""A daily cycle follows the wall clock of the place where the training rows were recorded."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import occbench
+
+ZONES = {
+    "new york": lambda t: t.dt.tz_convert("America/New_York"),
+    "india": lambda t: t.dt.tz_convert("Asia/Kolkata").astype(str),
+    "z": lambda t: t.dt.strftime("%Y-%m-%dT%H:%M:%SZ"),
+    "basic": lambda t: t.dt.tz_convert("Asia/Tokyo").dt.strftime("%Y%m%dT%H%M%S%z"),
+    "browser": lambda t: t.dt.tz_convert("-07:00").dt.strftime("%a %b %d %Y %X GMT%z (Arizona)"),
+    "unix": lambda t: t.dt.as_unit("s").astype(int),
+}
+
+
+@pytest.mark.parametrize("trained", ZONES)
+def test_the_same_instants_score_the_same_in_any_zone(history, trained):
+    history = history.assign(time=history.time.dt.tz_localize("UTC") + pd.Timedelta(days=120))
+    earlier, rows = history[:2500], history[2500:]
+    model = occbench.fit(earlier.assign(time=ZONES[trained](earlier.time)))
+    scores = [model.score_samples(rows.assign(time=each(rows.time))) for each in ZONES.values()]
+    assert_allclose(scores[1:], scores[:-1])
+    assert np.mean(model.predict(rows) == -1) < 0.15
+
+
+def spelt(rows, offset, hours=0):
+    return rows.assign(time=(rows.time + pd.Timedelta(hours=hours)).astype(str) + offset)
+
+
+def test_a_daily_cycle_follows_the_wall_clock_into_summer_time(model, history, later):
+    zoned = occbench.fit(spelt(history, "+01:00"))
+    assert_allclose(zoned.score_samples(spelt(later, "+02:00")), model.score_samples(later))
+
+
+def test_utc_is_no_wall_clock_in_berlin_but_is_in_london_in_winter(model, history, later):
+    expected = model.score_samples(later)
+    berlin = occbench.fit(spelt(history, "+01:00"))
+    assert_allclose(berlin.score_samples(spelt(later, "Z", -1)), expected)
+    in_summer = 24 * 7 * 20
+    london = occbench.fit(spelt(history, "+01:00", in_summer))
+    assert_allclose(london.score_samples(spelt(later, "+00:00", in_summer)), expected)
+
+
+def test_each_site_of_a_fleet_keeps_its_own_wall_clock(history, later):
+    def sites(rows, berlin, new_york):
+        both = spelt(rows, berlin).assign(site="B"), spelt(rows, new_york).assign(site="N")
+        return pd.concat(both, ignore_index=True)
+
+    model = occbench.fit(sites(history, "+01:00", "-05:00"), group="site", time="time")
+    in_winter = model.score_samples(sites(later, "+01:00", "-05:00"))
+    assert_allclose(model.score_samples(sites(later, "+02:00", "-04:00")), in_winter)
+    assert_allclose(*in_winter.reshape(2, -1))
+
+
+def test_the_user_is_told_when_only_one_side_has_a_zone(model, history, later):
+    with pytest.warns(UserWarning, match="no UTC offset"):
+        model.score_samples(spelt(later, "Z"))
+    with pytest.warns(UserWarning, match="no UTC offset"):
+        occbench.fit(spelt(history, "Z")).score_samples(later)
