@@ -91,6 +91,12 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
     def calibrate(self, held_out_scores: Array) -> Self:
         """Set the threshold. A rate needs the scores of normal rows that training never saw."""
         self.calibration_: Calibration = replace(self.calibration_, held_out=held_out_scores)
+        if self.threshold == "mean-std" and not self.calibration_.std:
+            warnings.warn(
+                "The training rows all have one score, so 'mean-std' flags any row that scores "
+                "lower. Use a false-alarm rate.",
+                stacklevel=2,
+            )
         self.offset_: float = self.calibration_.threshold(thresholds.check_rule(self.threshold))
         return self
 
@@ -131,7 +137,7 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
     def _learn(self, X: Array, weights: Array, rng: np.random.Generator) -> Self:
         scores = self._train(X, weights, rng)
         scores = self._checked_scores(X) if scores is None else self._finite(scores)
-        if np.ptp(scores) == 0 and self._learned_nothing(X):
+        if np.ptp(scores) == 0 and self._learned_nothing(X, scores[0]):
             raise ValueError(
                 f"{self._name()} gave every training row the same score, so it learned nothing; "
                 "check its hyperparameters against the scale of the data"
@@ -145,8 +151,8 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
         )
         return self
 
-    def _learned_nothing(self, X: Array) -> bool:
-        """Whether it is a fault that the rows of ``X``, which it trained on, all tie."""
+    def _learned_nothing(self, X: Array, score: float) -> bool:
+        """Whether it is a fault that the rows of ``X``, which it trained on, all have one score."""
         first, inverse = distinct_rows(X)
         # Copies of a row can rightly tie, and so can two rows on opposite sides of a sphere.
         if np.count_nonzero(np.bincount(inverse) == 1) <= 2:
@@ -155,9 +161,9 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
             return True
         # Rows that are each their own nearest neighbour tie, but points between them do not.
         rows = X[first[:100]]
-        shares = np.linspace(0.1, 0.5, len(rows), dtype=X.dtype)[:, None]
-        between = rows + shares * (np.roll(rows, 1, axis=0) - rows)
-        return bool(np.ptp(self._checked_scores(between)) == 0)
+        shares = np.linspace(0.3, 0.5, len(rows), dtype=X.dtype)[:, None]
+        between = self._checked_scores(rows + shares * (np.roll(rows, 1, axis=0) - rows))
+        return bool(np.ptp(between) <= 1e-9 * np.abs(between - score).max())
 
     def _checked_scores(self, X: Array) -> Array:
         rows = X

@@ -86,11 +86,6 @@ def are_whole(values: Values) -> bool:
     return bool(np.isfinite(values).all() and not (values % 1).any())
 
 
-def are_spread_evenly(values: Values) -> bool:
-    """Events and serial numbers are. A measurement that the file is sorted by has tails."""
-    return bool(np.ptp(np.quantile(values, [0.25, 0.75])) > np.ptp(values) / 3)
-
-
 def _why_left_out(heading: str, column: Column, filled: Values, distinct: int) -> str | None:
     if SCORE_HEADING.fullmatch(heading):
         return "an earlier model's scores"

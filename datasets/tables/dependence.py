@@ -9,7 +9,8 @@ from occbench.datasets.preprocessing import BASELINE, HISTORY
 from occbench.datasets.tables import times
 from occbench.datasets.tables.column_profile import DATES, Mask, Values
 from occbench.datasets.tables.order import best_order
-from occbench.datasets.tables.row_keys import FILE, KeyReader, RowKeys, positions
+from occbench.datasets.tables.row_keys import FILE, KeyReader, RowKeys
+from occbench.datasets.tables.row_order import ENOUGH_READINGS, positions
 from occbench.datasets.tables.subjects import SEVERAL, Candidates
 from occbench.datasets.tables.table_profile import TableProfile
 from occbench.datasets.tables.times import Clock
@@ -71,7 +72,8 @@ def find(
 
     reader = KeyReader(table, keys := RowKeys(order.clock, tuple(ids)))
     metadata = RowMetadata(order.times, reader.groups(profiled.block))
-    metadata = replace(metadata, position=positions(metadata, len(profiled.labels)))
+    readings = candidates.numbers(np.arange(len(profiled.labels))[:ENOUGH_READINGS], ids)
+    metadata = replace(metadata, position=positions(metadata, len(profiled.labels), readings))
     keys = replace(keys, subjects=reader.subjects)
     why = _explained(dependence, keys, None if asked else order.evidence)
     steps: tuple[Step, ...] = ("robust", HISTORY) if is_log else ("robust",)

@@ -47,15 +47,14 @@ def with_test_rows(
         name = canonical(normal[0]) if normal and normal != "rest" else "normal"
         earlier = np.full(len(earlier), name)
     reader = ColumnReader(table, columns)
-    X = reader.encode(block)
+    X, key_reader = reader.encode(block), KeyReader(table, keys)
+    later = key_reader.placed(key_reader.read(block), X)
     summary = f"{table.name}: {len(X):,} rows to test on"
     return replace(
         dataset,
         X=np.vstack([dataset.X, X]),
         labels=np.concatenate([earlier, labels]),
-        metadata=_metadata(
-            dataset.metadata, len(earlier), KeyReader(table, keys).read(block), len(X)
-        ),
+        metadata=_metadata(dataset.metadata, len(earlier), later, len(X)),
         split="official",
         reading="\n".join([dataset.reading, summary, *table.notes, *reader.remarks()]),
     )

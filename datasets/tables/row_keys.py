@@ -1,7 +1,8 @@
 """Read when each row was recorded and whose it is, in the same way in every table."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,8 @@ from numpy.typing import NDArray
 
 from occbench.datasets.dataset import RowMetadata
 from occbench.datasets.spelling import some
-from occbench.datasets.tables import parsing
+from occbench.datasets.tables import parsing, row_order
+from occbench.datasets.tables.column_profile import Values
 from occbench.datasets.tables.table import Block, Table
 from occbench.datasets.tables.times import Clock, forward_filled
 
@@ -23,51 +25,6 @@ class RowKeys:
     ids: tuple[str, ...] = ()
     subjects: tuple[str, ...] = ()
     """The names of those in the training table. Each one's place is its code."""
-
-
-def is_shuffled(metadata: RowMetadata) -> bool:
-    """Whether time runs backwards often, and not just where a few rows came late."""
-    if metadata.time is None:
-        return False
-    steps = _steps(metadata.time, metadata.group)
-    return bool((steps < 0).sum() > max(1, (steps > 0).sum() / 10))
-
-
-def positions(metadata: RowMetadata, n_rows: int) -> NDArray[np.int64]:
-    """Each row's place in order of time or, if the clock was put back, in the file."""
-    in_file, time = np.arange(n_rows), metadata.time
-    if time is None or not ((steps := _steps(time, metadata.group)) < 0).any():
-        return in_file
-    if (steps < 0).sum() > 10 * (steps > 0).sum():  # Newest first, and so are rows that tie.
-        return positions(metadata[in_file[::-1]], n_rows)[::-1]
-    if not is_shuffled(metadata) and _was_put_back(time, metadata.group):
-        return in_file
-    return np.argsort(np.argsort(time, kind="stable"))
-
-
-def _was_put_back(time: NDArray[np.float64], group: NDArray[np.int64] | None) -> bool:
-    """Tell a period that the clock goes through twice from rows that came late."""
-    series = np.zeros(len(time), np.int64) if group is None else group
-    order = np.lexsort([time, series])
-    # Late rows fill gaps, so sorting makes a steady log steadier.
-    as_given, if_sorted = _steadiness(time, series), _steadiness(time[order], series[order])
-    if max(as_given, if_sorted) > 0.5:
-        return as_given > if_sorted
-    # Sorting parts a late row or two from their neighbours, but every row of a period that repeats.
-    places = pd.Series(time).groupby(series).cumcount().to_numpy()[order]
-    is_parted = np.diff(places) != 1
-    return bool((is_parted[1:] & is_parted[:-1]).sum() > 3 * (_steps(time, group) < 0).sum())
-
-
-def _steadiness(time: NDArray[np.float64], series: NDArray[np.int64]) -> float:
-    """The share of the rows that follow the one before at their series' usual interval."""
-    steps = _steps(time, series)
-    usual = steps.groupby(series).transform("median")
-    return float(((steps - usual).abs() < usual / 10).mean())
-
-
-def _steps(time: NDArray[np.float64], group: NDArray[np.int64] | None) -> pd.Series:
-    return pd.Series(time).groupby(np.zeros(len(time)) if group is None else group).diff()
 
 
 class KeyReader:
@@ -90,13 +47,17 @@ class KeyReader:
 
     def read(self, block: Block) -> RowMetadata:
         time, group = self._times(block), self.groups(block)
-        position = self._n_rows + positions(RowMetadata(time, group), len(block.lines))
-        if time is not None and (np.diff(position) == 1).all():
-            self._counts["put back"] += int((_steps(time, group) < 0).sum())
-        self._n_rows += len(block.lines)
         if group is not None:
             self._counts["new"] += int((group >= len(self._keys.subjects)).sum())
-        return RowMetadata(time, group, position=position)
+        return RowMetadata(time, group)
+
+    def placed(self, metadata: RowMetadata, X: Values) -> RowMetadata:
+        """Add the rows' positions, which follow those of the blocks before."""
+        position = self._n_rows + row_order.positions(metadata, len(X), X)
+        self._n_rows += len(X)
+        if (np.diff(position) == 1).all():
+            self._counts["put back"] += row_order.count_backward_steps(metadata)
+        return replace(metadata, position=position)
 
     def forget_counts(self) -> None:
         """For rows that are about to be read again."""
@@ -139,7 +100,8 @@ class KeyReader:
             return None
         times = clock.read_any(self._table, block)
         if np.isnan(self._latest) and np.isfinite(times).any():
-            self._is_zoned_alike = clock.is_zoned_alike(self._table, next(block.parts(100)))
+            first = next(islice(block.parts(100), np.isfinite(times).argmax() // 100, None))
+            self._is_zoned_alike = clock.is_zoned_alike(self._table, first)
         self._counts["no time"] += int(np.isnan(times).sum())
         times = forward_filled(np.append(self._latest, times))
         self._latest = times[-1]

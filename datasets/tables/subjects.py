@@ -146,7 +146,9 @@ class Candidates:
             return True
         values = values[np.isfinite(values)]
         is_numbered = values.min() in (0, 1) or values.max() < 2 * values.min()
-        return bool(is_numbered) and column_profile.are_spread_evenly(values)
+        # A measurement's runs are its histogram, so each is like the next.
+        autocorrelation = 1 - np.mean(np.diff(runs) ** 2) / (2 * runs.var())
+        return bool(is_numbered and autocorrelation < 2.5 / np.sqrt(len(runs)))
 
     def _intraclass(self, name: str) -> float | None:
         """The mean intraclass correlation of the measurements, if the column is an ID."""

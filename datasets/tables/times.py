@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from occbench.datasets.spelling import words
-from occbench.datasets.tables import column_profile, correlation, parsing, zones
+from occbench.datasets.tables import correlation, parsing, zones
 from occbench.datasets.tables.column_profile import DATES, FEW, TIMES, ColumnProfile, Values
 from occbench.datasets.tables.table import Block, Table
 from occbench.datasets.tables.table_profile import TableProfile
@@ -36,8 +36,8 @@ class Clock:
     is_unix: bool = False
     utc_offset: float | None = None
     """In seconds, that of the last training row, if it has one."""
-    local_offsets: tuple[float, ...] = ()
-    """Those of the training rows' zones, in winter and in summer."""
+    shifts: tuple[tuple[float, float], ...] = ()
+    """Each offset of the training rows' zones, and what is added to the times that have it."""
 
     @classmethod
     def of(cls, profiled: TableProfile, name: str) -> tuple[Self, Values]:
@@ -59,8 +59,9 @@ class Clock:
         )
         offsets = zones.utc_offsets(clock._text(table, block))
         if len(known := offsets[~np.isnan(offsets)]):
-            local = zones.local_offsets(offsets, times)
-            clock = replace(clock, utc_offset=float(known[-1]), local_offsets=local)
+            shifts = tuple(zones.shifts_to_one_clock(offsets, times).items())
+            clock = replace(clock, utc_offset=float(known[-1]), shifts=shifts)
+            times += clock._moves(offsets)
         return clock, times
 
     @property
@@ -88,19 +89,22 @@ class Clock:
         seconds = _seconds(zones.on_the_wall(spelt).to_pandas(), self.is_day_first)
         if self.utc_offset is None:
             return seconds
-        # Daily cycles follow the wall clock through summer time, but not into another zone.
-        offsets = zones.utc_offsets(spelt)
-        is_local = np.isnan(offsets) | np.isin(offsets, self.local_offsets)
-        return np.asarray(seconds + np.where(is_local, 0, self.utc_offset - offsets))
+        return seconds + self._moves(zones.utc_offsets(spelt))
 
     def is_zoned_alike(self, table: Table, block: Block) -> bool:
-        """Whether a later table's times have a UTC offset if, and only if, training's had."""
+        """Whether a later table's times can be put in the training rows' zone, if they had one."""
         if self.counts:
             return True
-        numbers = Clock(self.columns[:1], 1.0).read(table, block)
-        offsets = zones.utc_offsets(self._text(table, block))
-        is_zoned = bool(_unix_unit(numbers) or np.isfinite(offsets).any())
-        return is_zoned == (self.utc_offset is not None)
+        spelt = self._text(table, block)
+        is_unix = bool(_unix_unit(Clock(self.columns[:1], 1.0).read(table, block)))
+        if self.utc_offset is None:
+            return not is_unix and bool(np.isnan(zones.utc_offsets(spelt)).all())
+        return is_unix or zones.has_zone(spelt)
+
+    def _moves(self, offsets: Values) -> Values:
+        """A time from a zone that training did not have is taken as an instant."""
+        each = pd.Series(offsets)
+        return each.map(dict(self.shifts)).fillna(self.utc_offset - each).fillna(0).to_numpy()
 
     def _text(self, table: Table, block: Block) -> pa.Array:
         first, *hours = (table.cells(block, at) for at in table.find(list(self.columns)))
@@ -155,7 +159,9 @@ def _ticks(profile: ColumnProfile, has_dates: bool) -> bool:
     is_unix = not has_dates and _unix_unit(values)  # Beside a date, it may be a counter of bytes.
     is_named = ELAPSED_HEADING.fullmatch(words(profile.column.name))
     steps = np.diff(values)
-    is_clock = ((is_unix or is_named) and column_profile.are_spread_evenly(values)) or (
+    # Events spread evenly over their span. A measurement that the file is sorted by has tails.
+    is_spread = np.ptp(np.quantile(values, [0.25, 0.75])) > np.ptp(values) / 3
+    is_clock = ((is_unix or is_named) and is_spread) or (
         np.median(steps) > 0 and are_even(steps, 1e-6)
     )
     return bool(is_clock) and len(np.unique(values)) > FEW

@@ -18,21 +18,35 @@ def on_the_wall(spelt: pa.Array) -> pa.Array:
     return pc.replace_substring_regex(spelt, _ZONED, r"\1")
 
 
+def has_zone(spelt: pa.Array) -> bool:
+    return bool(pc.any(pc.match_substring_regex(spelt, _ZONED)).as_py())
+
+
 def utc_offsets(spelt: pa.Array) -> Values:
     """In seconds. NaN for a time with no zone, or with only a name such as CEST."""
     zones = pc.struct_field(pc.extract_regex(spelt, _ZONED), "zone").to_pandas()
     return zones.map({zone: _seconds(zone) for zone in zones.dropna().unique()}).to_numpy(float)
 
 
-def local_offsets(offsets: Values, times: Values) -> tuple[float, ...]:
-    """The offsets that rows from these places can have, with summer time or without."""
-    seen = set(np.unique(offsets[~np.isnan(offsets)]).tolist())
-    local = {offset + shift for offset in seen for shift in (-HOUR, 0, HOUR)}
+def shifts_to_one_clock(offsets: Values, times: Values) -> dict[float, float]:
+    """For each offset that these rows' places can have, what brings its times to the last row's.
+
+    Offsets an hour apart share a shift, so that daily cycles follow the wall into summer time.
+    """
+    latest_last = pd.Series(offsets).dropna().drop_duplicates(keep="last")
+    seen = latest_last.sort_values()
+    place = (seen.diff() > HOUR).cumsum()
+    shifts = latest_last.iloc[-1] - latest_last.groupby(place).transform("last")
+    found = {
+        float(offset + summer): float(shift)
+        for summer in (-HOUR, HOUR, 0)
+        for offset, shift in zip(latest_last, shifts, strict=True)
+    }
     # +01:00 in winter is not London's, so a later +00:00 is UTC, and no wall clock.
     months = pd.to_datetime(times[offsets == HOUR], unit="s", errors="coerce").month
-    if 0 not in seen and months.isin(_NORTHERN_WINTER).any():
-        local.remove(0)
-    return tuple(sorted(local))
+    if 0 not in offsets and months.isin(_NORTHERN_WINTER).any():
+        del found[0]
+    return found
 
 
 def _seconds(zone: str) -> float:

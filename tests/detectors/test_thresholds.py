@@ -112,8 +112,17 @@ def test_a_nearest_neighbour_has_learned_something_though_its_training_rows_tie(
     model = Adapter(estimator=Nearest(), random_state=0).fit(train)
     assert (model.predict(fresh) == -1).mean() == pytest.approx(0.05, abs=0.025)
     assert (model.predict(fresh + 5) == -1).all()
+    with pytest.warns(UserWarning, match="Use a false-alarm rate"):
+        Adapter(estimator=Nearest(), threshold="mean-std").fit(train)
+
+
+class Narrow(Nearest):
+    def score_samples(self, X):
+        return np.exp(-1000 * super().score_samples(X) ** 2)
 
 
 def test_kernels_that_reach_no_other_row_have_learned_nothing():
+    with pytest.raises(ValueError, match="same score"):
+        Adapter(estimator=Narrow()).fit(np.random.default_rng(0).normal(size=(500, 8)))
     with pytest.raises(ValueError, match="same score"):
         OCSVM(gamma=64, nu=1, threshold="mean-std").fit(np.eye(16))

@@ -126,7 +126,13 @@ def test_a_setting_or_a_category_is_not_hidden_as_an_id(values, gross):
 
 
 @pytest.mark.parametrize(
-    "values", [np.random.default_rng(0).integers(20, 65, 1200), np.arange(1200) // 100]
+    "values",
+    [
+        np.random.default_rng(0).integers(20, 65, 1200),
+        np.arange(1200) // 100,
+        (100 * np.random.default_rng(0).beta(2, 2, 1200)).round(),
+        np.random.default_rng(0).normal([220, 260] * 600, 4).round(),
+    ],
 )
 def test_a_measurement_that_the_file_is_sorted_by_is_not_hidden_as_an_id(values):
     rows = pd.DataFrame(np.random.default_rng(1).normal(size=(1200, 2)), columns=["a", "b"])

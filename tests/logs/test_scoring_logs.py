@@ -12,6 +12,7 @@ import occbench
 from occbench.benchmarks.models import scoring
 from occbench.benchmarks.models.incidents import AlarmWatch, Incidents
 from occbench.datasets.dataset import RowMetadata
+from occbench.datasets.tables.row_order import positions
 
 
 @pytest.mark.parametrize("size", [1, 7, 150])
@@ -80,11 +81,27 @@ def test_the_end_of_summer_time_parts_no_rows_whichever_way_the_file_runs(histor
     assert_allclose(model.score_samples(put_back[::-1]), model.score_samples(rows)[::-1])
 
 
-def test_in_a_file_that_runs_backwards_so_do_rows_with_one_time(history, later):
+@pytest.mark.parametrize("ties", [1, -1])
+def test_in_a_file_with_the_newest_first_rows_with_one_time_may_run_either_way(
+    history, later, ties
+):
+    def newest_first(rows):
+        return rows[::ties].sort_values("time", ascending=False, kind="stable")
+
     history, later = (rows.assign(time=rows.time.dt.floor("3h")) for rows in (history, later))
-    expected = occbench.fit(history).score_samples(later)
-    assert_allclose(occbench.fit(history).score_samples(later[::-1]), expected[::-1])
-    assert_allclose(occbench.fit(history[::-1]).score_samples(later), expected)
+    model = occbench.fit(history)
+    expected = model.score_samples(later)
+    assert_allclose(model.score_samples(newest_first(later)), expected[newest_first(later).index])
+    assert_allclose(occbench.fit(newest_first(history)).score_samples(later), expected)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_late_rows_are_told_from_a_clock_put_back_in_an_unsteady_log(seed):
+    rng, readings = np.random.default_rng(seed), np.empty((0, 0))
+    jittery = np.roll(60 * np.arange(600) + rng.normal(0, 5, 600), 300)
+    assert_array_equal(positions(RowMetadata(jittery), 600, readings), np.roll(np.arange(600), 300))
+    gappy = 60.0 * np.r_[0:300, 240:540][rng.random(600) > 0.45]
+    assert_array_equal(positions(RowMetadata(gappy), len(gappy), readings), np.arange(len(gappy)))
 
 
 def test_rows_without_their_id_or_time_stand_alone_and_the_user_is_told(model, later, fleet):

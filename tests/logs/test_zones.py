@@ -54,6 +54,8 @@ def test_each_site_of_a_fleet_keeps_its_own_wall_clock(history, later):
     in_winter = model.score_samples(sites(later, "+01:00", "-05:00"))
     assert_allclose(model.score_samples(sites(later, "+02:00", "-04:00")), in_winter)
     assert_allclose(*in_winter.reshape(2, -1))
+    in_utc = spelt(later, "Z", -1).assign(site="B"), spelt(later, "Z", 5).assign(site="N")
+    assert_allclose(model.score_samples(pd.concat(in_utc)), in_winter)
 
 
 def test_the_user_is_told_when_only_one_side_has_a_zone(model, history, later):

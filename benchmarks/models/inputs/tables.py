@@ -24,7 +24,8 @@ from occbench.datasets.tables import parsing
 from occbench.datasets.tables.columns import Column, ColumnReader
 from occbench.datasets.tables.features import read_features
 from occbench.datasets.tables.opening import label_among, open_table
-from occbench.datasets.tables.row_keys import KeyReader, RowKeys, is_shuffled
+from occbench.datasets.tables.row_keys import KeyReader, RowKeys
+from occbench.datasets.tables.row_order import is_shuffled
 from occbench.datasets.tables.table import Block, Table
 from occbench.detectors._numerics.rows import Array
 
@@ -143,13 +144,15 @@ class TableInput(Input):
                 block = replace(table, blocks=chain([block], blocks)).whole()
                 keys.forget_counts()
                 metadata = keys.read(block)
+            X = reader.encode(block)
+            metadata = keys.placed(metadata, X)
             self.subjects, labels = keys.subjects, None
             if metadata.group is not None and "" in keys.subjects[len(schema.keys.subjects) :]:
                 metadata.group[metadata.group == keys.subjects.index("")] = NO_ID
             if label_places:
                 classes, codes = parsing.categories(table.cells(block, label_places))
                 labels = np.array([*classes, ""])[np.nan_to_num(codes, nan=-1).astype(int)]
-            yield Batch(block, reader.encode(block), labels, metadata)
+            yield Batch(block, X, labels, metadata)
 
     def notes(self) -> list[str]:
         readers = filter(None, [self._reader, self._key_reader])
