@@ -100,7 +100,7 @@ class KeyReader:
             return None
         times = clock.read_any(self._table, block)
         if np.isnan(self._latest) and np.isfinite(times).any():
-            first = next(islice(block.parts(100), np.isfinite(times).argmax() // 100, None))
+            first = next(islice(block.parts(100), int(np.isfinite(times).argmax()) // 100, None))
             self._is_zoned_alike = clock.is_zoned_alike(self._table, first)
         self._counts["no time"] += int(np.isnan(times).sum())
         times = forward_filled(np.append(self._latest, times))
