@@ -1,5 +1,6 @@
 """Time the neighbour search against faiss's flat index, and `lof` against scikit-learn's."""
 
+import os
 from functools import partial
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 from measuring import Work, measure, timed
 from parts import Part, table
 from sklearn.neighbors import LocalOutlierFactor
+from threadpoolctl import ThreadpoolController
 
 from occbench.datasets import load_dataset
 from occbench.detectors import LOF
@@ -27,7 +29,8 @@ TIMES = "Times are CPU seconds on one thread after a small warm-up, and the best
 SEARCH_METHOD = f"""\
 Each side starts from the same float32 rows, builds what it needs, and finds the {K} nearest \
 points of each query. With no queries, it finds each point's {K} nearest others. The rival is \
-`IndexFlatL2` of faiss {{}}, which ranks in float32; occbench ranks in float64. {TIMES}"""
+`IndexFlatL2` of faiss {{}}, which ranks in float32; occbench ranks in float64. Both have the \
+same OpenBLAS kernels. {TIMES}"""
 LOF_METHOD = f"""\
 Each side fits distinct Gaussian rows with {K} neighbours and scores more of them. The rival is \
 scikit-learn's `LocalOutlierFactor(novelty=True)`. {TIMES}"""
@@ -49,6 +52,9 @@ def side_by_side(ours: Any, rival: Any, *inputs: Array) -> tuple[dict[str, float
 
 
 def prepare_search(data: str, *sizes: int) -> Work:
+    # faiss ships an old OpenBLAS, which falls back to slow kernels on a newer processor.
+    for library in ThreadpoolController().select(internal_api="openblas").info():
+        os.environ.setdefault("OPENBLAS_CORETYPE", library["architecture"])
     import faiss
 
     def ours(points: Array, queries: Array) -> Array:
