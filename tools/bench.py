@@ -5,11 +5,13 @@ The neighbours part needs faiss-cpu.
 """
 
 from bench_neighbours import lof, neighbours
-from bench_networks import networks
 from bench_paper import paper
 from commands import compare
 from parts import run_parts
 
 if __name__ == "__main__":
+    # Each measured process imports this file, and must not be charged for torch's memory.
+    from bench_networks import networks
+
     parts = neighbours, lof, compare, paper, networks
     run_parts(__doc__, {part.__name__: part for part in parts})
