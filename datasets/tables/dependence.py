@@ -6,7 +6,7 @@ import numpy as np
 
 from occbench.datasets.dataset import Dependence, RowMetadata, SplitKind, Step
 from occbench.datasets.preprocessing import BASELINE, HISTORY
-from occbench.datasets.tables import times
+from occbench.datasets.tables import times, zones
 from occbench.datasets.tables.column_profile import DATES, Mask, Values
 from occbench.datasets.tables.order import best_order
 from occbench.datasets.tables.row_keys import FILE, KeyReader, RowKeys
@@ -72,13 +72,20 @@ def find(
 
     reader = KeyReader(table, keys := RowKeys(order.clock, tuple(ids)))
     metadata = RowMetadata(order.times, reader.groups(profiled.block))
+    if (clock := order.clock) and clock.utc_offset is not None and not clock.is_unix:
+        assert order.times is not None
+        offsets = clock.offsets(table, profiled.block)
+        keys = replace(keys, zones=zones.of_subjects(offsets, order.times, metadata.group))
+        summer = zones.summer_time(keys.zones, offsets, metadata.group)
+        summer = times.forward_filled(np.where(np.isnan(offsets), np.nan, summer))
+        metadata = replace(metadata, time=order.times + summer)
     readings = candidates.numbers(np.arange(len(profiled.labels))[:ENOUGH_READINGS], ids)
     metadata = replace(metadata, position=positions(metadata, len(profiled.labels), readings))
     keys = replace(keys, subjects=reader.subjects)
     why = _explained(dependence, keys, None if asked else order.evidence)
     steps: tuple[Step, ...] = ("robust", HISTORY) if is_log else ("robust",)
     if candidates.ignored.intersection(ids):  # It decides the split, and no model may keep it.
-        keys = RowKeys(order.clock)
+        keys = RowKeys(order.clock, zones=keys.zones[-1:])
     elif ids:
         steps = ("robust", BASELINE, *steps[1:])
 

@@ -14,6 +14,7 @@ from occbench.datasets.tables import parsing, row_order
 from occbench.datasets.tables.column_profile import Values
 from occbench.datasets.tables.table import Block, Table
 from occbench.datasets.tables.times import Clock, forward_filled
+from occbench.datasets.tables.zones import Group, Zone, summer_time
 
 FILE = "(file)"
 """Stands for a column, where each of several files is a series."""
@@ -25,6 +26,7 @@ class RowKeys:
     ids: tuple[str, ...] = ()
     subjects: tuple[str, ...] = ()
     """The names of those in the training table. Each one's place is its code."""
+    zones: tuple[Zone, ...] = ()
 
 
 class KeyReader:
@@ -46,10 +48,10 @@ class KeyReader:
         return tuple(self._codes)
 
     def read(self, block: Block) -> RowMetadata:
-        time, group = self._times(block), self.groups(block)
+        group = self.groups(block)
         if group is not None:
             self._counts["new"] += int((group >= len(self._keys.subjects)).sum())
-        return RowMetadata(time, group)
+        return RowMetadata(self._times(block, group), group)
 
     def placed(self, metadata: RowMetadata, X: Values) -> RowMetadata:
         """Add the rows' positions, which follow those of the blocks before."""
@@ -95,10 +97,12 @@ class KeyReader:
         codes = [self._codes.setdefault(name, len(self._codes)) for name in names]
         return np.array(codes, np.int64)[by_subject.ngroup()]
 
-    def _times(self, block: Block) -> NDArray[np.float64] | None:
+    def _times(self, block: Block, group: Group) -> NDArray[np.float64] | None:
         if not (clock := self._keys.clock) or set(clock.columns) & set(self.missing):
             return None
         times = clock.read_any(self._table, block)
+        if zones := self._keys.zones:
+            times += summer_time(zones, clock.offsets(self._table, block), group)
         if np.isnan(self._latest) and np.isfinite(times).any():
             first = next(islice(block.parts(100), int(np.isfinite(times).argmax()) // 100, None))
             self._is_zoned_alike = clock.is_zoned_alike(self._table, first)

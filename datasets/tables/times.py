@@ -35,9 +35,7 @@ class Clock:
     is_day_first: bool = False
     is_unix: bool = False
     utc_offset: float | None = None
-    """In seconds, that of the last training row, if it has one."""
-    shifts: tuple[tuple[float, float], ...] = ()
-    """Each offset of the training rows' zones, and what is added to the times that have it."""
+    """In seconds, that of the last training row, if it has one. Other times are moved to it."""
 
     @classmethod
     def of(cls, profiled: TableProfile, name: str) -> tuple[Self, Values]:
@@ -52,17 +50,11 @@ class Clock:
         hours = [other for other, each in profiled.profiles.items() if each.left_out == TIMES]
         if hours and not np.nansum(clock.read(table, block) % 86_400):
             clock = cls((name, hours[0]))
+        if len(offsets := pd.Series(clock.offsets(table, block)).dropna()):
+            clock = replace(clock, utc_offset=float(offsets.iloc[-1]))
         tries = [(c, c.read(table, block)) for c in (clock, replace(clock, is_day_first=True))]
         # Day-first wins if it parses more dates, or gives smaller gaps.
-        clock, times = min(
-            tries, key=lambda t: (np.isnan(t[1]).sum(), np.nansum(np.abs(np.diff(t[1]))))
-        )
-        offsets = zones.utc_offsets(clock._text(table, block))
-        if len(known := offsets[~np.isnan(offsets)]):
-            shifts = tuple(zones.shifts_to_one_clock(offsets, times).items())
-            clock = replace(clock, utc_offset=float(known[-1]), shifts=shifts)
-            times += clock._moves(offsets)
-        return clock, times
+        return min(tries, key=lambda t: (np.isnan(t[1]).sum(), np.nansum(np.abs(np.diff(t[1])))))
 
     @property
     def counts(self) -> bool:
@@ -89,7 +81,10 @@ class Clock:
         seconds = _seconds(zones.on_the_wall(spelt).to_pandas(), self.is_day_first)
         if self.utc_offset is None:
             return seconds
-        return seconds + self._moves(zones.utc_offsets(spelt))
+        return seconds + np.nan_to_num(self.utc_offset - zones.utc_offsets(spelt))
+
+    def offsets(self, table: Table, block: Block) -> Values:
+        return zones.utc_offsets(self._text(table, block))
 
     def is_zoned_alike(self, table: Table, block: Block) -> bool:
         """Whether a later table's times can be put in the training rows' zone, if they had one."""
@@ -100,11 +95,6 @@ class Clock:
         if self.utc_offset is None:
             return not is_unix and bool(np.isnan(zones.utc_offsets(spelt)).all())
         return is_unix or zones.has_zone(spelt)
-
-    def _moves(self, offsets: Values) -> Values:
-        """A time from a zone that training did not have is taken as an instant."""
-        each = pd.Series(offsets)
-        return each.map(dict(self.shifts)).fillna(self.utc_offset - each).fillna(0).to_numpy()
 
     def _text(self, table: Table, block: Block) -> pa.Array:
         first, *hours = (table.cells(block, at) for at in table.find(list(self.columns)))

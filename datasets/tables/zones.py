@@ -1,17 +1,22 @@
-"""Read the time zone at the end of a time."""
+"""Read the time zone at the end of a time, and follow each subject's into summer time."""
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from occbench.datasets.tables.column_profile import Values
+
+Group = NDArray[np.int64] | None
+Zone = tuple[float, bool]
+"""The UTC offset of a subject's last row, and whether +00:00 may be its wall clock and not UTC."""
 
 HOUR = 3600
 _TIME = r"(?P<time>(?::\d\d|T\d{4}(?:\d\d)?)(?:[.,]\d+)?(?: ?[AP]M)?)"
 _OFFSET = r"(?:GMT|UTC)?[+-]\d\d?(?::?\d\d)?"
 _ZONED = rf"{_TIME} ?(?P<zone>{_OFFSET}|[Zz]|UTC|[A-Z]{{2,4}}T)(?: \(.*\))?$"
-_NORTHERN_WINTER = 11, 12, 1, 2
+_BRITISH_SUMMER = 4, 10  # Months.
 
 
 def on_the_wall(spelt: pa.Array) -> pa.Array:
@@ -28,25 +33,26 @@ def utc_offsets(spelt: pa.Array) -> Values:
     return zones.map({zone: _seconds(zone) for zone in zones.dropna().unique()}).to_numpy(float)
 
 
-def shifts_to_one_clock(offsets: Values, times: Values) -> dict[float, float]:
-    """For each offset that these rows' places can have, what brings its times to the last row's.
+def of_subjects(offsets: Values, times: Values, group: Group) -> tuple[Zone, ...]:
+    """Each subject's zone, by its code, and then the whole table's, which serves for any other."""
+    months = pd.to_datetime(times, unit="s", errors="coerce").month
+    rows = pd.DataFrame({"offset": offsets, "month": months, "had_zero": offsets == 0})
+    if group is not None:
+        rows = pd.concat([rows.set_axis(group), rows.set_axis(np.full(len(rows), group.max() + 1))])
+    last = rows.groupby(np.zeros(len(rows)) if group is None else rows.index).agg(
+        {"offset": "last", "month": "last", "had_zero": "any"}
+    )
+    may_be_london = last.had_zero | ((last.offset == HOUR) & last.month.between(*_BRITISH_SUMMER))
+    return tuple(zip(last.offset.tolist(), may_be_london.tolist(), strict=True))
 
-    Offsets an hour apart share a shift, so that daily cycles follow the wall into summer time.
-    """
-    latest_last = pd.Series(offsets).dropna().drop_duplicates(keep="last")
-    seen = latest_last.sort_values()
-    place = (seen.diff() > HOUR).cumsum()
-    shifts = latest_last.iloc[-1] - latest_last.groupby(place).transform("last")
-    found = {
-        float(offset + summer): float(shift)
-        for summer in (-HOUR, HOUR, 0)
-        for offset, shift in zip(latest_last, shifts, strict=True)
-    }
-    # +01:00 in winter is not London's, so a later +00:00 is UTC, and no wall clock.
-    months = pd.to_datetime(times[offsets == HOUR], unit="s", errors="coerce").month
-    if 0 not in offsets and months.isin(_NORTHERN_WINTER).any():
-        del found[0]
-    return found
+
+def summer_time(zones: tuple[Zone, ...], offsets: Values, group: Group) -> Values:
+    """The hour, if any, by which each row's wall clock has moved since its subject's last one."""
+    places = -1 if group is None else group.clip(max=len(zones) - 1)
+    last_offset, may_be_london = np.array(zones)[places].T
+    moved = offsets - last_offset
+    is_on_the_wall = (np.abs(moved) == HOUR) & ((offsets != 0) | (may_be_london > 0))
+    return np.where(is_on_the_wall, moved, 0)
 
 
 def _seconds(zone: str) -> float:

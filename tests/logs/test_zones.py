@@ -45,17 +45,29 @@ def test_utc_is_no_wall_clock_in_berlin_but_is_in_london_in_winter(model, histor
     assert_allclose(london.score_samples(spelt(later, "+00:00", in_summer)), expected)
 
 
-def test_each_site_of_a_fleet_keeps_its_own_wall_clock(history, later):
-    def sites(rows, berlin, new_york):
-        both = spelt(rows, berlin).assign(site="B"), spelt(rows, new_york).assign(site="N")
-        return pd.concat(both, ignore_index=True)
+@pytest.mark.parametrize("hours", [(1, -5), (-5, -6, -7, -8), (-4, -6)])
+def test_each_site_of_a_fleet_keeps_its_own_wall_clock(history, later, hours):
+    def sites(rows, summer=0, is_utc=False):
+        return pd.concat(
+            (spelt(rows, "Z", -each) if is_utc else spelt(rows, f"{each + summer:+03}:00")).assign(
+                site=f"S{each}"
+            )
+            for each in hours
+        )
 
-    model = occbench.fit(sites(history, "+01:00", "-05:00"), group="site", time="time")
-    in_winter = model.score_samples(sites(later, "+01:00", "-05:00"))
-    assert_allclose(model.score_samples(sites(later, "+02:00", "-04:00")), in_winter)
-    assert_allclose(*in_winter.reshape(2, -1))
-    in_utc = spelt(later, "Z", -1).assign(site="B"), spelt(later, "Z", 5).assign(site="N")
-    assert_allclose(model.score_samples(pd.concat(in_utc)), in_winter)
+    model = occbench.fit(sites(history), group="site", time="time")
+    expected = model.score_samples(sites(later))
+    assert_allclose(*expected.reshape(len(hours), -1)[:2])
+    assert_allclose(model.score_samples(sites(later, is_utc=True)), expected)
+    for summer in (1, -1) if hours[0] != 1 else (1,):
+        assert_allclose(model.score_samples(sites(later, summer)), expected)
+
+
+def test_training_may_run_into_summer_time(model, history, later, tmp_path):
+    across = pd.concat([spelt(history[:2000], "-05:00"), spelt(history[2000:], "-04:00")])
+    occbench.fit(across).save(tmp_path / "model")
+    scores = occbench.load(tmp_path / "model").score_samples(spelt(later, "-05:00"))
+    assert_allclose(scores, model.score_samples(later))
 
 
 def test_the_user_is_told_when_only_one_side_has_a_zone(model, history, later):
