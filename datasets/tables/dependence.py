@@ -72,15 +72,12 @@ def find(
 
     reader = KeyReader(table, keys := RowKeys(order.clock, tuple(ids)))
     metadata = RowMetadata(order.times, reader.groups(profiled.block))
-    if (clock := order.clock) and clock.utc_offset is not None and not clock.is_unix:
-        assert order.times is not None
-        offsets = clock.offsets(table, profiled.block)
-        keys = replace(keys, zones=zones.of_subjects(offsets, order.times, metadata.group))
-        summer = zones.summer_time(keys.zones, offsets, metadata.group)
-        summer = times.forward_filled(np.where(np.isnan(offsets), np.nan, summer))
-        metadata = replace(metadata, time=order.times + summer)
-    readings = candidates.numbers(np.arange(len(profiled.labels))[:ENOUGH_READINGS], ids)
-    metadata = replace(metadata, position=positions(metadata, len(profiled.labels), readings))
+    keys, metadata = _with_summer_time(profiled, keys, metadata)
+    n_rows = len(profiled.labels)
+    readings = np.empty((0, 0))
+    if order.clock:
+        readings = candidates.numbers(np.arange(min(n_rows, ENOUGH_READINGS)), ids)
+    metadata = replace(metadata, position=positions(metadata, n_rows, readings))
     keys = replace(keys, subjects=reader.subjects)
     why = _explained(dependence, keys, None if asked else order.evidence)
     steps: tuple[Step, ...] = ("robust", HISTORY) if is_log else ("robust",)
@@ -116,6 +113,20 @@ def _with_clocks(
             f"the time column {time!r} of {profiled.table.name} holds no dates or numbers"
         )
     return replace(profiled, profiles=profiles), clocks
+
+
+def _with_summer_time(
+    profiled: TableProfile, keys: RowKeys, metadata: RowMetadata
+) -> tuple[RowKeys, RowMetadata]:
+    """Learn each subject's zone, and let its times follow its wall clock."""
+    clock, time = keys.clock, metadata.time
+    if time is None or not clock or clock.utc_offset is None or clock.is_unix:
+        return keys, metadata
+    offsets = clock.offsets(profiled.table, profiled.block)
+    found = zones.of_subjects(offsets, time, metadata.group)
+    summer = zones.summer_time(found, offsets, metadata.group)
+    summer = times.forward_filled(np.where(np.isnan(offsets), np.nan, summer))
+    return replace(keys, zones=found), replace(metadata, time=time + summer)
 
 
 def _explained(dependence: Dependence, keys: RowKeys, evidence: str | None) -> str:

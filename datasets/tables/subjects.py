@@ -175,7 +175,7 @@ class Candidates:
         if is_number:  # Adjacent doses have similar rows, and adjacent IDs do not.
             adjacent = correlation.autocorrelation_across_subjects(numbers, codes)
             differ &= adjacent.correlations.mean() < intraclass.correlations.mean() / 2
-            keep_coming &= not adjacent and self._is_serial(name)
+            keep_coming = keep_coming and not adjacent and self._is_serial(name)
         else:
             keep_coming |= is_many and are_codes and len(counts) > FEW
         return intraclass.mean if differ or keep_coming else None

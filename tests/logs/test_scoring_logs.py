@@ -41,12 +41,14 @@ def test_a_file_may_be_in_any_order(model, later, monkeypatch, order):
     assert_allclose(model.score_samples(later.iloc[order]), expected)
 
 
-def test_a_clock_that_is_put_back_leaves_the_rows_in_their_order(history, later):
-    columns = ["time", "load", "current", "pressure"]
+@pytest.mark.parametrize(("hours", "column"), [(40, "pressure"), (1, "litres")])
+def test_a_clock_that_is_put_back_leaves_the_rows_in_their_order(history, later, hours, column):
+    columns = ["time", "load", "current", column]
     model, rows = occbench.fit(history[columns]), later[columns]
-    put_back = rows.assign(time=rows.time - pd.to_timedelta(40 * (rows.index > 500), "h"))
-    with pytest.warns(UserWarning, match="put back"):
+    put_back = rows.assign(time=rows.time - pd.to_timedelta(hours * (rows.index > 500), "h"))
+    with pytest.warns(UserWarning, match="clock seems to be put back 1 time"):
         assert_allclose(model.score_samples(put_back), model.score_samples(rows))
+    assert_allclose(model.score_samples(put_back[::-1]), model.score_samples(rows)[::-1])
 
 
 @pytest.mark.parametrize("every", [900, 50, 12])
@@ -70,15 +72,6 @@ def test_rows_that_fill_gaps_later_are_put_in_order(model, later):
     for every in 2, 20:
         order = np.argsort(later.index % every == 1, kind="stable")
         assert_allclose(model.score_samples(later.iloc[order]), expected[order])
-
-
-def test_the_end_of_summer_time_parts_no_rows_whichever_way_the_file_runs(history, later):
-    columns = ["time", "load", "current", "litres"]
-    model, rows = occbench.fit(history[columns]), later[columns]
-    put_back = rows.assign(time=rows.time - pd.to_timedelta(1 * (rows.index > 500), "h"))
-    with pytest.warns(UserWarning, match="clock seems to be put back 1 time"):
-        assert_allclose(model.score_samples(put_back), model.score_samples(rows))
-    assert_allclose(model.score_samples(put_back[::-1]), model.score_samples(rows)[::-1])
 
 
 @pytest.mark.parametrize("ties", [1, -1])
