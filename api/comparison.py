@@ -113,7 +113,7 @@ def comparison_suite(
         # A test of the last fifth would say little of a model that is kept for longer.
         "ordered_fraction": 0.6,
         "prepare": steps,
-        "scenarios": {name: scenario | reading},
+        "scenarios": {name: scenario | reading | {"robust": True}},
         "budget": TUNING_BUDGET if tune else None,
         "detectors": list(ON_FEATURES if steps else DETECTORS),
     }

@@ -23,6 +23,7 @@ from occbench.benchmarks.views import Results
 from occbench.common.lists import as_list
 from occbench.common.progress import say
 from occbench.datasets import DataUnavailableError
+from occbench.datasets.dataset import SplitKind
 from occbench.detectors._networks.devices import check_device
 from occbench.detectors.registry import load_plugins
 from occbench.detectors.thresholds import Threshold
@@ -37,6 +38,7 @@ def run(
     repeats: int | None = None,
     seed: int | None = None,
     threshold: Threshold | None = None,
+    split: SplitKind | None = None,
     exhaustive: bool = False,
     reference: str | None = None,
     params: Mapping[str, Any] | None = None,
@@ -65,9 +67,9 @@ def run(
     scenarios
         Names, in which * matches anything, or a dict of scenarios by name. In Python a scenario
         may be a `Scenario`, whose rows detectors get as they are. Or it may be ``(X, y)``, with 1
-        for an anomaly, which is read as any table is: IDs and leaks are left out, numbers are
-        imputed and standardised, and one-hot categories follow them.
-    repeats, seed, threshold, reference
+        for an anomaly: every column is a feature, the rows are split at random, and numbers are
+        imputed and standardised. Only a DataFrame's dates, text and headings can say otherwise.
+    repeats, seed, threshold, split, reference
         Take the place of the suite's.
     exhaustive
         Run every candidate of a grid in full, with no screening.
@@ -103,6 +105,7 @@ def run(
         repeats=repeats,
         seed=seed,
         threshold=threshold,
+        split=split,
         exhaustive=exhaustive,
         reference=reference,
         params=params,

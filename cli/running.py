@@ -28,6 +28,10 @@ def run(
         ),
     ] = None,
     threshold: options.Rule = None,
+    split: Annotated[
+        Literal["random", "official", "ordered", "grouped"] | None,
+        typer.Option(help="How every scenario's rows are split.", show_default="the suite's"),
+    ] = None,
     exhaustive: Annotated[
         bool, options.flag("--exhaustive", "Run every candidate of a grid in full.")
     ] = False,

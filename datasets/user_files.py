@@ -27,8 +27,12 @@ def load_file(
     normal: Any = None,
     anomalous: Any = "rest",
     keep_order: bool = False,
+    robust: bool = False,
 ) -> Dataset:
-    """Read tables, as ``read_features`` does; or images; or rows that come already split."""
+    """Read tables, as ``read_features`` does; or images; or rows that come already split.
+
+    An array's independent rows are only standardised, as the built-in sets are, unless ``robust``.
+    """
     from occbench.datasets.tables import features, opening
 
     path, test = unrolled(path), unrolled(test)
@@ -44,7 +48,9 @@ def load_file(
             raise ValueError(f"name the label column of {opened.name}; its columns are {shown}")
         options: dict[str, Any] = {"test": test, "time": time, "group": group, "split": split}
         options |= {"normal": normal, "anomalous": anomalous, "keep": keep}
-        return features.read_features(opened, label, ignore, keep_order=keep_order, **options)[0]
+        dataset = features.read_features(opened, label, ignore, keep_order=keep_order, **options)[0]
+        is_plain = opened.is_matrix and dataset.dependence == "random" and not robust
+        return replace(dataset, prepare=("standardise",)) if is_plain else dataset
     if test is not None or time or group or ignore:
         raise ValueError("these rows are no table, so they take no test, time, group or ignore")
     if split is None or split == "official":

@@ -72,6 +72,8 @@ class ScenarioSpec(Section):
     prepare: Steps | None = None
     standardise: bool = False
     """Short for ``prepare: [standardise]``."""
+    robust: bool = False
+    """Whether arrays get the steps that a model would give them, as tables do."""
 
     @model_validator(mode="before")
     @classmethod

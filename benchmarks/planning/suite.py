@@ -201,6 +201,7 @@ class Suite(Section):
         repeats: int | None = None,
         seed: int | None = None,
         threshold: Threshold | None = None,
+        split: SplitKind | None = None,
         exhaustive: bool = False,
         reference: str | None = None,
         params: Mapping[str, JsonValue] | None = None,
@@ -240,7 +241,8 @@ class Suite(Section):
                 for pattern, own in wanted.items()
                 for name in ([pattern] if own else self._scenarios_like(pattern))
             }
-        return validated(Suite, vars(self) | changes)
+        suite = validated(Suite, vars(self) | changes | {"split": split or self.split})
+        return suite._with_scenarios(split=None) if split else suite
 
     def with_column_order(self) -> "Suite":
         """Give detectors each table's columns in their own order, unless a scenario says not to."""
@@ -250,6 +252,10 @@ class Suite(Section):
             if spec.is_users and "keep_order" not in spec.model_fields_set
         }
         return self.model_copy(update={"scenarios": self.scenarios | scenarios})
+
+    def _with_scenarios(self, **keys: Any) -> "Suite":
+        scenarios = {name: spec.model_copy(update=keys) for name, spec in self.scenarios.items()}
+        return self.model_copy(update={"scenarios": scenarios})
 
     def _scenarios_like(self, pattern: str) -> list[str]:
         known = [*self.scenarios, *SCENARIOS]

@@ -178,6 +178,7 @@ def _from_user(spec: ScenarioSpec) -> Dataset:
         spec.ignore,
         test=spec.test or spec.test_data,
         keep_order=spec.keep_order,
+        robust=spec.robust,
         time=spec.time,
         group=spec.group,
         keep=spec.keep,

@@ -50,7 +50,7 @@ class ColumnProfile:
 
 
 def profile_column(
-    name: str, heading: str, cells: Cells, block: Block, marks: NumberReader
+    name: str, heading: str, cells: Cells, block: Block, marks: NumberReader, in_matrix: bool
 ) -> ColumnProfile:
     """Parse a column. An empty ``heading`` is how pandas and R save their row names."""
     if parsing.mostly_match(cells, parsing.DATE):
@@ -76,7 +76,9 @@ def profile_column(
     remarks += [f"{count:,} {kind}" for kind, count in counts.items() if count]
     if n_text:
         remarks.append(about_unexpected_cells(column, n_text, first_of(cells, is_text, block)))
-    why = _why_left_out(heading, column, filled, distinct)
+    if in_matrix and not distinct:  # The other columns must keep their places.
+        return ColumnProfile(Column(name), values, EMPTY)
+    why = _why_left_out(heading, column, filled, distinct, in_matrix)
     if parsing.mostly_match(cells, parsing.TIME_OF_DAY) and not DURATION_HEADING.search(heading):
         why = TIMES
     return ColumnProfile(column, values, "; ".join(remarks), why if distinct else EMPTY)
@@ -86,7 +88,9 @@ def are_whole(values: Values) -> bool:
     return bool(np.isfinite(values).all() and not (values % 1).any())
 
 
-def _why_left_out(heading: str, column: Column, filled: Values, distinct: int) -> str | None:
+def _why_left_out(
+    heading: str, column: Column, filled: Values, distinct: int, in_matrix: bool
+) -> str | None:
     if SCORE_HEADING.fullmatch(heading):
         return "an earlier model's scores"
     if (LABEL_HEADING.fullmatch(heading) and distinct <= FEW) or (heading == "y" and distinct <= 2):
@@ -102,4 +106,4 @@ def _why_left_out(heading: str, column: Column, filled: Values, distinct: int) -
         return DATES
     # A counter's values are distinct and mostly consecutive. Its rows may be in any order.
     is_count = distinct == len(filled) >= 10 and (np.diff(np.sort(filled)) == 1).mean() > 0.5
-    return COUNTER if (is_named or is_count) and are_whole(filled) else None
+    return COUNTER if (is_named or (is_count and not in_matrix)) and are_whole(filled) else None

@@ -79,7 +79,7 @@ def find(
         readings = candidates.numbers(np.arange(min(n_rows, ENOUGH_READINGS)), ids)
     metadata = replace(metadata, position=positions(metadata, n_rows, readings))
     keys = replace(keys, subjects=reader.subjects)
-    why = _explained(dependence, keys, None if asked else order.evidence)
+    why = _explained(dependence, keys, None if asked else order.evidence, table.is_matrix)
     steps: tuple[Step, ...] = ("robust", HISTORY) if is_log else ("robust",)
     if candidates.ignored.intersection(ids):  # It decides the split, and no model may keep it.
         keys = RowKeys(order.clock, zones=keys.zones[-1:])
@@ -129,14 +129,16 @@ def _with_summer_time(
     return replace(keys, zones=found), replace(metadata, time=time + summer)
 
 
-def _explained(dependence: Dependence, keys: RowKeys, evidence: str | None) -> str:
+def _explained(dependence: Dependence, keys: RowKeys, evidence: str | None, is_matrix: bool) -> str:
     """``evidence`` is None if the user chose."""
     ids = " and ".join("their file" if name == FILE else repr(name) for name in keys.ids)
     clock = repr(keys.clock.columns[0]) if keys.clock else "their order"
     choice, why = {
         "random": (
             "at random",
-            "they show no order in time, and not many subjects; --time or --group overrules this",
+            "an array's rows are taken as independent; --split ordered makes them a log"
+            if is_matrix
+            else "they show no order in time, and not many subjects; --split overrules this",
         ),
         "ordered": (
             f"forward in time, by {clock}" + f", within each series by {ids}" * bool(ids),

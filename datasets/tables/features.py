@@ -54,7 +54,8 @@ def read_features(
         own_normal = [classes[counts.argmax()]] if anomalous == "rest" else "rest"
     is_normal, is_anomalous = sides(read.labels, own_normal, anomalous)
     read, found = dependence.find(read, is_normal, time, group, split)
-    read = _with_leaks(read, leakage.find(read, is_normal, is_anomalous), is_normal, keep_leaks)
+    leaks = leakage.find(read, is_normal, is_anomalous)
+    read = _with_leaks(read, leaks, is_normal, keep_leaks or table.is_matrix)
     names = list(read.profiles)
     if not keep_order:  # Then moving a column changes no result, even of a seeded detector.
         names.sort(key=natural_order)

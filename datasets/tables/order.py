@@ -49,7 +49,8 @@ def best_order(
         if is_given or clock in in_order:
             tried.append(found)
     in_file = Order(None, None, candidates.series(rows, None, subjects))
-    in_file = _tested(profiled, candidates, in_file, rows, subjects)
+    if not profiled.table.is_matrix:
+        in_file = _tested(profiled, candidates, in_file, rows, subjects)
     if tried and in_file.is_log:  # The clock is too coarse, but it does not contradict the file.
         return replace(in_file, clock=tried[0].clock, times=tried[0].times)
     return tried[0] if tried else in_file

@@ -38,7 +38,7 @@ class Candidates:
             is_time = profile.left_out in (column_profile.DATES, column_profile.TIMES)
             filled = profile.values[rows][~np.isnan(profile.values[rows])]
             is_id = len(filled) > len(rows) / 2 and column_profile.are_whole(filled)
-            if name == group or (is_id and not is_time and name not in profiled.kept):
+            if name == group or (is_id and not is_time and not profiled.is_feature(name)):
                 self.values[name] = np.nan_to_num(profile.values, nan=-np.inf)
         if (files := profiled.block.files) is not None:
             self.values[FILE] = pd.factorize(files)[0].astype(np.float64)

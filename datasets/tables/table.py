@@ -52,6 +52,11 @@ class Table:
     declared_rows: int = 0
     is_array: bool = False
     """Whether its headings are only the columns' positions."""
+    is_matrix: bool = False
+    """Whether it came as scikit-learn's X does: an array, an .npz or .mat file, or ``(X, y)``.
+
+    Then its numbers are features whatever their values, and its rows' order means nothing.
+    """
     index: tuple[str, ...] = ()
     """The columns that come from a pandas index."""
     row_ids: tuple[str, ...] = ()

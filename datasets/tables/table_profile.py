@@ -26,6 +26,12 @@ class TableProfile:
     kept: set[str]
     """The columns that the user asked to keep."""
 
+    def is_feature(self, name: str) -> bool:
+        """Whether the column is known to be one, so that no test may find it another role."""
+        profile = self.profiles[name]
+        is_number = not (profile.left_out or profile.column.categories)
+        return name in self.kept or (self.table.is_matrix and is_number)
+
     def listing(self) -> str:
         """Describe each column on a line. A wide table's plain numeric columns share one."""
         counts = [f"{name} ({n:,})" for name, n in sorted(Counter(self.labels.tolist()).items())]
@@ -54,7 +60,9 @@ def profile_table(
     profiles = {}
     for name, (first, *_) in places.items():
         heading = table.headings[first] if any(table.headings) else name
-        profile = column_profile.profile_column(name, heading, block.columns[first], block, marks)
+        profile = column_profile.profile_column(
+            name, heading, block.columns[first], block, marks, table.is_matrix
+        )
         if name in kept and profile.description == column_profile.DATES:
             raise ValueError(f"{name!r} holds dates; add a column for the hour or the weekday")
         if name in ignored:

@@ -127,7 +127,7 @@ def time_columns(profiled: TableProfile) -> list[str]:
     """Dates, and numbers that tick as a clock does."""
     profiles = profiled.profiles
     dates = [name for name, profile in profiles.items() if profile.left_out == DATES]
-    others = (name for name in profiles if name not in profiled.kept)
+    others = (name for name in profiles if not profiled.is_feature(name))
     return dates + [name for name in others if _ticks(profiles[name], has_dates=bool(dates))]
 
 
