@@ -1,6 +1,6 @@
 """Find data sets and the built-in scenarios by name."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from occbench.common.names import check_name
@@ -20,6 +20,16 @@ class BuiltInScenario:
 
 
 SCENARIOS: dict[str, BuiltInScenario] = {}
+ON_REQUEST: dict[str, BuiltInScenario] = {}
+"""Those that are found by name, but are too many to list or for a pattern to match."""
+
+
+def built_in_scenario(name: str, others: Iterable[str] = ()) -> BuiltInScenario:
+    """A mistyped name may also have been meant for one of the ``others``."""
+    if name in ON_REQUEST:
+        return ON_REQUEST[name]
+    check_name("scenario", name, [*others, *SCENARIOS])
+    return SCENARIOS[name]
 
 
 def register_dataset(name: str) -> Callable[[Loader], Loader]:
@@ -38,8 +48,7 @@ def load_dataset(name: str) -> Dataset:
 
 def load_scenario(name: str) -> Scenario:
     """Return the normal and anomalous rows of a built-in scenario, such as "mnist-7-1"."""
-    check_name("scenario", name, SCENARIOS)
-    recipe = SCENARIOS[name]
+    recipe = built_in_scenario(name)
     return load_dataset(recipe.dataset).scenario(recipe.normal, recipe.anomalous)
 
 

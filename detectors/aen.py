@@ -32,8 +32,8 @@ class AEN(Detector):
 
         x̂ = g(V·f(W·x + b) + c)
 
-    Adam minimises the mean of (x − x̂)² from Glorot-uniform weights and zero biases. The score is
-    −‖x − x̂‖².
+    Training minimises the mean of (x − x̂)² from Glorot-uniform weights and zero biases. The score
+    is −‖x − x̂‖².
 
     Parameters
     ----------
@@ -42,8 +42,10 @@ class AEN(Detector):
     epochs : int or None
         The passes over the rows. None is 20, or as many as make 2,000 steps if that is more.
     hidden_activation, output_activation : "linear", "relu" or "sigmoid"
+    optimiser : "adam" or "adadelta"
+        Adadelta has ρ = 0.95 and ε = 10⁻⁷, and as published it takes a ``learning_rate`` of 1.
     learning_rate, batch_size
-        Adam's step size, and the rows in each step.
+        The optimiser's step size, and the rows in each step.
     rescale : bool
         Shift the columns and divide them all by one number, to suit the output activation: to
         zero mean and unit variance for a linear one, and otherwise into [0, 1].
@@ -68,6 +70,7 @@ class AEN(Detector):
     epochs: int | None = None
     hidden_activation: str = "sigmoid"
     output_activation: str = "linear"
+    optimiser: str = "adam"
     learning_rate: float = 0.001
     batch_size: int = 32
     rescale: bool = True
@@ -83,6 +86,7 @@ class AEN(Detector):
         self._require_positive("learning_rate")
         self._require_choice("hidden_activation", *ACTIVATIONS)
         self._require_choice("output_activation", *ACTIVATIONS)
+        self._require_choice("optimiser", "adam", "adadelta")
         self._require_positive("epochs", whole=True, or_none=True)
         check_device(self.device)
         n_hidden = resolve_width("n_hidden", self.n_hidden, X.shape[1])
@@ -94,8 +98,13 @@ class AEN(Detector):
         train = self._train_compiled if self.device == "cpu" else self._train_with_autograd
         self.encoder_, self.decoder_, self.loss_curve_ = train(start, epochs)
 
+    @property
+    def _descent(self) -> tuple[int, bool, float]:
+        """The batch size, whether the optimiser is Adam, and its rate."""
+        return self.batch_size, self.optimiser == "adam", float(self.learning_rate)
+
     def _train_compiled(self, start: tuple[Array, int, int], epochs: int) -> tuple[Array, ...]:
-        steps = self.hidden_activation, self.output_activation, self.batch_size, self.learning_rate
+        steps = self.hidden_activation, self.output_activation, *self._descent
         trained = shared_training(
             _AENState.start,
             (*start, *steps),
@@ -111,7 +120,7 @@ class AEN(Detector):
         activations = self.hidden_activation, self.output_activation
         network = Autoencoder(state.encoder[0], state.decoder[0], *activations).to(self.device)
         orders = (state.rng.permutation(len(rows)) for _ in range(epochs))
-        losses = np.array(network.learn(rows, orders, self.batch_size, self.learning_rate))
+        losses = np.array(network.learn(rows, orders, *self._descent))
         return network.encoder.numpy(force=True), network.decoder.numpy(force=True), losses
 
     def _score(self, X: Array) -> Array:
@@ -143,7 +152,7 @@ class AEN(Detector):
 
 @dataclass
 class _AENState:
-    """The state of training. Each layer is stacked with Adam's two moments."""
+    """The state of training. Each layer is stacked with the optimiser's two running means."""
 
     encoder: Array
     decoder: Array
@@ -162,11 +171,15 @@ class _AENState:
 
         return cls(glorot_layer(X.shape[1], n_hidden), glorot_layer(n_hidden, X.shape[1]), rng)
 
-    def run_epoch(self, X: Array, hidden: str, output: str, batch_size: int, rate: float) -> None:
+    def run_epoch(
+        self, X: Array, hidden: str, output: str, batch_size: int, is_adam: bool, rate: float
+    ) -> None:
         from occbench.detectors._networks.aen_steps import ACTIVATION_CODES, run_epoch
 
         order, layers = self.rng.permutation(len(X)), (self.encoder, self.decoder)
         activations = ACTIVATION_CODES[hidden], ACTIVATION_CODES[output]
-        loss = run_epoch(X, order, *layers, *activations, batch_size, float(rate), self.steps_done)
+        loss = run_epoch(
+            X, order, *layers, *activations, batch_size, is_adam, rate, self.steps_done
+        )
         self.losses.append(loss)
         self.steps_done += math.ceil(len(X) / batch_size)

@@ -2,8 +2,11 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from occbench.detectors._numerics.rows import Array
 from occbench.detectors._svm.kernels import Gaussian
+from occbench.detectors._svm.solver import Sphere, filled, solve_from
 from occbench.detectors._svm.support_vectors import SupportVectorDetector
 from occbench.detectors.registry import register
 
@@ -28,6 +31,9 @@ class OCSVM(SupportVectorDetector):
         "scale" is 1 over the summed variance of the columns.
     tol : float
         How far from optimal the solver may stop, in standard deviations of the training scores.
+    libsvm_tol : float or None
+        Stop as libsvm does with this ``tol``, whose default in scikit-learn is 0.001. It starts
+        from the first νn rows and its tolerance is absolute, so with a small γ it takes no step.
     max_iter : int
         The most steps that the solver may take. It warns if it needs more.
     threshold, random_state
@@ -35,7 +41,6 @@ class OCSVM(SupportVectorDetector):
 
     Examples
     --------
-    >>> import numpy as np
     >>> X = np.random.default_rng(0).normal(size=(500, 2))
     >>> OCSVM(random_state=0).fit(X).predict([[0, 0], [6, 6]]).tolist()
     [1, -1]
@@ -44,10 +49,21 @@ class OCSVM(SupportVectorDetector):
     nu: float = 0.1
     gamma: float | str = "scale"
     tol: float = 1e-4
+    libsvm_tol: float | None = None
     max_iter: int = 10_000_000
 
     def _kernel(self) -> Gaussian:
         return Gaussian(self.gamma_)
+
+    def _solved(self, rows: Array, upper: Array, weights: Array, inverse: Array) -> Sphere:
+        self._require_positive("libsvm_tol", or_none=True)
+        if self.libsvm_tol is None:
+            return super()._solved(rows, upper, weights, inverse)
+        start = np.minimum(np.bincount(inverse, filled(self._upper_bounds(weights))), upper)
+        # libsvm's α sum to νn, and a squared distance is 2 − 2K.
+        gap = 2 * self.libsvm_tol / (self.nu * weights.sum())
+        distances = self._kernel().distances(rows, self.tol)
+        return solve_from(distances, upper, start, gap, self.max_iter)
 
     def _score(self, X: Array) -> Array:
         return self._similarities(X)

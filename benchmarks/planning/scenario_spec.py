@@ -13,7 +13,7 @@ from occbench.benchmarks.planning.sections import Count, Names, Section, Share, 
 from occbench.common.lists import are_paths, as_list
 from occbench.datasets.dataset import Scenario, SplitKind, Step, as_classes
 from occbench.datasets.in_memory import implied_settings, is_pair
-from occbench.datasets.registry import SCENARIOS
+from occbench.datasets.registry import built_in_scenario
 
 
 def _as_classes(value: Any) -> Any:
@@ -67,6 +67,8 @@ class ScenarioSpec(Section):
     anomalous: Classes = "rest"
     max_rows: Count | None = None
     """Of each side. The others are never used, which saves embedding them."""
+    first_normal_rows: Count | None = None
+    """Use only this many normal rows, from the start of the data."""
     split: SplitKind | None = None
     train_fraction: Share | None = None
     prepare: Steps | None = None
@@ -109,7 +111,7 @@ class ScenarioSpec(Section):
         """Spell out a built-in scenario."""
         if self.dataset or self.is_users:
             return self
-        return ScenarioSpec.model_validate(vars(self) | vars(SCENARIOS[name]))
+        return ScenarioSpec.model_validate(vars(self) | vars(built_in_scenario(name)))
 
     def with_steps(self, steps: Sequence[Step] | None) -> "ScenarioSpec":
         return self.model_copy(update={"prepare": steps and list(steps)})

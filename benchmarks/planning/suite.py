@@ -27,7 +27,7 @@ from occbench.benchmarks.planning.sections import (
 )
 from occbench.common.names import check_name
 from occbench.datasets.dataset import SplitKind
-from occbench.datasets.registry import SCENARIOS
+from occbench.datasets.registry import built_in_scenario
 from occbench.detectors.registry import check_parameters, detector_class, resolved
 from occbench.detectors.thresholds import Threshold, check_rule
 
@@ -258,9 +258,9 @@ class Suite(Section):
         return self.model_copy(update={"scenarios": scenarios})
 
     def _scenarios_like(self, pattern: str) -> list[str]:
-        known = [*self.scenarios, *SCENARIOS]
-        matches = [name for name in self.scenarios if fnmatchcase(name, pattern)]
-        if pattern in known or not matches:
-            check_name("scenario", pattern, known)
+        if pattern in self.scenarios:
             return [pattern]
-        return matches
+        matches = [name for name in self.scenarios if fnmatchcase(name, pattern)]
+        if not matches:
+            built_in_scenario(pattern, self.scenarios)
+        return matches or [pattern]

@@ -18,7 +18,7 @@ from occbench.benchmarks.planning.scenario_spec import ScenarioSpec
 from occbench.benchmarks.planning.sections import Place, Section, explained
 from occbench.benchmarks.planning.suite import Suite
 from occbench.common.names import check_name, suggestion
-from occbench.datasets.registry import SCENARIOS, check_dataset_name
+from occbench.datasets.registry import ON_REQUEST, SCENARIOS, built_in_scenario, check_dataset_name
 from occbench.detectors.registry import check_parameters, detector_class
 
 BUILT_IN = Path(__file__).parents[1] / "suites"
@@ -67,8 +67,8 @@ def _load(source: "_Source", children: tuple[Path, ...]) -> Suite:
             if spec.dataset:
                 check_dataset_name(spec.dataset)
             elif not spec.is_users:
-                matches = fnmatch.filter(SCENARIOS, name)
-                check_name("scenario", next(iter(matches), name), SCENARIOS)
+                matches = fnmatch.filter(SCENARIOS, name) or [name]
+                built_in_scenario(matches[0])
                 scenarios |= {each: suite.scenarios.get(each, spec) for each in matches}
                 continue
             scenarios |= spec.located(name, source.folder)
@@ -156,7 +156,7 @@ def _check_scenario_names(suite: Suite, source: "_Source", scenarios: list[str])
             (("detectors", label, key), vars(spec)[key]) for key in ("scenarios", "notes")
         ]
     for place, entries in by_scenario:
-        for key in entries.keys() - {*scenarios, *SCENARIOS, *suite.families}:
+        for key in entries.keys() - {*scenarios, *SCENARIOS, *ON_REQUEST, *suite.families}:
             problem = f"the suite has no scenario {key!r}{suggestion(key, scenarios)}"
             raise source.error((*place, key), problem)
 

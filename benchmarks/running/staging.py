@@ -70,6 +70,9 @@ class Staging:
         if spec.normal is None and dataset.split != "official":
             raise ValueError("say which classes are normal, as in normal: [0]")
         classes = spec.normal or ["0"], spec.anomalous
+        if spec.first_normal_rows:
+            later = np.flatnonzero(dataset.sides(*classes)[0])[spec.first_normal_rows :]
+            dataset = dataset.select(np.delete(np.arange(len(dataset.X)), later))
         if spec.max_rows:
             dataset = dataset.sample(dataset.sides(*classes), spec.max_rows)
         scenario = dataset.scenario(*classes)

@@ -1,8 +1,10 @@
 """MNIST's 70,000 handwritten digits, by LeCun, Cortes and Burges."""
 
+from itertools import permutations
+
 from occbench.datasets.builtin.idx import load_idx
 from occbench.datasets.dataset import Dataset
-from occbench.datasets.registry import SCENARIOS, BuiltInScenario, register_dataset
+from occbench.datasets.registry import ON_REQUEST, SCENARIOS, BuiltInScenario, register_dataset
 
 MIRRORS = (
     "https://ossci-datasets.s3.amazonaws.com/mnist/",
@@ -17,9 +19,11 @@ CHECKSUMS = {
 
 SCENARIOS["mnist-0-1"] = BuiltInScenario("mnist", [0], [1])
 SCENARIOS["mnist-7-1"] = BuiltInScenario("mnist", [7], [1])
+for _normal, _anomalous in permutations(range(10), 2):
+    ON_REQUEST[f"mnist-{_normal}-{_anomalous}"] = BuiltInScenario("mnist", [_normal], [_anomalous])
 
 
 @register_dataset("mnist")
 def load() -> Dataset:
-    """70,000 digits of 28×28 pixels; classes 0 to 9."""
+    """70,000 digits of 28×28 pixels; classes 0 to 9. Any pair is a scenario, as in mnist-3-8."""
     return load_idx("mnist", MIRRORS, CHECKSUMS)

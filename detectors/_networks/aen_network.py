@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor, nn
 
+from occbench.detectors._networks.aen_steps import ADADELTA_EPSILON, RHO
 from occbench.detectors._numerics.rows import Array
 
 _ACTIVATIONS = {"linear": nn.Identity, "relu": nn.ReLU, "sigmoid": nn.Sigmoid}
@@ -23,10 +24,16 @@ class Autoencoder(nn.Module):
         code = self.hidden(torch.addmm(self.encoder[-1], rows, self.encoder[:-1]))
         return self.output(torch.addmm(self.decoder[-1], code, self.decoder[:-1]))
 
-    def learn(self, X: Array, orders: Iterable[Array], batch_size: int, rate: float) -> list[float]:
-        """Minimise the mean squared error with Adam, and return it for an epoch in each order."""
+    def learn(
+        self, X: Array, orders: Iterable[Array], batch_size: int, is_adam: bool, rate: float
+    ) -> list[float]:
+        """Minimise the mean squared error, and return it for an epoch in each order."""
         rows, losses = torch.tensor(X, device=self.encoder.device), []
-        optimiser = torch.optim.Adam(self.parameters(), lr=rate, fused=True)
+        optimiser = (
+            torch.optim.Adam(self.parameters(), lr=rate, fused=True)
+            if is_adam
+            else torch.optim.Adadelta(self.parameters(), lr=rate, rho=RHO, eps=ADADELTA_EPSILON)
+        )
         for order in orders:
             total = rows.new_zeros(())
             for indices in torch.tensor(order, device=rows.device).split(batch_size):

@@ -1,4 +1,4 @@
-"""The autoencoder's Adam steps on a CPU, compiled. The tests hold them to PyTorch's own.
+"""The autoencoder's training steps on a CPU, compiled. The tests hold them to PyTorch's own.
 
 At 32 rows a step, PyTorch spends most of its time on dispatch, and little on arithmetic.
 """
@@ -14,10 +14,11 @@ from occbench.detectors._numerics.rows import Array
 ACTIVATION_CODES = {"linear": 0, "relu": 1, "sigmoid": 2}
 _RELU, _SIGMOID = ACTIVATION_CODES["relu"], ACTIVATION_CODES["sigmoid"]
 _BETA1, _BETA2, _EPSILON = 0.9, 0.999, 1e-8  # PyTorch's defaults.
+RHO, ADADELTA_EPSILON = 0.95, 1e-7  # Keras's defaults.
 _NEGLIGIBLE = 1e-30  # Moments stop decaying here, short of the slow denormal numbers.
 _TILE_VALUES = 2**14  # A gradient is used in tiles that are still in the cache.
 
-# A layer is an array of (parameters, first moments, second moments), each of shape
+# A layer is an array of its parameters and the optimiser's two running means, each of shape
 # (inputs + 1, outputs), whose last row is the bias.
 
 
@@ -30,6 +31,7 @@ def run_epoch(
     hidden_activation: int,
     output_activation: int,
     batch_size: int,
+    is_adam: bool,
     rate: float,
     steps_done: int,
 ) -> float:
@@ -70,10 +72,12 @@ def run_epoch(
             errors[i] *= _slope(values[i], hidden_activation)
 
         steps_done += 1
-        correction = math.sqrt(1 - _BETA2**steps_done)
-        step, epsilon = rate * correction / (1 - _BETA1**steps_done), _EPSILON * correction
-        _update(decoder, code, output, f32(step), f32(epsilon), tile)
-        _update(encoder, batch, code_error, f32(step), f32(epsilon), tile)
+        step, epsilon = rate, ADADELTA_EPSILON
+        if is_adam:
+            correction = math.sqrt(1 - _BETA2**steps_done)
+            step, epsilon = rate * correction / (1 - _BETA1**steps_done), _EPSILON * correction
+        _update(decoder, code, output, is_adam, f32(step), f32(epsilon), tile)
+        _update(encoder, batch, code_error, is_adam, f32(step), f32(epsilon), tile)
     return loss / (len(order) * n_features)
 
 
@@ -108,6 +112,7 @@ def _update(
     layer: Array,
     inputs: Array,
     errors: Array,
+    is_adam: bool,
     step: np.float32,
     epsilon: np.float32,
     tile: Array,
@@ -118,23 +123,58 @@ def _update(
         rows = min(tile_rows, n_inputs - start)
         gradient = tile[: rows * n_outputs]
         multiply(inputs[:, start : start + rows].T, errors, gradient.reshape(rows, n_outputs))
-        _adam(layer, start * n_outputs, gradient, step, epsilon)
+        _descend(layer, start * n_outputs, gradient, is_adam, step, epsilon)
 
     gradient = tile[:n_outputs]
     gradient[:] = 0
     for i in range(size):
         for j in range(n_outputs):
             gradient[j] += errors[i, j]
-    _adam(layer, n_inputs * n_outputs, gradient, step, epsilon)
+    _descend(layer, n_inputs * n_outputs, gradient, is_adam, step, epsilon)
 
 
 @compiled
-def _adam(layer: Array, start: int, gradient: Array, step: np.float32, epsilon: np.float32) -> None:
+def _descend(
+    layer: Array, start: int, gradient: Array, is_adam: bool, step: np.float32, epsilon: np.float32
+) -> None:
     flat, stop = layer.reshape(3, -1), start + len(gradient)
-    parameters, means, squares = flat[0, start:stop], flat[1, start:stop], flat[2, start:stop]
+    parameters, first, second = flat[0, start:stop], flat[1, start:stop], flat[2, start:stop]
+    if is_adam:
+        _adam(parameters, first, second, gradient, step, epsilon)
+    else:
+        _adadelta(parameters, first, second, gradient, step, epsilon)
+
+
+@compiled
+def _adam(
+    parameters: Array,
+    means: Array,
+    squares: Array,
+    gradient: Array,
+    step: np.float32,
+    epsilon: np.float32,
+) -> None:
     for i in range(len(gradient)):
         mean = f32(_BETA1) * means[i] + f32(1 - _BETA1) * gradient[i]
         square = f32(_BETA2) * squares[i] + f32(1 - _BETA2) * gradient[i] * gradient[i]
         means[i] = mean = f32(0) if abs(mean) < f32(_NEGLIGIBLE) else mean
         squares[i] = square = f32(_NEGLIGIBLE) if square < f32(_NEGLIGIBLE) else square
         parameters[i] -= step * mean / (np.sqrt(square) + epsilon)
+
+
+@compiled
+def _adadelta(
+    parameters: Array,
+    moves: Array,
+    squares: Array,
+    gradient: Array,
+    step: np.float32,
+    epsilon: np.float32,
+) -> None:
+    """``moves`` and ``squares`` are the mean squares of earlier moves and of the gradient."""
+    for i in range(len(gradient)):
+        square = f32(RHO) * squares[i] + f32(1 - RHO) * gradient[i] * gradient[i]
+        move = gradient[i] * np.sqrt((moves[i] + epsilon) / (square + epsilon))
+        squares[i] = max(square, f32(_NEGLIGIBLE))
+        moves[i] = max(f32(RHO) * moves[i] + f32(1 - RHO) * move * move, f32(_NEGLIGIBLE))
+        parameters[i] -= step * move

@@ -11,6 +11,7 @@ The solver keeps g for every row, and improves α on a few rows near the sphere 
 is linear in the rows, and nearly all the time goes into matrix products.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,9 +39,38 @@ def solve(D: Distances, upper: Array, tol: float, max_steps: int) -> Sphere:
 
     It stops when the optimality conditions hold to within ``tol`` standard deviations of g.
     """
+
+    def tolerance_for(gradient: Array) -> float:
+        level = abs(gradient.mean())
+        # Where every row lies on the sphere, g has no spread to be relative to.
+        return float(max(tol * gradient.std(), tol * 1e-4 * level, 1e-14 * level))
+
+    start = _starting_point(D, upper, max_steps)
+    # Each working set is solved further, so that fewer of them are needed.
+    return _improved(D, upper, start, tolerance_for, 4, max_steps)
+
+
+def solve_from(D: Distances, upper: Array, start: Array, gap: float, max_steps: int) -> Sphere:
+    """Improve ``start`` only until the optimality conditions hold to within ``gap``."""
+    return _improved(D, upper, start, lambda _: gap, 1, max_steps)
+
+
+def filled(upper: Array) -> Array:
+    """Give each row its full weight in turn, until the weights sum to 1."""
+    left = 1 - np.concatenate([[0], np.cumsum(upper)[:-1]])
+    return np.clip(left, 0, upper)
+
+
+def _improved(
+    D: Distances,
+    upper: Array,
+    alpha: Array,
+    tolerance_for: Callable[[Array], float],
+    overshoot: float,
+    max_steps: int,
+) -> Sphere:
     from occbench.detectors._svm.svm_steps import optimise_pairs
 
-    alpha = _starting_point(D, upper, max_steps)
     support = np.flatnonzero(alpha)
     gradient = D.times(support, alpha[support])
     steps = 0
@@ -49,9 +79,7 @@ def solve(D: Distances, upper: Array, tol: float, max_steps: int) -> Sphere:
             raise ValueError(
                 "the kernel overflows; its hyperparameters do not suit the data's scale"
             )
-        level = abs(gradient.mean())
-        # Where every row lies on the sphere, g has no spread to be relative to.
-        tolerance = max(tol * gradient.std(), tol * 1e-4 * level, 1e-14 * level)
+        tolerance = tolerance_for(gradient)
         farthest = gradient.max(where=alpha < upper, initial=-np.inf)
         nearest = gradient.min(where=alpha > 0, initial=np.inf)
         converged = farthest - nearest <= tolerance
@@ -64,7 +92,7 @@ def solve(D: Distances, upper: Array, tol: float, max_steps: int) -> Sphere:
             improved,
             upper[chosen],
             gradient[chosen],
-            tolerance / 4,
+            tolerance / overshoot,
             max_steps - steps,
         )
         change = improved - alpha[chosen]
@@ -82,9 +110,8 @@ def _starting_point(D: Distances, upper: Array, max_steps: int) -> Array:
     if len(upper) > WORKING_SET:
         weights = solve(D.subset(sample), weights * upper.sum(), 1e-2, max_steps).alpha
     order = np.argsort(-D.times(sample[weights > 0], weights[weights > 0]), kind="stable")
-    left = 1 - np.concatenate([[0], np.cumsum(upper[order])[:-1]])
     alpha = np.empty_like(upper)
-    alpha[order] = np.clip(left, 0, upper[order])
+    alpha[order] = filled(upper[order])
     return alpha
 
 

@@ -18,7 +18,7 @@ from occbench.detectors._numerics.rows import (
     squared_norms,
 )
 from occbench.detectors._svm.kernels import Gaussian, Polynomial
-from occbench.detectors._svm.solver import solve
+from occbench.detectors._svm.solver import Sphere, solve
 from occbench.detectors.base import Detector, SearchSpace, row_counts
 
 LARGEST = 1e150
@@ -98,7 +98,7 @@ class SupportVectorDetector(Detector):
         if moves_with_origin:
             centred = rows.astype(np.float64)
 
-        sphere = solve(kernel.distances(centred, self.tol), upper, self.tol, self.max_iter)
+        sphere = self._solved(centred, upper, weights, inverse)
         if not sphere.converged:
             warnings.warn(
                 f"{self._name()} reached max_iter={self.max_iter} before it converged",
@@ -113,6 +113,10 @@ class SupportVectorDetector(Detector):
         lengths = kernel.diagonal(centred[is_support]) - sphere.squared_distances[is_support]
         self.centre_norm_ = float(self.dual_coef_ @ lengths)
         return self._from_squared_distances(sphere.squared_distances)[inverse]
+
+    def _solved(self, rows: Array, upper: Array, weights: Array, inverse: Array) -> Sphere:
+        """``inverse`` gives each training row's place among the distinct ``rows``."""
+        return solve(self._kernel().distances(rows, self.tol), upper, self.tol, self.max_iter)
 
     def _resolved_gamma(self, centred: Array, mass: Array) -> float:
         if self.gamma != "scale":

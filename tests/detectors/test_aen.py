@@ -1,5 +1,7 @@
 """The autoencoder's training and scores against a plain PyTorch model."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
@@ -9,8 +11,13 @@ from torch import nn
 from occbench.detectors import AEN
 
 ACTIVATIONS = {"linear": nn.Identity, "relu": nn.ReLU, "sigmoid": nn.Sigmoid}
+OPTIMISERS = {
+    "adam": (0.001, torch.optim.Adam),
+    "adadelta": (1, partial(torch.optim.Adadelta, rho=0.95, eps=1e-7)),
+}
 
 
+@pytest.mark.parametrize("name", OPTIMISERS)
 @pytest.mark.parametrize("trainer", ["_train_compiled", "_train_with_autograd"])
 @pytest.mark.parametrize(
     ("columns", "n_hidden", "hidden", "output", "batch_size"),
@@ -23,7 +30,7 @@ ACTIVATIONS = {"linear": nn.Identity, "relu": nn.ReLU, "sigmoid": nn.Sigmoid}
     ],
 )
 def test_a_fit_takes_the_steps_of_a_plain_autoencoder(
-    columns, n_hidden, hidden, output, batch_size, trainer, draws, monkeypatch
+    columns, n_hidden, hidden, output, batch_size, trainer, name, draws, monkeypatch
 ):
     # A GPU's trainer runs on a CPU too, though no parameter asks for that.
     monkeypatch.setattr(AEN, "_train_compiled", getattr(AEN, trainer))
@@ -42,7 +49,8 @@ def test_a_fit_takes_the_steps_of_a_plain_autoencoder(
     untrained = AEN(learning_rate=1e-30, **settings).fit(X)
     start = untrained.encoder_, untrained.decoder_
     draws.clear()
-    model = AEN(**settings).fit(X)
+    rate, descent = OPTIMISERS[name]
+    model = AEN(optimiser=name, learning_rate=rate, **settings).fit(X)
 
     layers = nn.Linear(columns, n_hidden), nn.Linear(n_hidden, columns)
     plain = nn.Sequential(layers[0], ACTIVATIONS[hidden](), layers[1], ACTIVATIONS[output]())
@@ -52,7 +60,7 @@ def test_a_fit_takes_the_steps_of_a_plain_autoencoder(
         layer.weight.data = torch.tensor(values[:-1].T.copy())
         nn.init.zeros_(layer.bias)
 
-    rows, optimiser = torch.tensor(X), torch.optim.Adam(plain.parameters(), lr=0.001)
+    rows, optimiser = torch.tensor(X), descent(plain.parameters(), lr=rate)
     losses = np.zeros(3)
     for epoch, order in enumerate(draws["permutation"]):
         for batch in rows[order].split(batch_size):

@@ -36,6 +36,25 @@ def assert_same_as_libsvm(scores, Z, X, weights, nu, gamma):
     return pytest.approx(theirs.offset_[0] / total, abs=1e-3 * expected.std())
 
 
+@pytest.mark.parametrize(
+    ("nu", "gamma", "takes_steps"), [(0.01, 1e-6, False), (0.1, 1e-3, True), (0.1, 0.2, True)]
+)
+def test_libsvms_stopping_rule_gives_libsvms_model_even_far_from_the_optimum(
+    nu, gamma, takes_steps
+):
+    X, Z = rows(355), rows(100, seed=1)
+    theirs = OneClassSVM(nu=nu, gamma=gamma).fit(X)
+    expected = theirs.score_samples(Z) / (nu * len(X))
+    stopped, solved = (
+        OCSVM(nu=nu, gamma=gamma, libsvm_tol=tol, threshold="mean-std").fit(X)
+        for tol in (1e-3, None)
+    )
+    assert bool(stopped.n_iter_) == bool(theirs.n_iter_) == takes_steps
+    assert stopped.score_samples(Z) == pytest.approx(expected, abs=1e-3 * expected.std())
+    if not takes_steps:
+        assert abs(solved.score_samples(Z) - expected).max() > 0.1 * expected.std()
+
+
 # Above 1,024 rows the solver works in float32 and on working sets. The last has many free rows.
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize(
