@@ -77,13 +77,12 @@ def compare(
     table, test = unrolled(table), unrolled(test)
     reading = {"label": label, "normal": normal, "anomalous": anomalous, "test": test}
     reading |= {"ignore": ignore, "keep": keep, "time": time, "group": group, "split": split}
-    suite = comparison_suite(table, tune=tune, embed=embed, **reading)
+    suite = comparison_suite(table, tune=tune, embed=embed, threshold=threshold, **reading)
     return run(
         suite,
         out or suite.default_folder,
         detectors=detectors,
         repeats=repeats,
-        threshold=threshold,
         seed=seed,
         plugins=plugins,
         jobs=jobs,
@@ -93,7 +92,12 @@ def compare(
 
 
 def comparison_suite(
-    table: Any, *, tune: bool = False, embed: str | None = None, **reading: Any
+    table: Any,
+    *,
+    tune: bool = False,
+    embed: str | None = None,
+    threshold: Threshold | None = None,
+    **reading: Any,
 ) -> Suite:
     """``reading`` holds a scenario's other keys, such as ``label``."""
     name, title, scenario = "data", "your data", {"data": table}
@@ -109,6 +113,7 @@ def comparison_suite(
         "name": f"compare-{name}",
         "title": f"Detectors on {title}",
         "mix": "data",
+        "threshold": threshold,
         "stop_within": 0.02,
         # A test of the last fifth would say little of a model that is kept for longer.
         "ordered_fraction": 0.6,

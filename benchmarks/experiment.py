@@ -12,7 +12,7 @@ from occbench.benchmarks.planning.scenario_spec import is_data
 from occbench.benchmarks.planning.suite import Suite
 from occbench.benchmarks.planning.suite_file import load_suite
 from occbench.benchmarks.records import provenance
-from occbench.benchmarks.records.folders import claim, would_lose
+from occbench.benchmarks.records.folders import claim, spare_folder, would_lose
 from occbench.benchmarks.records.outputs import REPORT
 from occbench.benchmarks.report.tables import save_tables
 from occbench.benchmarks.running.collecting import collected
@@ -60,7 +60,8 @@ def run(
     suite
         A built-in name, a YAML file, a dict with such a file's keys, or just its scenarios.
     out
-        The folder for the results. By default, one under results/, named for the suite.
+        The folder for the results. By default, one under results/, named for the suite. Each
+        variation of it gets a folder of its own in there.
     detectors
         Names, dotted paths and estimators, such as ``[MyEstimator(alpha=2), "knn"]``, or a dict of
         them by their labels. An estimator needs ``fit`` and ``score_samples``, or to be PyOD's.
@@ -93,6 +94,8 @@ def run(
         if not (is_data(suite) or (isinstance(suite, list) and any(map(is_data, suite)))):
             raise ValueError("give run a suite, or data as (X, y) or a Scenario, and then a folder")
         suite = {"scenarios": suite}
+    elif isinstance(suite, Mapping) and any(map(is_data, suite.values())):
+        suite = suite if "scenarios" in suite else {"scenarios": suite}
     own = suite.get("detectors") if isinstance(suite, Mapping) else None
     keeps_order = has_estimators(detectors or own)
     detectors = labelled(detectors) or None
@@ -125,8 +128,10 @@ def run(
         available, unavailable = _described(chosen, runner)
         check_time_order(chosen.metric, {name: f.dependence for name, f in available.items()})
         # A variation or a part of the suite shares its store, but must not replace its tables.
-        if out is None and (is_varied or device != "cpu" or would_lose(home, set(unavailable))):
-            claim(home := home / "custom", whole)
+        is_whole = not (is_varied or device != "cpu" or would_lose(home, set(unavailable)))
+        # A file's suite keeps its folder through edits. One from Python has no name to keep it by.
+        if out is None and not (is_whole and whole.name):
+            claim(home := spare_folder(home, chosen, device, may_be_home=is_whole), whole)
         configs = expand(chosen, available, device, runner.staging.facts)
         _check_splits(configs, runner)
         searches, repeats = run_search(chosen, configs, runner)

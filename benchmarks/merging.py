@@ -91,6 +91,7 @@ def _joined_record(parts: Sequence[Results], out: Path) -> RunRecord:
     scenarios, published = union("scenarios"), [b for r in records for b in r.published]
     for record in records:  # A later release's counts of the rows serve for every part.
         scenarios |= {n: s for n, s in record.scenarios.items() if scenarios[n].unrecorded}
+    overrides = list(dict.fromkeys(change for record in records for change in record.overrides))
     return records[0].model_copy(
         update={
             "scenarios": scenarios,
@@ -99,6 +100,8 @@ def _joined_record(parts: Sequence[Results], out: Path) -> RunRecord:
             "own_metrics": union("own_metrics"),
             "reference": next(filter(None, (record.reference for record in records)), None),
             "store": ".",
+            "overrides": overrides,
+            "description": "" if overrides else records[0].description,
             "unavailable": sorted({n for r in records for n in r.unavailable} - {*scenarios}),
             "published": [b for place, b in enumerate(published) if b not in published[:place]],
             "suite": _joined_suite(parts, out),

@@ -57,6 +57,8 @@ class Outcome:
     warnings: str = ""
     n_calibration: int | None = None
     """The rows whose scores set the threshold. None where ``n_train`` counts them too."""
+    normal_share: float | None = None
+    """If too few anomalies could be mixed in, the smaller share of the normal rows that trained."""
     contamination: float | None = None
     """The share of the training rows that really were anomalies."""
     loss_curve: list[float] = field(default_factory=list)

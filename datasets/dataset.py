@@ -19,6 +19,8 @@ Dependence = Literal["random", "ordered", "grouped"]
 SplitKind = Literal["random", "official", "ordered", "grouped"]
 Step = str | dict[str, Any]
 """One step of preparation, as a suite names it: "min-max", or {"pca": 0.95}."""
+Headings = dict[str, tuple[Label, ...] | None]
+"""A table's columns in order, each with its categories as the table spells them, or None."""
 NO_ID = -1
 """The group of a row that is scored without the ID that its model had."""
 
@@ -130,6 +132,8 @@ class Dataset:
     """The steps that are used unless others are asked for. None is the default for its kind."""
     column_names: tuple[str, ...] = ()
     """For a user's table or a log, the heading of each column of ``X``."""
+    headings: Headings | None = None
+    """What turns ``X`` back into a user's table, unless that was a plain array of numbers."""
     roles: Roles = Roles()
     photos: ImageFiles | None = None
     """The file behind each row, if ``X`` holds small copies of photographs."""

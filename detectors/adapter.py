@@ -12,6 +12,8 @@ from occbench.detectors.base import Detector
 from occbench.detectors.plugins import enter_for
 from occbench.detectors.third_party import follows_pyod
 
+NEW_CATEGORY = "(new category)"  # Any that the training table lacked, since they share one code.
+
 
 @dataclass(eq=False, repr=False)
 class Adapter(Detector):
@@ -21,11 +23,15 @@ class Adapter(Detector):
     ----------
     estimator : estimator
         It is cloned before fitting. If its own ``random_state`` is None, it is given a seed.
+    headings : dict or None
+        With these the estimator gets a DataFrame. Each column has its categories, of which the rows
+        hold the codes, or None.
     threshold, random_state
         See `Detector`.
     """
 
     estimator: Any
+    headings: dict[str, tuple[Any, ...] | None] | None = None
     _merges_copies = False  # The estimator gets the whole batch, since it may be transductive.
 
     @property
@@ -42,6 +48,32 @@ class Adapter(Detector):
         """A pipeline scores as its last step does."""
         return self.estimator_[-1] if type(self.estimator_) is Pipeline else self.estimator_
 
+    @property
+    def _takes_blanks(self) -> bool:
+        return isinstance(self.estimator, Pipeline)  # It may have an imputer.
+
+    def set_window_shape(self, shape: tuple[int, int]) -> None:
+        self.estimator = clone(self.estimator, safe=False)
+        for owner in self.estimator if isinstance(self.estimator, Pipeline) else [self.estimator]:
+            if hasattr(owner, "window_shape"):
+                owner.window_shape = shape
+
+    def _given(self, X: Array) -> Any:
+        """A copy, because the estimator may change its input in place."""
+        if self.headings is None:
+            return X.copy()
+        import pandas as pd
+
+        columns = {}
+        for (name, categories), values in zip(self.headings.items(), X.T, strict=True):
+            if categories:
+                spellings = np.array([*categories, NEW_CATEGORY, np.nan], dtype=object)
+                values = spellings[
+                    np.nan_to_num(values.clip(max=len(categories)), nan=-1).astype(int)
+                ]
+            columns[name] = values
+        return pd.DataFrame(columns)
+
     def _train(self, X: Array, weights: Array, rng: np.random.Generator) -> Array | None:
         enter_for(type(self.estimator))
         self.estimator_ = clone(self.estimator, safe=False)
@@ -53,8 +85,7 @@ class Adapter(Detector):
                 self.estimator_.set_params(**{name: True})
             if name == "n_features" and value is None and follows_pyod(type(self.estimator_)):
                 self.estimator_.set_params(n_features=X.shape[1])
-        # A copy, because the estimator may change its input in place.
-        self.estimator_.fit(X.copy())
+        self.estimator_.fit(self._given(X))
         # Neighbour methods keep training scores in which no row is its own neighbour.
         if follows_pyod(type(self._last_step)):
             return -np.ravel(self._last_step.decision_scores_)
@@ -63,8 +94,8 @@ class Adapter(Detector):
     def _score(self, X: Array) -> Array:
         enter_for(type(self.estimator_))
         if follows_pyod(type(self._last_step)):
-            return -np.ravel(self.estimator_.decision_function(X.copy()))
-        return self.estimator_.score_samples(X.copy())
+            return -np.ravel(self.estimator_.decision_function(self._given(X)))
+        return self.estimator_.score_samples(self._given(X))
 
     def _boundary(self) -> float | None:
         if follows_pyod(type(self._last_step)):

@@ -78,6 +78,11 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
         rows = self._validated(X, reset=True)
         return self._fit(rows, np.ones(len(rows)))
 
+    def set_window_shape(self, shape: tuple[int, int]) -> None:
+        """Fill in the hyperparameter ``window_shape``, if there is one."""
+        if hasattr(self, "window_shape"):
+            self.window_shape = shape
+
     def new_generator(self) -> np.random.Generator:
         """Return the generator for every random draw in one fit."""
         return np.random.default_rng(check_random_state(self.random_state).randint(2**31))
@@ -120,7 +125,12 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
             self.__dict__.pop("offset_", None)  # A refit that fails must not leave half a model.
         else:
             check_is_fitted(self)
-        return validate_data(self, X, reset=reset, dtype=[np.float64, np.float32], order="C")
+        form = {"dtype": [np.float64, np.float32], "order": "C"}
+        return validate_data(self, X, reset=reset, ensure_all_finite=not self._takes_blanks, **form)
+
+    @property
+    def _takes_blanks(self) -> bool:
+        return False
 
     def _fit(self, X: Array, weights: Array) -> Self:
         rule, rng = thresholds.check_rule(self.threshold), self.new_generator()

@@ -1,6 +1,7 @@
 """Try a detector on easy data, and say in plain words where it breaks the contract."""
 
 import inspect
+import math
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,9 +14,11 @@ from sklearn.metrics import roc_auc_score
 from occbench.detectors._numerics.rows import Array
 from occbench.detectors.base import Detector
 from occbench.detectors.independence import ScoredRows
-from occbench.detectors.registry import create, detector_class
+from occbench.detectors.registry import create, detector_class, parameter_names
 
 CLEAR_AUC = 0.7  # The anomalies are so far out that a working detector comes close to 1.
+_SHAPES = {"image_shape": (28, 28), "window_shape": (10, 3)}
+"""A run fills in these hyperparameters, so a detector that has one gets rows of that shape."""
 
 
 @dataclass(frozen=True)
@@ -42,14 +45,15 @@ def check_detector(name: str, /, **params: Any) -> list[CheckResult]:
 
 
 class _Probe:
-    """One fit to a cloud of rows, and its scores for 100 more of them and 100 far outside it."""
+    """One fit to 400 normal rows, and its scores for 100 more of them and 100 obvious anomalies."""
 
     def __init__(self, name: str, params: dict[str, Any]) -> None:
-        rng = np.random.default_rng(0)
-        normal = rng.normal(size=(500, 3)) @ rng.normal(size=(3, 8))
-        normal += 0.3 * rng.normal(size=normal.shape)
-        self.name, self.params, self.train = name, params, normal[:400]
-        self.test = np.vstack([normal[400:], rng.normal(0, 8, size=(100, 8))])
+        hook = next((each for each in _SHAPES if each in parameter_names(name)), None)
+        shape = hook and (params.get(hook) or _SHAPES[hook])
+        make = _images if hook == "image_shape" else _cloud
+        normal, anomalous = make(tuple(shape or [8]), np.random.default_rng(0))
+        self.name, self.params = name, params | ({hook: shape} if hook else {})
+        self.train, self.test = normal[:400], np.vstack([normal[400:], anomalous])
         self.is_normal = np.arange(200) < 100
         model = self.fitted(self.train)
         self.scores = model.score_samples(self.test)
@@ -59,6 +63,20 @@ class _Probe:
 
     def fitted(self, X: Array) -> Detector:
         return create(self.name, **{"random_state": 0} | self.params).fit(X)
+
+
+def _cloud(shape: tuple[int, ...], rng: np.random.Generator) -> tuple[Array, Array]:
+    width = math.prod(shape)
+    normal = rng.normal(size=(500, 3)) @ rng.normal(size=(3, width))
+    return normal + 0.3 * rng.normal(size=normal.shape), rng.normal(0, 8, size=(100, width))
+
+
+def _images(shape: tuple[int, ...], rng: np.random.Generator) -> tuple[Array, Array]:
+    """Bright spots near the middle of a dark ground, and noise. Pixels are from 0 to 1."""
+    places = np.stack(np.meshgrid(*(np.linspace(-1, 1, n) for n in shape[-2:]), indexing="ij"), -1)
+    gaps = places.reshape(-1, 2) - rng.normal(0, 0.1, size=(500, 1, 2))
+    spots = np.tile(np.exp(-8 * np.square(gaps).sum(axis=2)), math.prod(shape[:-2]))
+    return 0.9 * spots + 0.1 * rng.random(spots.shape), rng.random((100, spots.shape[1]))
 
 
 def _direction(probe: _Probe) -> str | None:
@@ -99,9 +117,8 @@ def _independence(probe: _Probe) -> str | None:
 
 def _awkward_rows(probe: _Probe) -> None:
     """Try float32, repeated rows and a constant column. A score that is not finite raises."""
-    train, test = (
-        np.pad(X, ((0, 0), (0, 1))).astype(np.float32) for X in (probe.train, probe.test)
-    )
+    train, test = (X.astype(np.float32) for X in (probe.train, probe.test))
+    train[:, -1] = test[:, -1] = 0
     train[-50:] = train[:50]
     probe.fitted(train).score_samples(test)
 

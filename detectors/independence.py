@@ -33,6 +33,12 @@ class ScoredRows:
         )
         return not all(are_same) and not self.are_random()
 
+    def depend_on_order(self) -> bool:
+        """Whether it reads a batch as a sequence, as a recurrent or sliding-window method does."""
+        order = np.random.default_rng(0).permutation(len(self.rows))
+        in_turn, shuffled = self.score_samples(self.rows), self.score_samples(self.rows[order])
+        return not self._are_close(shuffled, in_turn[order]) and not self.are_random()
+
     def _are_close(self, scores: Array, others: Array) -> bool:
         # Far outliers would widen the tolerance until it hid everything.
         most_normal = self.scores[self.scores >= np.median(self.scores)]

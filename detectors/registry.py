@@ -13,6 +13,8 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 from weakref import WeakKeyDictionary
 
+from sklearn.pipeline import Pipeline
+
 from occbench.common.names import check_name, suggestion
 from occbench.detectors import plugins
 from occbench.detectors.adapter import Adapter
@@ -200,6 +202,12 @@ def detectors_in(name: str, params: dict[str, Any], known: Iterable[str]) -> lis
 
 def is_built_in(name: str, params: dict[str, Any]) -> bool:
     return BUILT_IN.issuperset(detectors_in(name, params, names()))
+
+
+def is_pipeline(name: str) -> bool:
+    """Whether it is a scikit-learn pipeline, which has its own preprocessing."""
+    kind = detector_class(name)
+    return issubclass(getattr(kind, "_stands_for", kind), Pipeline)
 
 
 def has_own_threshold(name: str) -> bool:

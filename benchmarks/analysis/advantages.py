@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from occbench.benchmarks.analysis.ranking import Ranking
 from occbench.benchmarks.analysis.wording import counted, listed, some_of, span
+from occbench.benchmarks.planning.changes import listed_changes
 from occbench.benchmarks.records.results import Results
 from occbench.common.grouping import grouped
 
@@ -17,15 +18,9 @@ def advantages(ranking: Ranking) -> list[str]:
 
 
 def _overridden(ranking: Ranking) -> Iterator[str]:
-    specs = (ranking.results.record.suite or {}).get("detectors", {})
-    settings = [
-        f"{label}.{name}={spec['params'][name]}"
-        for label, spec in specs.items()
-        for name in spec.get("overridden", ())
-        if label in ranking.mean and name in spec["params"]
-    ]
-    if settings:
-        yield f"Changed from the suite: {', '.join(settings)}."
+    overrides = ranking.results.record.overrides
+    if shown := [each for each in overrides if each.detector in (None, *ranking.mean)]:
+        yield f"Changed from the suite: {listed_changes(shown)}."
 
 
 def _developed(ranking: Ranking) -> Iterator[str]:

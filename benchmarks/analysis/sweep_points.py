@@ -34,4 +34,4 @@ def true_share(results: Results, asked: float) -> str:
     """The contamination as measured. If no trial records it, it was at most what was asked for."""
     shares = results.runs[MEASURED["contamination"]]
     real = shares[shares > 0]
-    return span(real, percentage) if len(real) else f"up to {percentage(asked)}"
+    return span(real, percentage) if len(real) else "up to " * bool(asked) + percentage(asked)

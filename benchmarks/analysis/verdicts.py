@@ -80,7 +80,10 @@ class Audit:
     changes: list[Reproduction]
     not_run: list[str]
     claims: list[Claim]
-    """The claims on the ranking's detectors and scenarios. Verdicts still use the whole run."""
+    """The claims on the ranking's detectors and scenarios. Verdicts still use the whole run.
+
+    A result that an option changed is no attempt at the published one, so it gets no verdict.
+    """
 
     @classmethod
     def of(cls, ranking: Ranking) -> Self:
@@ -98,6 +101,7 @@ class Audit:
             if claim.block in blocks
             and claim.detector in ranking.mean
             and claim.scenario in scenarios
+            and not any(c.touches(claim.scenario, claim.detector) for c in home.record.overrides)
         ]
         return cls(ours, changes, not_run, claims)
 

@@ -51,7 +51,7 @@ def attributed(trained: Trained, rows: Excerpt, typical: Array) -> tuple[Array, 
 def _attributed(model: Trained, rows: Excerpt, typical: Array) -> tuple[Array, Array]:
     own, preprocessor = method(model, "explain"), model.preprocessor
     found, of_steps = np.zeros((2, len(rows), typical.shape[1]))
-    is_centred = preprocessor.history or preprocessor.adjustments
+    is_centred = preprocessor.looks_back or preprocessor.adjustments
     if (sources := preprocessor.sources) is not None and (own or is_centred):
         prepared = model.prepared(rows)
         if own:
@@ -66,7 +66,7 @@ def _attributed(model: Trained, rows: Excerpt, typical: Array) -> tuple[Array, A
         if is_centred:  # Where a score has saturated, the distance from the centre stands in.
             given = np.where((given > 0).any(axis=1, keepdims=True), given, np.square(prepared))
         np.add.at(found.T, sources, given.T)
-        if history := preprocessor.history:
+        if (history := preprocessor.history) and not preprocessor.windows:
             steps = np.s_[-history.n_sensors :]
             np.add.at(of_steps.T, sources[steps], (given.clip(min=0) * np.sign(prepared)).T[steps])
     elif is_centred:  # A step has mixed the columns, so each is made typical throughout.

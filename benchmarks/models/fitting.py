@@ -14,6 +14,7 @@ from occbench.benchmarks.models.inputs import Input, open_input
 from occbench.benchmarks.models.learning import (
     learn,
     steps_for,
+    takes_rows_as_given,
     with_default_detector,
     within_limit,
 )
@@ -124,12 +125,13 @@ def fit(
         # Unlike a comparison by subject, a model also meets the subjects that it knows.
         dataset = replace(dataset, dependence="ordered" if HISTORY in steps else "random")
 
+    are_raw = takes_rows_as_given(dataset, settings)
     with progress_bar("Training", None) if len(rows) >= MANY_ROWS else nullcontext():
         trained = learn(dataset, settings)
         some_rows = np.arange(len(rows))[:: 1 + len(rows) // CHECKED_ROWS]
         prepared = trained.prepared(Excerpt(dataset.X, dataset.metadata, some_rows).alone())
         if not registry.is_built_in(settings.detector, dict(settings.params)):
-            model_checks.check_independence(settings.detector, trained.detector, prepared)
+            model_checks.check_independence(settings.detector, trained.detector, prepared, are_raw)
     name = stored_name(settings.detector, trained.detector)
     lines = [dataset.reading, *trained.preprocessor.remarks(schema.names)]
     if len(rows) < len(normal_rows):
@@ -137,7 +139,7 @@ def fit(
     lines += _about(
         name, trained, settings, dataset.dependence if trained.newcomers else held_out, data
     )
-    model = Model(name, trained, schema, model_checks.probes(prepared))
+    model = Model(name, trained, schema, model_checks.probes(prepared, are_raw))
     if test is not None:
         scoring = Scoring(model, test, replace(settings, embed=None))
         lines.append(str(scoring.run().performance))

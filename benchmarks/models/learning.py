@@ -14,6 +14,7 @@ from occbench.datasets.dataset import Dataset, Step
 from occbench.datasets.preprocessing import HISTORY, Recipe
 from occbench.detectors import thresholds
 from occbench.detectors._numerics.rows import Array
+from occbench.detectors.registry import is_pipeline
 
 FOR_LOGS = "chi-square"
 
@@ -33,7 +34,8 @@ def within_limit(rows: Array, dataset: Dataset, settings: Settings) -> Array:
 
 def steps_for(dataset: Dataset, settings: Settings) -> tuple[Step, ...] | None:
     """A comparison's steps may not suit a split that overrules its own."""
-    steps = dataset.prepare if settings.prepare is None else settings.prepare
+    usual = () if is_pipeline(settings.detector) else dataset.prepare
+    steps = usual if settings.prepare is None else settings.prepare
     if steps and dataset.dependence == "random":
         return tuple(step for step in steps if step != HISTORY)
     return steps
@@ -48,9 +50,15 @@ def with_default_detector(
     return replace(settings, detector=FOR_LOGS) if is_log and is_free else settings
 
 
+def takes_rows_as_given(dataset: Dataset, settings: Settings) -> bool:
+    return is_pipeline(settings.detector) and not steps_for(dataset, settings)
+
+
 def learn(dataset: Dataset, settings: Settings) -> Trained:
     detector, steps = settings.new_detector(), steps_for(dataset, settings)
     recipe = Recipe(steps, dataset.needs_preparing, categorical=dataset.categorical)
+    if takes_rows_as_given(dataset, settings):
+        recipe = recipe.as_given(dataset.headings)
     try:
         return train(detector, dataset.X, recipe, dataset.metadata, dataset.dependence)
     except Exception as error:  # A plug-in can raise anything.

@@ -12,7 +12,8 @@ DEPTH = LONG + 2 * LONGEST_GAP  # A window of steps reaches further back, as doe
 
 
 class RecentRows:
-    def __init__(self) -> None:
+    def __init__(self, window: int = 0) -> None:
+        self._depth = DEPTH + window
         self._kept: Excerpt | None = None
 
     def before(self, X: Array, metadata: RowMetadata) -> Excerpt:
@@ -21,7 +22,7 @@ class RecentRows:
         arrived = batch[Series(metadata, len(X)).order].alone()
         every = _joined(kept, arrived) if kept else arrived
         n_later = pd.Series(series := _series(every)).groupby(series).cumcount(ascending=False)
-        self._kept = every[n_later.to_numpy() < DEPTH].alone()
+        self._kept = every[n_later.to_numpy() < self._depth].alone()
         if not kept:
             return batch
         history = kept[np.isin(_series(kept), _series(batch))].alone()

@@ -138,14 +138,15 @@ class Scoring:
         self.data.check(replace(settings, detector=self.model.name), out, explain)
         self.trained = _adapted(self.model.trained, settings)
         self.threshold = self.trained.detector.offset_
-        self.is_log = bool(self.trained.preprocessor.history)
+        self.is_log = self.trained.preprocessor.looks_back
         self.incidents = Incidents()
         self.recorder = Recorder(self.trained, self.model.schema) if report else None
         self.notices: list[str] = []
         self._scores, self._labels = [np.empty(0)], [np.empty(0, str)]
 
     def __iter__(self) -> Iterator[tuple[Block, Verdicts]]:
-        schema, broken, recent = self.model.schema, Counter[str](), RecentRows()
+        schema, broken = self.model.schema, Counter[str]()
+        recent = RecentRows(sum(each.length for each in self.trained.preprocessor.windows))
         size = max(1, BATCH_VALUES // self.model.probes.shape[1])
         rule = self.trained.detector.threshold
         watch = AlarmWatch(float(rule) if thresholds.is_rate(rule) else None)

@@ -8,15 +8,21 @@ from typing import Any
 from occbench.benchmarks.metrics import Mix
 from occbench.benchmarks.planning.fingerprint import fingerprint
 from occbench.benchmarks.planning.scenario_spec import ScenarioSpec
-from occbench.benchmarks.planning.sections import Params
+from occbench.benchmarks.planning.sections import Params, checked_level
 from occbench.benchmarks.planning.suite import Point, Suite
 from occbench.benchmarks.planning.trials import Trial
 from occbench.benchmarks.splitting.facts import ScenarioFacts
-from occbench.benchmarks.splitting.split import Split
+from occbench.benchmarks.splitting.split import NATURAL, Split
 from occbench.datasets.dataset import Step
 from occbench.datasets.images.embedding import Embedding, split_embedding
 from occbench.datasets.preprocessing import Recipe
-from occbench.detectors.registry import detectors_in, is_built_in, names, parameter_names
+from occbench.detectors.registry import (
+    detectors_in,
+    is_built_in,
+    is_pipeline,
+    names,
+    parameter_names,
+)
 from occbench.detectors.thresholds import Threshold, is_rate
 
 MIN_SCREENING_ROWS = 200
@@ -84,6 +90,8 @@ def expand(
                 embedding, steps = _steps(name, given, plain)
                 facts = embedded(scenario, embedding) if embedding else plain
                 recipe = replace(facts.recipe, steps=steps)
+                if is_pipeline(name) and not given:
+                    recipe = recipe.as_given(facts.headings)
                 config = Configuration(
                     scenario=scenario,
                     point=point,
@@ -115,7 +123,8 @@ def _steps(
 
 
 def _split(suite: Suite, name: str, facts: ScenarioFacts, point: Any, validation: float) -> Split:
-    levels = suite.axes.get("contamination", suite.contamination)
+    own = suite.scenarios[name].contamination
+    levels = suite.axes.get("contamination", suite.contamination if own is None else [own])
     fraction = suite.ordered_fraction if facts.split == "ordered" else None
     return Split(
         seed=suite.seed,
@@ -124,8 +133,8 @@ def _split(suite: Suite, name: str, facts: ScenarioFacts, point: Any, validation
         validation=validation,
         kind=facts.split,
         dependence=facts.dependence,
-        contamination=float(point.get("contamination", levels[0])),
-        most_contamination=float(max(levels)),
+        contamination=checked_level(point.get("contamination", levels[0])),
+        most_contamination=0.0 if NATURAL in levels else float(max(levels)),
         max_train_rows=point.get("train_rows", suite.max_train_rows),
     )
 

@@ -38,8 +38,6 @@ class DetectorSpec(Section):
     """The scenarios whose labels had a part in its design or defaults. * matches anything."""
     held_back: Annotated[list[str], BeforeValidator(as_list)] = []
     """Exceptions to those."""
-    overridden: list[str] = []
-    """The parameters that an option of the run set, in place of the suite."""
 
     @model_validator(mode="after")
     def _within_limits(self) -> Self:
@@ -102,10 +100,6 @@ class DetectorSpec(Section):
         scenarios = {name: others(params) for name, params in self.scenarios.items()}
         changes = {"params": others(self.params), "grid": others(self.grid), "scenarios": scenarios}
         return self.model_copy(update=changes)
-
-    def overridden_by(self, name: str, value: JsonValue) -> "DetectorSpec":
-        spec = self.with_params({name: value})
-        return spec.model_copy(update={"overridden": [*self.overridden, name]})
 
     def with_params(self, params: Params) -> "DetectorSpec":
         spec = self.without(params)

@@ -52,7 +52,10 @@ def labelled(detectors: Any) -> dict[str, Any]:
         return dict(zip(("detector", "params"), named(detector, as_preset=is_twin), strict=True))
 
     if isinstance(detectors, Mapping):
-        return as_mapping({k: spec(v) if hasattr(v, "fit") else v for k, v in detectors.items()})
+        specs = {k: spec(v) if hasattr(v, "fit") else v for k, v in detectors.items()}
+        return as_mapping(
+            {k: {"detector": v} if isinstance(v, str) else v for k, v in specs.items()}
+        )
     if not kinds:
         return as_mapping(members)
     labels, found = list(map(_label_of, members)), dict[str, Any]()
@@ -89,6 +92,8 @@ def _preset(estimator: Any) -> type:
         estimator.threshold = "mean-std"  # The adapter holds rows out, so this one need not.
 
     class Preset(_Preset):
+        _stands_for = type(estimator)
+
         def __new__(cls, *, threshold: Any = 0.05, random_state: Any = None) -> Any:
             return Adapter(estimator, threshold=threshold, random_state=random_state)
 

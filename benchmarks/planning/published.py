@@ -4,7 +4,7 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from occbench.benchmarks.planning.sections import Names, Params, Section
+from occbench.benchmarks.planning.sections import Count, Names, Params, Section
 from occbench.common.lists import as_list
 
 Distance = Annotated[float, Field(ge=0, allow_inf_nan=False)]
@@ -24,6 +24,8 @@ class Published(Section):
     """The point of a sweep that the results are for. By default, its first."""
     changes: Names = []
     """Suites that each vary this one, and so may explain a result that it does not reproduce."""
+    also_tried: dict[str, Count] = {}
+    """How many other changes were tried, by their kind. Each was a chance of a lucky match."""
 
     @model_validator(mode="after")
     def _spreads_have_values(self) -> Self:

@@ -9,7 +9,15 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from occbench.benchmarks.planning.sections import Count, Names, Section, Share, Steps, as_mapping
+from occbench.benchmarks.planning.sections import (
+    Contamination,
+    Count,
+    Names,
+    Section,
+    Share,
+    Steps,
+    as_mapping,
+)
 from occbench.common.lists import are_paths, as_list
 from occbench.datasets.dataset import Scenario, SplitKind, Step, as_classes
 from occbench.datasets.in_memory import implied_settings, is_pair
@@ -71,6 +79,7 @@ class ScenarioSpec(Section):
     """Use only this many normal rows, from the start of the data."""
     split: SplitKind | None = None
     train_fraction: Share | None = None
+    contamination: Contamination | None = None
     prepare: Steps | None = None
     standardise: bool = False
     """Short for ``prepare: [standardise]``."""

@@ -13,6 +13,7 @@ from pydantic import (
     model_validator,
 )
 
+from occbench.benchmarks.splitting.split import NATURAL, Level
 from occbench.common.lists import as_list
 from occbench.common.names import suggestion
 from occbench.datasets.dataset import Step
@@ -42,11 +43,22 @@ def _as_steps(value: Any) -> list[Step]:
     return [first.step, *map(check_step, steps[1:])] if first else list(map(check_step, steps))
 
 
+def checked_level(level: Any) -> Level:
+    if level == NATURAL:
+        return NATURAL
+    if type(level) not in (int, float) or not 0 <= level < 0.5:
+        raise ValueError(
+            f"a level of contamination is at least 0 and less than 0.5, or {NATURAL}; not {level!r}"
+        )
+    return float(level)
+
+
 Model = TypeVar("Model", bound=BaseModel)
 Place = Sequence[str | int]
 Params = dict[str, JsonValue]
 Count = Annotated[int, Field(ge=1)]
 Share = Annotated[float, Field(gt=0, lt=1)]
+Contamination = Annotated[Level, BeforeValidator(checked_level)]
 Names = Annotated[list[str], BeforeValidator(as_list)]
 Steps = Annotated[list[Any], BeforeValidator(_as_steps)]
 OneOrMore = BeforeValidator(as_list), Field(min_length=1)

@@ -12,19 +12,23 @@ import joblib
 from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_validator
 
 from occbench.benchmarks.metrics import check_metric
+from occbench.benchmarks.planning.changes import Change, changes_between
 from occbench.benchmarks.planning.detector_spec import MAX_CANDIDATES, DetectorSpec
 from occbench.benchmarks.planning.estimators import labelled
 from occbench.benchmarks.planning.published import PublishedBlocks
 from occbench.benchmarks.planning.scenario_spec import ScenarioSpec, by_name
 from occbench.benchmarks.planning.sections import (
+    Contamination,
     Count,
     Names,
     OneOrMore,
     Section,
     Share,
     Steps,
+    checked_level,
     validated,
 )
+from occbench.benchmarks.splitting.split import NATURAL
 from occbench.common.names import check_name
 from occbench.datasets.dataset import SplitKind
 from occbench.datasets.registry import built_in_scenario
@@ -44,8 +48,7 @@ def _checked_sweep(sweep: dict[str, list[Any]]) -> dict[str, list[Any]]:
         if len({repr(float(v) if type(v) is int else v) for v in values}) < len(values):
             raise ValueError(f"{axis} has a value twice")
         if axis == "contamination":
-            if not all(type(v) in (int, float) and 0 <= v < 0.5 for v in values):
-                raise ValueError("a level of contamination is at least 0, and less than 0.5")
+            list(map(checked_level, values))
         elif axis == "train_rows":
             if not all(type(v) is int and v >= 2 for v in values):
                 raise ValueError("train_rows must be whole numbers, 2 or more")
@@ -110,7 +113,7 @@ class Suite(Section):
     """Takes the place of ``train_fraction`` wherever the split turns out to be ordered."""
     max_train_rows: Count | None = None
     prepare: Steps | None = None
-    contamination: Annotated[list[Annotated[float, Field(ge=0, lt=0.5)]], *OneOrMore] = [0.0]
+    contamination: Annotated[list[Contamination], *OneOrMore] = [0.0]
     sweep: Annotated[
         dict[str, Annotated[list[JsonValue], *OneOrMore]], AfterValidator(_checked_sweep)
     ] = {}
@@ -129,11 +132,22 @@ class Suite(Section):
     families: dict[str, Names] = {}
     """Scenarios whose results are also shown pooled. Loading spells out any patterns."""
     published: PublishedBlocks = []
+    overrides: list[Change] = Field([], exclude=True)
+    """What a run's options changed."""
 
     @model_validator(mode="after")
     def _within_limits(self) -> Self:
         if "contamination" in self.sweep and self.contamination != [0]:
             raise ValueError("give contamination under sweep or by itself, not both")
+        if levels := self.axes.get("contamination"):
+            if NATURAL in levels:
+                raise ValueError(
+                    f"{NATURAL} contamination has other test rows, so it is in no sweep"
+                )
+            if own := [
+                name for name, spec in self.scenarios.items() if spec.contamination is not None
+            ]:
+                raise ValueError(f"contamination is swept, so {own[0]} cannot have its own")
         each = self.repeats if self.search.exhaustive or not self.search.rounds else 1
         per_scenario = sum(
             self.repeats + each * ((self.budget or spec.n_candidates) - 1)
@@ -181,6 +195,17 @@ class Suite(Section):
             "standardise": False,
         }
         return spec.model_copy(update=changes)
+
+    def as_recorded(self, folder: Path) -> dict[str, Any]:
+        """Spelled out, as the run.json in ``folder`` has it."""
+        scenarios = {
+            name: self.scenario(name)
+            .portable(folder)
+            .model_dump(mode="json", exclude_defaults=True)
+            for name in self.scenarios
+        }
+        content = self.model_dump(mode="json", exclude={"families", "published"})
+        return content | {"scenarios": scenarios}
 
     def validation_share(self) -> float:
         if self.search.validation:
@@ -233,7 +258,7 @@ class Suite(Section):
         changes["sweep"] = sweep_for(labels, self.sweep)
         for setting, value in (params or {}).items():
             for label, name in _targets(setting, labels):
-                labels[label] = labels[label].overridden_by(name, value)
+                labels[label] = labels[label].with_params({name: value})
                 changes["sweep"].pop(f"{label}.{name}", None)
         if wanted := by_name(scenarios):
             changes["scenarios"] = {
@@ -242,7 +267,11 @@ class Suite(Section):
                 for name in ([pattern] if own else self._scenarios_like(pattern))
             }
         suite = validated(Suite, vars(self) | changes | {"split": split or self.split})
-        return suite._with_scenarios(split=None) if split else suite
+        suite = suite._with_scenarios(split=None) if split else suite
+        if not (overrides := changes_between(vars(self), vars(suite))):
+            return suite
+        # The description was written for the suite as it was.
+        return suite.model_copy(update={"overrides": self.overrides + overrides, "description": ""})
 
     def with_column_order(self) -> "Suite":
         """Give detectors each table's columns in their own order, unless a scenario says not to."""

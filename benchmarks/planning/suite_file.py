@@ -11,6 +11,7 @@ import yaml
 from pydantic import ValidationError
 
 from occbench.benchmarks.metrics import check_metric
+from occbench.benchmarks.planning.changes import changes_between, listed_changes
 from occbench.benchmarks.planning.detector_spec import DetectorSpec
 from occbench.benchmarks.planning.families import FAMILY_METRICS, members
 from occbench.benchmarks.planning.plain_yaml import PlainLoader
@@ -76,13 +77,26 @@ def _load(source: "_Source", children: tuple[Path, ...]) -> Suite:
     suite = _with_members(suite, source) if "families" in given else suite
     _check_detectors(suite, source)
     _check_scenario_names(suite, source, [*scenarios, *(parent.scenarios if parent else ())])
-    return suite
+    return _captioned(suite, parent, given) if parent else suite
+
+
+def _captioned(suite: Suite, parent: Suite, given: Mapping[str, Any]) -> Suite:
+    """The parent's title and description need not hold once anything has changed."""
+    if not (changes := changes_between(vars(parent), vars(suite))):
+        return suite
+    caption = {
+        "title": f"A variation of {parent.name}",
+        "description": f"Changed from {parent.name}: {listed_changes(changes)}.",
+    }
+    return suite.model_copy(update={key: text for key, text in caption.items() if key not in given})
 
 
 def _inherited(parent: Suite, given: dict[str, Any]) -> dict[str, Any]:
     """A key replaces the parent's, but what is still named keeps the settings that it had."""
     # The changes that may explain a suite's figures are changes to that suite alone.
-    merged = parent.model_dump(exclude={"published": {"__all__": {"changes"}}}) | given
+    merged = (
+        parent.model_dump(exclude={"published": {"__all__": {"changes", "also_tried"}}}) | given
+    )
     for section in ("scenarios", "detectors"):
         named = given.get(section)
         if isinstance(named, list) and all(isinstance(name, str) for name in named):

@@ -29,7 +29,7 @@ class Trial:
     @cached_property
     def training_key(self) -> str:
         """Equal for trials that train on the same rows."""
-        mixed_in = vars(self.facts.anomalous) if self.split.most_contamination else None
+        mixed_in = vars(self.facts.anomalous) if self.split.is_contaminated else None
         return digest([vars(self.facts.normal), mixed_in, vars(self.split), vars(self.recipe)])
 
     @cached_property

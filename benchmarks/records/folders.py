@@ -1,8 +1,10 @@
 """Decide where a run's results go, so that they overwrite nothing that should be kept."""
 
+from itertools import chain, count
 from pathlib import Path
 
 from occbench.benchmarks.planning.suite import Suite
+from occbench.benchmarks.records import provenance
 from occbench.benchmarks.records.outputs import NAMES, check_outputs
 from occbench.benchmarks.records.results import read_record
 from occbench.benchmarks.records.run_json import RunRecord
@@ -21,6 +23,18 @@ def claim(out: Path, suite: Suite) -> None:
         if (out.resolve() / name).exists():
             raise ValueError(f"the results would overwrite {out / name}; {advice}")
     out.mkdir(parents=True, exist_ok=True)
+
+
+def spare_folder(home: Path, suite: Suite, device: str, *, may_be_home: bool) -> Path:
+    """The first of custom, custom-2 and so on that holds nothing, or this very experiment."""
+    numbered = (home / f"custom-{number}" for number in count(2))
+    for folder in chain([home] * may_be_home, [home / "custom"], numbered):
+        if (earlier := _record_in(folder)) is None:
+            break
+        its_device = provenance.load(folder).get("hardware", {}).get("device", device)
+        if (earlier.suite, its_device) == (suite.as_recorded(folder), device):
+            break
+    return folder
 
 
 def would_lose(home: Path, unavailable: set[str]) -> bool:

@@ -156,7 +156,7 @@ def _check_settings(pair: _Pair, label: str) -> None:
     if pair.suites:
         # A key that an earlier release lacked has its default.
         specs = (vars(DetectorSpec.model_validate(s["detectors"][label])) for s in pair.suites)
-        free = "detector", "notes", "developed_on", "held_back", "overridden", "scenarios"
+        free = "detector", "notes", "developed_on", "held_back", "scenarios"
         pair.require_same(f"{label}'s", *specs, apart_from=free)
     # This also serves folders that did not record their suite.
     for twins in pair.twins(label):

@@ -12,6 +12,7 @@ import pandas as pd
 
 from occbench.benchmarks.metrics import METRICS, Metric, registered_metrics, threshold_for
 from occbench.benchmarks.outcome import Failure, Outcome
+from occbench.benchmarks.planning.changes import Change
 from occbench.benchmarks.planning.suite import Point, Suite
 from occbench.benchmarks.planning.suite_file import load_suite
 from occbench.benchmarks.records import runs_csv
@@ -218,7 +219,11 @@ class Results:
                 "jackknife": Jackknife.of(outcomes, rule, metric, scenario.mix, scenario.split),
             }
             configs.append(config.model_copy(update=changes))
-        record = self.record.model_copy(update={"configs": configs, "own_metrics": known})
+        overrides = [*self.record.overrides, Change(text=f"threshold={rule}")]
+        caption = {"overrides": overrides, "description": ""}
+        record = self.record.model_copy(
+            update={"configs": configs, "own_metrics": known, **caption}
+        )
         return replace(self, record=record, runs=runs_csv.runs_frame(rows, record))
 
     def _names(self, run: dict[str, Any]) -> dict[str, Any]:

@@ -6,9 +6,11 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, Field, PositiveInt
 
 from occbench.benchmarks.metrics import Metric, Mix
+from occbench.benchmarks.planning.changes import Change
 from occbench.benchmarks.planning.published import PublishedBlocks
 from occbench.benchmarks.planning.sections import Params
 from occbench.benchmarks.planning.suite import Point
+from occbench.benchmarks.splitting.split import Level
 from occbench.benchmarks.statistics.jackknife import Jackknife
 from occbench.datasets.dataset import Dependence, Roles, SplitKind, Step
 from occbench.detectors.thresholds import Threshold
@@ -31,6 +33,8 @@ class ScenarioRecord(BaseModel):
     dependence: Dependence = "random"
     """How rows were held out to set a false-alarm rate."""
     train_fraction: float = 0.8
+    contamination: Level | None = None
+    """Its own level, in place of the run's."""
     mix: Mix | None = None
     """The weights of the classes in every metric, if not their numbers of test rows."""
     columns: list[str] = []
@@ -62,6 +66,8 @@ class ConfigRecord(BaseModel):
     threshold: Threshold
     holds_out: bool = False
     """Whether its fits held rows out, as they do if any rule searched is a false-alarm rate."""
+    normal_share: float | None = None
+    """If too few anomalies could be mixed in, the smaller share of the normal rows that trained."""
     searched: list[str] = []
     """The parameters that had more than one value, ``threshold`` among them."""
     search_history: list[str] = []
@@ -86,10 +92,12 @@ class ConfigRecord(BaseModel):
 
 
 class RunRecord(BaseModel):
-    format: Literal[3] = 3
+    format: Literal[4] = 4
     name: str = ""
     title: str = "Comparison of detectors"
     description: str = ""
+    overrides: list[Change] = []
+    """What the run's options changed in its suite."""
     metric: str = "macro_f1"
     own_metrics: dict[str, Metric] = {}
     """Those that plug-ins registered."""
@@ -100,7 +108,7 @@ class RunRecord(BaseModel):
     """Whether the intervals were settled before the suite's last repeat."""
     stop_within: float | None = None
     max_train_rows: int | None = None
-    contamination: float = 0.0
+    contamination: Level = 0.0
     """The level that was asked for, unless it is an axis."""
     axes: dict[str, list[Any]] = {}
     validation: float = 0.0

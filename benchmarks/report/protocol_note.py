@@ -1,13 +1,22 @@
 """The note under a table, which says how its results were obtained."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
 
 from occbench.benchmarks.analysis.ranking import Ranking, is_selected_on_test
 from occbench.benchmarks.analysis.sweep_points import true_share
-from occbench.benchmarks.analysis.wording import capitalised, listed, percentage, some_of, span
+from occbench.benchmarks.analysis.wording import (
+    capitalised,
+    first_of,
+    listed,
+    percentage,
+    some_of,
+    span,
+)
 from occbench.benchmarks.records.results import Results
 from occbench.benchmarks.records.run_json import ConfigRecord, ScenarioRecord
-from occbench.benchmarks.splitting.split import MAX_VALIDATION_ROWS, is_fixed
+from occbench.benchmarks.splitting.split import MAX_VALIDATION_ROWS, NATURAL, is_fixed
 from occbench.common.grouping import grouped
 from occbench.datasets.dataset import Step
 from occbench.datasets.images.embedding import Embedding
@@ -16,6 +25,11 @@ from occbench.detectors.thresholds import is_rate
 _LABELLED = {
     "test-share": "test-share, which USES THE TEST LABELS to flag as many rows as are anomalous",
     "best": "best, which USES THE TEST LABELS to find the best threshold",
+}
+MOST_COLUMNS = 30
+_ROW_LIMITS = {
+    "first_normal_rows": "only the first {:,} normal rows are used.",
+    "max_rows": "a fixed sample of at most {:,} rows of each class is used.",
 }
 _HELD_OUT = {
     "random": "rows held out of training",
@@ -26,8 +40,8 @@ _HELD_OUT = {
 
 def protocol(ranking: Ranking) -> str:
     results = ranking.results
-    sentences = [*_splits(results), *_sizes(results), *_contamination(results)]
-    sentences += _preprocessing(results)
+    sentences = [*_rows_used(results), *_splits(results), *_sizes(results)]
+    sentences += [*_contamination(results), *_left_out(results), *_preprocessing(results)]
     sentences += _selection(results)
     if ranking.metric.needs_threshold and results.record.configs:
         rules = _by_config(results, lambda config: _rule(config, results))
@@ -60,14 +74,36 @@ def _scenarios(results: Results) -> dict[str, ScenarioRecord]:
     return {name: results.record.scenarios[name] for name in results.runs["scenario"].unique()}
 
 
-def _splits(results: Results) -> Iterator[str]:
-    described = grouped((_split(each), name) for name, each in _scenarios(results).items())
+def _by_scenario(results: Results, describe: Callable[[str], str | None]) -> Iterator[str]:
+    """Give each description once, with its scenarios unless those are all."""
+    described = grouped((describe(name), name) for name in _scenarios(results))
     for text, names in described.items():
-        yield capitalised(text) if len(described) == 1 else f"On {some_of(names)}, {text}"
+        if text:
+            yield capitalised(text) if len(described) == 1 else f"On {some_of(names)}, {text}"
 
 
-def _split(scenario: ScenarioRecord) -> str:
+def _rows_used(results: Results) -> Iterator[str]:
+    specs = (results.record.suite or {}).get("scenarios", {})
+    for key, text in _ROW_LIMITS.items():
+        limits = {name: text.format(spec[key]) for name, spec in specs.items() if key in spec}
+        yield from _by_scenario(results, limits.get)
+
+
+def _splits(results: Results) -> Iterator[str]:
+    scenarios = results.record.scenarios
+    return _by_scenario(results, lambda n: _split(scenarios[n], _levels(results, n) == [NATURAL]))
+
+
+def _split(scenario: ScenarioRecord, is_natural: bool) -> str:
     share, rest = map(percentage, (scenario.train_fraction, 1 - scenario.train_fraction))
+    if is_natural:
+        part = {
+            "random": f"a random {share} of each class",
+            "ordered": f"the period with the earliest {share} of the normal rows",
+            "grouped": f"whole subjects with about {share} of the rows",
+            "official": "the official training part",
+        }[scenario.split]
+        return f"training draws on {part}, anomalies included, and the test has the other rows."
     return {
         "random": f"training draws on a random {share} of the normal rows, and the test has the "
         f"other {rest} and the anomalies.",
@@ -96,13 +132,46 @@ def _sizes(results: Results) -> Iterator[str]:
 
 
 def _contamination(results: Results) -> Iterator[str]:
-    record = results.record
-    asked = [point.get("contamination", record.contamination) for point in results.points]
-    if highest := max(level for level in asked if isinstance(level, int | float)):
+    by_levels = grouped((tuple(_levels(results, name)), name) for name in _scenarios(results))
+    shares: dict[str, str] = {}
+    for levels, names in by_levels.items():
+        own = replace(results, runs=results.runs[results.runs["scenario"].isin(names)])
+        if any(levels):
+            share = true_share(own, 0 if NATURAL in levels else max(levels))
+            shares |= dict.fromkeys(
+                names,
+                f"{'where they are mixed in, ' * (0 in levels)}anomalies are {share} of the "
+                "training rows, and those are not tested.",
+            )
+    yield from _by_scenario(results, shares.get)
+    if reduced := {c.scenario: c.normal_share for c in results.configs_run if c.normal_share}:
         yield (
-            f"{'Where they are mixed in, anomalies' if 0 in asked else 'Anomalies'} are "
-            f"{true_share(results, highest)} of the training rows, and those are not tested."
+            f"There are too few anomalies for that on {some_of(reduced)}, so fewer normal rows "
+            f"train there: {span(reduced.values(), percentage)} of them all."
         )
+
+
+def _levels(results: Results, scenario: str) -> list[Any]:
+    """The levels of contamination that were asked for."""
+    record = results.record
+    own = record.scenarios[scenario].contamination
+    usual = record.contamination if own is None else own
+    return list(dict.fromkeys(point.get("contamination", usual) for point in results.points))
+
+
+def _left_out(results: Results) -> Iterator[str]:
+    def columns(scenario: str) -> str | None:
+        roles = results.record.scenarios[scenario].roles
+        ids = filter(None, [roles.group, *roles.more_ids])
+        names = [f"{roles.time} (the time)"] * bool(roles.time)
+        names += [*(f"{name} (the group ID)" for name in ids), *roles.left_out]
+        return (
+            f"these columns are left out: {listed(first_of(names, MOST_COLUMNS, '{} more'))}."
+            if names
+            else None
+        )
+
+    return _by_scenario(results, columns)
 
 
 def _preprocessing(results: Results) -> Iterator[str]:

@@ -38,6 +38,8 @@ def published_tables(
         fmt = Formatter(ours, style)
         subject = fmt.title + with_point(ours.results)
         note = f"Each cell is ours / published (the difference). Source: {block.source}."
+        if ours.metric_name != ranking.metric_name:
+            note += f" Ours are by the published metric here, and not by {ranking.title}."
         tables = [_beside(fmt, values, f"Ours beside the published results. {subject}", note)]
         if claims := [claim for claim in audit.claims if claim.block == number]:
             tables.append(_verdict_table(audit, claims, fmt, block, f"Verdicts. {subject}"))
@@ -73,6 +75,9 @@ def change_table(audit: Audit) -> TextTable | None:
         "A change that explains a result is enough to reproduce it, which is not to say that the "
         "authors made it. The more changes are tried, the likelier a match by luck."
     )
+    blocks = audit.ours.results.record.published
+    if others := [f"{what} ({n})" for block in blocks for what, n in block.also_tried.items()]:
+        note += f" Also tried, and not kept: {'; '.join(others)}."
     header = ["Suite", "Change", "Repeats", "Cells", "Gained", "Lost"]
     return TextTable("Every change that was tried", header, rows, notes=[note], key="changes")
 

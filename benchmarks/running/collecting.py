@@ -4,7 +4,6 @@ import json
 import os
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from occbench.benchmarks.metrics import registered_metrics, threshold_for
 from occbench.benchmarks.outcome import Failure, Outcome
@@ -21,7 +20,7 @@ from occbench.benchmarks.statistics.jackknife import Jackknife
 from occbench.detectors.registry import COMMON_PARAMETERS, default_parameters, has_own_threshold
 
 _COPIED = (
-    *("name", "title", "description", "metric", "reference", "seed", "stop_within"),
+    *("name", "title", "description", "overrides", "metric", "reference", "seed", "stop_within"),
     *("max_train_rows", "axes", "selection", "families", "published"),
 )
 
@@ -45,8 +44,8 @@ def collected(
         validation=suite.validation_share(),
         store=Path(os.path.relpath(store.resolve(), out.resolve())).as_posix(),
         unavailable=list(unavailable),
-        suite=_spelled_out(suite, out),
-        scenarios={each.config.scenario: _scenario_record(each.config) for each in searches},
+        suite=suite.as_recorded(out),
+        scenarios={each.config.scenario: _scenario_record(each.config, suite) for each in searches},
     )
     rows, candidates = [], []
     for search in searches:
@@ -61,21 +60,12 @@ def collected(
     return replace(Results.from_rows(out, record, rows, candidates), advice=unavailable)
 
 
-def _spelled_out(suite: Suite, out: Path) -> dict[str, Any]:
-    scenarios = {
-        name: suite.scenario(name).portable(out).model_dump(mode="json", exclude_defaults=True)
-        for name in suite.scenarios
-    }
-    return suite.model_dump(mode="json", exclude={"families", "published"}) | {
-        "scenarios": scenarios
-    }
-
-
-def _scenario_record(config: Configuration) -> ScenarioRecord:
+def _scenario_record(config: Configuration, suite: Suite) -> ScenarioRecord:
     return ScenarioRecord(
         split=config.split.kind,
         dependence=config.split.dependence,
         train_fraction=config.split.train_fraction,
+        contamination=suite.scenarios[config.scenario].contamination,
         mix=config.mix,
         columns=list(config.facts.column_names),
         roles=config.facts.roles,
@@ -97,6 +87,9 @@ def _config_record(
         )
         if search.history:
             n_choosing = len(first.selection_scores(suite.selection).anomalous)
+    shares = [
+        round(o.normal_share, 4) for o in outcomes if isinstance(o, Outcome) and o.normal_share
+    ]
     return ConfigRecord(
         scenario=config.scenario,
         point=config.point,
@@ -107,6 +100,7 @@ def _config_record(
         prepare=[*filter(None, [config.facts.embedding]), *config.recipe.resolved_steps],
         threshold=winner.rule,
         holds_out=config.split.holds_out,
+        normal_share=min(shares, default=None),
         searched=config.searched + (["threshold"] if len(config.rules) > 1 else []),
         search_history=search.history,
         search_failures=list(search.failures),

@@ -3,6 +3,7 @@
 import random
 import sys
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
@@ -25,6 +26,7 @@ from occbench.detectors.independence import ScoredRows
 from occbench.detectors.sharing import SharedWork, sharing
 
 RESCORED_ROWS = 32
+RESCORED_LOG_ROWS = 1024  # More than a sliding window is likely to need.
 _ANY_RATE = 0.5  # Every rate holds out the same rows.
 _shared_work = SharedWork()
 
@@ -69,6 +71,8 @@ def fit_and_score(fit: Fit, folder: Path) -> list[Outcome]:
             scored = partial(_scored_blind, trial, trained, classes)
             test, score_seconds, sample = scored([rows.test for rows in roles])
             validation, _, _ = scored([rows.validation for rows in roles])
+            if split.dependence == "ordered" and not trial.is_built_in:
+                _refuse_looking_along(sample)
             known = normal.metadata, anomalous.metadata
             copies = normal.first_copies, anomalous.first_copies
             in_time = partial(timeline, split.dependence, known)
@@ -80,6 +84,7 @@ def fit_and_score(fit: Fit, folder: Path) -> list[Outcome]:
                 n_train=trained.n_train,
                 n_calibration=len(detector.calibration_.held_out),
                 contamination=len(anomalous_rows.train) / len(X),
+                normal_share=_reduced_share(trial, known, len(normal_rows.train)),
                 loss_curve=np.ravel(getattr(detector, "loss_curve_", [])).astype(float).tolist(),
                 fit_seconds=fit_seconds,
                 score_seconds=score_seconds,
@@ -87,7 +92,7 @@ def fit_and_score(fit: Fit, folder: Path) -> list[Outcome]:
                 anomalous_duplicates=_count_in(anomalous.hashes[anomalous_rows.test], learned),
                 warnings=" ".join(dict.fromkeys(str(warning.message) for warning in caught)),
                 # The detector checks show that no built-in detector is transductive.
-                is_transductive=not trial.is_built_in and _is_transductive(sample),
+                is_transductive=not trial.is_built_in and _holds(sample.depend_on_batch),
             )
             outcomes.append(outcome)
     return outcomes
@@ -96,6 +101,14 @@ def fit_and_score(fit: Fit, folder: Path) -> list[Outcome]:
 def _divided(trial: Trial, folder: Path) -> tuple[_Classes, _Roles]:
     normal, anomalous = _mapped(folder, trial.facts.normal), _mapped(folder, trial.facts.anomalous)
     return (normal, anomalous), trial.split.rows(trial.facts, (normal.metadata, anomalous.metadata))
+
+
+def _reduced_share(trial: Trial, known: tuple[RowMetadata, RowMetadata], used: int) -> float | None:
+    """The share of the normal rows that trained, if contamination made it smaller."""
+    if not trial.split.is_contaminated:
+        return None
+    offered = len(trial.split.uncontaminated().rows(trial.facts, known)[0].train)
+    return used / trial.facts.normal.count if used < offered else None
 
 
 def _training_rows(trial: Trial, classes: _Classes, roles: _Roles) -> tuple[Array, RowMetadata]:
@@ -119,7 +132,7 @@ def _scored_blind(
     """
     order = trial.split.shuffled(trial.facts, len(chosen[0]) + len(chosen[1]))
     places = np.split(order, [len(chosen[0])])
-    if trained.preprocessor.history and len(order):
+    if trained.preprocessor.looks_back and len(order):
         batch = _in_their_log(classes, chosen)[np.argsort(order)]
     else:
         X = np.empty((len(order), classes[0].X.shape[1]), classes[0].X.dtype)
@@ -130,7 +143,8 @@ def _scored_blind(
         batch = Excerpt(X, metadata[np.argsort(order)])
     began = _clock()
     scores = trained.score_samples(batch)
-    seconds, last = _clock() - began, np.s_[-RESCORED_ROWS:]
+    count = RESCORED_LOG_ROWS if trial.split.dependence == "ordered" else RESCORED_ROWS
+    seconds, last = _clock() - began, np.s_[-count:]
     spread, rows = trained.detector.calibration_.std, np.arange(len(order))[last]
     sample = ScoredRows(lambda at: trained.score_samples(batch[at]), rows, scores[last], spread)
     return Scores(scores[places[0]], scores[places[1]]), seconds, sample
@@ -147,10 +161,20 @@ def _in_their_log(classes: _Classes, chosen: list[Array]) -> Excerpt:
     return Excerpt(X[log], metadata[log], np.searchsorted(log, places))
 
 
-def _is_transductive(sample: ScoredRows) -> bool:
+def _refuse_looking_along(sample: ScoredRows) -> None:
+    """On a log, such a detector would be fitted in order, tested shuffled, and ranked at chance."""
+    if _holds(sample.depend_on_order):
+        raise ValueError(
+            "it looks along its batch, but test rows are shuffled so that their order tells no "
+            "labels. Score each row alone, and give it its past with prepare: "
+            "[standardise, {window: N}]"
+        )
+
+
+def _holds(test: Callable[[], bool]) -> bool:
     """Ask only once the trial's own scores are in, since scoring may change a detector."""
     try:
-        return sample.depend_on_batch()
+        return test()
     except Exception:  # A detector that cannot score so few rows has still done its trial.
         return False
 

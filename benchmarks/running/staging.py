@@ -90,6 +90,7 @@ class Staging:
             dependence=dataset.dependence,
             n_official_test=(in_test[0], in_test[1]),
             column_names=dataset.column_names,
+            headings=dataset.headings,
             roles=dataset.roles,
             drifting=_drifting(scenario, dataset.column_names),
             subjects=_subjects(scenario) if is_grouped else None,

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from occbench.datasets.dataset import Dependence, Roles, SplitKind, Step
+from occbench.datasets.dataset import Dependence, Headings, Roles, SplitKind, Step
 from occbench.datasets.preprocessing import Recipe
 
 
@@ -35,6 +35,7 @@ class ScenarioFacts:
     n_official_test: tuple[int, int] = (0, 0)
     """The normal and the anomalous rows in the official test part."""
     column_names: tuple[str, ...] = ()
+    headings: Headings | None = None
     roles: Roles = Roles()
     drifting: tuple[str, ...] = ()
     """For a user's table in time order, the columns that drift among the normal rows."""

@@ -2,8 +2,10 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import Final, Literal
 
 import numpy as np
+import pandas as pd
 
 from occbench.benchmarks.splitting import jackknife_blocks
 from occbench.benchmarks.splitting.block_splitter import BlockSplitter
@@ -14,6 +16,9 @@ from occbench.detectors._numerics.rows import Array
 from occbench.detectors.thresholds import with_held_out
 
 MAX_VALIDATION_ROWS = 5000
+NATURAL: Final = "natural"
+Level = float | Literal["natural"]
+"""Of contamination: the anomalies' share of the training rows, or whatever the split gives."""
 # Independent streams of random numbers.
 _VALIDATION, _REPEAT, _DETECTOR, _SAMPLE, _CALIBRATION, _SHUFFLE, _BLOCKS = range(7)
 
@@ -45,8 +50,7 @@ class Split:
     kind: SplitKind = "random"
     dependence: Dependence = "random"
     """How the training rows are held out from each other."""
-    contamination: float = 0.0
-    """The share of the training rows that are anomalies."""
+    contamination: Level = 0.0
     most_contamination: float = 0.0
     """The highest level in the suite. It decides the rows, so that every level has the same."""
     holds_out: bool = False
@@ -61,13 +65,17 @@ class Split:
         """Return the roles of the normal rows, and of the anomalous ones."""
         normal = self._normal_rows(facts.normal, metadata[0])
         anomalous = self._anomalous_rows(facts.anomalous, metadata[1], normal, metadata[0])
-        spare, test = anomalous.train[:0], anomalous.test
+        mixed_in, test = anomalous.train[:0], anomalous.test
         n_train = min(len(normal.train), self._most_drawn or math.inf)
-        if self.most_contamination:
+        if self.contamination == NATURAL:
+            spare, test = self._parted(facts.anomalous, metadata, normal, anomalous)
+            # A limit on the normal rows thins the anomalies alike.
+            mixed_in = spare[: round(len(spare) * n_train / max(1, len(normal.train)))]
+        elif self.most_contamination:
             spare, test = self._spared(facts.anomalous, metadata[1], anomalous, len(normal.train))
             # With too few anomalies for the share, train on fewer normal rows.
             n_train = min(n_train, round(len(spare) / _odds(self.most_contamination)))
-        mixed_in = spare[: _n_mixed_in(n_train, self.contamination)]
+            mixed_in = spare[: _n_mixed_in(n_train, self.contamination)]
         anomalous = SplitIndices(mixed_in, test, anomalous.validation)
         normal = replace(normal, train=normal.train[: int(n_train)])
         normal = self._finished(facts.normal, metadata[0], normal)
@@ -75,12 +83,21 @@ class Split:
         self._check(facts, normal, anomalous)
         return normal, anomalous
 
+    @property
+    def is_contaminated(self) -> bool:
+        """Whether the anomalies have a part in which rows train."""
+        return bool(self.contamination or self.most_contamination)
+
+    def uncontaminated(self) -> "Split":
+        return replace(self, contamination=0.0, most_contamination=0.0)
+
     def test_sizes(self, facts: ScenarioFacts) -> tuple[float, float]:
         """About how many normal and anomalous rows a test at full size has."""
         if self.kind == "official":
             return facts.n_official_test
-        pooled = self._n_pooled(facts.normal.count)
-        return pooled - self._n_training(pooled), self._n_pooled(facts.anomalous.count)
+        normal, anomalous = (self._n_pooled(each.count) for each in (facts.normal, facts.anomalous))
+        anomalous -= self._n_training(anomalous) if self.contamination == NATURAL else 0
+        return normal - self._n_training(normal), anomalous
 
     def detector_seed(self, facts: ScenarioFacts) -> int:
         return int(self._rng(facts.normal, _DETECTOR, self.repeat).integers(2**31))
@@ -175,6 +192,28 @@ class Split:
             pool, aside = splitter.split_at(self._n_pooled(len(rows)))
         return pool.rows, aside.rows
 
+    def _parted(
+        self,
+        facts: ClassFacts,
+        metadata: tuple[RowMetadata, RowMetadata],
+        normal: SplitIndices,
+        anomalous: SplitIndices,
+    ) -> tuple[Array, Array]:
+        """Part the anomalies as the normal rows were. Return those to train on, and to test."""
+        (known, own), rows = metadata, anomalous.test
+        if self.kind == "official":
+            return anomalous.train, rows
+        if self.kind == "ordered":
+            early = rows[_precede(own[rows], known, normal.train)]
+            return self._by_priority(facts, own, early), np.setdiff1d(rows, early)
+        is_free = np.full(len(rows), True)
+        if self.kind == "grouped":  # A subject that has normal rows is placed already.
+            assert own.group is not None and known.group is not None
+            is_free = ~np.isin(own.group[rows], known.group)
+        splitter = self._splitter(facts, own, np.sort(rows[is_free]), self.kind)
+        drawn = splitter.split_at(self._n_training(len(splitter)))[0].rows
+        return self._sampled(facts, np.append(anomalous.train, drawn)), rows[~np.isin(rows, drawn)]
+
     def _spared(
         self, facts: ClassFacts, metadata: RowMetadata, anomalous: SplitIndices, n_train: int
     ) -> tuple[Array, Array]:
@@ -251,6 +290,15 @@ class Split:
     def _rng(self, facts: ClassFacts, *stream: int) -> np.random.Generator:
         content = int(facts.pixels_id or facts.rows_id, 16)
         return np.random.default_rng([content, self.seed, *stream])
+
+
+def _precede(rows: RowMetadata, others: RowMetadata, chosen: Array) -> Array:
+    """Whether each row comes before one of the ``chosen`` others, in its own series."""
+    assert rows.moments is not None and others.moments is not None
+    if rows.group is None or others.group is None:
+        return np.asarray(rows.moments <= others.moments[chosen].max(initial=-np.inf))
+    ends = pd.Series(others.moments[chosen]).groupby(others.group[chosen]).max()
+    return np.asarray(rows.moments <= ends.reindex(rows.group).to_numpy())
 
 
 def _n_mixed_in(n_normal: float, share: float) -> int:

@@ -55,7 +55,11 @@ published:
             kdd-satan: 0.987, kdd-smurf: 0.982, wisconsin: 0.975}
   params: {ocsvm: *ocsvm, aen: *aen, rbfdd: *rbfdd}
   changes: [
-    audit-aen-batch, audit-aen-slow, audit-batch-1, audit-diagnostic, audit-kdd-balanced,
-    audit-kdd-both, audit-kdd-rate, audit-kdd-standardised, audit-libsvm, audit-native,
-    audit-penalty
+    audit-aen-adadelta, audit-batch-1, audit-diagnostic, audit-kdd-first, audit-libsvm,
+    audit-native, audit-penalty
   ]
+  also_tried:
+    other optimisers, losses, rates and batches for AEN: 5
+    other subsets of KDD's normal rows: 4
+    other scalings, class balances and thresholds on KDD: 4
+    readings of RBFDD's training, in two grids that overlap: 66

@@ -8,8 +8,8 @@ import numpy as np
 from occbench.benchmarks.training import threshold_calibration as calibration
 from occbench.benchmarks.training.trained import Newcomers, Trained
 from occbench.datasets.dataset import Dependence, Excerpt, RowMetadata
-from occbench.datasets.preprocessing import BASELINE, HISTORY, Preprocessor, Recipe
-from occbench.detectors import Detector
+from occbench.datasets.preprocessing import BASELINE, Preprocessor, Recipe
+from occbench.detectors import Adapter, Detector
 from occbench.detectors._numerics.rows import Array
 from occbench.detectors.thresholds import check_rule, is_rate
 
@@ -30,8 +30,10 @@ def train(
     With the step ``baseline`` there are two models: one that judges a known subject by its own
     rows, and one of all subjects together, for a new one. A grouped split tests only new ones.
     """
-    if HISTORY in recipe.resolved_steps and dependence == "random":
-        raise ValueError(f"the step {HISTORY} needs the rows in their order, not split at random")
+    if (step := recipe.backward_step) and dependence == "random":
+        raise ValueError(f"the step {step} needs the rows in their order, not split at random")
+    if isinstance(detector, Adapter):
+        detector.headings = recipe.headings
     pooled, group = recipe.without(BASELINE), metadata.group
     if BASELINE not in recipe.resolved_steps or group is None or dependence == "grouped":
         return _calibrated(detector, X, pooled, metadata, dependence, calibration_rng)
@@ -74,13 +76,18 @@ def _calibrated(
         held_out = Excerpt(X, metadata, fold.held_out)
         return detector.score_samples(Trained(preprocessor, detector, 0).prepared(held_out))
 
+    def learn(rows: Array, preprocessor: Preprocessor) -> Detector:
+        if shape := preprocessor.window_shape:
+            detector.set_window_shape(shape)
+        return detector.fit_uncalibrated(rows, rng)
+
     scored = []
     for fold in others:
         partial, partial_rows = preprocessor.refit(X[fold.train], recipe, metadata[fold.train])
-        detector.fit_uncalibrated(partial_rows, rng)
+        learn(partial_rows, partial)
         del partial_rows
         scored.append((held_out_scores(fold, partial), detector.calibration_))
-    known = detector.fit_uncalibrated(rows, rng).calibration_
+    known = learn(rows, preprocessor).calibration_
     parts = [calibration.carried_over(scores, source, known) for scores, source in scored]
     if parts and dependence == "ordered":
         parts = calibration.without_odd_periods(parts)

@@ -44,7 +44,7 @@ class Trained:
 
     def prepared(self, rows: Excerpt) -> Array:
         """The rows as the detector gets them."""
-        rows = rows if self.preprocessor.history else rows.alone()
+        rows = rows if self.preprocessor.looks_back else rows.alone()
         prepared = self.preprocessor.transform(rows.X, rows.metadata)
         return prepared if rows.chosen is None else prepared[rows.chosen]
 

@@ -41,7 +41,8 @@ def document_checks(results: Results) -> Checks:
     except ValueError as error:
         yield Checked(False, f"the tables cannot be rebuilt: {error}")
         return
-    is_old = read_record(folder)[1]["format"] < RunRecord.model_fields["format"].default
+    saved_format = read_record(folder)[1]["format"]
+    is_old = saved_format < RunRecord.model_fields["format"].default
     for form, name in _FILES.items():
         if not (folder / name).is_file():
             yield from [Unchecked(f"{name}: it is missing")] * (name != REPORT)
@@ -52,7 +53,7 @@ def document_checks(results: Results) -> Checks:
         if not (fault and is_old):
             yield Checked(not fault, f"{name} {fault or 'follows from runs.csv'}")
             continue
-        fault = _old_difference(text, rebuilt, form, ranking)
+        fault = _old_difference(text, rebuilt, form, ranking, saved_format)
         yield Checked(not fault, f"{name} {fault or 'has the means and ranks of runs.csv'}")
         old.append(name)
     if old:
@@ -114,8 +115,10 @@ def first_difference(text: str, rebuilt: str) -> str | None:
     return None
 
 
-def _old_difference(text: str, rebuilt: str, form: Format, ranking: Ranking) -> str | None:
-    if ranking.results.gaps:
+def _old_difference(
+    text: str, rebuilt: str, form: Format, ranking: Ranking, saved_format: int
+) -> str | None:
+    if ranking.results.gaps and saved_format < 3:
         rebuilt = _rebuilt(ranking := earlier_formats.with_gaps_failed(ranking), form)
     if form == "csv":
         return _cell_difference(

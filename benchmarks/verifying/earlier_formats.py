@@ -70,7 +70,7 @@ def as_format_1_counted(run: dict[str, Any]) -> dict[str, Any]:
 
 
 def with_gaps_failed(ranking: Ranking) -> Ranking:
-    """Those releases ranked a merged run's gaps as failures."""
+    """Formats 1 and 2 ranked a merged run's gaps as failures."""
     runs = ranking.results.runs
     failed = runs.assign(status=runs["status"].replace(NOT_RUN, f"{NOT_RUN}."))
     return Ranking.of(replace(ranking.results, runs=failed), reference=ranking.reference)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from occbench.common.names import first_few
-from occbench.datasets.dataset import RowMetadata, Step
+from occbench.datasets.dataset import Headings, RowMetadata, Step
 from occbench.datasets.preprocessing.baselines import PERIODS, Baselines, Cycle
 from occbench.datasets.preprocessing.counters import Counters
 from occbench.datasets.preprocessing.encoder import FeatureEncoder
@@ -17,14 +17,16 @@ from occbench.datasets.preprocessing.series import Series
 from occbench.datasets.preprocessing.steps import (
     BASELINE,
     HISTORY,
+    WINDOW,
     Array,
     Contrast,
     MinMax,
     Projection,
 )
 from occbench.datasets.preprocessing.validation import Validator
+from occbench.datasets.preprocessing.window import Window
 
-Stage = FeatureEncoder | History | MinMax | Contrast | Projection
+Stage = FeatureEncoder | History | Window | MinMax | Contrast | Projection
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,8 @@ class Recipe:
     """A table may have empty cells and category codes, which are encoded whatever the steps."""
     categorical: tuple[int, ...] = ()
     image_shape: tuple[int, ...] | None = None
+    headings: Headings | None = None
+    """If the detector is to get a table's own names and values, what they are."""
 
     @property
     def resolved_steps(self) -> tuple[Step, ...]:
@@ -47,6 +51,18 @@ class Recipe:
         """What a prepared row unflattens to, if it is still an image."""
         keeps_pixels = all(isinstance(s, str) and s != HISTORY for s in self.resolved_steps)
         return self.image_shape if keeps_pixels else None
+
+    @property
+    def backward_step(self) -> str | None:
+        """The name of a step that needs each row's past, if there is one."""
+        names = (
+            each if isinstance(each, str) else next(iter(each)) for each in self.resolved_steps
+        )
+        return next((name for name in names if name in (HISTORY, WINDOW)), None)
+
+    def as_given(self, headings: Headings | None) -> "Recipe":
+        """No preprocessing at all, not even of blanks and categories."""
+        return Recipe((), image_shape=self.image_shape, headings=headings)
 
     def without(self, step: Step) -> Self:
         return replace(self, steps=tuple(each for each in self.resolved_steps if each != step))
@@ -118,7 +134,7 @@ class Preprocessor:
             X = history.transform(X, series)
         for step in steps:
             stages.append(stage := _fitted(step, X, is_image=recipe.image_shape is not None))
-            X = stage.transform(X)
+            X = stage.transform(X, series) if isinstance(stage, Window) else stage.transform(X)
         return replace(self, stages=tuple(stages), adjustments=tuple(adjustments)), X
 
     def readings(self, X: Array, metadata: RowMetadata) -> Array:
@@ -138,6 +154,8 @@ class Preprocessor:
         for stage in self.stages:
             if isinstance(stage, History):
                 X = stage.transform(X, series, is_rounded)
+            elif isinstance(stage, Window):
+                X = stage.transform(X, series)
             elif self.history and stage is self._encoder:
                 X = self._encoder.transform(X, keeps_blanks=True)
             else:
@@ -159,11 +177,30 @@ class Preprocessor:
         return next((stage for stage in self.stages if isinstance(stage, History)), None)
 
     @property
+    def windows(self) -> list[Window]:
+        return [stage for stage in self.stages if isinstance(stage, Window)]
+
+    @property
+    def looks_back(self) -> bool:
+        """Whether a prepared row depends on the rows before it."""
+        return bool(self.history or self.windows)
+
+    @property
+    def window_shape(self) -> tuple[int, int] | None:
+        """What a prepared row unflattens to, if it is still a window of rows."""
+        last = [stage for stage in self.stages if isinstance(stage, Window | Projection)][-1:]
+        return last[0].shape if last and isinstance(last[0], Window) else None
+
+    @property
     def sources(self) -> NDArray[np.intp] | None:
         """The input column behind each output column of a table, or None if a step mixes them."""
-        if any(isinstance(stage, Contrast | Projection) for stage in self.stages):
+        if not self.stages or any(
+            isinstance(stage, Contrast | Projection) for stage in self.stages
+        ):
             return None
         sources = self._encoder.sources[self.history.sources if self.history else slice(None)]
+        for window in self.windows:
+            sources = np.tile(sources, window.length)
         return self.validator.sources[sources] if self.validator else sources
 
     @property
@@ -187,7 +224,7 @@ class Preprocessor:
 
 def _fitted(
     step: Step, X: Array, *, is_image: bool
-) -> FeatureEncoder | MinMax | Contrast | Projection:
+) -> FeatureEncoder | Window | MinMax | Contrast | Projection:
     match step:
         case "standardise":
             return FeatureEncoder.fit(X)
@@ -197,6 +234,8 @@ def _fitted(
             return Contrast()
         case {"pca": int(kept) | float(kept)}:
             return Projection.fit(X, kept)
+        case {"window": int(length)}:
+            return Window(length, X.shape[1])
         case "robust":
             raise ValueError("robust validates the raw values, so it must be the first step")
     raise ValueError(f"there is no step {step!r}")

@@ -13,6 +13,7 @@ from occbench.datasets.dataset import Step
 Array = NDArray[Any]
 BASELINE, HISTORY = "baseline", "history"
 """The steps that need to know whose a row is, and which rows came before it."""
+WINDOW = "window"
 PLAIN_STEPS = ("robust", BASELINE, HISTORY, "standardise", "min-max", "contrast")
 
 
@@ -23,12 +24,14 @@ def check_step(step: object) -> Step:
         name, value = step, None
     else:
         raise ValueError(f"a step is a name, or one name with a value as in {{pca: 0.95}}: {step}")
-    check_name("step", str(name), [*PLAIN_STEPS, "pca", "embed", "patches"])
+    check_name("step", str(name), [*PLAIN_STEPS, "pca", WINDOW, "embed", "patches"])
     if name in PLAIN_STEPS:
         if value is not None:
             raise ValueError(f"the step {name} takes no value")
         return name
     is_count = type(value) is int and value >= 1
+    if name == WINDOW and not is_count:
+        raise ValueError("window needs a number of rows, as in {window: 10}")
     if not (is_count or (isinstance(value, Real) and 0 < float(value) < 1)):
         raise ValueError("pca needs a share of the variance, as in {pca: 0.95}, or a whole number")
     return {name: value}

@@ -9,7 +9,16 @@ import pandas as pd
 
 from occbench.common.names import check_name
 from occbench.datasets import limits
-from occbench.datasets.dataset import Classes, Dataset, Mask, Roles, SplitKind, sides
+from occbench.datasets.dataset import (
+    Classes,
+    Dataset,
+    Headings,
+    Label,
+    Mask,
+    Roles,
+    SplitKind,
+    sides,
+)
 from occbench.datasets.spelling import natural_order
 from occbench.datasets.tables import dependence, leakage, official_split
 from occbench.datasets.tables.columns import Column
@@ -109,8 +118,22 @@ def _dataset(
         dependence=found.dependence,
         split=found.dependence,
         column_names=tuple(used),
+        headings=_headings(read, used),
         roles=Roles(read.label, time, next(iter(ids), None), tuple(left_out), tuple(ids[1:])),
     ), columns
+
+
+def _headings(read: TableProfile, used: list[str]) -> Headings | None:
+    def spellings(name: str) -> tuple[Label, ...] | None:
+        if not (profile := read.profiles[name]).column.categories:
+            return None
+        codes, first = np.unique(profile.values, return_index=True)
+        cells = read.table.cells(read.block, read.table.find([name])[0])
+        spelled = cells.take(first[~np.isnan(codes)]).to_pylist()
+        return tuple(each if isinstance(each, Label) else str(each) for each in spelled)
+
+    headings = {name: spellings(name) for name in used}
+    return headings if read.table.origin != "array" or any(headings.values()) else None
 
 
 def _check_size(name: str, rows: int, columns: Sequence[Column]) -> None:

@@ -122,7 +122,8 @@ def _from_frame(data: Any) -> Table:
     levels, columns = frames.read_frame(frame)
     is_array = not (levels or hasattr(data, "columns")) and isinstance(frame.columns, pd.RangeIndex)
     headings = [*(level.heading for level in levels), *frame.columns]
-    table = _from_columns("the table", headings, columns, is_array=is_array, is_matrix=is_array)
+    origin = "array" if is_array else "table"
+    table = _from_columns("the table", headings, columns, is_array=is_array, origin=origin)
     return _indexed(table, levels)
 
 
@@ -135,7 +136,8 @@ def _indexed(table: Table, levels: list[frames.Level]) -> Table:
 def _from_pair(X: Any, y: Any) -> Table:
     label = label_among((frame := as_frame(X)).columns)
     table = _from_frame(frame.assign(**{label: pair_labels(X, y)}))
-    return replace(table, label=label, is_array=not hasattr(X, "columns"), is_matrix=True)
+    is_array = not hasattr(X, "columns")
+    return replace(table, label=label, is_array=is_array, origin="array" if is_array else "pair")
 
 
 def label_among(headings: Iterable[Any]) -> str:
@@ -154,7 +156,7 @@ def _from_arrays(path: Path) -> Table:
     named = {f"x{place}": column for place, column in enumerate(X.T.astype(np.float64))}
     named |= {} if y is None else {"y": y}
     label = None if y is None else "y"
-    return _from_columns(str(path), named, list(named.values()), label=label, is_matrix=True)
+    return _from_columns(str(path), named, list(named.values()), label=label, origin="array")
 
 
 def _from_arff(path: Path) -> Table:

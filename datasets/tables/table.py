@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -52,11 +52,8 @@ class Table:
     declared_rows: int = 0
     is_array: bool = False
     """Whether its headings are only the columns' positions."""
-    is_matrix: bool = False
-    """Whether it came as scikit-learn's X does: an array, an .npz or .mat file, or ``(X, y)``.
-
-    Then its numbers are features whatever their values, and its rows' order means nothing.
-    """
+    origin: Literal["table", "pair", "array"] = "table"
+    """An array may be in an .npz or .mat file, or in ``(X, y)``. A pair's X is a DataFrame."""
     index: tuple[str, ...] = ()
     """The columns that come from a pandas index."""
     row_ids: tuple[str, ...] = ()
@@ -68,6 +65,11 @@ class Table:
 
     def __post_init__(self) -> None:
         limits.check(self.name, len(self.headings), limits.COLUMNS, "columns")
+
+    @property
+    def is_matrix(self) -> bool:
+        """Whether it is scikit-learn's X: its numbers are features, and its rows are unordered."""
+        return self.origin != "table"
 
     @cached_property
     def names(self) -> list[str]:

@@ -28,6 +28,7 @@ from occbench.datasets.tables.row_keys import KeyReader, RowKeys
 from occbench.datasets.tables.row_order import is_shuffled
 from occbench.datasets.tables.table import Block, Table
 from occbench.detectors._numerics.rows import Array
+from occbench.detectors.registry import is_pipeline
 
 SAMPLE = 10_000
 _BOTH = "give both --label and --normal, or neither"
@@ -114,6 +115,8 @@ class TableInput(Input):
     def encoded(self, dataset: Dataset, settings: Settings) -> tuple[Dataset, TableSchema]:
         sample = dataset.X[:: 1 + len(dataset.X) // SAMPLE]
         typical = typical_row(FeatureEncoder.fit(sample, dataset.categorical))
+        if is_pipeline(settings.detector):  # It may refuse a median that lies between two values.
+            typical = np.fmax.reduce(np.where(sample <= typical, sample, np.nan), keepdims=True)
         label = dataset.roles.label
         return dataset, TableSchema(self._columns, typical, self._headings(), label, self._keys)
 

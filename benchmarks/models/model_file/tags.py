@@ -28,6 +28,7 @@ _PATHS = {
     "preprocessor/baselines": "datasets.preprocessing.baselines.Baselines",
     "preprocessor/cycle": "datasets.preprocessing.baselines.Cycle",
     "preprocessor/history": "datasets.preprocessing.history.History",
+    "preprocessor/window": "datasets.preprocessing.window.Window",
     "preprocessor/limits": "datasets.preprocessing.limits.Limits",
     "preprocessor/variability": "datasets.preprocessing.history.Variability",
     "preprocessor/whitener": "datasets.preprocessing.history.Whitener",

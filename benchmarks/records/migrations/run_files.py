@@ -1,5 +1,6 @@
 """Read the run.json and runs.csv of an earlier format as today's. The files stay as they are."""
 
+import copy
 from typing import Any
 
 import pandas as pd
@@ -16,7 +17,8 @@ ANY_LOF = "sklearn.neighbors.LocalOutlierFactor"
 def migrated_record(saved: dict[str, Any], cells: pd.DataFrame | None) -> dict[str, Any]:
     """``cells`` is the text of runs.csv, which alone has format 1's number of repeats."""
     content = _from_format_1(saved, cells) if saved["format"] == 1 else saved
-    return _from_format_2(content) if content["format"] == 2 else content
+    content = _from_format_2(content) if content["format"] == 2 else content
+    return _from_format_3(content) if content["format"] == 3 else content
 
 
 def migrated_runs(cells: pd.DataFrame, saved: dict[str, Any]) -> pd.DataFrame:
@@ -84,6 +86,18 @@ def _from_format_2(old: dict[str, Any]) -> dict[str, Any]:
 
     configs = [config | {"n_candidates": n_candidates(config)} for config in old["cells"]]
     return old | {"format": 3, "cells": configs}
+
+
+def _from_format_3(old: dict[str, Any]) -> dict[str, Any]:
+    """Of what options had changed it kept only the parameters, each with its detector."""
+    overrides, suite = [], copy.deepcopy(old.get("suite"))
+    for label, spec in suite["detectors"].items() if suite else ():
+        overrides += [
+            {"text": f"{label}.{name}={spec['params'][name]}", "detector": label}
+            for name in spec.pop("overridden", ())
+            if name in spec["params"]
+        ]
+    return old | {"format": 4, "suite": suite, "overrides": overrides}
 
 
 def _without_level(scenario: str, level: float) -> str:
