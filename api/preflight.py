@@ -5,7 +5,7 @@ from typing import Any
 
 from occbench.benchmarks.planning.estimators import named
 from occbench.benchmarks.planning.suite_file import built_in_suites, load_suite
-from occbench.common.lists import as_list
+from occbench.common.lists import as_list, names_by_reason
 from occbench.common.names import check_name
 from occbench.datasets import DataUnavailableError, load_dataset
 from occbench.datasets.builtin import vision
@@ -13,7 +13,7 @@ from occbench.datasets.registry import DATASETS
 from occbench.detectors.checks import check_detector
 
 PAPERS_SETS = "mnist", "fashion-mnist", "kddcup99", "wisconsin"
-MOST_MISSING = 5  # With no network, each of a hundred files would wait for its own time-out.
+MOST_REASONS = 5  # With no network, each of a hundred files would wait for its own time-out.
 
 
 def check(detector: Any) -> dict[str, str | None]:
@@ -31,17 +31,19 @@ def fetch(names: Any = None) -> dict[str, tuple[int, ...]]:
     A suite stands for all of its built-in sets. The default is the RBFDD paper's four.
     """
     wanted = [each for name in as_list(names) or PAPERS_SETS for each in _data_sets(name)]
-    shapes, missing = {}, []
+    shapes, missing, ending = {}, {}, []
     for name in dict.fromkeys(wanted):
         try:
             shapes[name] = load_dataset(name).X.shape
         except DataUnavailableError as error:
-            missing.append(f"{name}: {error}")
-            if len(missing) == MOST_MISSING:
-                missing.append("Any others were not tried.")
+            missing[name] = str(error)
+            # A host's limit is one reason, however many files it holds back.
+            if len(set(missing.values())) == MOST_REASONS:
+                ending = ["Any others were not tried."]
                 break
     if missing:
-        raise DataUnavailableError("\n  ".join(["some data is unavailable.", *missing]))
+        lines = [f"{sets}: {why}" for why, sets in names_by_reason(missing).items()]
+        raise DataUnavailableError("\n  ".join(["some data is unavailable.", *lines, *ending]))
     return shapes
 
 

@@ -5,6 +5,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from occbench.benchmarks.analysis.wording import some_of
 from occbench.benchmarks.metrics import check_time_order
 from occbench.benchmarks.planning.configurations import Configuration, expand
 from occbench.benchmarks.planning.estimators import has_estimators, labelled
@@ -20,7 +21,7 @@ from occbench.benchmarks.running.hyperparameter_search import run_search
 from occbench.benchmarks.running.runner import Runner, open_runner
 from occbench.benchmarks.splitting.facts import ScenarioFacts
 from occbench.benchmarks.views import Results
-from occbench.common.lists import as_list
+from occbench.common.lists import as_list, names_by_reason
 from occbench.common.progress import say
 from occbench.datasets import DataUnavailableError
 from occbench.datasets.dataset import SplitKind
@@ -159,9 +160,10 @@ def _described(suite: Suite, runner: Runner) -> tuple[dict[str, ScenarioFacts], 
         except ValueError as error:
             raise ValueError(f"{name}: {error}") from error
     if not available:
-        raise DataUnavailableError("\n".join(f"{n}: {why}" for n, why in unavailable.items()))
+        lines = [f"{names}: {why}" for why, names in names_by_reason(unavailable).items()]
+        raise DataUnavailableError("\n".join(lines))
     if unavailable:
-        say(f"Going on without {', '.join(unavailable)}.")
+        say(f"Going on without {some_of(unavailable)}.")
     return available, unavailable
 
 

@@ -1,4 +1,4 @@
-"""Let one value stand for a list of one."""
+"""Let one value stand for a list of one, and list names briefly."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from os import PathLike
@@ -26,3 +26,14 @@ def are_paths(given: Any) -> bool:
     """Whether this is one path or several, and not data."""
     each = given if isinstance(given, list | tuple) and given else [given]
     return all(isinstance(path, str | PathLike) for path in each)
+
+
+def names_by_reason(reasons: dict[str, str], most: int = 3) -> dict[str, str]:
+    """Give each distinct reason once, with the names that share it, as in "a, b, c and 7 more"."""
+    sharing: dict[str, list[str]] = {}
+    for name, reason in reasons.items():
+        sharing.setdefault(reason, []).append(name)
+    return {
+        reason: ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")
+        for reason, names in sharing.items()
+    }

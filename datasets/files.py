@@ -6,18 +6,14 @@ import os
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import platformdirs
 
-from occbench.common.progress import say
 from occbench.common.writing import write_atomically
-
-TIMEOUT_SECONDS = 30
 
 
 class DataUnavailableError(ValueError):
-    """A data set is unavailable. The message says what to put where."""
+    """A data set is unavailable. The message says what to put where, or when to try again."""
 
 
 def cache_folder() -> Path:
@@ -51,18 +47,24 @@ class DataFile:
     def _download(self, cached: Path, wanted_at: Path) -> bytes:
         import requests
 
+        from occbench.datasets.downloads import RateLimitError, download, without_password
+
         mirror = os.environ.get("OCCBENCH_MIRROR")
         urls = (f"{mirror.rstrip('/')}/{self.path}",) if mirror else self.urls
         advice = f"get {self.urls[0]} and save it as {wanted_at}"
         if os.environ.get("OCCBENCH_OFFLINE"):
             raise DataUnavailableError(f"OCCBENCH_OFFLINE is set; {advice}")
-        problems = []
+        problems, limits = [], []
         for url in urls:
             try:
-                received = _fetch(url, self.path)
+                received = download(url, self.path)
+            except RateLimitError as limit:
+                limits.append(limit)
+                continue
             except requests.RequestException as error:
                 status = "" if error.response is None else f" {error.response.status_code}"
-                problems.append(f"{_shown(url)} failed with {type(error).__name__}{status}")
+                failure = type(error).__name__ + status
+                problems.append(f"{without_password(url)} failed with {failure}")
                 continue
             # A .gz file sent as "Content-Encoding: gzip" arrives unpacked.
             if self.path.endswith(".gz") and hashlib.sha256(received).hexdigest() == self.sha256:
@@ -70,7 +72,9 @@ class DataFile:
             if (content := self._verified(received)) is not None:
                 write_atomically(cached, received)
                 return content
-            problems.append(f"{_shown(url)} had the wrong content")
+            problems.append(f"{without_password(url)} had the wrong content")
+        if limits:
+            raise DataUnavailableError(str(min(limits, key=lambda limit: limit.until)))
         raise DataUnavailableError("; ".join([*problems, advice]))
 
     def _verified(self, stored: bytes) -> bytes | None:
@@ -79,29 +83,3 @@ class DataFile:
         except (OSError, EOFError, zlib.error):
             return None
         return content if hashlib.sha256(content).hexdigest() == self.sha256 else None
-
-
-def _shown(url: str) -> str:
-    """Leave out any password, because the message can end up in runs.csv."""
-    parts = urlsplit(url)
-    return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
-
-
-def _fetch(url: str, label: str) -> bytes:
-    import requests
-    from rich.console import Console
-    from rich.progress import DownloadColumn, Progress
-
-    columns = *Progress.get_default_columns(), DownloadColumn()
-    console = Console(stderr=True)
-    if is_logged := not console.is_terminal:
-        say(f"Downloading {label}")
-    with requests.get(url, stream=True, timeout=TIMEOUT_SECONDS) as response:
-        response.raise_for_status()
-        with Progress(*columns, console=console, transient=True, disable=is_logged) as progress:
-            size = int(response.headers.get("content-length", 0))
-            task, received = progress.add_task(label, total=size or None), bytearray()
-            for chunk in response.iter_content(2**16):
-                received += chunk
-                progress.update(task, completed=response.raw.tell())
-    return bytes(received)

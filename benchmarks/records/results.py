@@ -22,6 +22,7 @@ from occbench.benchmarks.records.run_json import ConfigRecord, RunRecord
 from occbench.benchmarks.records.runs_csv import NOT_RUN, OK, in_columns, rows_of, run_row
 from occbench.benchmarks.records.store import FILE_NAME, Store
 from occbench.benchmarks.statistics.jackknife import Jackknife
+from occbench.common.lists import names_by_reason
 from occbench.common.names import check_name
 from occbench.common.spreadsheets import csv_text
 from occbench.detectors.thresholds import LABELLED_RULES, NAMED_RULES, Threshold, is_rate
@@ -150,9 +151,12 @@ class Results:
 
     def problems(self) -> list[str]:
         """Say what is missing from these results, if anything."""
+        reasons = {
+            name: self.advice.get(name, "it could not be had") for name in self.record.unavailable
+        }
         lines = [
-            f"{name} is unavailable: {self.advice.get(name, 'its data could not be had')}"
-            for name in self.record.unavailable
+            f"the data for {names} is unavailable: {why}"
+            for why, names in names_by_reason(reasons).items()
         ]
         total = self.repeats * len(self.points)
         return lines + [

@@ -2,18 +2,28 @@
 
 import gzip
 import hashlib
+import re
+import socket
 import subprocess
 import sys
 import threading
+import time
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import repeat
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
+import occbench
 from occbench.common.writing import replacing
-from occbench.datasets import DataUnavailableError, load_dataset
+from occbench.datasets import DataUnavailableError, downloads, load_dataset
 from occbench.datasets.builtin.idx import load_idx
 from occbench.datasets.files import DataFile
+from occbench.datasets.registry import DATASETS
 
 CONTENT = np.random.default_rng(0).bytes(200_000)
 PACKED = gzip.compress(CONTENT)
@@ -27,6 +37,18 @@ class Handler(BaseHTTPRequestHandler):
         self.server.on_request()
         kind = self.path.split("/")[1]
         body = self.server.files.get(kind)
+        fault = next(self.server.faults, None)
+        if fault == "hang-up":
+            return
+        if fault == "cut":
+            kind = fault
+        elif fault:
+            status, retry_after = fault
+            self.send_response(status)
+            if retry_after:
+                self.send_header("Retry-After", retry_after)
+            self.end_headers()
+            return
         if body is None:
             self.send_error(404)
             return
@@ -52,10 +74,27 @@ def cache(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def server(cache):
+def waits(monkeypatch):
+    """The seconds of each wait between attempts, none of which is really waited."""
+    waits = []
+    monkeypatch.setattr("urllib3.util.retry.time", Mock(wraps=time, sleep=waits.append))
+    monkeypatch.setattr(downloads, "_limited_until", {})
+    monkeypatch.setattr(downloads, "_failing", set())
+    return waits
+
+
+@pytest.fixture
+def server(cache, waits):
+    with serving() as server:
+        yield server
+
+
+@contextmanager
+def serving():
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.url = f"http://127.0.0.1:{server.server_port}"
         server.requests, server.on_request = [], lambda: None
+        server.faults = iter(())
         server.files = dict.fromkeys(["good", "cut", "cut-unannounced", "encoded"], PACKED) | {
             "encoded-again": gzip.compress(PACKED),
             "rewrapped": gzip.compress(CONTENT, compresslevel=0, mtime=1),
@@ -117,6 +156,119 @@ def test_a_failure_lists_every_mirror_and_no_password(server, monkeypatch):
     monkeypatch.setenv("OCCBENCH_MIRROR", server.url.replace("//", "//ann:secret@"))
     with pytest.raises(DataUnavailableError, match=f"^{server.url}/{PATH} failed"):
         data_file(server, "good").read()
+
+
+@pytest.mark.parametrize(
+    ("fault", "expected"),
+    [
+        ((429, "7"), [7, 7]),
+        ((503, "60"), [60, 60]),
+        ((429, None), [2]),
+        ((429, "soon"), [2]),
+        ((429, formatdate(0, usegmt=True)), [2]),
+        ((502, None), [2]),
+        ("cut", [2]),
+        ("hang-up", [2]),
+    ],
+)
+def test_a_passing_fault_is_retried(server, waits, fault, expected):
+    server.faults = repeat(fault, 2)
+    assert data_file(server, "good").read() == CONTENT
+    assert (len(server.requests), waits) == (3, expected)
+
+
+def test_a_missing_file_and_a_missing_network_are_not_retried(server, waits):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        urls = f"http://127.0.0.1:{deaf.getsockname()[1]}/", f"{server.url}/missing", "no-scheme"
+        with pytest.raises(DataUnavailableError, match=r"ConnectionError.*404.*MissingSchema"):
+            DataFile(PATH, SHA256, urls).read()
+    assert (server.requests, waits) == (["/missing"], [])
+
+
+@pytest.mark.parametrize("fault", [(503, None), "hang-up"])
+def test_a_host_that_keeps_failing_gets_no_more_retries_until_a_file_arrives(server, cache, fault):
+    server.faults = repeat(fault, 6)
+    for asked in 5, 6:
+        with pytest.raises(DataUnavailableError, match="failed with"):
+            data_file(server, "good").read()
+        assert len(server.requests) == asked
+    assert data_file(server, "good").read() == CONTENT
+    (cache / PATH).unlink()
+    server.faults = iter([fault])
+    assert data_file(server, "good").read() == CONTENT
+
+
+@pytest.mark.parametrize(
+    ("status", "header", "seconds", "asked"),
+    [
+        (429, "1800", 1800, 1),
+        (403, "86400", 86400, 1),
+        (503, "a date", 1800, 1),
+        (429, None, 900, 5),
+        (429, "1", 900, 5),
+    ],
+)
+def test_a_limiting_host_is_left_alone_until_the_time_that_is_given(
+    server, monkeypatch, status, header, seconds, asked
+):
+    end = time.time() + seconds
+    server.faults = repeat((status, formatdate(end, usegmt=True) if header == "a date" else header))
+    monkeypatch.setenv("OCCBENCH_MIRROR", server.url.replace("//", "//ann:secret@") + "/good")
+    for path in "one.gz", "another.gz":
+        with pytest.raises(DataUnavailableError) as refusal:
+            DataFile(path, SHA256, ("unused",)).read()
+        assert len(server.requests) == asked
+    assert "secret" not in str(refusal.value)
+    clock, day = re.search(r"(\d\d:\d\d) .* (\d{4}-\d\d-\d\d)", str(refusal.value)).groups()
+    told = datetime.fromisoformat(f"{day} {clock}").astimezone(UTC)
+    assert end - 1 <= told.timestamp() <= time.time() + seconds + 60
+
+    server.faults = iter(())
+    monkeypatch.setattr(downloads, "datetime", Mock(now=lambda _: told))
+    assert data_file(server, "good").read() == CONTENT
+
+
+@pytest.fixture
+def limited_sets(server, monkeypatch):
+    """Twenty sets of a limiting host. Then one that is cached, and one with another mirror."""
+
+    def add(name, *urls):
+        def load():
+            DataFile(f"{name}.gz", SHA256, urls).read()
+            return load_dataset("digits")
+
+        monkeypatch.setitem(DATASETS, name, load)
+        return name
+
+    with serving() as other:
+        names = [add(f"set{number}", f"{server.url}/good") for number in range(20)]
+        load_dataset(add("cached", f"{server.url}/good"))
+        add("mirrored", f"{server.url}/good", f"{other.url}/good")
+        server.requests, server.faults = [], repeat((429, "1800"))
+        yield [*names, "cached", "mirrored"]
+
+
+def test_fetch_tells_of_a_limit_once_and_gets_what_it_can(server, cache, limited_sets):
+    with pytest.raises(DataUnavailableError, match="set0, set1, set2 and 17 more: ") as refusal:
+        occbench.fetch(limited_sets)
+    assert str(refusal.value).count("127.0.0.1") == len(server.requests) == 1
+    assert sorted(files_in(cache)) == ["cached.gz", "mirrored.gz"]
+
+
+def test_a_run_tells_of_a_limit_once_and_runs_what_it_can(server, tmp_path, limited_sets):
+    def run(names):
+        scenarios = {name: {"dataset": name, "normal": [0]} for name in names}
+        suite = {"scenarios": scenarios, "detectors": ["chi-square"], "repeats": 1}
+        return occbench.run(suite, tmp_path / "out", debug=True)
+
+    with pytest.raises(DataUnavailableError) as refusal:
+        run(limited_sets[:20])
+    assert str(refusal.value).count("127.0.0.1") == 1
+    results = run(limited_sets)
+    assert set(results.finished.scenario) == {"cached", "mirrored"}
+    (problem,) = results.problems()
+    assert problem.count("127.0.0.1") == len(server.requests) == 1
 
 
 def test_a_damaged_cache_is_mended(server, cache):
