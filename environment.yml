@@ -12,7 +12,7 @@ dependencies:
   - pytorch-cpu>=2.6,<3  # pytorch-gpu for --device cuda
   - torchvision>=0.24,<1
   - numba>=0.61,<1
-  - joblib>=1.4,<2
+  - joblib>=1.5,<2
   - pyyaml>=6,<7
   - tabulate>=0.9,<1
   - matplotlib-base>=3.9,<4

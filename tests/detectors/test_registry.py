@@ -5,12 +5,10 @@ import os
 import shutil
 import subprocess
 import sys
-from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 import pytest
-from packaging.version import Version
 from sklearn.metrics import roc_auc_score
 
 from occbench import detectors
@@ -230,8 +228,7 @@ def test_pyods_networks_run_and_follow_the_seed(path, length):
     pytest.importorskip("pyod")
     model = create(f"pyod.models.{path}", random_state=0, verbose=0, **{length: 2})
     assert np.array_equal(model.fit(X).score_samples(Z), model.fit(X).score_samples(Z))
-    if Version(version("pyod")) >= Version("3.6.10"):  # Earlier ones keep no history.
-        assert len(model.loss_curve_) == 2
+    assert len(model.loss_curve_) == 2
 
 
 def test_pyods_own_boundary_is_its_native_threshold():

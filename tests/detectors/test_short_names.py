@@ -1,5 +1,4 @@
 import sys
-from inspect import signature
 
 import numpy as np
 import pytest
@@ -31,11 +30,6 @@ def library_class(name):
     ],
 )
 def test_scores_are_minus_the_librarys_own(name, params):
-    if (
-        name in ("loda", "lunar")
-        and "random_state" not in signature(library_class(name)).parameters
-    ):
-        pytest.skip("this PyOD cannot seed it")
     on_cpu = {"device": "cpu", "verbose": 0} if "epochs" in params else {}
     theirs = library_class(name)(**params, **on_cpu).fit(X).decision_function(NEW)
     ours = create(name, threshold="mean-std", **params).fit(X).score_samples(NEW)

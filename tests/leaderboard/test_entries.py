@@ -2,7 +2,6 @@
 
 import zlib
 from dataclasses import replace
-from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -74,9 +73,6 @@ def test_an_entry_keeps_its_protocol_and_agrees_with_itself(folder):
 
 @pytest.mark.parametrize("folder", sorted(set(map(str, FOLDERS)) - SLOW))
 def test_an_entrys_trials_refit(sets, folder):
-    recorded = provenance.load(ENTRIES / folder)["versions"].get("pyod")
-    if folder.endswith("/loda") and recorded != version("pyod"):
-        pytest.skip("LODA's scores differ between PyOD's versions")
     # An edit to the results draws other trials.
     seed = zlib.crc32((ENTRIES / folder / "runs.csv").read_bytes())
     plugins = sorted((ENTRIES / folder).glob("*.py"))
