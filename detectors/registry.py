@@ -23,10 +23,12 @@ from occbench.detectors.plugins import Plugin
 from occbench.detectors.third_party import (
     SEARCH_SPACES,
     SHORT_NAMES,
+    built_on,
     check_class,
     follows_pyod,
     is_deepod,
     is_third_party_path,
+    picks_its_device,
     third_party_class,
 )
 
@@ -217,7 +219,9 @@ def has_own_threshold(name: str) -> bool:
 
 
 def parameter_names(name: str) -> list[str]:
-    return list(dict.fromkeys([*_own_parameters(detector_class(name)), *COMMON_PARAMETERS]))
+    kind = detector_class(name)
+    device = ["device"] if picks_its_device(kind) else []
+    return list(dict.fromkeys([*_own_parameters(kind), *device, *COMMON_PARAMETERS]))
 
 
 def search_space(name: str) -> SearchSpace:
@@ -254,8 +258,14 @@ def create(name: str, /, **params: Any) -> Detector:
         common.pop("threshold", None)
     if follows_pyod(kind) and "n_features" in own:
         params.setdefault("n_features", None)  # The adapter fills it in from the rows.
-    if is_deepod(kind):  # By default it wants a GPU, and prints its progress.
-        params = {key: on for key, on in (("device", "cpu"), ("verbose", 0)) if key in own} | params
+    if is_deepod(kind) and "verbose" in own:
+        params.setdefault("verbose", 0)
+    # Left to themselves, PyOD's and DeepOD's networks take a GPU.
+    if follows_pyod(kind) and "device" in own:
+        params.setdefault("device", "cpu")
+    elif picks_its_device(kind):
+        device = params.pop("device", "cpu")
+        return Adapter(built_on(device, partial(kind, **params)), **common)
     return Adapter(kind(**params), **common)
 
 

@@ -1,6 +1,9 @@
-"""Find another library's detector class by its dotted path, and the short names for those paths."""
+"""Find another library's detector class by its path or short name, and put it on a device."""
 
 import importlib
+from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 from sklearn.base import BaseEstimator
 
@@ -42,6 +45,32 @@ def is_deepod(kind: type) -> bool:
 def follows_pyod(kind: type) -> bool:
     """Whether its scores come from ``decision_function``, and are higher for anomalies."""
     return is_deepod(kind) or any(base.__module__ == "pyod.models.base" for base in kind.__mro__)
+
+
+def picks_its_device(kind: type) -> bool:
+    """Whether it is one of PyOD's whose constructor looks for a GPU, as LUNAR's does."""
+    bases = [base for base in kind.__mro__ if base.__module__.startswith("pyod.")]
+    constructors = [vars(base)["__init__"] for base in bases if "__init__" in vars(base)]
+    return any("is_available" in each.__code__.co_names for each in constructors)
+
+
+def built_on(device: str, build: Callable[[], Any]) -> Any:
+    """Build an estimator that `picks_its_device`, and put it and its clones on ``device``."""
+    from unittest.mock import patch
+
+    import torch
+
+    # Moving it afterwards is not enough: by then it would have taken memory on the GPU.
+    with patch("torch.cuda.is_available", return_value=False):
+        estimator = build()
+    estimator.device = torch.device(device)
+    for part in vars(estimator).values():
+        if isinstance(part, torch.nn.Module):
+            part.to(device)
+    # A clone runs the constructor again.
+    plain_clone = partial(BaseEstimator.__sklearn_clone__, estimator)
+    estimator.__sklearn_clone__ = partial(built_on, device, plain_clone)
+    return estimator
 
 
 def is_third_party_path(text: str) -> bool:
