@@ -17,7 +17,7 @@ from occbench.detectors.third_party import SHORT_NAMES
 
 _PREFIXES = (
     *(adbench.PREFIX, tep.PREFIX, skab.PREFIX, batadal.PREFIX, nab.PREFIX),
-    *(*macrodata.PREFIXES.values(), macrodata.BOARD_PREFIX),
+    *(*macrodata.PREFIXES.values(), macrodata.BOARD_PREFIX, macrodata.WHOLE_PREFIX),
 )
 """Of the data sets that come many to a source, and are listed together."""
 _MOST_LISTED = 45

@@ -8,6 +8,7 @@ from typing import Self
 
 import pandas as pd
 
+from occbench.benchmarks.analysis.pooling import by_detector
 from occbench.benchmarks.analysis.ranking import Ranking, is_selected_on_test
 from occbench.benchmarks.metrics import CEILINGS
 from occbench.benchmarks.planning.published import Published, named_changes
@@ -29,6 +30,7 @@ class Claim:
 
     block: int
     scenario: str
+    """Or a family."""
     detector: str
     value: float
     tolerance: float
@@ -57,12 +59,13 @@ class Reproduction:
             if (ranking := _ranking_for(block, results, metric)) is None:
                 continue
             reproduction.rankings[number] = ranking
+            means = _means(ranking, block)
             for detector, by_scenario in block.figures.items():
                 for scenario, value in by_scenario.items():
-                    if detector in ranking.mean and scenario in ranking.mean.index:
+                    if detector in means and scenario in means.index:
                         reach = block.reach(detector, scenario)
                         claim = Claim(number, scenario, detector, value, reach)
-                        reproduction.values[claim] = ranking.mean.at[scenario, detector]
+                        reproduction.values[claim] = means.at[scenario, detector]
         return reproduction
 
     @cached_property
@@ -70,7 +73,8 @@ class Reproduction:
         return {claim for claim, value in self.values.items() if claim.is_met_by(value)}
 
     def uses_test_labels(self, claim: Claim) -> bool:
-        uses_labels = self.rankings[claim.block].uses_test_labels.at[claim.scenario, claim.detector]
+        by_scenario = self.rankings[claim.block].uses_test_labels[claim.detector]
+        uses_labels = by_scenario[_scenarios_of(claim, self.results)].any()
         return bool(uses_labels) or is_selected_on_test(self.results)
 
 
@@ -95,13 +99,16 @@ class Audit:
                 not_run.append(folder.name)
         ours = Reproduction.of(home.record.name, home, home)
         scenarios, blocks = set(ranking.results.runs["scenario"]), shown_blocks(ranking)
+        overrides = home.record.overrides
         claims = [
             claim
             for claim in ours.values
             if claim.block in blocks
             and claim.detector in ranking.mean
-            and claim.scenario in scenarios
-            and not any(c.touches(claim.scenario, claim.detector) for c in home.record.overrides)
+            and all(
+                name in scenarios and not any(c.touches(name, claim.detector) for c in overrides)
+                for name in _scenarios_of(claim, home)
+            )
         ]
         return cls(ours, changes, not_run, claims)
 
@@ -128,7 +135,9 @@ class Audit:
 
     def at_best_threshold(self, claim: Claim) -> float:
         """Our mean if each repeat had the best threshold for its test labels. NaN if unknown."""
-        if (ceiling := self._ceilings.get(claim.block)) is None:
+        if (
+            ceiling := self._ceilings.get(claim.block)
+        ) is None or claim.scenario not in ceiling.index:
             return float("nan")
         return ceiling.at[claim.scenario, claim.detector]
 
@@ -182,6 +191,21 @@ def shown_blocks(ranking: Ranking) -> dict[int, Published]:
         for number, block in enumerate(record.published)
         if ranking.metric_name in (record.metric, block.metric)
     }
+
+
+def _scenarios_of(claim: Claim, results: Results) -> list[str]:
+    return results.record.families.get(claim.scenario, [claim.scenario])
+
+
+def _means(ranking: Ranking, block: Published) -> pd.DataFrame:
+    """Ours by scenario, and for each family that has published values and was run whole."""
+    runs, means = ranking.results.runs, ranking.mean.copy()
+    named = {name for by_scenario in block.figures.values() for name in by_scenario}
+    for family, members in ranking.results.record.families.items():
+        if family in named and set(members) <= set(runs["scenario"]):
+            pooled = by_detector(runs[runs["scenario"].isin(members)], list(means))
+            means.loc[family] = pooled.get(ranking.metric_name)
+    return means
 
 
 def _ranking_for(block: Published, results: Results, metric: str) -> Ranking | None:

@@ -33,17 +33,18 @@ def published_tables(
             continue
         values = published_values(ours, block).drop(columns=list(hidden), errors="ignore")
         values = values[values.index.isin(ranking.results.runs["scenario"])]
-        if values.empty:
-            continue
         fmt = Formatter(ours, style)
         subject = fmt.title + with_point(ours.results)
         note = f"Each cell is ours / published (the difference). Source: {block.source}."
         if ours.metric_name != ranking.metric_name:
             note += f" Ours are by the published metric here, and not by {ranking.title}."
-        tables = [_beside(fmt, values, f"Ours beside the published results. {subject}", note)]
+        tables = {}
+        if not values.empty:
+            title = f"Ours beside the published results. {subject}"
+            tables["published"] = _beside(fmt, values, title, note)
         if claims := [claim for claim in audit.claims if claim.block == number]:
-            tables.append(_verdict_table(audit, claims, fmt, block, f"Verdicts. {subject}"))
-        for table, key in zip(tables, ("published", "verdicts"), strict=False):
+            tables["verdicts"] = _verdict_table(audit, claims, fmt, block, f"Verdicts. {subject}")
+        for key, table in tables.items():
             yield replace(table.oriented(style.transpose), key=key)
 
 
@@ -145,7 +146,7 @@ def _verdict_table(
     scenarios, detectors = (dict.fromkeys(names) for names in zip(*entries, strict=True))
     rows = [
         [name, *(entries.get((name, detector), MISSING) for detector in detectors)]
-        for name in fmt.ranking.mean.index
+        for name in [*fmt.ranking.mean.index, *fmt.ranking.results.record.families]
         if name in scenarios
     ]
     if is_long := len(rows) > MAX_ROWS:

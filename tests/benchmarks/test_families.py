@@ -9,6 +9,7 @@ from sklearn.metrics import f1_score, recall_score, roc_auc_score
 
 from occbench.benchmarks import Ranking, Results, merge, run, verify
 from occbench.benchmarks.analysis.pooling import by_detector
+from occbench.benchmarks.analysis.verdicts import Audit
 from occbench.benchmarks.planning.suite_file import load_suite
 from occbench.benchmarks.report.families import family_tables
 from occbench.benchmarks.report.page import page_text
@@ -116,3 +117,18 @@ def test_the_suites_of_logs_have_each_built_in_log_in_one_family():
     assert sorted(name for each in families.values() for name in each) == sorted(logs)
     assert list(map(len, families.values())) == [21, 34, 2, 7, 1, 6]
     assert load_suite("skab").families == {"SKAB": families["SKAB"]}
+
+
+def test_a_familys_published_value_gets_a_verdict_only_if_the_whole_family_ran(tmp_path, fits):
+    runs = run(SUITE, tmp_path / "first").runs
+    mean = runs.query("detector == 'pca' and scenario != '7-1'")["roc_auc"].mean()
+    figures = {"pca": {"Threes": mean + 0.005}, "one": {"Threes": 0.1}, "theirs": {"Threes": 0.5}}
+    published = {"source": "A paper", "metric": "roc_auc", "tolerance": 0.01, "figures": figures}
+    audit = Audit.of(Ranking.of(run(SUITE | {"published": published}, tmp_path / "whole")))
+    assert {c.detector: audit.verdict(c) for c in audit.claims} == {
+        "pca": "reproduced",
+        "one": "open",
+    }
+    assert "Verdicts" in (tmp_path / "whole" / "table.md").read_text("utf-8")
+    part = run(SUITE | {"published": published}, tmp_path / "part", scenarios="3-8")
+    assert not Audit.of(Ranking.of(part)).claims

@@ -74,3 +74,21 @@ def test_the_manuals_examples_pass(problems):
     assert len(examples) == 2
     for code in examples:
         assert not problems(re.sub(r'register\("\w+"\)', 'register("newcomer")', code))
+
+
+@pytest.mark.parametrize("hook", ["image_shape", "window_shape"])
+def test_a_shape_that_a_run_would_fill_in_is_given(problems, hook):
+    shaped = f"""
+    def __init__(self, {hook}=None):
+        self.{hook} = {hook}
+
+    def fit(self, X):
+        self.mean_ = X.reshape(len(X), *self.{hook}).mean(axis=0).ravel()
+"""
+    sound = "\n    def fit(self, X):\n        self.mean_ = X.mean(axis=0)\n"
+    assert sound in SOUND
+    assert not problems(SOUND.replace(sound, shaped))
+    assert (
+        "sign is reversed"
+        in problems(SOUND.replace(sound, shaped).replace("return -", "return "))[0]
+    )

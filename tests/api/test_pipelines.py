@@ -1,0 +1,92 @@
+"""A scikit-learn pipeline has its own preprocessing, so it gets the table's names and values."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import BaseEstimator, clone
+from sklearn.compose import make_column_transformer
+from sklearn.impute import SimpleImputer
+from sklearn.mixture import GaussianMixture
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
+
+import occbench
+
+RNG = np.random.default_rng(0)
+Y = np.arange(330) % 11 == 0
+FRAME = pd.DataFrame(
+    {
+        "price": np.exp(RNG.normal(3 + 2 * Y, 0.5)),
+        "Sales channel": RNG.choice(["Web", "Shop floor", "PHONE"], len(Y)),
+        "age": np.where(RNG.random(len(Y)) < 0.1, np.nan, RNG.normal(40, 5, len(Y))),
+        "grade": RNG.choice([1, 5], len(Y)),
+    }
+)
+PIPELINE = make_pipeline(
+    make_column_transformer(
+        (make_pipeline(FunctionTransformer(np.log), StandardScaler()), ["price"]),
+        (OneHotEncoder(categories=[["Web", "Shop floor", "PHONE"]]), ["Sales channel"]),
+        (SimpleImputer(), ["age"]),
+        (OneHotEncoder(), ["grade"]),
+        sparse_threshold=0,
+    ),
+    GaussianMixture(reg_covar=0.1, random_state=0),
+)
+OPTIONS = {"repeats": 1, "threshold": "mean-std", "debug": True}
+
+
+class Spy(BaseEstimator):
+    seen = None
+
+    def fit(self, X, y=None):
+        Spy.seen, self.is_fitted_ = X, True
+        return self
+
+    def score_samples(self, X):
+        return -np.asarray(X)[:, 0].astype(float)
+
+
+def test_a_model_scores_as_the_pipeline_does_in_scikit_learn():
+    model = occbench.fit(FRAME[~Y], PIPELINE, threshold="mean-std")
+    expected = clone(PIPELINE).fit(FRAME[~Y]).score_samples(FRAME)
+    assert model.score_samples(FRAME) == pytest.approx(expected)
+    assert model.score_samples(FRAME.iloc[:, ::-1]) == pytest.approx(expected)
+    reasons = occbench.score(model, FRAME[Y], explain=True)["explanation"]
+    assert reasons.str.startswith("price").mean() > 0.8
+
+
+def test_a_trial_gives_it_the_frame_and_the_folder_keeps_no_category(tmp_path):
+    results = occbench.run((FRAME, Y), tmp_path, detectors=make_pipeline(Spy()), **OPTIONS)
+    assert list(Spy.seen) == list(FRAME)
+    assert len(Spy.seen.merge(FRAME[~Y])) == len(Spy.seen) == 240
+    assert results.record.configs[0].prepare == []
+    assert not any(b"Shop floor" in path.read_bytes() for path in tmp_path.iterdir())
+
+
+def test_a_worker_runs_it_and_its_comparison_becomes_a_model(tmp_path):
+    options = {"out": tmp_path, "repeats": 2, "jobs": 1, "report": False}
+    results = occbench.compare(FRAME, Y, detectors=PIPELINE, **options)
+    assert results.runs["roc_auc"].min() > 0.9
+    repeated, plain = (occbench.fit((FRAME, Y), PIPELINE, comparison=c) for c in (results, None))
+    assert np.array_equal(repeated.score_samples(FRAME), plain.score_samples(FRAME))
+
+
+def test_an_array_stays_an_array_and_steps_that_are_asked_for_still_apply(tmp_path):
+    X = FRAME[["price", "grade"]].to_numpy()
+    occbench.run((X, Y), tmp_path / "raw", detectors=make_pipeline(Spy()), **OPTIONS)
+    assert type(Spy.seen) is np.ndarray
+    assert np.isin(Spy.seen[:, 0], X).all()
+    suite = {"scenarios": (X, Y), "prepare": ["min-max"]}
+    occbench.run(suite, tmp_path / "scaled", detectors=make_pipeline(Spy()), **OPTIONS)
+    assert (Spy.seen.min(), Spy.seen.max()) == (0, 1)
+
+
+def test_a_saved_pipeline_keeps_its_columns_and_meets_a_new_category_as_it_chose_to(tmp_path):
+    words = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
+    columns = make_column_transformer((words, ["Sales channel"]), (StandardScaler(), ["price"]))
+    pipeline = make_pipeline(columns, GaussianMixture(reg_covar=0.1, random_state=0))
+    occbench.fit(FRAME[~Y], pipeline, threshold="mean-std").save(tmp_path / "model")
+    later = FRAME.assign(**{"Sales channel": ["Web", "Post"] * 165})
+    expected = pipeline.fit(FRAME[~Y]).score_samples(later)
+    with pytest.warns(UserWarning, match="new category"):
+        assert occbench.load(tmp_path / "model").score_samples(later) == pytest.approx(expected)
