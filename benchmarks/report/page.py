@@ -131,15 +131,15 @@ def _distances(audit: Audit) -> Iterator[Picture]:
 def _critical_differences(ranking: Ranking) -> Iterator[Picture]:
     for number, part in enumerate(ranking.parts if len(ranking.parts) <= MOST_POINTS else [], 1):
         if len(part.counted) > 1 and len(part.contenders) > 1:
-            found = standing(part)
-            marks = "A bar joins detectors that do not differ significantly."
-            if name := found.reference:
-                marks = f"Dots mark {name} (ringed) and those that do not differ from it."
+            found, new = standing(part), newcomers(part.mean)
+            title = f"{part.title}{with_point(part.results)}, over {len(part.counted)} scenarios"
             yield Picture(
                 f"critical-difference-{number}" if ranking.parts[1:] else "critical-difference",
                 f"Mean ranks{with_point(part.results)}",
-                plots.critical_difference(found, part.title, newcomers(part.mean)),
-                f"Rank 1 is best. {marks} {found.sentence}",
+                plots.ranks_against([found], title, new)
+                if found.reference
+                else plots.critical_difference(found, title, new),
+                found.sentence,
             )
 
 

@@ -35,6 +35,7 @@ KNOWN = (
 NORMAL, ANOMALOUS, GREY = "#0072B2", "#D55E00", "#777777"
 WIDTH, NARROW = 9.0, 5.0
 PANELS_ACROSS = 4
+ROW_HEIGHT = 0.21
 _MAX_LABEL = 28
 _FORMS = "png", "pdf"
 _STYLE = {
@@ -98,6 +99,18 @@ def _looks(detectors: list[str], usual: Sequence[str], new: Sequence[str]) -> di
 def short(name: str) -> str:
     name = " ".join(name.split())
     return name if len(name) <= _MAX_LABEL else "…" + name[1 - _MAX_LABEL :]
+
+
+def name_rows(
+    axes: Axes, detectors: list[str], new: list[str], labels: list[str] | None = None
+) -> None:
+    """Give each detector a row, from the top, and make any new ones stand out from the rest."""
+    axes.set_yticks(range(len(detectors)), labels or list(map(short, detectors)))
+    axes.set_ylim(len(detectors) - 0.5, -0.5)
+    colour = {} if set(detectors) <= set(new) else colours(new)
+    for name, label in zip(detectors, axes.get_yticklabels(), strict=True):
+        if name in colour:
+            label.set(color=colour[name], fontweight="bold")
 
 
 def one_panel(height: float) -> tuple[Figure, Axes]:

@@ -1,21 +1,29 @@
 """The report's figures."""
 
 import math
+import textwrap
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullFormatter
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator, NullFormatter
 
 from occbench.benchmarks.analysis.ranking import Ranking
 from occbench.benchmarks.analysis.significance import Standing
 from occbench.benchmarks.records.run_json import Histogram
 from occbench.benchmarks.report import plot_style as style
 from occbench.benchmarks.report.plot_style import ANOMALOUS, GREY, NORMAL, colours, markers, short
+from occbench.benchmarks.statistics.p_values import ALPHA
 from occbench.detectors.thresholds import LABELLED_RULES
 
 _SHORTEST = 1e-4  # A logarithmic axis has no zero.
+_BAR: dict[str, Any] = {"color": "black", "lw": 3.5, "solid_capstyle": "round"}
+_RING: dict[str, Any] = {"color": "black", "ls": "", "marker": "o", "ms": 11, "mfc": "none"}
+_APART: dict[str, Any] = {"color": GREY, "ls": "", "ms": 6, "mfc": "white"}
 
 
 def spread(ranking: Ranking) -> Figure:
@@ -62,17 +70,16 @@ def against_published(ranking: Ranking, published: pd.DataFrame, tolerance: floa
 
 
 def critical_difference(standing: Standing, title: str, newcomers: list[str]) -> Figure:
-    """Demšar's diagram, drawn from the same standing as the sentence above it."""
-    ranks, count = standing.mean_ranks, len(standing.mean_ranks)
-    cliques = [standing.level_with_reference()] if standing.reference else standing.cliques()
+    """Demšar's diagram, for a standing in which every pair was tested."""
+    ranks, count, cliques = standing.mean_ranks, len(standing.mean_ranks), standing.cliques()
     colour = colours([*newcomers, *(name for name in ranks.index if name in style.KNOWN)])
     first_label, on_left = 0.6 + 0.3 * len(cliques), math.ceil(count / 2)
     depth = first_label + 0.5 * on_left
-    figure, axes = style.one_panel(1 + 0.5 * depth)
+    figure, axes = style.one_panel(1.3 + 0.5 * depth)
     margin = 0.32 * (count - 1)
     axes.set(xlim=(1 - margin, count + margin), ylim=(depth, -1.5))
     axes.set_axis_off()
-    figure.supxlabel(f"mean rank by {title}", fontsize="medium")
+    axes.set_title(f"mean rank by {title} (1 is best)")
     axes.plot([1, count], [0, 0], color="black", lw=1)
     for tick in range(1, count + 1, math.ceil(count / 20)):
         axes.plot([tick, tick], [0, -0.15], color="black", lw=1)
@@ -92,12 +99,53 @@ def critical_difference(standing: Standing, title: str, newcomers: list[str]) ->
         if is_new:
             label.set(color=colour[name], fontweight="bold")
     for place, clique in enumerate(cliques):
-        heights = [0.35 + 0.3 * place] * len(clique)
-        if standing.reference:  # A bar would take in any that lie between them, and do differ.
-            axes.plot(ranks[clique], heights, "o", color="black", ms=7)
-            axes.plot(ranks[standing.reference], heights[0], "o", color="black", ms=13, mfc="none")
-        else:
-            axes.plot(ranks[clique], heights, color="black", lw=3.5, solid_capstyle="round")
+        axes.plot(ranks[clique], [0.35 + 0.3 * place] * len(clique), **_BAR)
+    test = "Wilcoxon's test" if count == 2 else "Friedman's and Nemenyi's tests"
+    meaning = f"a bar joins detectors that do not differ significantly, by {test} at {ALPHA:.0%}"
+    if not cliques:
+        meaning += "; here every pair differs"
+    figure.legend([Line2D([], [], **_BAR)], [meaning], loc="outside lower center")
+    return figure
+
+
+def ranks_against(standings: Sequence[Standing], title: str, newcomers: list[str]) -> Figure:
+    """Mean ranks, with a panel for each standing's reference.
+
+    Each detector has a row, since one bar across them all would take in any that lie between two
+    level ones and do differ.
+    """
+    ranks = standings[0].mean_ranks
+    rows = pd.Series(range(len(ranks)), ranks.index)
+    figure, grid = style.panels(
+        len(standings), 0.8 + style.ROW_HEIGHT * len(ranks), share_y=True, extra_height=1.2
+    )
+    for axes, standing in zip(grid, standings, strict=True):
+        reference, level = str(standing.reference), standing.level_with_reference()
+        axes.plot(ranks[level], rows[level], "o", color="black", ms=6)
+        axes.plot(ranks[reference], rows[reference], **_RING)
+        axes.axvline(ranks[reference], color="black", lw=0.8, zorder=1)
+        for name in level:
+            axes.plot(ranks[[reference, name]], [rows[name]] * 2, **_BAR)
+        better = [first for first, second in standing.different if second == reference]
+        worse = [second for first, second in standing.different if first == reference]
+        axes.plot(ranks[better], rows[better], marker="^", **_APART)
+        axes.plot(ranks[worse], rows[worse], marker="v", **_APART)
+        margin = 0.04 * len(ranks)
+        axes.set(title=f"against {short(reference)}", xlim=(1 - margin, len(ranks) + margin))
+        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+        axes.set_xlabel(textwrap.fill(f"mean rank by {title} (1 is best)", 110 // (len(grid) + 1)))
+        axes.grid(axis="y", color="0.93", lw=0.6)
+        axes.set_axisbelow(True)
+    labels = [f"{short(str(name))} ({rank:.2f})" for name, rank in ranks.items()]
+    style.name_rows(grid[0], list(ranks.index), newcomers, labels)
+    marks = {
+        "the reference": Line2D([], [], **_RING),
+        "not significantly different": Line2D([], [], **_BAR),
+        "significantly better": Line2D([], [], marker="^", **_APART),
+        "significantly worse": Line2D([], [], marker="v", **_APART),
+    }
+    test = f"Wilcoxon's test with Holm's correction, at {ALPHA:.0%}"
+    figure.legend(marks.values(), marks, title=test, loc="outside lower center", ncols=2)
     return figure
 
 

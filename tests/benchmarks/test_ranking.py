@@ -194,6 +194,20 @@ def test_with_a_reference_the_diagram_shows_the_tests_of_the_headline(results_of
     assert list(dots[0].get_xdata()) == list(found.mean_ranks[["a", "c"]])
 
 
+@pytest.mark.parametrize(("reference", "n_marks"), [(None, 1), ("a", 4)])
+def test_the_diagram_has_a_legend_that_names_its_test(results_of, reference, n_marks):
+    a = np.linspace(0.5, 0.6, 12)
+    results = results_of({"a": a, "b": a[::-1], "c": a - 0.3})
+    (picture,) = page._critical_differences(Ranking.of(results, reference=reference))
+    (legend,) = picture.figure.legends
+    texts = " ".join(text.get_text() for text in [legend.get_title(), *legend.get_texts()])
+    assert len(legend.legend_handles) == n_marks
+    assert ("Wilcoxon" in texts, "Nemenyi" in texts) == (bool(reference), not reference)
+    bar = legend.legend_handles[bool(reference)]
+    joined = [each for each in picture.figure.axes[0].lines if each.get_lw() == bar.get_lw()]
+    assert {rank for each in joined for rank in each.get_xdata()} == {1.5}  # a and b, but not c.
+
+
 def test_a_scenario_that_one_detector_never_ran_is_no_failure_and_counts_for_nobody(results_of):
     results = results_of({"old": [0.9, 0.9, 0.5, 0.5], "new": [NAN, NAN, 0.6, 0.7]})
     results.runs["status"] = results.runs["status"].replace("it broke", NOT_RUN)
