@@ -10,7 +10,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator, NullFormatter
+from matplotlib.ticker import NullFormatter
 
 from occbench.benchmarks.analysis.ranking import Ranking
 from occbench.benchmarks.analysis.significance import Standing
@@ -119,6 +119,7 @@ def ranks_against(standings: Sequence[Standing], title: str, newcomers: list[str
     figure, grid = style.panels(
         len(standings), 0.8 + style.ROW_HEIGHT * len(ranks), share_y=True, extra_height=1.2
     )
+    letters = 40 if len(grid) < 3 else 24  # As many as fit across a panel.
     for axes, standing in zip(grid, standings, strict=True):
         reference, level = str(standing.reference), standing.level_with_reference()
         axes.plot(ranks[level], rows[level], "o", color="black", ms=6)
@@ -130,17 +131,18 @@ def ranks_against(standings: Sequence[Standing], title: str, newcomers: list[str
         worse = [second for first, second in standing.different if first == reference]
         axes.plot(ranks[better], rows[better], marker="^", **_APART)
         axes.plot(ranks[worse], rows[worse], marker="v", **_APART)
-        margin = 0.04 * len(ranks)
-        axes.set(title=f"against {short(reference)}", xlim=(1 - margin, len(ranks) + margin))
-        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
-        axes.set_xlabel(textwrap.fill(f"mean rank by {title} (1 is best)", 110 // (len(grid) + 1)))
+        count = len(ranks)
+        axes.set_title(textwrap.fill(f"against {short(reference)}", letters))
+        axes.set_xlim(1 - 0.04 * count, 1.04 * count)
+        axes.set_xticks(range(1, count + 1, math.ceil(count / 6)))
+        axes.set_xlabel(textwrap.fill(f"mean rank by {title} (1 is best)", letters))
         axes.grid(axis="y", color="0.93", lw=0.6)
         axes.set_axisbelow(True)
     labels = [f"{short(str(name))} ({rank:.2f})" for name, rank in ranks.items()]
     style.name_rows(grid[0], list(ranks.index), newcomers, labels)
     marks = {
-        "the reference": Line2D([], [], **_RING),
-        "not significantly different": Line2D([], [], **_BAR),
+        "the one tested against": Line2D([], [], **_RING),
+        "not significantly different": Line2D([], [], marker="o", **_BAR),
         "significantly better": Line2D([], [], marker="^", **_APART),
         "significantly worse": Line2D([], [], marker="v", **_APART),
     }
