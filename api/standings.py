@@ -9,9 +9,10 @@ import pandas as pd
 
 from occbench.benchmarks import Results, run
 from occbench.benchmarks.leaderboard import documents
-from occbench.benchmarks.leaderboard.board import Board, check_rankable
+from occbench.benchmarks.leaderboard.board import Board, check_rankable, shown_detectors
 from occbench.benchmarks.leaderboard.tracks import Track
 from occbench.benchmarks.planning.estimators import labelled
+from occbench.benchmarks.planning.suite import Suite
 from occbench.benchmarks.records.folders import would_lose
 from occbench.benchmarks.records.outputs import BOARD_NAMES, check_outputs
 from occbench.benchmarks.report.tables import Format
@@ -57,6 +58,8 @@ def leaderboard(
     track: str = "default",
     quick: bool = False,
     metric: str = "roc_auc",
+    rivals: Any = None,
+    reference: str | None = None,
     plugins: Any = None,
     jobs: int | None = None,
     scheduler: str | None = None,
@@ -77,13 +80,24 @@ def leaderboard(
         Use a fifth of the data sets. A later full run reuses those fits.
     metric
         What decides each game.
+    rivals
+        The board's detectors to show beside the newcomers; by default, all. Ranks, ratings and
+        tests are then among those alone. The command calls this ``--detectors``.
+    reference
+        A rival or a newcomer, which is tested against the others and has an Elo of 1000. By
+        default knn has that, or else the first rival.
     """
     chosen, folder, results = Track.named(track), Path(out) if out else None, None
     check_rankable(metric := ALIASES.get(metric.lower(), metric))
     load_plugins(as_list(plugins))
+    rivals = as_list(rivals)
+    if not all(isinstance(name, str) for name in [*rivals, reference or ""]):
+        raise ValueError("rivals and reference take names on the board; give estimators first")
     if labelled(detectors):
+        suite = _newcomers_suite(chosen, detectors)
+        shown_detectors(chosen, metric, suite.detectors, rivals, reference)  # Before any fit.
         options: dict[str, Any] = {"jobs": jobs, "scheduler": scheduler, "device": device}
-        results = _run_newcomers(chosen, detectors, folder, quick, options)
+        results = _run_newcomers(chosen, suite, folder, quick, options)
     elif folder and (folder / "run.json").exists():
         asked, chosen = chosen, Track.of(results := Results.load(folder))
         if (track != "default" and asked != chosen) or (quick and not chosen.is_quick(results)):
@@ -94,21 +108,25 @@ def leaderboard(
             raise ValueError(f"the run in {folder} cannot be ranked: {breach}")
     if results:
         folder, quick = results.folder, chosen.is_quick(results)
-    board = Board.of(chosen, metric, results, quick)
+    board = Board.of(chosen, metric, results, quick, rivals, reference)
     if folder:
         documents.save(board, folder)
     return Leaderboard(board, folder)
 
 
-def _run_newcomers(
-    track: Track, detectors: Any, out: Path | None, quick: bool, options: dict[str, Any]
-) -> Results:
+def _newcomers_suite(track: Track, detectors: Any) -> Suite:
     # An estimator's own threshold rule gives way to the track's.
     suite = track.suite.with_options(detectors=detectors)
     suite = suite.with_options(threshold=suite.threshold[0])
     for label, spec in suite.detectors.items():
         for privilege in track.privileges(label, spec):
             raise ValueError(f"this track allows no such entry: {privilege}")
+    return suite
+
+
+def _run_newcomers(
+    track: Track, suite: Suite, out: Path | None, quick: bool, options: dict[str, Any]
+) -> Results:
     store = out or suite.default_folder / re.sub(r"\W+", "-", " ".join(suite.detectors))[:80]
     out = out or store.with_name(store.name + "-quick" * quick)
     sets = track.quick_sets if quick else list(suite.scenarios)

@@ -34,8 +34,8 @@ def load_plugins(paths: list[Path] | None) -> None:
     registry.load_plugins(paths or ())
 
 
-def listed(metavar: str, text: str) -> Any:
-    return typer.Option(metavar=metavar, help=text, callback=_names)
+def listed(metavar: str, text: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=text, callback=_names)
 
 
 def rule(text: str, default: str | bool = False) -> Any:

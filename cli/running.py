@@ -74,6 +74,15 @@ def leaderboard(
         typer.Option(help="Defaults, equal searches, or ADBench beside published results."),
     ] = "default",
     metric: Annotated[str, typer.Option(metavar="NAME", help="What decides a game.")] = "roc_auc",
+    rivals: Annotated[
+        str | None, options.listed("A,B", "The rivals to show. By default, all.", "--detectors")
+    ] = None,
+    reference: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="Test the others against this one, and anchor Elo on it."
+        ),
+    ] = None,
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
     device: options.Device = "cpu",

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from occbench.benchmarks.analysis.reference_tests import BETTER, LEVEL, WORSE
-from occbench.benchmarks.analysis.significance import Standing, friedman_and_nemenyi
+from occbench.benchmarks.analysis.reference_tests import BETTER, WORSE
+from occbench.benchmarks.analysis.significance import Standing
 from occbench.benchmarks.leaderboard.board import Board
-from occbench.benchmarks.statistics import elo, p_values
+from occbench.benchmarks.statistics import elo
 
 BANDS = {
     "width": {
@@ -50,19 +50,23 @@ def win_rates_by_kind(board: Board) -> pd.DataFrame:
 
 
 def head_to_head(board: Board, detector: str) -> pd.DataFrame:
-    """A row for each other detector: the games, and Wilcoxon's test with Holm's correction."""
-    rows = {}
-    for other in board.standings.index.drop(detector):
-        gains = (board.merits[detector] - board.merits[other]).dropna().round(12)
-        p, is_ahead = p_values.wilcoxon(gains)
-        tally = {"wins": (gains > 0).sum(), "ties": (gains == 0).sum(), "losses": (gains < 0).sum()}
-        rows[other] = tally | {"p": p, "finding": BETTER if is_ahead else WORSE}
-    table = pd.DataFrame.from_dict(rows, "index")
-    p_holm = p_values.holm(table["p"])
-    return table.assign(p=p_holm, finding=table["finding"].mask(p_holm >= p_values.ALPHA, LEVEL))
+    """The tests of one of `Board.tested`, with a row for each other detector, best first."""
+    return board.tests.xs(detector).loc[board.standings.index.drop(detector)]
 
 
-def by_mean_rank(board: Board) -> Standing:
-    """Among the detectors that have every set. A failure ranks last."""
-    ranks = board.merits.dropna(axis=1).rank(axis=1, ascending=False)
-    return friedman_and_nemenyi(ranks, ranks.mean().sort_values(kind="stable"))
+def places(board: Board, detector: str) -> tuple[int, int]:
+    """The best and worst ranks that its tests leave open, and always its rank by Elo."""
+    findings, rank = head_to_head(board, detector)["finding"], board.standings.at[detector, "rank"]
+    best = 1 + (findings == WORSE).sum()
+    worst = len(board.standings) - (findings == BETTER).sum()
+    return min(best, rank), max(worst, rank)
+
+
+def by_mean_rank(board: Board, detector: str) -> Standing:
+    """The mean ranks, and the detector's tests. A failure ranks last."""
+    # A rank is one more than the games lost. Put so, it also serves those that lack some sets.
+    ranks = (1 + (len(board.standings) - 1) * (1 - board.standings["win_rate"])).round(9)
+    findings = head_to_head(board, detector)["finding"]
+    pairs = [(detector, other) for other in findings.index[findings == BETTER]]
+    pairs += [(other, detector) for other in findings.index[findings == WORSE]]
+    return Standing(ranks.sort_values(kind="stable"), pairs, "", reference=detector)

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from occbench.benchmarks.report.plot_style import Picture
 
 FIGURES = "leaderboard-figures"
+FORMAT = 2
+"""`verify` compares these files exactly, so raise it whenever their text changes."""
 
 
 def document(board: Board, form: Format) -> str:
@@ -24,7 +26,7 @@ def document(board: Board, form: Format) -> str:
     check_name("format", form, get_args(Format))
     if form == "csv":
         rows = board.standings.round(6).round({"elo": 1, "elo_low": 1, "elo_high": 1})
-        return csv_text(rows.reset_index().assign(metric=board.metric_name, field=board.field_id))
+        return csv_text(rows.reset_index().assign(**_how_ranked(board)))
     if form == "latex":
         table = tables.standings_table(board, is_compact=True)
         text = markup.latex(table, f"tab:{board.track.suite.name}", align="r")
@@ -43,10 +45,9 @@ def files(board: Board, address: Callable[["Picture"], str]) -> dict[str, str]:
     from occbench.benchmarks.report.plot_style import house_style
 
     standings, *others = _summary(board)
-    tested = board.newcomers or board.standings.index[:1]
     with house_style():
         ratings, *more = pictures(board)
-        tests = [tables.head_to_head_table(board, name) for name in tested]
+        tests = [tables.head_to_head_table(board, name) for name in board.tested]
         page = (
             markup.templates()
             .get_template("leaderboard.html")
@@ -69,6 +70,20 @@ def save(board: Board, folder: Path) -> None:
         return picture.address
 
     write_outputs(folder, files(board, saved))
+
+
+def _how_ranked(board: Board) -> dict[str, object]:
+    """With the rows' names, this is all that `verify` needs to rank them again."""
+    return {
+        "metric": board.metric_name,
+        "field": board.track.field_id,
+        "track": board.track.name,
+        "quick": board.is_quick,
+        "left_out": board.n_left_out,
+        "anchor": board.anchor,
+        "reference": board.reference or "",
+        "format": FORMAT,
+    }
 
 
 def _summary(board: Board) -> Iterator[TextTable]:

@@ -1,29 +1,37 @@
 """The leaderboard's figures."""
 
+import textwrap
 from collections.abc import Iterator
 
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from occbench.benchmarks.leaderboard import comparisons
+from occbench.benchmarks.leaderboard import comparisons, tables
 from occbench.benchmarks.leaderboard.board import Board
-from occbench.benchmarks.leaderboard.tracks import ANCHOR
 from occbench.benchmarks.report import plot_style as style
-from occbench.benchmarks.report.plot_style import GREY, Picture, short
-from occbench.benchmarks.report.plots import critical_difference
+from occbench.benchmarks.report.plot_style import GREY, ROW_HEIGHT, Picture
+from occbench.benchmarks.report.plots import ranks_against
 from occbench.benchmarks.statistics.elo import ANCHOR_RATING
 
-ROW_HEIGHT = 0.21
+LETTERS_PER_INCH = 14
 
 
 def pictures(board: Board) -> Iterator[Picture]:
+    for picture in _pictures(board):
+        width, height = picture.figure.get_size_inches()
+        lines = textwrap.wrap(tables.scope(board), int(LETTERS_PER_INCH * width))
+        picture.figure.suptitle("\n".join(lines), fontsize="medium")
+        picture.figure.set_figheight(height + ROW_HEIGHT * len(lines))
+        yield picture
+
+
+def _pictures(board: Board) -> Iterator[Picture]:
     yield Picture(
         "elo",
         "Rating and time",
         _ratings(board),
-        f"A line is the 95% interval of a detector's distance from {ANCHOR}. Times are medians, "
-        "and their lines cover the middle half of the data sets.",
+        f"A line is the 95% interval of a detector's distance from {board.anchor}. Times are "
+        "medians, and their lines cover the middle half of the data sets.",
     )
     yield Picture(
         "kinds",
@@ -31,23 +39,22 @@ def pictures(board: Board) -> Iterator[Picture]:
         _win_rates(board),
         "The percentage of its games that each detector won. The number of sets is in brackets.",
     )
-    standing = comparisons.by_mean_rank(board)
-    lacking = len(board.standings) - len(standing.mean_ranks)
+    standings = [comparisons.by_mean_rank(board, name) for name in board.tested]
+    title = board.metric.title
+    if board.merits.isna().any(axis=None):
+        title += ", from the games won, since some lack sets"
     yield Picture(
         "critical-difference",
         "Mean ranks",
-        critical_difference(standing, board.metric.title, board.newcomers),
-        "Rank 1 is best. A bar joins detectors that do not differ significantly, by Friedman's and "
-        "Nemenyi's tests. Those allow for every pair and see only ranks, so they find fewer "
-        "differences than Wilcoxon's tests of one detector, which are the ones to quote for it."
-        + f" {lacking} that lack some sets are left out."
-        * bool(lacking),
+        ranks_against(standings, title, board.newcomers),
+        "These are the tests of the opening and of the tables below. They weigh the size of each "
+        "difference, so a near neighbour in rank can differ where a further one does not.",
     )
 
 
 def _ratings(board: Board) -> Figure:
     rows = board.standings
-    figure = Figure(figsize=(style.WIDTH, 0.8 + ROW_HEIGHT * len(rows)))
+    figure = Figure(figsize=(style.WIDTH, 1 + ROW_HEIGHT * len(rows)))
     rating, time = figure.subplots(1, 2, sharey=True, width_ratios=[2, 1])
     seconds = board.values("fit_seconds") + board.values("score_seconds")
     quartiles = seconds.clip(lower=1e-4).quantile([0.5, 0.25, 0.75])
@@ -61,10 +68,13 @@ def _ratings(board: Board) -> Figure:
             axes.axhspan(place - 0.5, place + 0.5, color=own, alpha=0.12 * is_new, lw=0)
             axes.hlines(place, low, high, color=own, lw=1.2)
             axes.plot(middle, place, marker.get(name, "."), color=own, ms=10 if is_new else 5.5)
-    _name_rows(rating, board)
-    rating.set(xlabel=f"Elo by {board.metric.title}")
-    time.set(xscale="log", xlabel="processor seconds to fit and score")
+    style.name_rows(rating, list(rows.index), board.newcomers)
+    anchored = f"with its 95% interval, where {style.short(board.anchor)} has {ANCHOR_RATING}"
+    rating.set(xlabel=f"Elo by {board.metric.title},\n{anchored}")
+    time.set(xscale="log", xlabel="processor seconds to fit and score:\nmedian and quartiles")
     time.xaxis.set_major_formatter("{x:g}")
+    if rows["seconds"].isna().all():  # Published results have no times.
+        time.remove()
     for axes in (rating, time):
         axes.grid(axis="y", color="0.93", lw=0.6)
         axes.set_axisbelow(True)
@@ -73,7 +83,7 @@ def _ratings(board: Board) -> Figure:
 
 def _win_rates(board: Board) -> Figure:
     rates = comparisons.win_rates_by_kind(board)
-    figure, axes = style.one_panel(1.6 + ROW_HEIGHT * len(rates))
+    figure, axes = style.one_panel(1.8 + ROW_HEIGHT * len(rates))
     edges = (np.arange(count + 1) - 0.5 for count in reversed(rates.shape))
     axes.pcolormesh(*edges, rates, cmap="RdBu", vmin=-0.2, vmax=1.2)
     for (row, column), rate in np.ndenumerate(rates.to_numpy()):
@@ -83,14 +93,6 @@ def _win_rates(board: Board) -> Figure:
     axes.xaxis.tick_top()
     axes.set_xticks(range(len(labels)), labels, rotation=35, ha="left", rotation_mode="anchor")
     axes.spines[:].set_visible(False)
-    _name_rows(axes, board)
+    axes.set_xlabel(f"% of games won by {board.metric.title} (the number of sets is in brackets)")
+    style.name_rows(axes, list(rates.index), board.newcomers)
     return figure
-
-
-def _name_rows(axes: Axes, board: Board) -> None:
-    names, colour = list(board.standings.index), style.colours(board.newcomers)
-    axes.set_yticks(range(len(names)), list(map(short, names)))
-    axes.set_ylim(len(names) - 0.5, -0.5)
-    for name, label in zip(names, axes.get_yticklabels(), strict=True):
-        if name in colour:
-            label.set(color=colour[name], fontweight="bold")

@@ -11,7 +11,6 @@ from occbench.benchmarks.analysis.reference_tests import BETTER, LEVEL, WORSE
 from occbench.benchmarks.analysis.wording import capitalised, counted, listed, p_text, some_of, span
 from occbench.benchmarks.leaderboard import comparisons
 from occbench.benchmarks.leaderboard.board import PUBLISHED, Board
-from occbench.benchmarks.leaderboard.tracks import ANCHOR
 from occbench.benchmarks.records import provenance
 from occbench.benchmarks.report.markup import MISSING, Bold, TextTable
 from occbench.benchmarks.report.table_style import number_text
@@ -19,19 +18,27 @@ from occbench.benchmarks.statistics import elo
 from occbench.detectors.thresholds import is_rate
 
 MOST_FAILURES, MOST_IN_A_COLUMN, TOP = 20, 35, 15
+# Past this distance from the anchor, a rating may be held only by the fit's penalty.
+FAR = 2000
 _whole = partial(number_text, decimals=0)
 
 
 def opening(board: Board) -> list[str]:
-    """Where each newcomer stands, or else the leader."""
-    return [_placing(board, name) for name in board.newcomers or board.standings.index[:1]]
+    """Where each tested detector stands."""
+    return [*_subset(board), *(_placing(board, name) for name in board.tested)]
+
+
+def scope(board: Board) -> str:
+    """What a figure is of, for when it is seen alone."""
+    sets = f"{len(board.merits)} data sets" + ", the quick subset" * board.is_quick
+    return " ".join([f"{board.track.suite.title}: {sets}.", *_subset(board)])
 
 
 def standings_table(board: Board, *, is_compact: bool = False) -> TextTable:
     """The compact one fits a column of a paper."""
     rows, rule = board.standings, board.track.suite.threshold[0]
     if is_cut := is_compact and len(rows) > MOST_IN_A_COLUMN:
-        rows = rows[(rows["rank"] <= TOP) | rows.index.isin([ANCHOR, *board.newcomers])]
+        rows = rows[(rows["rank"] <= TOP) | rows.index.isin([board.anchor, *board.newcomers])]
     marked = {"†": board.having("is_transductive"), "‡": board.having("is_developed_on")}
     names = [name + "".join(m for m in marked if name in marked[m]) for name in rows.index]
     ranks = {"Rank": rows["rank"].map(str)}
@@ -65,7 +72,9 @@ def standings_table(board: Board, *, is_compact: bool = False) -> TextTable:
 
 def kinds_table(board: Board, detector: str) -> TextTable:
     rates, values = comparisons.win_rates_by_kind(board), board.counting_failures(board.metric_name)
-    ranks, gains = rates.rank(method="min", ascending=False), values[detector] - values[ANCHOR]
+    others = rates.drop(detector)
+    baseline = others.index[0] if detector == board.anchor else board.anchor
+    ranks, gains = rates.rank(method="min", ascending=False), values[detector] - values[baseline]
     rows = [
         [
             kind,
@@ -73,11 +82,11 @@ def kinds_table(board: Board, detector: str) -> TextTable:
             _whole(ranks.at[detector, kind]),
             _percent(rates.at[detector, kind], 0),
             number_text(gains[sets].mean(), sign="+"),
-            str(rates[kind].drop(detector).idxmax()),
+            str(others[kind].idxmax()) if others[kind].notna().any() else MISSING,
         ]
         for kind, sets in comparisons.kinds_of_set(board)
     ]
-    gain = f"{capitalised(board.metric.title)} less {ANCHOR}'s"
+    gain = f"{capitalised(board.metric.title)} less {baseline}'s"
     note = (
         f"Ranks are among {len(rates)} detectors, by the share of games won. Anomalies are a share "
         "of the test rows, and duplicates are the normal test rows that equal a training row. "
@@ -93,7 +102,11 @@ def head_to_head_table(board: Board, detector: str) -> TextTable:
         for other, *games, p, finding in comparisons.head_to_head(board, detector).itertuples()
     ]
     header = ["Against", "Wins", "Ties", "Losses", "Holm's p", f"{detector} is"]
-    note = "The test is Wilcoxon's, across the data sets. A failure counts as the largest loss."
+    note = (
+        f"The test is Wilcoxon's, across the data sets, with {_correction(board)}. A failure "
+        "counts as the largest loss."
+    )
+    note += " The results chose this detector, so every pair counts." * board.tests_the_leader
     return TextTable(f"{detector} against each other detector", header, rows, notes=[note])
 
 
@@ -108,11 +121,29 @@ def failure_table(board: Board) -> TextTable | None:
     return table.truncated(MOST_FAILURES, "each entry's runs.csv") if rows else None
 
 
+def _subset(board: Board) -> Iterator[str]:
+    if board.n_left_out:
+        count = len(board.rivals)
+        yield (
+            f"This is a chosen subset, with {count} of the {count + board.n_left_out} detectors on "
+            "the board. Its ranks, ratings and tests are among those shown, and not the board's."
+        )
+
+
+def _correction(board: Board) -> str:
+    return f"Holm's correction for {counted(len(board.tests) // 2, 'pair', 'pairs')}"
+
+
 def _placing(board: Board, name: str) -> str:
     row, count = board.standings.loc[name], len(board.standings)
-    rating, low, high = map(_whole, row[["elo", "elo_low", "elo_high"]])
-    rated = f", with an Elo of {rating} ({low} to {high}), where {ANCHOR} has 1000"
-    text = f"{name} ranks {row['rank']} of {count}{rated * (name != ANCHOR)}."
+    best, worst = comparisons.places(board, name)
+    rank = str(best) if best == worst else f"between {best} and {worst}"
+    among = f"the {count} shown" if board.n_left_out else str(count)
+    text = f"{name} ranks {rank} of {among}"
+    text += f", on the quick subset of {len(board.merits)} sets." if board.is_quick else "."
+    if name != board.anchor:
+        rating, low, high = map(_whole, row[["elo", "elo_low", "elo_high"]])
+        text += f" Its Elo is {rating} ({low} to {high}), where {board.anchor} has 1000."
     if row["failed"]:
         text += f" It failed on {counted(row['failed'], 'set', 'sets')}."
     findings = comparisons.head_to_head(board, name)["finding"]
@@ -127,14 +158,18 @@ def _placing(board: Board, name: str) -> str:
         for finding, (phrase, named) in phrases.items()
         if (findings == finding).any()
     ]
-    return f"{text} By Wilcoxon's test with Holm's correction, it is {'; '.join(parts)}."
+    return f"{text} By Wilcoxon's test with {_correction(board)}, it is {'; '.join(parts)}."
 
 
 def _legend(board: Board, is_compact: bool) -> Iterator[str]:
     suite, rows = board.track.suite, board.standings
-    if len(board.merits) < len(suite.scenarios):
+    if is_compact:  # The other forms open with it.
+        yield from _subset(board)
+    if board.is_quick:
         yield f"This is the quick subset of the {len(suite.scenarios)} sets."
-    yield f"{ANCHOR} is fixed at 1000; intervals are from a bootstrap over the sets."
+    yield f"{board.anchor} is fixed at 1000; intervals are from a bootstrap over the sets."
+    if (rows[["elo_low", "elo_high"]] - elo.ANCHOR_RATING).abs().max(axis=None) > FAR:
+        yield "Where one side wins every game, even in a resample, the gap's size means nothing."
     chosen = " the chosen candidate" * bool(suite.budget)
     yield f"Time is the median processor time to fit and score{chosen}; the rest are means."
     if is_rate(rule := suite.threshold[0]):
@@ -162,7 +197,7 @@ def _legend(board: Board, is_compact: bool) -> Iterator[str]:
     if developed := board.having("is_developed_on"):
         details = "" if is_compact else f": {'; '.join(_developed(board, n) for n in developed)}"
         yield f"‡ Developed on some of these sets, which flatters it{details}."
-    yield f"The shipped results have the hash {board.field_id}."
+    yield f"The shipped results have the hash {board.track.field_id}."
 
 
 def _interval(row: pd.Series, is_compact: bool) -> str:
@@ -176,8 +211,11 @@ def _developed(board: Board, name: str) -> str:
     others = board.merits[~board.values("is_developed_on")[name].eq(True)]
     if others.empty:
         return f"{name} on all"
-    rating = _whole(elo.point_ratings(others, ANCHOR)[name])
-    return f"{name} on {len(board.merits) - len(others)}, without which its Elo is {rating}"
+    text = f"{name} on {len(board.merits) - len(others)}"
+    if name == board.anchor:
+        return text
+    rating = _whole(elo.point_ratings(others, board.anchor)[name])
+    return f"{text}, without which its Elo is {rating}"
 
 
 def _budgets(board: Board) -> Iterator[str]:
@@ -188,7 +226,8 @@ def _budgets(board: Board) -> Iterator[str]:
 
 
 def _other_processors(board: Board) -> Iterator[str]:
-    runs = [*board.track.entries, *filter(None, [board.newcomers_run])]
+    runs = [each for each in board.track.entries if each.runs["detector"].isin(board.rivals).any()]
+    runs += filter(None, [board.newcomers_run])
     records = (provenance.load(each.folder).get("hardware", {}) for each in runs)
     if len(processors := dict.fromkeys(str(each.get("processor")) for each in records)) > 1:
         yield f"Times are a rough guide, being from different processors: {listed(processors)}."

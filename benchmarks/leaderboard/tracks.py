@@ -1,5 +1,6 @@
 """The leaderboard's tracks. Each is a suite, and a folder of entries that were run on it."""
 
+import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -21,6 +22,7 @@ ENTRIES = Path(__file__).with_name("entries")
 SUITES = {"default": "leaderboard", "tuned": "leaderboard-tuned", "adbench": "adbench"}
 ANCHOR = "knn"
 QUICK_STEP = 5
+_READ = "run.json", "runs.csv", "provenance.json"
 _PROTOCOL = {*Suite.model_fields} - {"scenarios", "detectors", "families", "published"}
 _PROTOCOL -= {"description", "reference"}
 
@@ -43,6 +45,10 @@ class Track:
                 return track
         raise ValueError(f"{run.folder} holds a run that is not on one of the leaderboard's tracks")
 
+    @property
+    def name(self) -> str:
+        return next(name for name, suite in SUITES.items() if suite == self.suite.name)
+
     def is_quick(self, run: Results) -> bool:
         return len(run.record.scenarios) < len(self.suite.scenarios)
 
@@ -53,7 +59,7 @@ class Track:
 
     @cached_property
     def anchor(self) -> Results:
-        """The entry with the detector whose rating is fixed."""
+        """The entry whose data and splits every other must share."""
         return next(each for each in self.entries if ANCHOR in set(each.runs["detector"]))
 
     @cached_property
@@ -61,6 +67,13 @@ class Track:
         """Other people's results: a row for each method and set, and a column for each metric."""
         path = ENTRIES / self.suite.name / "published.csv"
         return pd.read_csv(path) if path.exists() else pd.DataFrame()
+
+    @cached_property
+    def field_id(self) -> str:
+        """Changes with anything that ships for the board, and so with any value that it shows."""
+        paths = [entry.folder / name for entry in self.entries for name in _READ]
+        paths += (ENTRIES / self.suite.name).glob("published.csv")
+        return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()[:8]
 
     @cached_property
     def sets(self) -> pd.DataFrame:

@@ -81,6 +81,8 @@ class Verification:
         n_agreeing = rows["verdict"].isin([SAME, ROUNDING]).sum()
         table = tabulate(texts, "keys", "simple", showindex=False, disable_numparse=True)
         lines = "\n".join(f"{each.label:11}  {each.text}" for each in checks)
+        if rows.empty:  # A board of shipped results has no trials of its own.
+            return f"{lines}\n\n{verdict}"
         tally = f"Refitted {len(rows)} of {self.n_recorded:,} trials, and {n_agreeing} agree."
         return f"{table}\n\n{lines}\n\n{tally} {verdict}"
 

@@ -1,12 +1,28 @@
-"""Rebuild the leaderboard in a newcomer's folder, and say whether the folder can join it."""
+"""Rebuild the leaderboard in a folder, and say whether a newcomer's folder can join it."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
 
 from occbench.benchmarks.leaderboard import documents
-from occbench.benchmarks.leaderboard.board import Board
+from occbench.benchmarks.leaderboard.board import NEW, Board
 from occbench.benchmarks.leaderboard.tracks import Track
 from occbench.benchmarks.records.outputs import BOARD_NAMES
 from occbench.benchmarks.records.results import Results
 from occbench.benchmarks.verifying.documents import cells_of, first_difference, masked, read_masked
 from occbench.benchmarks.verifying.findings import Checked, Checks, Unchecked
+from occbench.common.spreadsheets import unescaped
+
+_CSV = "leaderboard.csv"
+_CHOICES = {"track", "quick", "anchor", "reference", "format"}
+_BY_THE_FIELD = ["rank", "elo", "elo_low", "elo_high", "win_rate", "source"]
+
+
+def is_board_alone(folder: Path) -> bool:
+    """Whether it has a board of shipped results, with no newcomer's run."""
+    has_run = (folder / "run.json").exists() or (folder / "runs.csv").exists()
+    return not has_run and (folder / _CSV).is_file()
 
 
 def leaderboard_checks(results: Results) -> Checks:
@@ -23,18 +39,62 @@ def leaderboard_checks(results: Results) -> Checks:
         return
     where = ", but only on the quick subset, so it cannot join" * track.is_quick(results)
     yield Checked(True, f"the run keeps the track's protocol{where}")
+    yield from board_checks(folder, results)
 
-    saved = cells_of(
-        read_masked(folder / "leaderboard.csv") if "leaderboard.csv" in present else ""
-    )
-    if saved.empty or not {"metric", "field"} <= set(saved):
-        yield Unchecked("the leaderboard: leaderboard.csv does not say how it was ranked")
+
+def board_checks(folder: Path, results: Results | None = None) -> Checks:
+    saved = cells_of(read_masked(folder / _CSV) if (folder / _CSV).is_file() else "")
+    if saved.empty or not {"detector", "source", "metric", "field"} <= set(saved):
+        yield Unchecked(f"the leaderboard: {_CSV} does not say how it was ranked")
         return
-    board = Board.of(track, saved["metric"][0], results, track.is_quick(results))
-    if saved["field"][0] != board.field_id:
-        yield Unchecked("the leaderboard: its field is not this release's; run leaderboard again")
+    try:
+        yield from _rebuilt_checks(folder, saved.map(unescaped), results)
+    except ValueError as error:
+        yield Checked(False, f"{_CSV} is of no board that can be rebuilt: {error}")
+
+
+def _rebuilt_checks(folder: Path, saved: pd.DataFrame, results: Results | None) -> Checks:
+    how = saved.iloc[0]
+    if not (board := _as_ranked(saved, results)):
+        if results:
+            track = Track.of(results)
+            yield _own_rows(saved, Board.of(track, how["metric"], results, track.is_quick(results)))
+        yield Unchecked(
+            "the leaderboard's ratings, tests and text: its shipped results or its wording are "
+            "another release's; occbench leaderboard --out rewrites them"
+        )
         return
-    rebuilt = documents.files(board, lambda _: "")
-    for name in present:
-        fault = first_difference(read_masked(folder / name), masked(rebuilt[name]))
-        yield Checked(not fault, f"{name} {fault or 'follows from runs.csv and the field'}")
+    source = "runs.csv and the field" if results else "the field"
+    for name, text in documents.files(board, lambda _: "").items():
+        if (folder / name).is_file():
+            fault = first_difference(read_masked(folder / name), masked(text))
+            yield Checked(not fault, f"{name} {fault or f'follows from {source}'}")
+
+
+def _as_ranked(saved: pd.DataFrame, results: Results | None) -> Board | None:
+    """The board that the file describes, if this release would write it in the same way."""
+    how = saved.iloc[0]
+    if not set(saved) >= _CHOICES or how["format"] != str(documents.FORMAT):
+        return None
+    track = Track.of(results) if results else Track.named(how["track"])
+    if how["field"] != track.field_id:
+        return None
+    quick = track.is_quick(results) if results else how["quick"] == str(True)
+    rivals = [how["anchor"], *saved["detector"]]
+    return Board.of(track, how["metric"], results, quick, rivals, how["reference"] or None)
+
+
+def _own_rows(saved: pd.DataFrame, board: Board) -> Checked:
+    """A newcomer's means and times are the same in any field."""
+    due = board.standings.loc[board.newcomers].drop(columns=_BY_THE_FIELD)
+    found = saved[saved["source"] == NEW].set_index("detector")
+    # A label gains or loses this ending when a shipped detector takes or gives up its name.
+    due, found = (each.rename(lambda name: name.removesuffix(f" ({NEW})")) for each in (due, found))
+    if sorted(found.index) != sorted(due.index):
+        return Checked(False, f"{_CSV} has other newcomers than runs.csv")
+    for column in due.columns.intersection(found.columns):
+        numbers = pd.to_numeric(found.loc[due.index, column], errors="coerce")
+        for name in due.index[~np.isclose(numbers, due[column], 0, 1.5e-6, equal_nan=True)]:
+            fault = f"has {column} {found.at[name, column]!r} for {name}"
+            return Checked(False, f"{_CSV} {fault}, where runs.csv gives {due.at[name, column]:g}")
+    return Checked(True, f"{_CSV} has the newcomers' means and times of runs.csv")

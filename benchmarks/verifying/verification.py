@@ -17,7 +17,11 @@ from occbench.benchmarks.verifying.candidates import candidate_checks
 from occbench.benchmarks.verifying.consistency import record_checks, row_checks
 from occbench.benchmarks.verifying.documents import document_checks
 from occbench.benchmarks.verifying.findings import Check, Checked, Unchecked, Verification
-from occbench.benchmarks.verifying.leaderboard import leaderboard_checks
+from occbench.benchmarks.verifying.leaderboard import (
+    board_checks,
+    is_board_alone,
+    leaderboard_checks,
+)
 from occbench.benchmarks.verifying.refitting import refit
 from occbench.benchmarks.verifying.stored_scores import store_checks
 from occbench.common.lists import as_list
@@ -64,6 +68,10 @@ def verify(
     """
     if trials < 1:
         raise ValueError(f"trials must be 1 or more, not {trials}")
+    if not isinstance(folder, Results) and is_board_alone(Path(folder)):
+        return Verification(
+            pd.DataFrame({"verdict": []}, dtype=str), 0, [*board_checks(Path(folder))]
+        )
     results, rng = Results.load(folder), random.Random(seed)
     load_plugins(as_list(plugins))
     labelled(detectors)  # This registers them.

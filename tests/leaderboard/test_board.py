@@ -4,6 +4,7 @@ import re
 import shutil
 import subprocess
 from dataclasses import replace
+from itertools import accumulate, combinations, product
 
 import pandas as pd
 import pytest
@@ -12,8 +13,10 @@ from scipy import stats
 import occbench
 from occbench.benchmarks.leaderboard import comparisons, documents, tables
 from occbench.benchmarks.leaderboard.board import Board
+from occbench.benchmarks.leaderboard.plots import pictures
 from occbench.benchmarks.leaderboard.tracks import ENTRIES, Track
 from occbench.benchmarks.metrics import METRICS
+from occbench.benchmarks.report.plot_style import short
 
 TRACK = Track.named("default")
 AWKWARD = "=a_b & <i>c</i> 50% $x$"
@@ -86,18 +89,148 @@ def test_a_newcomer_cannot_take_the_place_of_a_shipped_detector():
 def test_any_metric_can_decide_the_games():
     board = Board.of(TRACK, "fit_seconds")
     assert board.standings.at["pca", "rank"] < board.standings.at["kcm", "rank"]
-    order = list(comparisons.by_mean_rank(board).mean_ranks.index)
+    order = list(comparisons.by_mean_rank(board, board.tested[0]).mean_ranks.index)
     assert order.index("pca") < order.index("kcm")
     with pytest.raises(ValueError, match="no metric on the leaderboard called 'delay'"):
         occbench.leaderboard("knn", metric="delay")
 
 
 def test_the_tests_are_wilcoxons_with_a_correction():
-    board = Board.of(TRACK, "roc_auc")
+    board = Board.of(TRACK, "roc_auc", reference="knn")
     found = comparisons.head_to_head(board, "knn").at["iforest", "p"]
     gains = (runs_of("knn")["roc_auc"] - runs_of("iforest")["roc_auc"]).round(12)
     plain = stats.wilcoxon(gains).pvalue
     assert plain < found <= plain * len(board.standings)
+
+
+def holm_by_hand(pairs, runs=runs_of):
+    gains = {(a, b): (runs(a)["roc_auc"] - runs(b)["roc_auc"]).round(12) for a, b in pairs}
+    rising = sorted((stats.wilcoxon(each).pvalue, pair) for pair, each in gains.items())
+    scaled = accumulate((p * (len(rising) - n) for n, (p, _) in enumerate(rising)), max)
+    return {pair: min(p, 1) for p, (_, pair) in zip(scaled, rising, strict=True)}
+
+
+@pytest.mark.parametrize("reference", [None, "lof"])
+def test_the_correction_is_for_the_chosen_rivals_and_for_choosing_a_leader(reference):
+    rivals = ["lof", "kcm", "gmm", "pca"]
+    board = Board.of(TRACK, "roc_auc", rivals=rivals, reference=reference)
+    pairs = [pair for pair in combinations(rivals, 2) if reference in (None, *pair)]
+    assert board.tested == [reference or "kcm"]
+    assert len(board.tests) == 2 * len(pairs)
+    for (a, b), p in holm_by_hand(pairs).items():
+        assert board.tests["p"][a, b] == board.tests["p"][b, a] == pytest.approx(p)
+
+
+def test_a_newcomer_and_a_reference_share_one_correction():
+    run = newcomer("mine", like="kcm")
+    board = Board.of(TRACK, "roc_auc", run, rivals=["gmm", "pca"], reference="lof")
+    pairs = [("mine", "lof"), *product(["mine", "lof"], ["gmm", "pca"])]
+    expected = holm_by_hand(pairs, lambda name: runs_of(name.replace("mine", "kcm")))
+    for (a, b), p in expected.items():
+        assert comparisons.head_to_head(board, a).at[b, "p"] == pytest.approx(p)
+
+
+def test_the_elo_of_two_rivals_is_their_odds_and_the_first_named_is_the_anchor():
+    gains = (runs_of("pca")["roc_auc"] - runs_of("lof")["roc_auc"]).round(12)
+    won = (gains > 0).sum() + (gains == 0).sum() / 2
+    rows = occbench.leaderboard(rivals=["lof", "pca"]).standings.set_index("detector")
+    expected = {"lof": 1000, "pca": 1000 + 400 * math.log10(won / (100 - won))}
+    assert rows["elo"].to_dict() == pytest.approx(expected, abs=0.01)
+    assert sorted(rows["rank"]) == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("rivals", "reference", "anchor", "count"),
+    [
+        (["lof", "knn"], None, "knn", 3),
+        (["lof", "knn"], "mine", "mine", 3),
+        (["mine", "lof"], None, "lof", 2),
+        (["lof"], "pca", "pca", 3),
+        ([], "pca", "pca", len(TRACK.entries) + 1),
+    ],
+)
+def test_the_newcomer_and_the_reference_are_always_shown(rivals, reference, anchor, count):
+    rows = Board.of(TRACK, "roc_auc", newcomer("mine"), False, rivals, reference).standings
+    assert len(rows) == count
+    assert {"mine", *rivals} <= set(rows.index)
+    assert rows.loc[anchor, ["elo", "elo_low", "elo_high"]].tolist() == [1000] * 3
+
+
+def test_every_document_and_figure_of_a_subset_says_so_and_names_no_one_else():
+    board = Board.of(TRACK, "roc_auc", newcomer("mine"), rivals=["lof", "icl"])
+    texts = documents.files(board, lambda _: "")
+    cells = pd.read_csv(io.StringIO(texts.pop("leaderboard.csv")))
+    assert set(cells["left_out"]) == {len(TRACK.entries) - 2}
+    titles = [each.figure.get_suptitle() for each in pictures(board)]
+    for text in [*texts.values(), *titles]:
+        assert f"2 of the {len(TRACK.entries)}" in " ".join(text.split())
+        assert not re.search(r"\b(knn|ensemble|lunar|dte)\b", text)
+    assert "chosen subset" not in documents.document(Board.of(TRACK, "roc_auc"), "latex")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--detectors", "lof,kmm"], "'kmm'; did you mean"),
+        (["pca", "--detectors", "lunr"], "did you mean 'lunar'"),
+        (["pca", "--reference", "ensembel"], "did you mean 'ensemble'"),
+        (["--track", "tuned", "--detectors", "lof,icl"], "called 'icl'"),
+        (["--detectors", "lof"], "name another rival"),
+    ],
+)
+def test_a_wrong_choice_is_refused_before_any_fit(command, tmp_path, arguments, message):
+    done = command("leaderboard", *arguments)
+    assert done.returncode == 1
+    assert message in done.stderr
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_quick_headline_leaves_open_the_place_on_the_whole_board():
+    whole = Board.of(TRACK, "roc_auc").standings["rank"]
+    quick = Board.of(TRACK, "roc_auc", quick=True)
+    for name, rank in whole.items():
+        best, worst = comparisons.places(replace(quick, reference=name), name)
+        assert best <= rank <= worst
+    assert f"{quick.tested[0]} ranks between 1 and " in tables.opening(quick)[0]
+
+
+@pytest.mark.parametrize(
+    ("track", "like", "reference"),
+    [("default", "kcm", "lof"), ("default", None, None), ("adbench", None, "GOAD (published)")],
+)
+def test_the_diagram_joins_just_those_that_the_headline_cannot_part(track, like, reference):
+    run = like and newcomer("mine", like)
+    board = Board.of(Track.named(track), "roc_auc", run, reference=reference)
+    figure = list(pictures(board))[-1].figure
+    names = [label.get_text().rpartition(" (")[0] for label in figure.axes[0].get_yticklabels()]
+    assert sorted(names) == sorted(map(short, board.standings.index))
+    for name, axes, headline in zip(board.tested, figure.axes, tables.opening(board), strict=True):
+        findings = comparisons.head_to_head(board, name)["finding"].rename(short)
+        joined = {names[line.get_ydata()[0]] for line in axes.lines if line.get_lw() > 3}
+        assert joined == {name, *findings.index[findings == "not significant"]}
+        for marker, finding in ("^", "worse"), ("v", "better"):
+            (line,) = (each for each in axes.lines if each.get_marker() == marker)
+            assert {names[row] for row in line.get_ydata()} == {
+                *findings.index[findings == finding]
+            }
+        best, worst = map(int, re.search(r"between (\d+) and (\d+)", headline).groups())
+        assert worst - best == len(joined) - 1
+
+
+def test_the_mean_ranks_are_those_of_the_sets():
+    rivals = ["lof", "pca", "knn", "hbos"]
+    values = pd.DataFrame({name: runs_of(name)["roc_auc"].round(12) for name in rivals})
+    board = Board.of(TRACK, "roc_auc", rivals=rivals, reference="lof")
+    found = comparisons.by_mean_rank(board, "lof").mean_ranks
+    assert found.to_dict() == pytest.approx(values.rank(axis=1, ascending=False).mean().to_dict())
+
+
+def test_a_rating_that_no_game_bounds_is_noted():
+    def notes(metric):
+        return tables.standings_table(Board.of(TRACK, metric, rivals=["pca", "icl"])).notes[0]
+
+    assert "wins every game" in notes("fit_seconds")
+    assert "wins every game" not in notes("roc_auc")
 
 
 def test_each_way_of_dividing_the_sets_has_them_all_once():
