@@ -28,9 +28,7 @@ def document(board: Board, form: Format) -> str:
         rows = board.standings.round(6).round({"elo": 1, "elo_low": 1, "elo_high": 1})
         return csv_text(rows.reset_index().assign(**_how_ranked(board)))
     if form == "latex":
-        table = tables.standings_table(board, is_compact=True)
-        text = markup.latex(table, f"tab:{board.track.suite.name}", align="r")
-        return f"{markup.LATEX_NEEDS}\n\n{text}\n"
+        return _latex(board)
     title, paragraphs, shown = board.track.suite.title, tables.opening(board), _summary(board)
     if form == "html":
         template = markup.templates().get_template("notebook.html")
@@ -72,6 +70,18 @@ def save(board: Board, folder: Path) -> None:
     write_outputs(folder, files(board, saved))
 
 
+def _latex(board: Board) -> str:
+    label, standings = (
+        f"tab:{board.track.suite.name}",
+        tables.standings_table(board, is_compact=True),
+    )
+    parts = [markup.LATEX_NEEDS, markup.latex(standings, label, align="r")]
+    # A whole board's descriptions would not fit on a page with it, as a caption must.
+    if described := tables.description_table(board, is_compact=True):
+        parts.append(markup.latex(described, f"{label}-detectors", align="p{28em}"))
+    return "\n\n".join(parts) + "\n"
+
+
 def _how_ranked(board: Board) -> dict[str, object]:
     """With the rows' names, this is all that `verify` needs to rank them again."""
     return {
@@ -89,4 +99,4 @@ def _how_ranked(board: Board) -> dict[str, object]:
 def _summary(board: Board) -> Iterator[TextTable]:
     yield tables.standings_table(board)
     yield from (tables.kinds_table(board, name) for name in board.newcomers)
-    yield from filter(None, [tables.failure_table(board)])
+    yield from filter(None, [tables.failure_table(board), tables.description_table(board)])

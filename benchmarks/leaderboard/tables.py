@@ -10,7 +10,7 @@ import pandas as pd
 from occbench.benchmarks.analysis.reference_tests import BETTER, LEVEL, WORSE
 from occbench.benchmarks.analysis.wording import capitalised, counted, listed, p_text, some_of, span
 from occbench.benchmarks.leaderboard import comparisons
-from occbench.benchmarks.leaderboard.board import PUBLISHED, Board
+from occbench.benchmarks.leaderboard.board import PUBLISHED, SHIPPED, Board
 from occbench.benchmarks.records import provenance
 from occbench.benchmarks.report.markup import MISSING, Bold, TextTable
 from occbench.benchmarks.report.table_style import number_text
@@ -36,9 +36,8 @@ def scope(board: Board) -> str:
 
 def standings_table(board: Board, *, is_compact: bool = False) -> TextTable:
     """The compact one fits a column of a paper."""
-    rows, rule = board.standings, board.track.suite.threshold[0]
-    if is_cut := is_compact and len(rows) > MOST_IN_A_COLUMN:
-        rows = rows[(rows["rank"] <= TOP) | rows.index.isin([board.anchor, *board.newcomers])]
+    rows = _compact_rows(board) if is_compact else board.standings
+    rule, is_cut = board.track.suite.threshold[0], len(rows) < len(board.standings)
     marked = {"†": board.having("is_transductive"), "‡": board.having("is_developed_on")}
     names = [name + "".join(m for m in marked if name in marked[m]) for name in rows.index]
     ranks = {"Rank": rows["rank"].map(str)}
@@ -68,6 +67,14 @@ def standings_table(board: Board, *, is_compact: bool = False) -> TextTable:
     title += f": the first {TOP} of {len(board.standings)} detectors, and any new one" * is_cut
     table = TextTable(title, list(columns), cells, notes=[" ".join(_legend(board, is_compact))])
     return replace(table, title=f"{board.track.suite.title}. {title}") if is_compact else table
+
+
+def description_table(board: Board, *, is_compact: bool = False) -> TextTable | None:
+    """For the shipped detectors in the `standings_table` of the same form."""
+    shown = _compact_rows(board) if is_compact else board.standings
+    texts = board.track.descriptions.reindex(shown.index[shown["source"] == SHIPPED]).dropna()
+    rows = [[str(name), text] for name, text in texts.items()]
+    return TextTable("What each detector is", ["Detector", "Description"], rows) if rows else None
 
 
 def kinds_table(board: Board, detector: str) -> TextTable:
@@ -119,6 +126,13 @@ def failure_table(board: Board) -> TextTable | None:
     ]
     table = TextTable("Failures", ["Detector", "Data sets", "First reason of its kind"], rows)
     return table.truncated(MOST_FAILURES, "each entry's runs.csv") if rows else None
+
+
+def _compact_rows(board: Board) -> pd.DataFrame:
+    rows = board.standings
+    if len(rows) <= MOST_IN_A_COLUMN:
+        return rows
+    return rows[(rows["rank"] <= TOP) | rows.index.isin([board.anchor, *board.newcomers])]
 
 
 def _subset(board: Board) -> Iterator[str]:

@@ -19,6 +19,7 @@ from occbench.common.names import check_name
 from occbench.detectors.thresholds import is_rate
 
 ENTRIES = Path(__file__).with_name("entries")
+DESCRIPTIONS = ENTRIES / "descriptions.csv"
 SUITES = {"default": "leaderboard", "tuned": "leaderboard-tuned", "adbench": "adbench"}
 ANCHOR = "knn"
 QUICK_STEP = 5
@@ -69,10 +70,18 @@ class Track:
         return pd.read_csv(path) if path.exists() else pd.DataFrame()
 
     @cached_property
+    def descriptions(self) -> pd.Series:
+        """By label, what each shipped detector is, and where it departs from its paper."""
+        texts = pd.read_csv(DESCRIPTIONS, index_col="detector", keep_default_na=False)
+        if self.suite.budget:  # A search replaces the defaults.
+            return texts["description"]
+        return (texts["description"] + " " + texts["defaults"]).str.strip()
+
+    @cached_property
     def field_id(self) -> str:
         """Changes with anything that ships for the board, and so with any value that it shows."""
         paths = [entry.folder / name for entry in self.entries for name in _READ]
-        paths += (ENTRIES / self.suite.name).glob("published.csv")
+        paths += [*(ENTRIES / self.suite.name).glob("published.csv"), DESCRIPTIONS]
         return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()[:8]
 
     @cached_property

@@ -1,3 +1,4 @@
+import html
 import io
 import math
 import re
@@ -233,6 +234,17 @@ def test_a_rating_that_no_game_bounds_is_noted():
     assert "wins every game" not in notes("roc_auc")
 
 
+def test_every_form_describes_the_shipped_detectors_that_it_shows():
+    board = Board.of(TRACK, "roc_auc", newcomer("lunar"), rivals=["icl", "dte"])
+    texts, described = documents.files(board, lambda _: ""), TRACK.descriptions
+    for name in ("leaderboard.md", "leaderboard.tex", "leaderboard.html"):
+        text = html.unescape(texts[name])
+        assert {label for label, each in described.items() if each in text} == {"icl", "dte"}
+    tuned = documents.document(Board.of(Track.named("tuned"), "roc_auc"), "markdown")
+    assert described["deep-svdd"].partition(".")[0] in tuned
+    assert described["deep-svdd"] not in tuned
+
+
 def test_each_way_of_dividing_the_sets_has_them_all_once():
     board = Board.of(TRACK, "roc_auc", newcomer("mine"))
     rows = {row[0]: row for row in tables.kinds_table(board, "mine").rows}
@@ -274,12 +286,14 @@ def test_a_label_stays_text_in_the_csv(awkward):
     assert cells.loc[cells["source"] == "new", "detector"].tolist() == [f"'{AWKWARD}"]
 
 
-def test_the_latex_table_fits_a_column_with_little_shrinking(latex, tmp_path):
-    board = Board.of(TRACK, "roc_auc", newcomer("my_method & co"))
+@pytest.mark.parametrize("track", ["default", "tuned"])
+def test_the_latex_table_fits_a_column_with_little_shrinking(latex, tmp_path, track):
+    board = Board.of(Track.named(track), "roc_auc", newcomer("my_method & co"))
     (tmp_path / "board.tex").write_text(documents.document(board, "latex"), "utf-8")
     (tmp_path / "paper.tex").write_text(
         r"\documentclass[twocolumn]{article}\usepackage{booktabs,graphicx}"
-        r"\renewcommand\resizebox[3]{\sbox0{#3}\typeout{width \the\wd0}\scalebox{0.5}{\box0}}"
+        r"\let\fit\resizebox"
+        r"\renewcommand\resizebox[3]{\sbox0{#3}\typeout{width \the\wd0}\fit{#1}{#2}{\box0}}"
         r"\begin{document}\input{board.tex}\end{document}"
     )
     command = [latex, "-halt-on-error", "-interaction=nonstopmode", "paper.tex"]
@@ -287,7 +301,9 @@ def test_the_latex_table_fits_a_column_with_little_shrinking(latex, tmp_path):
     assert done.returncode == 0, done.stdout
     assert "too large" not in done.stdout
     column = 240  # In points, as in most two-column styles.
-    assert column / float(re.search(r"width ([\d.]+)pt", done.stdout)[1]) > 0.7
+    widths = re.findall(r"width ([\d.]+)pt", done.stdout)
+    assert len(widths) == 2
+    assert column / max(map(float, widths)) > 0.7
 
 
 def test_the_page_loads_alone_and_nothing_is_off_the_screen(browser, awkward, tmp_path):

@@ -1,5 +1,6 @@
 """What a pull request's entry must pass."""
 
+import re
 import zlib
 from dataclasses import replace
 from pathlib import Path
@@ -85,6 +86,35 @@ def test_an_entrys_trials_refit(sets, folder):
 def test_no_two_entries_share_a_label(name):
     labels = [label for each in TRACKS[name].entries for label in each.runs["detector"].unique()]
     assert len(labels) == len(set(labels))
+
+
+@pytest.mark.parametrize("name", SUITES)
+def test_every_entry_is_described(name):
+    labels = {label for each in TRACKS[name].entries for label in each.runs["detector"]}
+    assert labels <= set(TRACKS[name].descriptions.index), "add it to entries/descriptions.csv"
+
+
+def icl_networks(rows, columns):
+    return np.floor(100 / (np.log(rows) + columns)) + 1
+
+
+def test_the_figures_in_icls_description_follow_from_its_entry():
+    track, runs = TRACKS["default"], pd.read_csv(ENTRIES / "leaderboard/icl/runs.csv", index_col=0)
+    seconds = runs["fit_seconds"] + runs["score_seconds"]
+    counts = icl_networks(runs["n_train"], track.sets["width"])
+    figures = [counts.max(), seconds.median(), (seconds / counts).median()]
+    assert re.findall(r"\d+", track.descriptions["icl"]) == [f"{each:.0f}" for each in figures]
+
+
+@pytest.mark.filterwarnings("ignore:.*pin_memory")
+def test_deepods_icl_trains_that_many_networks_and_scores_with_the_last():
+    model = pytest.importorskip("deepod.models").ICL(epochs=1, device="cpu", verbose=0)
+    X, networks, train = np.random.default_rng(0).normal(size=(100, 20)), [], model._training
+    model._training = lambda: (networks.append(model.net), train())
+    scores = model.fit(X).decision_function(X)
+    assert len(set(networks)) == icl_networks(*X.shape) == 5
+    model.n_ensemble, model.net = 1, networks[-1]
+    np.testing.assert_allclose(scores, 5 * model.decision_function(X), rtol=1e-5)
 
 
 def test_the_field_has_its_default_training_and_its_marks():
