@@ -20,7 +20,7 @@ OPTIONS := $(strip $(CHANGES) $(if $(PLUGIN),--plugin $(PLUGIN)) $(if $(JOBS),--
 CUSTOM := $(if $(strip $(CHANGES)),/custom)
 PACKAGES := common detectors datasets benchmarks cli
 
-.PHONY: demo table2 table3 reproduce figure2 tuned audit adbench adbench-baselines kcm \
+.PHONY: demo table2 table2-inferred table3 reproduce figure2 tuned audit adbench adbench-baselines kcm \
 	macrodata leaderboard dirty scan dwsvdd one-vs-rest drift own-data bench growth papers \
 	logs logs-artificial skab photos rounding simulation reference test test-quick test-lowest lint
 
@@ -30,10 +30,14 @@ demo tuned adbench adbench-baselines macrodata dwsvdd one-vs-rest logs logs-arti
 table2: $(CORE)
 	$(OCCBENCH) run table2 $(OPTIONS)
 
-# The report comes last, so that its path is the last line.
+table2-inferred: $(CORE)
+	$(OCCBENCH) run table2-inferred --store results/table2 $(OPTIONS)
+
+# The two protocols share their RBFDD fits on the images, and so a store.
 reproduce: $(CORE)
 	$(RUN) tools/figure2.py --out results/figure2
 	$(OCCBENCH) run table2 --report $(OPTIONS)
+	$(OCCBENCH) run table2-inferred --store results/table2 --report $(OPTIONS)
 
 # The two searches fit the same models, so they share a store.
 table3: $(CORE)

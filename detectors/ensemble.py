@@ -14,6 +14,7 @@ from occbench.detectors._ensemble.counting import ColumnRarity, PairRarity
 from occbench.detectors._ensemble.distances import NeighbourDistance, WhitenedDistance
 from occbench.detectors._ensemble.exact import ExactRarity
 from occbench.detectors._ensemble.member import Member
+from occbench.detectors._ensemble.ranges import RangeExcess
 from occbench.detectors._ensemble.scaler import ScaledRows, Scaler
 from occbench.detectors._ensemble.tail_probabilities import (
     TailProbability,
@@ -32,6 +33,7 @@ OWN_MEMBERS: dict[str, MemberFit] = {
     "pairs": PairRarity.fit,
     "neighbours": NeighbourDistance.fit,
     "whitened": WhitenedDistance.fit,
+    "range": RangeExcess.fit,
     "exact": ExactRarity.fit,
 }
 
@@ -50,8 +52,8 @@ class Ensemble(Detector):
     Parameters
     ----------
     members : list
-        Its own "columns", "pairs", "neighbours", "whitened" and "exact", and any detectors of the
-        registry. Each is a name, or a name with hyperparameters: ``{"knn": {"n_neighbors": 1}}``.
+        Its own "columns", "pairs", "neighbours", "whitened", "range" and "exact", and any detectors
+        of the registry. Each is a name, or has hyperparameters: ``{"knn": {"n_neighbors": 1}}``.
     max_rows : int
         With more training rows than this, the members learn from a random sample.
     threshold, random_state
@@ -70,7 +72,11 @@ class Ensemble(Detector):
     members: Sequence[str | Mapping[str, Any]] = tuple(OWN_MEMBERS)
     max_rows: int = 10_000
     search_space: ClassVar[SearchSpace] = {
-        "members": [list(some) for size in (1, 2, 5) for some in combinations(OWN_MEMBERS, size)]
+        "members": [
+            list(some)
+            for size in (1, 2, len(OWN_MEMBERS))
+            for some in combinations(OWN_MEMBERS, size)
+        ]
     }
 
     @staticmethod

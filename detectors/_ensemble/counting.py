@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.special import kl_div
 
 from occbench.detectors._ensemble.scaler import ScaledRows
 from occbench.detectors._ensemble.tail_probabilities import (
@@ -13,8 +14,10 @@ from occbench.detectors._ensemble.tail_probabilities import (
 )
 from occbench.detectors._numerics.rows import Array
 
-WIDTHS = 4.0 ** np.arange(-8, 1)  # In standard deviations. None is under the scaler's tolerance.
+WIDTHS = 4.0 ** np.arange(-8, 1)  # In standard deviations. Each is at least the tolerance.
 BANDS = slice(0, 1), slice(0, 6), slice(6, 9)  # Of WIDTHS: the same value, close by, and wide.
+SURROUNDINGS = 8  # How many times further than its own window a value's surroundings reach.
+CHANCE = 0.01  # That a smooth column is found to have a gap anywhere.
 GRIDS = 3, 6, 12, 24, 64  # Bins along each column.
 MAX_PAIRS = 48
 USUAL_WIDTH = 6  # With this many columns, these members have a weight of 1.
@@ -115,11 +118,33 @@ def _rarities(rows: ScaledRows, itself: int = 0) -> Array:
     """−log count, per column and band. ``itself`` is 1 to leave a training row out of it."""
     from occbench.detectors._ensemble.steps import counts_within
 
-    rarities, widths = [], np.maximum(WIDTHS, rows.scaler.tolerance)
-    for column, values, beyond in zip(rows.scaler.ordered, rows.standard, rows.beyond, strict=True):
-        logs = -np.log(counts_within(column, values, widths) - itself + 0.5)
+    rarities, scaler = [], rows.scaler
+    for at, widths in enumerate(np.maximum(WIDTHS, scaler.tolerances[:, None])):
+        column, values, beyond = scaler.ordered[at], rows.standard[at], rows.beyond[at]
+        counts = counts_within(column, values, widths) - float(itself)
+        if scaler.resolutions is not None and (step := scaler.resolutions[at]):
+            # Among whole numbers, a window in effect reaches half-way to the next one outside it.
+            reaches = (widths[BANDS[1]] // step + 0.5) * step
+            counts[BANDS[1]] = _without_chance_dips(counts[BANDS[1]], column, values, reaches)
+        logs = -np.log(counts + 0.5)
         rarities += [sum(logs[band]) / len(logs[band]) + np.log1p(abs(beyond)) for band in BANDS]
     return np.array(rarities)
+
+
+def _without_chance_dips(counts: Array, column: Array, values: Array, widths: Array) -> Array:
+    """Raise each count to what its surroundings predict, unless it differs significantly.
+
+    By chance a sample lacks some ordinary values, which would otherwise always be alarms. Raised
+    by a standard deviation more, they tie with most values beside them. The test is Chernoff's
+    bound on a Poisson count, with Bonferroni's correction for the sample's size.
+    """
+    from occbench.detectors._ensemble.steps import counts_beside
+
+    distinct, places = np.unique(widths, return_inverse=True)
+    beside = np.array([counts_beside(column, values, w, SURROUNDINGS * w) for w in distinct])
+    expected = beside[places] * (2 / (SURROUNDINGS - 1))
+    is_significant = kl_div(counts, expected) > np.log(len(column) / CHANCE)
+    return np.where(is_significant, counts, np.maximum(counts, expected + np.sqrt(expected)))
 
 
 def _bins(rows: ScaledRows, pairs: Array, shifts: Array) -> list[Array]:

@@ -11,9 +11,11 @@ import numpy as np
 from scipy.special import ndtri
 from sklearn.utils.extmath import randomized_svd
 
+from occbench.detectors._ensemble.context import ContextGaps
 from occbench.detectors._ensemble.scaler import ScaledRows
 from occbench.detectors._numerics.rows import Array, tiles
 
+WEIGHTS = 1.5, 1, 1.5  # Of remoteness, isolation and context.
 GROUPS = 64
 LOCAL = 12  # How many of those neighbours make up a row's neighbourhood.
 FLOOR = 0.02  # Times the mean distance. It is added before a log, since copies are at distance 0.
@@ -27,14 +29,16 @@ QUERIES = 256  # At a time, so that their results stay in the cache.
 
 @dataclass(frozen=True)
 class NeighbourDistance:
-    """A row is anomalous if it is far from the sample, or more isolated than its neighbours."""
+    """A row is anomalous if it is remote, more isolated than its neighbours, or out of context."""
 
     points: Array
     floor: float
     isolations: Array
     penalties: Array
     """Added to the distance to each outlying point, since that may itself be an anomaly."""
-    weights = (1.5, 1)
+    context: ContextGaps | None = None
+    weights: tuple[float, ...] = (1.5, 1)
+    """These defaults are for models that were stored without a context."""
 
     @classmethod
     def fit(cls, sample: ScaledRows, rng: np.random.Generator) -> tuple[Self, Array]:
@@ -42,11 +46,17 @@ class NeighbourDistance:
         distances, nearest = _search(points)
         remoteness, floor = distances.mean(axis=1), _floor(distances)
         penalties = PENALTY * (remoteness - np.quantile(remoteness, TRUSTED_SHARE)).clip(min=0)
-        member = cls(points, floor, _isolation(distances[:, :LOCAL], floor, 1), penalties)
-        return member, member._anomaly_scores(distances, nearest)
+        context, in_context = ContextGaps.fit(points, nearest[:, :LOCAL])
+        isolations = _isolation(distances[:, :LOCAL], floor, 1)
+        member = cls(points, floor, isolations, penalties, context, WEIGHTS)
+        return member, np.vstack([member._anomaly_scores(distances, nearest), in_context])
 
     def anomaly_scores(self, rows: ScaledRows) -> Array:
-        return self._anomaly_scores(*_search(self.points, _blended(rows)))
+        distances, nearest = _search(self.points, queries := _blended(rows))
+        scores = [self._anomaly_scores(distances, nearest)]
+        if self.context:
+            scores.append(self.context.anomaly_scores(self.points, queries, nearest[:, :LOCAL]))
+        return np.vstack(scores)
 
     def attribution(self, rows: ScaledRows) -> Array:
         return _squared_gaps(self.points, _blended(rows))

@@ -7,9 +7,10 @@ import numpy as np
 
 from occbench.detectors._ensemble.counting import ColumnRarity, PairRarity
 from occbench.detectors._ensemble.scaler import ScaledRows
+from occbench.detectors._ensemble.tail_probabilities import ceilings
 from occbench.detectors._numerics.rows import Array
 
-TIED_SHARE = 0.25  # Of the sample, at the highest score. Ties count half, so p is at least 1/8.
+LEAST_P = 1 / 8
 
 
 @dataclass(frozen=True)
@@ -29,8 +30,8 @@ class ExactRarity:
         columns, by_column = ColumnRarity.fit(exact, rng)
         pairs, by_pair = PairRarity.fit(exact, rng)
         scores = np.vstack([by_column, by_pair])
-        ceilings = np.quantile(scores, 1 - TIED_SHARE, axis=1, keepdims=True)
-        return cls(columns, pairs, ceilings), np.minimum(scores, ceilings)
+        member = cls(columns, pairs, ceilings(scores, LEAST_P))
+        return member, np.minimum(scores, member.ceilings)
 
     @property
     def weights(self) -> list[float]:

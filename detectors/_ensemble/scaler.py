@@ -8,7 +8,8 @@ import numpy as np
 from occbench.detectors._numerics.rows import Array
 from occbench.detectors._numerics.scaling import FARTHEST, median_where_constant, min_mean_max
 
-TOLERANCE = 1 / 64  # In standard deviations. Rounding that moves a value less is not noticed.
+TOLERANCE = 1 / 64  # Of a column's spread. Rounding that moves a value less is not noticed.
+MAD_TO_DEVIATION = 1.4826
 SPARSE = 0.25  # A table is sparse if its columns' mean density is lower.
 
 
@@ -26,7 +27,7 @@ class ScaledRows(NamedTuple):
 
     def exactly(self) -> "ScaledRows":
         """The same rows, scaled with no tolerance."""
-        return replace(self.scaler, tolerance=0.0).transform(self.given)
+        return replace(self.scaler, tolerance=0.0, resolutions=None).transform(self.given)
 
 
 @dataclass(frozen=True)
@@ -35,13 +36,15 @@ class Scaler:
     deviations: Array
     ordered: Array
     """Each column of the sample, standardised and sorted."""
-    tolerance: float = 0.0
-    """Each value is replaced by the median of the sample's that lie this near, if any do.
+    tolerance: Array | float = 0.0
+    """Each value is replaced by the median of its column's that lie this near, if any do.
 
     So a rounded copy of a repeated value is that value again, with the same rank and neighbours.
     """
     densities: Array | None = None
     """If the table is sparse, the share of each column's values that differ from its median."""
+    resolutions: Array | None = None
+    """The usual gap between each column's distinct values, as 1 is for whole numbers."""
 
     @classmethod
     def of(cls, sample: Array) -> Self:
@@ -52,21 +55,40 @@ class Scaler:
         deviations = median_where_constant(span * ((sample - origin) / span).std(axis=0), varying)
         ordered = np.sort(_standard(sample, origin, deviations), axis=1)
         densities = np.mean(ordered != ordered[:, [len(sample) // 2]], axis=1)
-        if densities.mean() >= SPARSE:
-            return cls(origin, deviations, ordered, TOLERANCE)
-        # Scale by the values that differ, or a single rare one would outweigh every dense column.
-        deviations = deviations / np.sqrt(np.where(densities > 0, densities, 1))
-        ordered = np.sort(_standard(sample, origin, deviations), axis=1)
-        return cls(origin, deviations, ordered, TOLERANCE, densities.clip(min=1 / len(sample)))
+        if is_sparse := densities.mean() < SPARSE:
+            # Scale by the values that differ, or one rare value would outweigh every dense column.
+            deviations = deviations / np.sqrt(np.where(densities > 0, densities, 1))
+            ordered = np.sort(_standard(sample, origin, deviations), axis=1)
+        # A long tail inflates the deviation until all of the ordinary values would count as one.
+        spreads = MAD_TO_DEVIATION * _usual_sizes(ordered - ordered[:, [len(sample) // 2]], 1)
+        return cls(
+            origin,
+            deviations,
+            ordered,
+            TOLERANCE * spreads.clip(max=1),
+            densities.clip(min=1 / len(sample)) if is_sparse else None,
+            _usual_sizes(np.diff(ordered), 0),
+        )
+
+    @property
+    def tolerances(self) -> Array:
+        return np.full(len(self.ordered), self.tolerance)
 
     def transform(self, X: Array) -> ScaledRows:
         from occbench.detectors._ensemble.steps import local_medians, ranks
 
         standard = _standard(X, self.origin, self.deviations)
-        if self.tolerance:
-            standard = local_medians(self.ordered, standard, self.tolerance)
+        if np.any(self.tolerance):
+            standard = local_medians(self.ordered, standard, self.tolerances)
         within = standard.clip(self.ordered[:, :1], self.ordered[:, -1:])
         return ScaledRows(X, standard, ranks(self.ordered, within), standard - within, self)
+
+
+def _usual_sizes(gaps: Array, otherwise: float) -> Array:
+    """For each row, the median size of the gaps that are not zero."""
+    sizes, counts = np.sort(np.abs(gaps), axis=1), np.count_nonzero(gaps, axis=1)
+    middles = sizes[np.arange(len(sizes)), -1 - counts // 2]
+    return np.where(counts > 0, middles, otherwise)
 
 
 def _standard(X: Array, origin: Array, deviations: Array) -> Array:

@@ -31,13 +31,13 @@ def ranks(ordered: Array, values: Array) -> Array:
 
 
 @compiled
-def local_medians(ordered: Array, values: Array, width: float) -> Array:
-    """Replace each value by the lower median of its sorted column's numbers within ``width``."""
-    if len(ordered) != len(values):
+def local_medians(ordered: Array, values: Array, widths: Array) -> Array:
+    """Replace each value by the lower median of its sorted column's numbers within its width."""
+    if not len(ordered) == len(values) == len(widths):
         raise ValueError(MISMATCH)
     found = values.copy()
     for j in range(len(values)):
-        column = ordered[j]
+        column, width = ordered[j], widths[j]
         for i in range(values.shape[1]):
             start = _below(column, values[j, i] - width, 0, len(column))
             stop = _up_to(column, values[j, i] + width, start)
@@ -56,6 +56,18 @@ def counts_within(column: Array, values: Array, widths: Array) -> Array:
             start = _down_to(column, values[i] - widths[at], start)
             stop = _up_to(column, values[i] + widths[at], stop)
             counts[at, i] = stop - start
+    return counts
+
+
+@compiled
+def counts_beside(column: Array, values: Array, near: float, far: float) -> Array:
+    """Count the numbers between ``near`` and ``far`` of each value, on the side that has fewer."""
+    counts = np.empty(len(values), np.int32)
+    for i in range(len(values)):
+        start = _below(column, values[i] - near, 0, len(column))
+        stop = _up_to(column, values[i] + near, start)
+        below = start - _down_to(column, values[i] - far, start)
+        counts[i] = min(below, _up_to(column, values[i] + far, stop) - stop)
     return counts
 
 

@@ -9,7 +9,7 @@ from occbench.detectors._numerics.rows import Array
 
 KNOTS = 96
 BULK = -np.log([0.5, 0.1])  # −log p at the median and at the 90th percentile.
-MIN_SCALE = 0.1  # For scores on which the normal rows tie. All scores are on a log scale.
+MIN_SCALE = 0.1  # For scores on which the normal rows tie. No score has a column's unit.
 
 
 @dataclass(frozen=True)
@@ -54,6 +54,12 @@ class TailProbability:
         within = [np.interp(*each) for each in zip(scores, self.knots, self.levels, strict=True)]
         excess = (scores - self.knots[:, -1:]).clip(min=0) / self.scales[:, None]
         return np.array(within) + (np.log1p(excess) if log_excess else excess)
+
+
+def ceilings(series: Array, least_p: float) -> Array:
+    """For each series, a limit under which it can rank rows but cannot raise an alarm by itself."""
+    tied_share = 2 * least_p  # Ties count half.
+    return np.asarray(np.quantile(series, 1 - tied_share, axis=1, keepdims=True))
 
 
 def log_mean_exp(series: Array) -> Array:

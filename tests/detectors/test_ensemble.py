@@ -11,6 +11,7 @@ from sklearn.metrics import roc_auc_score
 
 from occbench.detectors import KNN, Ensemble
 from occbench.detectors._ensemble import distances, steps
+from occbench.detectors._ensemble.context import ContextGaps
 from occbench.detectors._ensemble.counting import MAX_PAIRS, random_pairs
 from occbench.detectors._ensemble.scaler import Scaler
 from occbench.detectors._ensemble.tail_probabilities import TailProbability
@@ -46,6 +47,13 @@ def test_counts_include_both_ends_of_each_width():
     assert np.array_equal(steps.counts_within(column, values, widths), expected)
 
 
+def test_the_count_beside_a_value_is_the_sparser_sides():
+    column = np.sort(np.random.default_rng(0).integers(40, size=300) / 4)
+    gaps = column - (values := np.arange(-3, 14, 0.125))[:, None]
+    sides = [((side > 0.25) & (side <= 2)).sum(axis=1) for side in (gaps, -gaps)]
+    assert np.array_equal(steps.counts_beside(column, values, 0.25, 2.0), np.min(sides, axis=0))
+
+
 def test_ranks_are_middle_ranks_joined_by_straight_lines():
     X, Z = table(200), 2 * table(50, seed=1)
     found = Scaler.of(X).transform(np.vstack([X, Z])).exactly().ranks
@@ -63,7 +71,7 @@ def test_a_value_becomes_the_median_of_those_near_it_if_there_are_any():
         np.quantile(own, 0.5, method="lower") if len(own) else value
         for own, value in zip(near, values, strict=True)
     ]
-    assert steps.local_medians(column[None], values[None], 0.25)[0].tolist() == expected
+    assert steps.local_medians(column[None], values[None], np.array([0.25]))[0].tolist() == expected
 
 
 @pytest.mark.parametrize("width", [2, 7, 300])
@@ -83,7 +91,7 @@ def test_loops_refuse_arrays_that_do_not_match():
     with pytest.raises(ValueError, match="damaged"):
         steps.ranks(np.zeros((3, 2)), np.zeros((4, 2)))
     with pytest.raises(ValueError, match="damaged"):
-        steps.local_medians(np.zeros((3, 2)), np.zeros((4, 2)), 1.0)
+        steps.local_medians(np.zeros((3, 2)), np.zeros((4, 2)), np.ones(3))
 
 
 def test_minus_log_p_is_right_and_keeps_rising_in_the_tail():
@@ -107,6 +115,7 @@ def test_training_rows_are_scored_as_fresh_ones_would_be(member):
         ("pairs", [1, -1, 1, 4, 1, 0], {0, 1}),
         ("neighbours", [0, 0, 1, 4, 1, 7], {5}),
         ("whitened", [1, -1, 1, 4, 1, 0], {0, 1}),
+        ("range", [0, 0, 1, 4, 1, -7], {5}),
         ("knn", [0, 0, 1, 4, 1, 7], {5}),
         ("sklearn.covariance.EllipticEnvelope", [0, 0, 1, 4, 1, 9], {5}),
     ],
@@ -128,8 +137,50 @@ def test_a_gross_fault_in_any_one_of_many_columns_is_an_alarm_that_keeps_growing
     assert (model.predict(-1e308 * faults) == -1).all()
 
 
+@pytest.mark.parametrize("name", ["5_campaign", "18_Ionosphere", "25_musk", "46_WPBC"])
+def test_a_value_far_beyond_its_range_is_an_alarm_in_a_wide_real_table(name, real_data):
+    with np.load(real_data / "adbench" / f"{name}.npz") as arrays:
+        X = arrays["X"][arrays["y"] == 0][:1500].astype(float)
+    model, faults = fitted(X[1:]), np.tile(X[0], (X.shape[1], 1))
+    np.fill_diagonal(faults, X.max(axis=0) + 3 * np.maximum(np.ptp(X, axis=0), 1))
+    assert (model.predict(faults) == -1).all()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_whole_number_that_the_sample_happens_to_lack_is_as_normal_as_those_beside_it(seed):
+    rng = np.random.default_rng(seed)
+    X = np.column_stack([rng.integers(300, size=3000), rng.normal(size=(3000, 2))])
+    lacking = np.array([70, 150, 230])
+    model = fitted(X[abs(X[:, :1] - lacking).min(axis=1) > 1][:1000])
+    rows = np.column_stack([lacking.repeat(100), rng.normal(size=(300, 2))])
+    assert np.mean(model.predict(rows) == -1) < 0.1
+
+
+def test_a_long_tail_does_not_hide_a_fault_among_the_ordinary_values():
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.integers(5, size=2000), rng.normal(size=2000)])
+    X[:20, 0] = 9999
+    between = np.column_stack([np.full(100, 2.5), rng.normal(size=100)])
+    assert (fitted(X).predict(between) == -1).all()
+
+
+def test_context_is_each_columns_least_gap_to_the_neighbours_up_to_a_ceiling():
+    rng = np.random.default_rng(0)
+    points, nearest = rng.normal(size=(1, 400)), rng.integers(400, size=(400, 12))
+    context, own = ContextGaps.fit(points, nearest)
+    queries = 2 * rng.normal(size=(400, 1))
+    scores = context.anomaly_scores(points, queries, nearest)[0]
+    gaps = abs(queries - points[0][nearest]).min(axis=1)
+    assert (np.diff(scores[np.argsort(gaps)]) >= 0).all()
+    assert scores.min() < scores.max() == own.max()
+    assert np.mean(own == own.max()) == pytest.approx(0.05, abs=0.01)
+
+
 def test_the_parts_add_up_to_minus_the_score():
-    model, Z = fitted(table(300), members=[*OWN, "exact", "iforest"]), 1.5 * table(40, seed=1)
+    model, Z = (
+        fitted(table(300), members=[*OWN, "range", "exact", "iforest"]),
+        1.5 * table(40, seed=1),
+    )
     parts = model.explain(Z)
     assert (parts >= 0).all()
     assert parts.sum(axis=1) == pytest.approx(-model.score_samples(Z))
@@ -167,7 +218,7 @@ def test_detail_within_the_tolerance_ranks_a_row_but_raises_no_alarm():
     moved = fresh + np.eye(5)[0] / 1000
     scores = model.score_samples(np.vstack([moved, fresh]))
     assert roc_auc_score(np.arange(2000) >= 1000, scores) > 0.6
-    assert np.mean(model.predict(moved) == -1) < 0.07
+    assert np.mean(model.predict(moved) != model.predict(fresh)) < 0.005
 
 
 def test_sparse_columns_do_not_hide_a_fault_in_a_dense_one():

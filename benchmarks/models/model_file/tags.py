@@ -46,6 +46,8 @@ _PATHS = {
     "ensemble/columns": "detectors._ensemble.counting.ColumnRarity",
     "ensemble/pairs": "detectors._ensemble.counting.PairRarity",
     "ensemble/neighbours": "detectors._ensemble.distances.NeighbourDistance",
+    "ensemble/context": "detectors._ensemble.context.ContextGaps",
+    "ensemble/range": "detectors._ensemble.ranges.RangeExcess",
     "ensemble/whitened": "detectors._ensemble.distances.WhitenedDistance",
     "ensemble/exact": "detectors._ensemble.exact.ExactRarity",
     "ensemble/wrapped": "detectors._ensemble.wrapped.WrappedDetector",
