@@ -13,15 +13,15 @@ ifneq ($(wildcard ../shared/data),)
 export OCCBENCH_DATA ?= $(abspath ../shared/data)
 endif
 
-# A run with any of these but JOBS goes to the suite's custom/ folder, and reuses finished trials.
+# A run with any of these but JOBS gets a folder of its own, and reuses finished trials.
 CHANGES := $(if $(DETECTORS),--detectors $(DETECTORS)) $(if $(SCENARIOS),--scenarios $(SCENARIOS)) \
 	$(if $(REPEATS),--repeats $(REPEATS)) $(if $(SEED),--seed $(SEED)) $(if $(EXHAUSTIVE),--exhaustive)
 OPTIONS := $(strip $(CHANGES) $(if $(PLUGIN),--plugin $(PLUGIN)) $(if $(JOBS),--jobs $(JOBS)))
-CUSTOM := $(if $(strip $(CHANGES)),/custom)
+CUSTOM := $(if $(strip $(CHANGES)),/custom-$(firstword $(shell echo '$(strip $(CHANGES))' | cksum)))
 PACKAGES := common detectors datasets benchmarks cli
 
 .PHONY: demo table2 table2-inferred table3 reproduce figure2 tuned audit adbench adbench-baselines kcm \
-	macrodata leaderboard dirty scan dwsvdd one-vs-rest drift own-data bench growth papers \
+	macrodata oddbench leaderboard dirty scan dwsvdd one-vs-rest drift own-data bench growth papers \
 	logs logs-artificial skab photos rounding simulation reference test test-quick test-lowest lint
 
 demo tuned adbench adbench-baselines macrodata dwsvdd one-vs-rest logs logs-artificial skab: $(CORE)
@@ -57,6 +57,11 @@ photos: $(CORE)
 	$(RUN) -m pip install --constraint constraints.txt --editable '.[photos]' elpv-dataset
 	$(OCCBENCH) run photos --report $(OPTIONS)
 	$(OCCBENCH) run photos-fashion --report $(OPTIONS)
+
+# This needs the pyod extra.
+oddbench: $(CORE)
+	$(OCCBENCH) run oddbench --out results/oddbench/full $(if $(JOBS),--jobs $(JOBS))
+	$(RUN) tools/oddbench.py results/oddbench/full --out results/oddbench
 
 # This needs the kcm extra.
 kcm: $(CORE)

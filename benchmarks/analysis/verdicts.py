@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 from typing import Self
 
@@ -14,6 +15,7 @@ from occbench.benchmarks.metrics import CEILINGS
 from occbench.benchmarks.planning.published import Published, named_changes
 from occbench.benchmarks.records.results import Results
 from occbench.benchmarks.records.runs_csv import in_columns
+from occbench.common.grouping import grouped
 
 REPRODUCED, EXPLAINED, BEYOND, OPEN = "reproduced", "explained", "beyond any threshold", "open"
 VERDICTS = REPRODUCED, EXPLAINED, BEYOND, OPEN
@@ -84,10 +86,9 @@ class Audit:
     changes: list[Reproduction]
     not_run: list[str]
     claims: list[Claim]
-    """The claims on the ranking's detectors and scenarios. Verdicts still use the whole run.
-
-    A result that an option changed is no attempt at the published one, so it gets no verdict.
-    """
+    """The claims on the ranking's detectors and scenarios. Verdicts still use the whole run."""
+    unjudged: list[Claim]
+    """Others, whose results an option changed. Those are no attempt at the published ones."""
 
     @classmethod
     def of(cls, ranking: Ranking) -> Self:
@@ -99,18 +100,15 @@ class Audit:
                 not_run.append(folder.name)
         ours = Reproduction.of(home.record.name, home, home)
         scenarios, blocks = set(ranking.results.runs["scenario"]), shown_blocks(ranking)
-        overrides = home.record.overrides
-        claims = [
+        shown = [
             claim
             for claim in ours.values
             if claim.block in blocks
             and claim.detector in ranking.mean
-            and all(
-                name in scenarios and not any(c.touches(name, claim.detector) for c in overrides)
-                for name in _scenarios_of(claim, home)
-            )
+            and scenarios.issuperset(_scenarios_of(claim, home))
         ]
-        return cls(ours, changes, not_run, claims)
+        by_change = grouped((_is_overridden(claim, home), claim) for claim in shown)
+        return cls(ours, changes, not_run, by_change.get(False, []), by_change.get(True, []))
 
     def verdict(self, claim: Claim) -> str:
         if claim in self.ours.met:
@@ -150,10 +148,12 @@ class Audit:
             [
                 *(claim.scenario, *in_columns(ranking.results.points[0]).values(), claim.detector),
                 *(ranking.metric_name, self.ours.values[claim], claim.value, claim.tolerance),
-                *(self.at_best_threshold(claim), self.verdict(claim)),
-                ", ".join(change.name for change in self.causes(claim)),
+                self.at_best_threshold(claim),
+                self.verdict(claim) if is_judged else "",
+                ", ".join(change.name for change in self.causes(claim)) if is_judged else "",
             ]
-            for claim in self.claims
+            for claims, is_judged in ((self.claims, True), (self.unjudged, False))
+            for claim in claims
             for ranking in [self.ours.rankings[claim.block]]
         ]
         keys = self.ours.results.record.key_columns
@@ -195,6 +195,11 @@ def shown_blocks(ranking: Ranking) -> dict[int, Published]:
 
 def _scenarios_of(claim: Claim, results: Results) -> list[str]:
     return results.record.families.get(claim.scenario, [claim.scenario])
+
+
+def _is_overridden(claim: Claim, results: Results) -> bool:
+    places = product(results.record.overrides, _scenarios_of(claim, results))
+    return any(change.touches(scenario, claim.detector) for change, scenario in places)
 
 
 def _means(ranking: Ranking, block: Published) -> pd.DataFrame:

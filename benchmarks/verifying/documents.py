@@ -49,11 +49,11 @@ def document_checks(results: Results) -> Checks:
             continue
         text = read_masked(folder / name)
         ranking = Ranking.of(results, reference=_reference(text, form, results))
-        fault = _difference(text, rebuilt := _rebuilt(ranking, form), form, ranking)
+        fault = _difference(text, _rebuilt(ranking, form), form, ranking)
         if not (fault and is_old):
             yield Checked(not fault, f"{name} {fault or 'follows from runs.csv'}")
             continue
-        fault = _old_difference(text, rebuilt, form, ranking, saved_format)
+        fault = _old_difference(text, form, ranking, saved_format)
         yield Checked(not fault, f"{name} {fault or 'has the means and ranks of runs.csv'}")
         old.append(name)
     if old:
@@ -115,11 +115,8 @@ def first_difference(text: str, rebuilt: str) -> str | None:
     return None
 
 
-def _old_difference(
-    text: str, rebuilt: str, form: Format, ranking: Ranking, saved_format: int
-) -> str | None:
-    if ranking.results.gaps and saved_format < 3:
-        rebuilt = _rebuilt(ranking := earlier_formats.with_gaps_failed(ranking), form)
+def _old_difference(text: str, form: Format, ranking: Ranking, saved_format: int) -> str | None:
+    rebuilt = _rebuilt(ranking := earlier_formats.as_ranked_then(ranking, saved_format), form)
     if form == "csv":
         return _cell_difference(
             *earlier_formats.comparable(cells_of(text), cells_of(rebuilt)), ranking

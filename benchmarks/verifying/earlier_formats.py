@@ -69,11 +69,13 @@ def as_format_1_counted(run: dict[str, Any]) -> dict[str, Any]:
     return run | {"n_train": run["n_train"] + held_out} if held_out else run
 
 
-def with_gaps_failed(ranking: Ranking) -> Ranking:
-    """Formats 1 and 2 ranked a merged run's gaps as failures."""
-    runs = ranking.results.runs
-    failed = runs.assign(status=runs["status"].replace(NOT_RUN, f"{NOT_RUN}."))
-    return Ranking.of(replace(ranking.results, runs=failed), reference=ranking.reference)
+def as_ranked_then(ranking: Ranking, saved_format: int) -> Ranking:
+    """Options took away no verdict, and before format 3 a merged run's gaps were failures."""
+    runs, record = ranking.results.runs, ranking.results.record.model_copy(update={"overrides": []})
+    if saved_format < 3:
+        runs = runs.assign(status=runs["status"].replace(NOT_RUN, f"{NOT_RUN}."))
+    results = replace(ranking.results, runs=runs, record=record)
+    return Ranking.of(results, reference=ranking.reference)
 
 
 def comparable(cells: pd.DataFrame, rebuilt: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:

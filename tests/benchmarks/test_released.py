@@ -1,4 +1,4 @@
-"""A results folder and its store, as release 0.1.0 wrote them, give the same figures today."""
+"""Results folders and their stores, as earlier releases wrote them, give the same figures today."""
 
 import shutil
 from pathlib import Path
@@ -62,3 +62,14 @@ def test_its_tables_means_are_checked(folder, fits, name):
     text = (folder / name).read_text("utf-8")
     (folder / name).write_text(text.replace("0.855", "0.955"), "utf-8")
     assert f"DIFFERS      {name} has" in str(verify(folder, suite=RELEASED / "suite.yaml"))
+
+
+def test_a_folder_of_format_3_keeps_its_scores_and_what_its_options_changed(tmp_path, fits):
+    results = Results.load(shutil.copytree(RELEASED / "format-3", tmp_path / "results"))
+    assert [change.text for change in results.record.overrides] == ["knn.n_neighbors=2"]
+    assert len(results.scores()) == results.runs["n_test"].sum()
+    assert verify(results).agrees
+    table = results.folder / "table.md"
+    mean = f"{results.runs['macro_f1'][:2].mean():.3f} ±"
+    table.write_text(table.read_text("utf-8").replace(mean, "0.999 ±"), "utf-8")
+    assert not verify(results).agrees

@@ -21,7 +21,7 @@ from occbench.common.writing import check_replaceable, replacing
 from occbench.datasets import limits
 from occbench.detectors import Adapter, registry
 
-FORMAT = 3
+FORMAT = 4
 DESCRIPTION = "model.json"
 
 
