@@ -80,7 +80,7 @@ def compare(
     suite = comparison_suite(table, tune=tune, embed=embed, threshold=threshold, **reading)
     return run(
         suite,
-        out or suite.default_folder,
+        out,
         detectors=detectors,
         repeats=repeats,
         seed=seed,

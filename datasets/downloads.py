@@ -25,7 +25,7 @@ RETRY = Retry(
 
 _limited_until: dict[str, datetime] = {}
 _failing: set[str] = set()
-"""Hosts on which a file used up its retries. Others get none there, until one arrives."""
+"""Hosts on which a file used up its retries. Until one arrives, only a 429 is retried there."""
 
 
 class RateLimitError(Exception):
@@ -50,7 +50,7 @@ def download(url: str, label: str) -> bytes:
     host = urlsplit(without_password(url)).netloc
     if host in _limited_until and datetime.now(UTC) < _limited_until[host]:
         raise RateLimitError(host, _limited_until[host])
-    retry = RETRY.new(total=0) if host in _failing else RETRY
+    retry = RETRY
     # Mounted on a session, Retry would stop at the headers and miss a body that is cut.
     while True:
         try:
@@ -76,10 +76,13 @@ def _wait_to_retry(retry: Retry, error: requests.RequestException, host: str) ->
             raise _limit(host, seconds)
         if not retry.is_retry("GET", response.status_code):
             raise error
+    is_limited = response is not None and response.status_code == requests.codes.too_many_requests
+    if host in _failing and not is_limited:
+        raise error
     try:
         retry = retry.increment("GET", error=error)
     except MaxRetryError:
-        if response is not None and response.status_code == requests.codes.too_many_requests:
+        if is_limited:
             raise _limit(host, UNSTATED_LIMIT_SECONDS) from None
         _failing.add(host)
         raise error from None

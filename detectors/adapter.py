@@ -24,14 +24,14 @@ class Adapter(Detector):
     estimator : estimator
         It is cloned before fitting. If its own ``random_state`` is None, it is given a seed.
     headings : dict or None
-        With these the estimator gets a DataFrame. Each column has its categories, of which the rows
-        hold the codes, or None.
+        With these the estimator gets a DataFrame. Each column has its dtype and any categories, of
+        which the rows hold the codes.
     threshold, random_state
         See `Detector`.
     """
 
     estimator: Any
-    headings: dict[str, tuple[Any, ...] | None] | None = None
+    headings: dict[str, tuple[str, tuple[Any, ...]]] | None = None
     _merges_copies = False  # The estimator gets the whole batch, since it may be transductive.
 
     @property
@@ -65,13 +65,14 @@ class Adapter(Detector):
         import pandas as pd
 
         columns = {}
-        for (name, categories), values in zip(self.headings.items(), X.T, strict=True):
+        for (name, (dtype, categories)), values in zip(self.headings.items(), X.T, strict=True):
+            column = pd.Series(values)
             if categories:
-                spellings = np.array([*categories, NEW_CATEGORY, np.nan], dtype=object)
-                values = spellings[
-                    np.nan_to_num(values.clip(max=len(categories)), nan=-1).astype(int)
-                ]
-            columns[name] = values
+                spellings = dict(enumerate([*categories, NEW_CATEGORY]))
+                column = column.clip(upper=len(categories)).map(spellings)
+            # As in pandas, a column of whole numbers or flags keeps its type only if all fit it.
+            fits = dtype == "category" or (dtype in ("int64", "bool") and _are_all(column, dtype))
+            columns[name] = column.astype(dtype) if fits else column
         return pd.DataFrame(columns)
 
     def _train(self, X: Array, weights: Array, rng: np.random.Generator) -> Array | None:
@@ -105,3 +106,9 @@ class Adapter(Detector):
 
     def _name(self) -> str:
         return type(self.estimator).__name__
+
+
+def _are_all(column: Any, dtype: str) -> bool:
+    if column.dtype.kind not in "iuf" or not np.isfinite(column).all():
+        return False
+    return bool((column.astype(dtype) == column).all())

@@ -7,6 +7,8 @@ import numpy as np
 
 from occbench.detectors._numerics.rows import Array
 
+ROUNDING = 1e-3  # Of the scores' spread.
+
 
 @dataclass(frozen=True)
 class ScoredRows:
@@ -35,12 +37,22 @@ class ScoredRows:
 
     def depend_on_order(self) -> bool:
         """Whether it reads a batch as a sequence, as a recurrent or sliding-window method does."""
-        order = np.random.default_rng(0).permutation(len(self.rows))
-        in_turn, shuffled = self.score_samples(self.rows), self.score_samples(self.rows[order])
-        return not self._are_close(shuffled, in_turn[order]) and not self.are_random()
+        rng, order = np.random.default_rng(0), np.arange(len(self.rows))
+        # Half of the rows keep their places, so only the rows around them change.
+        stays = rng.random(len(order)) < 0.5
+        order[~stays] = rng.permutation(order[~stays])
+        first, again, among_others = (
+            self.score_samples(rows)[stays] for rows in (self.rows, self.rows, self.rows[order])
+        )
+        # A sequence method's scores move on many rows, and by more than any noise of its own.
+        moved, noise = (np.quantile(abs(each - first), 0.75) for each in (among_others, again))
+        return bool(moved > 2 * noise + ROUNDING * self._spread)
+
+    @property
+    def _spread(self) -> float:
+        # Far outliers would widen it until it hid everything.
+        most_normal = self.scores[self.scores >= np.median(self.scores)]
+        return max(self.training_std, float(most_normal.std()))
 
     def _are_close(self, scores: Array, others: Array) -> bool:
-        # Far outliers would widen the tolerance until it hid everything.
-        most_normal = self.scores[self.scores >= np.median(self.scores)]
-        spread = max(self.training_std, float(most_normal.std()))
-        return np.allclose(scores, others, rtol=1e-4, atol=1e-3 * spread)
+        return np.allclose(scores, others, rtol=1e-4, atol=ROUNDING * self._spread)

@@ -133,9 +133,8 @@ class Audit:
 
     def at_best_threshold(self, claim: Claim) -> float:
         """Our mean if each repeat had the best threshold for its test labels. NaN if unknown."""
-        if (
-            ceiling := self._ceilings.get(claim.block)
-        ) is None or claim.scenario not in ceiling.index:
+        ceiling = self._ceilings.get(claim.block)
+        if ceiling is None or claim.scenario not in ceiling.index:
             return float("nan")
         return ceiling.at[claim.scenario, claim.detector]
 

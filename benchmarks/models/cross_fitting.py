@@ -80,9 +80,7 @@ def _landmarks(model: Trained, dataset: Dataset, learned: Array) -> Array:
     Half of those rows mix the columns of two, since a model may have memorised its own.
     """
     rng, X = np.random.default_rng(0), dataset.X
-    if (
-        model.preprocessor.looks_back or model.newcomers
-    ):  # Such a row means nothing out of its place.
+    if model.preprocessor.looks_back or model.newcomers:  # A row means nothing out of its place.
         return np.quantile(model.score_samples(Excerpt(X, dataset.metadata, learned)), [0.9, 0.1])
     order = rng.permutation(len(X))
     rows = X[order[np.isin(order, learned)][:LANDMARK_ROWS]]

@@ -10,7 +10,7 @@ from occbench.benchmarks.planning.sections import Section
 
 PROTOCOL = (
     *("split", "train_fraction", "ordered_fraction", "max_train_rows", "prepare", "contamination"),
-    *("threshold", "metric", "mix", "selection", "budget"),
+    *("threshold", "metric", "mix", "selection", "budget", "search.validation"),
 )
 
 
@@ -26,7 +26,7 @@ class Change(Section):
 
 
 def changes_between(base: Mapping[str, Any], suite: Mapping[str, Any]) -> list[Change]:
-    """Compare two suites' fields. Fewer results, more detectors or other draws are no change."""
+    """Compare two suites' settings. Fewer results, more detectors or other draws are no change."""
     changed = [key for key in PROTOCOL if suite[key] != base[key]]
     found = [Change(text=_setting(key, suite[key])) for key in changed]
     found += [
@@ -64,15 +64,13 @@ def _of_scenario(
     name: str, base: ScenarioSpec, spec: ScenarioSpec, for_all: list[str]
 ) -> Iterator[str]:
     before, now = (each.model_dump(mode="json") for each in (base, spec))
-    for key, value in now.items():
-        if value == before[key] or (value is None and key in for_all):
-            continue
-        # A path would tell of this machine's folders.
-        yield (
-            f"{name} has another {key}"
-            if key in ("file", "test")
-            else _setting(f"{name}.{key}", value)
-        )
+    changed = [key for key in now if now[key] != before[key]]
+    if {"file", "test", "in_memory"}.intersection(changed):  # A path would tell of this machine.
+        yield f"{name} has other data"
+        return
+    for key in changed:
+        if not (now[key] is None and key in for_all):
+            yield _setting(f"{name}.{key}", now[key])
 
 
 def _of_detector(

@@ -19,7 +19,7 @@ from occbench.common.names import suggestion
 from occbench.datasets.dataset import Step
 from occbench.datasets.images import embedding
 from occbench.datasets.images.embedding import Embedding
-from occbench.datasets.preprocessing import check_step
+from occbench.datasets.preprocessing import BASELINE, HISTORY, WINDOW, check_step
 
 
 def as_mapping(value: Any) -> Any:
@@ -39,6 +39,10 @@ def _as_steps(value: Any) -> list[Step]:
     steps = [{step: None} if step in embedding.STEPS else step for step in as_list(value)]
     if any(Embedding.of([step]) for step in steps[1:]):
         raise ValueError("a network needs the images themselves, so it must be the first step")
+    names = [next(iter(step), None) if isinstance(step, dict) else step for step in steps]
+    for name in (BASELINE, HISTORY):
+        if WINDOW in names and name in names[names.index(WINDOW) :]:
+            raise ValueError(f"{name} must come before {WINDOW}")
     first = Embedding.of(steps)
     return [first.step, *map(check_step, steps[1:])] if first else list(map(check_step, steps))
 

@@ -165,6 +165,11 @@ class Suite(Section):
         return ({"contamination": levels} if levels[1:] else {}) | self.sweep
 
     @property
+    def settings(self) -> dict[str, Any]:
+        """Its fields, and the validation share, which one detector's grid sets for them all."""
+        return vars(self) | {"search.validation": self.validation_share()}
+
+    @property
     def default_folder(self) -> Path:
         """Rows from Python have no file's name to tell them apart, so their hash does."""
         rows = [(spec.data, spec.test_data) for spec in self.scenarios.values() if spec.in_memory]
@@ -266,9 +271,10 @@ class Suite(Section):
                 for pattern, own in wanted.items()
                 for name in ([pattern] if own else self._scenarios_like(pattern))
             }
-        suite = validated(Suite, vars(self) | changes | {"split": split or self.split})
-        suite = suite._with_scenarios(split=None) if split else suite
-        if not (overrides := changes_between(vars(self), vars(suite))):
+        suite = validated(Suite, vars(self) | changes)
+        suite = suite._with_split(split) if split else suite
+        overrides = changes_between(self.settings, suite.settings)
+        if not overrides and suite.detectors.keys() <= self.detectors.keys():
             return suite
         # The description was written for the suite as it was.
         return suite.model_copy(update={"overrides": self.overrides + overrides, "description": ""})
@@ -282,9 +288,13 @@ class Suite(Section):
         }
         return self.model_copy(update={"scenarios": self.scenarios | scenarios})
 
-    def _with_scenarios(self, **keys: Any) -> "Suite":
-        scenarios = {name: spec.model_copy(update=keys) for name, spec in self.scenarios.items()}
-        return self.model_copy(update={"scenarios": scenarios})
+    def _with_split(self, split: SplitKind) -> "Suite":
+        scenarios = {}
+        for name, spec in self.scenarios.items():
+            if split != "official" and (spec.test or spec.test_data is not None):
+                raise ValueError(f"{name} has a test file, so its split cannot be {split}")
+            scenarios[name] = spec.model_copy(update={"split": None})
+        return self.model_copy(update={"scenarios": scenarios, "split": split})
 
     def _scenarios_like(self, pattern: str) -> list[str]:
         if pattern in self.scenarios:

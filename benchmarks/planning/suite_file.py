@@ -82,7 +82,7 @@ def _load(source: "_Source", children: tuple[Path, ...]) -> Suite:
 
 def _captioned(suite: Suite, parent: Suite, given: Mapping[str, Any]) -> Suite:
     """The parent's title and description need not hold once anything has changed."""
-    if not (changes := changes_between(vars(parent), vars(suite))):
+    if not (changes := changes_between(parent.settings, suite.settings)):
         return suite
     caption = {
         "title": f"A variation of {parent.name}",

@@ -223,7 +223,8 @@ class Results:
                 "jackknife": Jackknife.of(outcomes, rule, metric, scenario.mix, scenario.split),
             }
             configs.append(config.model_copy(update=changes))
-        overrides = [*self.record.overrides, Change(text=f"threshold={rule}")]
+        overrides = [c for c in self.record.overrides if not c.text.startswith("threshold=")]
+        overrides.append(Change(text=f"threshold={rule}"))
         caption = {"overrides": overrides, "description": ""}
         record = self.record.model_copy(
             update={"configs": configs, "own_metrics": known, **caption}

@@ -28,7 +28,7 @@ _LABELLED = {
 }
 MOST_COLUMNS = 30
 _ROW_LIMITS = {
-    "first_normal_rows": "only the first {:,} normal rows are used.",
+    "first_normal_rows": "no more than the first {:,} normal rows are used.",
     "max_rows": "a fixed sample of at most {:,} rows of each class is used.",
 }
 _HELD_OUT = {

@@ -1,9 +1,8 @@
 extends: table2
-title: The RBFDD paper's Table 2, by the protocol that its numbers fit
+title: The RBFDD paper's Table 2, by a protocol inferred after seeing its numbers
 description: >-
-  This protocol was inferred after seeing the published numbers, and the paper does not state it. It
-  is table2 with three changes: KDD has its first 10,000 normal rows, AEN trains with Adadelta in
-  batches of 256, and OCSVM stops where libsvm would.
+  The paper does not state this protocol. It is table2 with three changes: KDD has its first 10,000
+  normal rows, AEN trains with Adadelta in batches of 256, and OCSVM stops where libsvm would.
 scenarios:
   mnist-0-1:
   mnist-7-1:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from occbench.datasets import limits
 from occbench.datasets.preprocessing.series import Series
 from occbench.datasets.preprocessing.steps import Array
 
@@ -23,6 +24,7 @@ class Window:
         return self.length, self.width
 
     def transform(self, X: Array, series: Series) -> Array:
+        limits.check("the log", X.size * self.length, limits.VALUES, "values", "shorten the window")
         lags = np.minimum(np.arange(self.length)[::-1], series.n_earlier[:, None])
         places = np.argsort(series.order)[:, None] - lags
         return X[series.order[places]].reshape(len(X), self.length * self.width)

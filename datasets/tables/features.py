@@ -6,6 +6,8 @@ from typing import get_args
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from occbench.common.names import check_name
 from occbench.datasets import limits
@@ -20,9 +22,11 @@ from occbench.datasets.dataset import (
     sides,
 )
 from occbench.datasets.spelling import natural_order
-from occbench.datasets.tables import dependence, leakage, official_split
+from occbench.datasets.tables import dependence, leakage, official_split, parsing
+from occbench.datasets.tables.column_profile import ColumnProfile
 from occbench.datasets.tables.columns import Column
 from occbench.datasets.tables.opening import Source, open_table
+from occbench.datasets.tables.parsing import Cells
 from occbench.datasets.tables.row_keys import FILE, RowKeys
 from occbench.datasets.tables.table_profile import TableProfile, profile_table
 
@@ -124,16 +128,29 @@ def _dataset(
 
 
 def _headings(read: TableProfile, used: list[str]) -> Headings | None:
-    def spellings(name: str) -> tuple[Label, ...] | None:
-        if not (profile := read.profiles[name]).column.categories:
-            return None
-        codes, first = np.unique(profile.values, return_index=True)
-        cells = read.table.cells(read.block, read.table.find([name])[0])
-        spelled = cells.take(first[~np.isnan(codes)]).to_pylist()
-        return tuple(each if isinstance(each, Label) else str(each) for each in spelled)
+    headings = {
+        name: _described(read.table.cells(read.block, places), read.profiles[name])
+        for name, places in zip(used, read.table.find(used), strict=True)
+    }
+    has_categories = any(categories for _, categories in headings.values())
+    return headings if read.table.origin != "array" or has_categories else None
 
-    headings = {name: spellings(name) for name in used}
-    return headings if read.table.origin != "array" or any(headings.values()) else None
+
+def _described(cells: Cells, profile: ColumnProfile) -> tuple[str, tuple[Label, ...]]:
+    """A column's dtype, and the commonest spelling of each of its categories."""
+    dtypes = {"category": pa.types.is_dictionary, "bool": pa.types.is_boolean}
+    dtypes["int64"] = pa.types.is_integer
+    dtype = next((name for name, is_its in dtypes.items() if is_its(cells.type)), None)
+    if not profile.column.categories:
+        return dtype or "float64", ()
+    distinct = pc.value_counts(cells)
+    by_frequency = distinct.field("values").take(
+        np.argsort(distinct.field("counts"), kind="stable")
+    )
+    codes = parsing.categories(by_frequency, profile.column.categories)[1]
+    spellings = dict(zip(codes, by_frequency.to_pylist(), strict=True))
+    values = (spellings[code] for code in range(len(profile.column.categories)))
+    return dtype or "object", tuple(v if isinstance(v, Label) else str(v) for v in values)
 
 
 def _check_size(name: str, rows: int, columns: Sequence[Column]) -> None:

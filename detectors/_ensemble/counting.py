@@ -125,7 +125,9 @@ def _rarities(rows: ScaledRows, itself: int = 0) -> Array:
         if scaler.resolutions is not None and (step := scaler.resolutions[at]):
             # Among whole numbers, a window in effect reaches half-way to the next one outside it.
             reaches = (widths[BANDS[1]] // step + 0.5) * step
-            counts[BANDS[1]] = _without_chance_dips(counts[BANDS[1]], column, values, reaches)
+            raised = _without_chance_dips(near := counts[BANDS[1]], column, values, reaches)
+            is_between = (near[0] == 0) & _are_off_grid(column, values, step, widths[0])
+            counts[BANDS[1]] = np.where(is_between, near, raised)
         logs = -np.log(counts + 0.5)
         rarities += [sum(logs[band]) / len(logs[band]) + np.log1p(abs(beyond)) for band in BANDS]
     return np.array(rarities)
@@ -145,6 +147,13 @@ def _without_chance_dips(counts: Array, column: Array, values: Array, widths: Ar
     expected = beside[places] * (2 / (SURROUNDINGS - 1))
     is_significant = kl_div(counts, expected) > np.log(len(column) / CHANCE)
     return np.where(is_significant, counts, np.maximum(counts, expected + np.sqrt(expected)))
+
+
+def _are_off_grid(column: Array, values: Array, step: float, tolerance: float) -> Array:
+    """Whether each value lies between the steps on which its column's others do, as 47.5 would."""
+    below = column[(np.searchsorted(column, values - tolerance) - 1).clip(min=0)]
+    offsets = (values - below) % step
+    return np.asarray(np.minimum(offsets, step - offsets) > tolerance)
 
 
 def _bins(rows: ScaledRows, pairs: Array, shifts: Array) -> list[Array]:

@@ -55,6 +55,15 @@ def test_a_model_scores_as_the_pipeline_does_in_scikit_learn():
     assert reasons.str.startswith("price").mean() > 0.8
 
 
+def test_every_column_keeps_its_type_for_a_pipeline_that_selects_by_type(tmp_path):
+    frame = FRAME.assign(paid=FRAME["grade"] > 1, size=pd.Categorical(FRAME["grade"]))
+    frame["kind"] = frame["Sales channel"].astype("category")
+    frame.loc[1, "Sales channel"] = "web"  # One stray spelling does not rename the others.
+    occbench.fit(frame, make_pipeline(Spy()), threshold="mean-std")
+    assert list(map(str, Spy.seen.dtypes)) == list(map(str, frame.dtypes))
+    pd.testing.assert_frame_equal(Spy.seen.drop(index=1), frame.drop(index=1))
+
+
 def test_a_trial_gives_it_the_frame_and_the_folder_keeps_no_category(tmp_path):
     results = occbench.run((FRAME, Y), tmp_path, detectors=make_pipeline(Spy()), **OPTIONS)
     assert list(Spy.seen) == list(FRAME)

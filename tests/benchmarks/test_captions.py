@@ -40,6 +40,11 @@ def judged(results):
         ),
         ({"threshold": 0.1}, "threshold=0.1", set()),
         ({"split": "ordered"}, "split=ordered", set()),
+        (
+            {"detectors": {"knn": None, "lof": {"grid": {"n_neighbors": [3, 9]}}}},
+            "search.validation=0.2",
+            set(),
+        ),
         ({"scenarios": ["3-8", "wisconsin-diagnostic"]}, "parameters of knn", {"knn", "pca"}),
     ],
 )
@@ -56,9 +61,17 @@ def test_an_option_that_changes_the_experiment_is_named_and_earns_no_verdict(
 
 def test_fewer_results_or_other_draws_are_no_change(lab, fits, paper):
     options = {"repeats": 2, "seed": 4, "scenarios": "3-8", "threshold": "mean-std"}
-    results = run(paper, lab.out, detectors=["knn", "lof"], **options)
+    results = run(paper, lab.out, detectors=["knn"], **options)
     assert (results.record.description, results.record.overrides) == (CLAIM, [])
+    results = run(paper, lab.out, detectors=["knn", "lof"], **options)
+    assert (results.record.description, results.record.overrides) == ("", [])
     assert judged(results) == {"knn"}
+
+
+def test_a_split_that_a_test_file_would_overrule_is_refused(lab):
+    X, y = np.random.default_rng(0).normal(size=(99, 2)), np.arange(99) < 9
+    with pytest.raises(ValueError, match="a has a test file"):
+        run({"scenarios": {"a": {"data": (X, y), "test": (X, y)}}}, detectors="knn", split="random")
 
 
 def test_a_table_at_another_threshold_is_changed_too(lab, fits, paper):
@@ -95,6 +108,11 @@ def test_each_variation_keeps_its_own_folder(lab, fits, paper, monkeypatch):
     assert names == ["custom", "custom-2", "custom", "custom-3"]
     rows = np.random.default_rng(0).normal(size=(99, 2)), np.arange(99) < 9
     first, second, again = (run(rows, detectors=name, repeats=1) for name in ("knn", "lof", "knn"))
+    assert first.folder == again.folder != second.folder
+    first, second, again = (
+        occbench.compare(rows, detectors=name, repeats=1, report=False)
+        for name in ("knn", "lof", "knn")
+    )
     assert first.folder == again.folder != second.folder
 
 

@@ -186,6 +186,13 @@ def test_a_missing_file_and_a_missing_network_are_not_retried(server, waits):
     assert (server.requests, waits) == (["/missing"], [])
 
 
+def test_a_short_limit_is_waited_for_even_on_a_host_that_has_been_failing(server, cache):
+    server.faults = iter([(503, None)] * 5 + [(429, "1")])
+    with pytest.raises(DataUnavailableError, match="failed with"):
+        data_file(server, "good").read()
+    assert data_file(server, "good").read() == CONTENT
+
+
 @pytest.mark.parametrize("fault", [(503, None), "hang-up"])
 def test_a_host_that_keeps_failing_gets_no_more_retries_until_a_file_arrives(server, cache, fault):
     server.faults = repeat(fault, 6)

@@ -156,6 +156,14 @@ def test_a_whole_number_that_the_sample_happens_to_lack_is_as_normal_as_those_be
     assert np.mean(model.predict(rows) == -1) < 0.1
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_value_between_two_whole_numbers_is_not_forgiven_with_those_that_are_lacking(seed):
+    rng = np.random.default_rng(seed)
+    X = np.column_stack([rng.integers(100, size=1000), rng.normal(size=(1000, 3))])
+    halves = np.column_stack([rng.integers(10, 90, 100) + 0.5, rng.normal(size=(100, 3))])
+    assert (fitted(X).predict(halves) == -1).all()
+
+
 def test_a_long_tail_does_not_hide_a_fault_among_the_ordinary_values():
     rng = np.random.default_rng(0)
     X = np.column_stack([rng.integers(5, size=2000), rng.normal(size=2000)])

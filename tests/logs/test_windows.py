@@ -48,6 +48,18 @@ class Centring(Mahalanobis):
         return X - X.mean(axis=0)
 
 
+class Sampling(Sliding):
+    def score_samples(self, X):
+        return super().score_samples(X) + np.random.default_rng().normal(0, 0.1, len(X))
+
+
+class MonteCarlo(Centring):
+    """Its draws depend on a row's place in the batch, and not on the rows around it."""
+
+    def score_samples(self, X):
+        return super().score_samples(X) + np.random.default_rng(0).normal(size=len(X))
+
+
 def log(n=900):
     rng = np.random.default_rng(0)
     wave = np.sin(np.arange(n) / 3)
@@ -83,9 +95,10 @@ def test_a_benchmark_on_windows_is_the_method_run_in_time_order(real_data, tmp_p
 
 
 def test_only_a_detector_that_looks_along_its_batch_is_refused(tmp_path):
-    with pytest.raises(ValueError, match=r"looks along its batch.*{window: N}"):
-        run(tmp_path, Sliding(), prepare=["standardise"])
-    assert not run(tmp_path, Centring(), prepare=["standardise"]).problems()
+    for detector in Sliding(), Sampling():
+        with pytest.raises(ValueError, match=r"looks along its batch.*{window: N}"):
+            run(tmp_path, detector, prepare=["standardise"])
+    assert not run(tmp_path, [Centring(), MonteCarlo()], prepare=["standardise"]).problems()
 
 
 def test_windows_need_rows_in_order_and_a_length(tmp_path):
@@ -93,13 +106,19 @@ def test_windows_need_rows_in_order_and_a_length(tmp_path):
         run(tmp_path, "knn", prepare=STEPS, split="random")
     with pytest.raises(ValueError, match="window needs a number of rows"):
         run(tmp_path, "knn", prepare=[{"window": 0.5}])
+    with pytest.raises(ValueError, match="history must come before window"):
+        run(tmp_path, "knn", prepare=[{"window": 5}, "history"])
+    with pytest.raises(ValueError, match="too large"):
+        run(tmp_path, "knn", prepare=[{"window": 10**7}])
 
 
 def test_a_model_of_windows_is_saved_and_scores_batches_as_the_whole(tmp_path, monkeypatch):
     results = run(tmp_path / "run", "knn", prepare=["standardise", {"window": 50}])
     occbench.fit(log(), comparison=results).save(tmp_path / "model")
     whole = occbench.score(tmp_path / "model", log(), explain=True)
-    assert set(whole["explanation"].str.partition(" ")[0]) <= {"", "level", "load"}
+    reasons = whole["explanation"][whole["is_anomaly"] == 1]
+    assert len(reasons)
+    assert reasons.str.match("level|load").all()
     monkeypatch.setattr(scoring, "BATCH_VALUES", 700)
     in_batches = occbench.score(tmp_path / "model", log())
     assert in_batches["anomaly_score"].to_numpy() == pytest.approx(whole["anomaly_score"])
