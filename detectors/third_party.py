@@ -1,6 +1,7 @@
 """Find another library's detector class by its path or short name, and put it on a device."""
 
 import importlib
+import sys
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -58,8 +59,8 @@ def built_on(device: str, build: Callable[[], Any]) -> Any:
     """Build an estimator that `picks_its_device`, and put it and its clones on ``device``."""
     from unittest.mock import patch
 
-    import torch
-
+    # Its class has loaded torch. An import here would count as every detector's dependency.
+    torch = sys.modules["torch"]
     # Moving it afterwards is not enough: by then it would have taken memory on the GPU.
     with patch("torch.cuda.is_available", return_value=False):
         estimator = build()
