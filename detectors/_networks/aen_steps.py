@@ -17,6 +17,7 @@ _BETA1, _BETA2, _EPSILON = 0.9, 0.999, 1e-8  # PyTorch's defaults.
 RHO, ADADELTA_EPSILON = 0.95, 1e-7  # Keras's defaults.
 _NEGLIGIBLE = 1e-30  # Moments stop decaying here, short of the slow denormal numbers.
 _TILE_VALUES = 2**14  # A gradient is used in tiles that are still in the cache.
+_BLAS_ROWS = 128  # In a batch this large, BLAS's packing of the matrices pays for itself.
 
 # A layer is an array of its parameters and the optimiser's two running means, each of shape
 # (inputs + 1, outputs), whose last row is the bias.
@@ -63,10 +64,12 @@ def run_epoch(
         loss += float(squares)
         for i in range(len(errors)):
             errors[i] = scale * (errors[i] - targets[i]) * _slope(errors[i], output_activation)
-        # Transposing the batch twice is far cheaper than transposing the decoder.
-        by_unit = code_errors[: code.size].reshape(n_hidden, size)
-        multiply(decoder[0, :-1], transposed(output, scratch), by_unit)
-        code_error = transposed(by_unit, scratch)
+        if size >= _BLAS_ROWS:
+            code_error = np.dot(output, decoder[0, :-1].T)
+        else:  # Transposing the batch twice is far cheaper than transposing the decoder.
+            by_unit = code_errors[: code.size].reshape(n_hidden, size)
+            multiply(decoder[0, :-1], transposed(output, scratch), by_unit)
+            code_error = transposed(by_unit, scratch)
         errors, values = code_error.reshape(-1), code.reshape(-1)
         for i in range(len(errors)):
             errors[i] *= _slope(values[i], hidden_activation)
@@ -83,7 +86,10 @@ def run_epoch(
 
 @compiled
 def _forward(inputs: Array, layer: Array, activation: int, outputs: Array) -> None:
-    multiply(inputs, layer[:-1], outputs)
+    if len(inputs) >= _BLAS_ROWS:
+        np.dot(inputs, layer[:-1], outputs)
+    else:
+        multiply(inputs, layer[:-1], outputs)
     bias = layer[-1]
     for i in range(len(outputs)):
         row = outputs[i]
@@ -118,12 +124,15 @@ def _update(
     tile: Array,
 ) -> None:
     (size, n_inputs), n_outputs = inputs.shape, errors.shape[1]
-    tile_rows = TILE_ROWS * max(1, _TILE_VALUES // (TILE_ROWS * n_outputs))
-    for start in range(0, n_inputs, tile_rows):
-        rows = min(tile_rows, n_inputs - start)
-        gradient = tile[: rows * n_outputs]
-        multiply(inputs[:, start : start + rows].T, errors, gradient.reshape(rows, n_outputs))
-        _descend(layer, start * n_outputs, gradient, is_adam, step, epsilon)
+    if size >= _BLAS_ROWS:
+        _descend(layer, 0, np.dot(inputs.T, errors).reshape(-1), is_adam, step, epsilon)
+    else:
+        tile_rows = TILE_ROWS * max(1, _TILE_VALUES // (TILE_ROWS * n_outputs))
+        for start in range(0, n_inputs, tile_rows):
+            rows = min(tile_rows, n_inputs - start)
+            gradient = tile[: rows * n_outputs]
+            multiply(inputs[:, start : start + rows].T, errors, gradient.reshape(rows, n_outputs))
+            _descend(layer, start * n_outputs, gradient, is_adam, step, epsilon)
 
     gradient = tile[:n_outputs]
     gradient[:] = 0

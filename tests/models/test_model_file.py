@@ -236,8 +236,8 @@ def test_a_file_cannot_widen_trust_by_the_detector_that_it_names(saved, name, me
 
 
 def test_a_later_format_and_a_cut_file_are_named(saved):
-    rewrite(saved, format=4)
-    with pytest.raises(ValueError, match="format 4, and this release reads up to format 3"):
+    rewrite(saved, format=99)
+    with pytest.raises(ValueError, match=f"format 99, and .* reads up to format {FORMAT}"):
         models.load(saved)
     saved.write_bytes(saved.read_bytes()[:500])
     with pytest.raises(ValueError, match="is damaged"):
