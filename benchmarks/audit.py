@@ -21,6 +21,7 @@ def audit(
     *,
     plugins: Any = None,
     jobs: int | None = None,
+    store: str | Path | None = None,
     report: bool = False,
 ) -> Results:
     """Like `run`, and then run each change into a folder under ``changes``, on the same store."""
@@ -31,7 +32,7 @@ def audit(
     changes = {
         name: load_suite(name, Path(suite).parent) for name in named_changes(whole.published)
     }
-    results = run(whole, out, jobs=jobs)
+    results = run(whole, out, jobs=jobs, store=store)
     store = results.folder / results.record.store
     for name, change in changes.items():
         say(f"Change: {name}")

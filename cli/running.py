@@ -9,6 +9,10 @@ import occbench
 from occbench.cli import data_options, options
 
 MAX_PROBLEMS = 20
+Store = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="Share another folder's store.", show_default="--out"),
+]
 
 
 def run(
@@ -41,10 +45,7 @@ def run(
     plugins: options.Plugins = None,
     scheduler: options.Scheduler = None,
     device: options.Device = "cpu",
-    store: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", help="Share another folder's store.", show_default="--out"),
-    ] = None,
+    store: Store = None,
     report: options.Report = False,
     debug: Annotated[
         bool, options.flag("--debug", "Fit in this process, and stop at the first error.")
@@ -102,6 +103,7 @@ def audit(
     out: options.Out = None,
     jobs: options.Jobs = None,
     plugins: options.Plugins = None,
+    store: Store = None,
     report: options.Report = False,
 ) -> None:
     """Run a suite, and the changes that may explain the published values that it misses."""

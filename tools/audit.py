@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from occbench.benchmarks import Ranking, run
+from occbench.benchmarks import Ranking, Results, run
 from occbench.benchmarks.analysis.ranking import ranked
 from occbench.benchmarks.analysis.verdicts import Audit
 from occbench.benchmarks.audit import audit
@@ -35,16 +35,7 @@ def instability_table(ranking: Ranking) -> TextTable:
     return TextTable(ranking.results.record.title, ["Split", *map(str, values.columns)], rows)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--out", type=Path, required=True, help="the folder to write")
-    out = parser.parse_args().out
-    table2 = audit("table2", out.parent / "table2")
-    ranks, instability = (
-        run(f"audit-{name}", out / name, store=table2.folder) for name in ("ranks", "instability")
-    )
-    if problems := [*table2.problems(), *ranks.problems(), *instability.problems()]:
-        raise SystemExit("\n".join(["The audit is incomplete.", *problems]))
+def verdicts_text(table2: Results, ranks: Results, instability: Results) -> str:
     verdicts = Audit.of(ranking := Ranking.of(table2))
     tables = (
         *published_tables(ranking, verdicts),
@@ -53,7 +44,23 @@ def main() -> None:
         instability_table(Ranking.of(instability)),
     )
     parts = ["# An audit of the paper's Table 2", *map(markdown, filter(None, tables))]
-    (out / "verdicts.md").write_text(text := "\n\n".join(parts) + "\n", encoding="utf-8")
+    return "\n\n".join(parts) + "\n"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--out", type=Path, required=True, help="the folder to write")
+    out = parser.parse_args().out
+    table2 = audit("table2", out.parent / "table2")
+    inferred = audit("table2-inferred", out.parent / "table2-inferred", store=table2.folder)
+    findings = [
+        run(f"audit-{name}", out / name, store=table2.folder) for name in ("ranks", "instability")
+    ]
+    if problems := [
+        each for results in (table2, inferred, *findings) for each in results.problems()
+    ]:
+        raise SystemExit("\n".join(["The audit is incomplete.", *problems]))
+    (out / "verdicts.md").write_text(text := verdicts_text(table2, *findings), encoding="utf-8")
     print(text)
 
 

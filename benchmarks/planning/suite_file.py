@@ -94,9 +94,10 @@ def _captioned(suite: Suite, parent: Suite, given: Mapping[str, Any]) -> Suite:
 def _inherited(parent: Suite, given: dict[str, Any]) -> dict[str, Any]:
     """A key replaces the parent's, but what is still named keeps the settings that it had."""
     # The changes that may explain a suite's figures are changes to that suite alone.
-    merged = (
-        parent.model_dump(exclude={"published": {"__all__": {"changes", "also_tried"}}}) | given
-    )
+    blocks = [block.model_dump(exclude={"changes", "also_tried"}) for block in parent.published]
+    merged = parent.model_dump() | {"published": blocks} | given
+    if isinstance(own := given.get("published"), dict) and own and "source" not in own:
+        merged["published"] = [block | own for block in blocks]
     for section in ("scenarios", "detectors"):
         named = given.get(section)
         if isinstance(named, list) and all(isinstance(name, str) for name in named):

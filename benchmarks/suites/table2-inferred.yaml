@@ -16,3 +16,5 @@ detectors:
   aen: {params: {optimiser: adadelta, learning_rate: 1, batch_size: 256}}
   rbfdd:
   dwsvdd:
+
+published: {changes: [audit-inferred-adam]}

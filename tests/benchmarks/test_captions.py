@@ -97,6 +97,11 @@ def test_an_extension_says_what_it_changed_unless_it_describes_itself(paper, key
     assert load_suite({"extends": str(paper), "description": "Mine."} | keys).description == "Mine."
 
 
+def test_an_extension_can_name_its_own_changes_for_the_parents_published_values(paper):
+    (block,) = load_suite({"extends": str(paper), "published": {"changes": ["a.yaml"]}}).published
+    assert (block.changes, block.figures["knn"]) == (["a.yaml"], {"3-8": 0.9})
+
+
 def test_a_published_value_is_beside_ours_by_its_own_metric_and_says_so(lab, fits, paper):
     results = run({"extends": str(paper), "metric": "balanced_macro_f1"}, lab.out)
     assert "published metric here, and not by" in occbench.table(results)
