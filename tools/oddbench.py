@@ -7,8 +7,14 @@ import argparse
 import json
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+from scipy.spatial.distance import cdist
+from sklearn.decomposition import PCA
+from sklearn.metrics import roc_auc_score
+from sklearn.preprocessing import StandardScaler
 
+from occbench import load_dataset
 from occbench.benchmarks import Ranking, Results, load_suite
 from occbench.benchmarks.records import provenance
 
@@ -44,6 +50,29 @@ def leads(sets: pd.DataFrame) -> str:
     return f"# The ensemble's lead in mean ROC-AUC\n\n{table}\n"
 
 
+def earlier_pca(name: str, dtype: type) -> float:
+    """ROC-AUC by PyOD 2.0.5's PCA, which divides by a variance even if it is zero. NaN if so."""
+    dataset = load_dataset(name)
+    is_test = np.asarray(dataset.metadata.is_test)
+    Z = StandardScaler().fit(dataset.X[~is_test]).transform(dataset.X).astype(dtype)
+    pca = PCA().fit(Z[~is_test])
+    with np.errstate(all="ignore"):
+        scores = (cdist(Z[is_test], pca.components_) / pca.explained_variance_ratio_).sum(axis=1)
+    return roc_auc_score(dataset.labels[is_test], scores) if np.isfinite(scores).all() else np.nan
+
+
+def pca_versions(sets: pd.DataFrame) -> str:
+    rows = [["As it ran", 0, sets["pyod-pca"].mean()]]
+    for dtype in np.float64, np.float32:
+        aucs = pd.Series([earlier_pca(name, dtype) for name in sets.index])
+        rows.append(
+            [f"PyOD 2.0.5's, in {dtype.__name__}", aucs.isna().sum(), aucs.fillna(0.5).mean()]
+        )
+    header = ["Formula", "Sets with infinite scores", "Mean ROC-AUC, with those as 0.5"]
+    table = pd.DataFrame(rows, columns=header).to_markdown(index=False, floatfmt=".4f")
+    return f"# PyOD's PCA, with and without its guard against zero variances\n\n{table}\n"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
@@ -53,6 +82,7 @@ def main() -> None:
     (sets := by_set(results)).to_csv(out / "roc-auc.csv")
     (out / "table.md").write_text(Ranking.of(results).table(), "utf-8")
     (out / "ensemble.md").write_text(text := leads(sets), "utf-8")
+    (out / "pca.md").write_text(pca_versions(sets), "utf-8")
     origin = provenance.load(results.folder)
     kept = {key: origin[key] for key in ("finished", "commit", "seed", "versions", "hardware")}
     (out / "origin.json").write_text(json.dumps(kept, indent=1) + "\n", "utf-8")
