@@ -77,3 +77,17 @@ def test_importing_the_package_loads_no_heavy_library(tmp_path):
     script = "import sys, occbench.datasets; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True, cwd=tmp_path)
     assert not {"pandas", "pyarrow", "sklearn", "torch", "PIL"} & set(loaded.split())
+
+
+def test_a_large_oddbench_set_is_cut_with_its_shares_kept(real_data, monkeypatch):
+    whole = load_dataset("odd-AcademicPerformance")
+    assert np.array_equal(load_dataset("oddbench-AcademicPerformance").X, whole.X)
+    # A third of its 449 training rows, and of its 449 normal and 326 anomalous test rows.
+    monkeypatch.setattr("occbench.datasets.builtin.macrodata.MOST_ROWS", 408)
+    cut = load_dataset("oddbench-AcademicPerformance")
+    assert ((~cut.metadata.is_test).sum(), cut.metadata.is_test.sum(), cut.labels.sum()) == (
+        150,
+        259,
+        109,
+    )
+    assert set(map(tuple, cut.X)) <= set(map(tuple, whole.X))
