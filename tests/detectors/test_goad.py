@@ -58,4 +58,5 @@ def test_the_affine_form_follows_its_equations(standardise):
         log_softmax(-cdist(z, centres, "sqeuclidean"), axis=1)[:, m] for m, z in enumerate(codes)
     ]
     assert model.shifts_.all()
-    assert_allclose(model.score_samples(X), np.sum(logs, axis=0))
+    # Near zero, each of the five terms is the log of 1 plus a rounding error.
+    assert_allclose(model.score_samples(X), np.sum(logs, axis=0), atol=5 * np.finfo(float).eps)

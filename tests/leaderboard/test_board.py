@@ -214,7 +214,8 @@ def test_the_diagram_joins_just_those_that_the_headline_cannot_part(track, like,
             assert {names[row] for row in line.get_ydata()} == {
                 *findings.index[findings == finding]
             }
-        best, worst = map(int, re.search(r"between (\d+) and (\d+)", headline).groups())
+        ranks = re.search(r"ranks (?:between )?(\d+)(?: and (\d+))? of", headline)
+        best, worst = int(ranks[1]), int(ranks[2] or ranks[1])
         assert worst - best == len(joined) - 1
 
 
