@@ -17,4 +17,7 @@ detectors:
   rbfdd:
   dwsvdd:
 
-published: {changes: [audit-inferred-adam]}
+published:
+  changes: [audit-inferred-adam]
+  also_tried:
+    the other changes to table2, which its audit lists: 83
