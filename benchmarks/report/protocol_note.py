@@ -90,8 +90,8 @@ def _rows_used(results: Results) -> Iterator[str]:
 
 
 def _splits(results: Results) -> Iterator[str]:
-    scenarios = results.record.scenarios
-    return _by_scenario(results, lambda n: _split(scenarios[n], _levels(results, n) == [NATURAL]))
+    scenarios, levels = results.record.scenarios, _levels(results)
+    return _by_scenario(results, lambda name: _split(scenarios[name], levels[name] == (NATURAL,)))
 
 
 def _split(scenario: ScenarioRecord, is_natural: bool) -> str:
@@ -132,7 +132,7 @@ def _sizes(results: Results) -> Iterator[str]:
 
 
 def _contamination(results: Results) -> Iterator[str]:
-    by_levels = grouped((tuple(_levels(results, name)), name) for name in _scenarios(results))
+    by_levels = grouped((levels, name) for name, levels in _levels(results).items())
     shares: dict[str, str] = {}
     for levels, names in by_levels.items():
         own = replace(results, runs=results.runs[results.runs["scenario"].isin(names)])
@@ -151,12 +151,14 @@ def _contamination(results: Results) -> Iterator[str]:
         )
 
 
-def _levels(results: Results, scenario: str) -> list[Any]:
-    """The levels of contamination that were asked for."""
-    record = results.record
-    own = record.scenarios[scenario].contamination
-    usual = record.contamination if own is None else own
-    return list(dict.fromkeys(point.get("contamination", usual) for point in results.points))
+def _levels(results: Results) -> dict[str, tuple[Any, ...]]:
+    """Each scenario's levels of contamination, as they were asked for."""
+    points, levels = results.points, {}
+    for name, scenario in _scenarios(results).items():
+        own = scenario.contamination
+        usual = results.record.contamination if own is None else own
+        levels[name] = tuple(dict.fromkeys(point.get("contamination", usual) for point in points))
+    return levels
 
 
 def _left_out(results: Results) -> Iterator[str]:
