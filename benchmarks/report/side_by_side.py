@@ -154,7 +154,16 @@ def _verdict_table(
         rows = [[capitalised(v), *(str(each[v]) for each in counts)] for v in VERDICTS]
     header = ["Verdict" if is_long else "Scenario", *detectors]
     notes = [f"{_tally(audit, claims)}.", *_meanings(audit, claims, fmt, block)]
-    return TextTable(title, header, rows, notes=[" ".join(notes)])
+    return TextTable(title, header, rows, notes=[" ".join(notes), *_family_notes(audit, claims)])
+
+
+def _family_notes(audit: Audit, claims: list[Claim]) -> Iterator[str]:
+    record = audit.ours.results.record
+    for claim in claims:
+        if record.suite and claim.scenario in record.families:
+            notes = record.suite["detectors"][claim.detector]["notes"]
+            if note := notes.get(claim.scenario):
+                yield f"{claim.detector} on {claim.scenario}: {note}"
 
 
 def _meanings(audit: Audit, claims: list[Claim], fmt: Formatter, block: Published) -> Iterator[str]:

@@ -63,7 +63,13 @@ detectors:
   ecod:
   copod:
   hbos:
-  pyod-pca: {detector: pyod.models.pca.PCA}
+  pyod-pca:
+    detector: pyod.models.pca.PCA
+    notes:
+      OddBench: >-
+        PyOD 2.0.5 divides by a component's variance even where that is zero, and the version that
+        runs here leaves such components out. The earlier formula closes most of the gap, as pca.md
+        shows, but we do not know which version the authors ran.
 
 published:
   source: TaskBridge (arXiv 2609.36968), Table 4

@@ -124,11 +124,14 @@ def test_a_familys_published_value_gets_a_verdict_only_if_the_whole_family_ran(t
     mean = runs.query("detector == 'pca' and scenario != '7-1'")["roc_auc"].mean()
     figures = {"pca": {"Threes": mean + 0.005}, "one": {"Threes": 0.1}, "theirs": {"Threes": 0.5}}
     published = {"source": "A paper", "metric": "roc_auc", "tolerance": 0.01, "figures": figures}
-    audit = Audit.of(Ranking.of(run(SUITE | {"published": published}, tmp_path / "whole")))
+    one = SUITE["detectors"]["one"] | {"notes": {"Threes": "theirs has more components."}}
+    noted = SUITE | {"published": published, "detectors": {"pca": None, "one": one}}
+    audit = Audit.of(Ranking.of(run(noted, tmp_path / "whole")))
     assert {c.detector: audit.verdict(c) for c in audit.claims} == {
         "pca": "reproduced",
         "one": "open",
     }
-    assert "Verdicts" in (tmp_path / "whole" / "table.md").read_text("utf-8")
+    _, verdicts = (tmp_path / "whole" / "table.md").read_text("utf-8").split("## Verdicts")
+    assert "one on Threes: theirs has more components." in verdicts
     part = run(SUITE | {"published": published}, tmp_path / "part", scenarios="3-8")
     assert not Audit.of(Ranking.of(part)).claims
