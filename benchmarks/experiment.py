@@ -129,11 +129,12 @@ def run(
         available, unavailable = _described(chosen, runner)
         check_time_order(chosen.metric, {name: f.dependence for name, f in available.items()})
         # A variation or a part of the suite shares its store, but must not replace its tables.
-        is_whole = not (is_varied or device != "cpu" or would_lose(home, set(unavailable)))
+        is_part = would_lose(home, set(unavailable))
+        is_whole = not (is_varied or device != "cpu" or is_part)
         # A file's suite keeps its folder through edits. One from Python is known only by content.
         is_file = isinstance(suite, str | PathLike)
         if out is None and not (is_whole and is_file):
-            may_be_home = not (is_file or would_lose(home, set(unavailable)))
+            may_be_home = not (is_file or is_part)
             claim(home := spare_folder(home, chosen, device, may_be_home=may_be_home), whole)
         configs = expand(chosen, available, device, runner.staging.facts)
         _check_splits(configs, runner)
