@@ -1,4 +1,4 @@
-"""PyOD's and DeepOD's networks go where the run says, on a machine that claims to have a GPU."""
+"""PyOD's and DeepOD's networks go where the run says, on a GPU that is claimed or real."""
 
 import pickle
 
@@ -58,6 +58,21 @@ def test_another_device_reaches_a_network_and_its_copies(path):
     assert str(estimator.device) == "meta"
     modules = [part for part in vars(estimator).values() if isinstance(part, torch.nn.Module)]
     assert all(weights.is_meta for module in modules for weights in module.parameters())
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+@pytest.mark.parametrize("path", NETWORKS)
+def test_a_real_gpu_is_used_only_when_asked_for(path, device, tmp_path):
+    pytest.importorskip(path.partition(".")[0])
+    before = torch.cuda.memory_stats().get("allocation.all.allocated", 0)
+    data, detectors = (np.vstack([X, NEW]), np.arange(80) >= 60), {path: {"params": NETWORKS[path]}}
+    results = occbench.run(
+        data, tmp_path, detectors=detectors, repeats=1, device=device, debug=True
+    )
+    assert not results.problems()
+    after = torch.cuda.memory_stats().get("allocation.all.allocated", 0)
+    assert (after > before) == (device == "cuda")
 
 
 def test_a_detector_with_no_network_takes_no_device():
