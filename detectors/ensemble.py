@@ -12,21 +12,15 @@ from numpy.typing import ArrayLike
 from occbench.common.names import check_name
 from occbench.detectors._ensemble.counting import ColumnRarity, PairRarity
 from occbench.detectors._ensemble.distances import NeighbourDistance, WhitenedDistance
-from occbench.detectors._ensemble.exact import ExactRarity
-from occbench.detectors._ensemble.member import Member
+from occbench.detectors._ensemble.exact import ExactDetail
+from occbench.detectors._ensemble.harmonic_mean import HarmonicMean
+from occbench.detectors._ensemble.member import MemberFit
 from occbench.detectors._ensemble.ranges import RangeExcess
 from occbench.detectors._ensemble.scaler import ScaledRows, Scaler
-from occbench.detectors._ensemble.tail_probabilities import (
-    TailProbability,
-    log_mean_exp,
-    softmax_shares,
-)
 from occbench.detectors._ensemble.wrapped import WrappedDetector
 from occbench.detectors._numerics.rows import Array, map_blocks
 from occbench.detectors.base import Detector, SearchSpace
 from occbench.detectors.registry import check_parameters, names, register, resolved
-
-MemberFit = Callable[[ScaledRows, np.random.Generator], tuple[Member, Array]]
 
 OWN_MEMBERS: dict[str, MemberFit] = {
     "columns": ColumnRarity.fit,
@@ -34,7 +28,7 @@ OWN_MEMBERS: dict[str, MemberFit] = {
     "neighbours": NeighbourDistance.fit,
     "whitened": WhitenedDistance.fit,
     "range": RangeExcess.fit,
-    "exact": ExactRarity.fit,
+    "exact": ExactDetail.fit,
 }
 
 
@@ -94,51 +88,32 @@ class Ensemble(Detector):
         chosen = rng.choice(len(X), min(len(X), self.max_rows), replace=False)
         rows = X[np.resize(chosen, max(2, len(chosen)))]  # A lone row is its own neighbour.
         self.scaler_ = Scaler.of(rows)
-        sample = self.scaler_.transform(rows)
-        members, anomaly_scores = zip(*(fit(sample, rng) for fit in fits), strict=True)
-        self.members_: list[Member] = list(members)
-        self.p_values_ = TailProbability.of(np.vstack(anomaly_scores)).with_light_tails()
+        mean, left_out = HarmonicMean.fit(fits, self.scaler_.transform(rows), rng)
+        self.members_, self.p_values_ = mean.members, mean.p_values
 
-        left_out = -log_mean_exp(self._weighted_log_terms(anomaly_scores))
         # Only the scores' mean and spread are used, so rows outside the sample repeat its scores.
         scores = np.resize(left_out, len(X))
         scores[chosen] = left_out[: len(chosen)]
-        return scores
+        return -scores
 
     def _score(self, X: Array) -> Array:
-        def score(block: Array) -> Array:
-            return -log_mean_exp(self._terms_for(self.scaler_.transform(block)))
-
-        return map_blocks(score, X, 4 * X.shape[1] + 64)
+        return -self._by_block(self._mean.neg_log_p, X)
 
     def explain(self, X: ArrayLike) -> Array:
         """Return each column's attribution in each row. A row's add up to minus its score.
 
         Each member gets its term's share of the sum Σ (w / p), and divides that among the columns.
         """
+        return self._by_block(self._mean.attribution, self._validated(X))
 
-        def parts(block: Array) -> Array:
-            rows = self.scaler_.transform(block)
-            terms = self._terms_for(rows)
-            ends = np.cumsum([len(member.weights) for member in self.members_])
-            shares = np.split(softmax_shares(terms), ends[:-1])
-            attribution = sum(
-                share.sum(axis=0)[:, None] * _proportions(member.attribution(rows))
-                for member, share in zip(self.members_, shares, strict=True)
-            )
-            return attribution * log_mean_exp(terms)[:, None]
+    @property
+    def _mean(self) -> HarmonicMean:
+        return HarmonicMean(self.members_, self.p_values_)
 
-        rows = self._validated(X)
-        return map_blocks(parts, rows, 4 * rows.shape[1] + 64)
-
-    def _terms_for(self, rows: ScaledRows) -> Array:
-        return self._weighted_log_terms([member.anomaly_scores(rows) for member in self.members_])
-
-    def _weighted_log_terms(self, anomaly_scores: Sequence[Array]) -> Array:
-        """Return log(w / p) for each anomaly score, with weights that average 1."""
-        weights = np.concatenate([member.weights for member in self.members_])
-        neg_log_p = self.p_values_(np.vstack(anomaly_scores))
-        return neg_log_p + np.log(weights / weights.mean())[:, None]
+    def _by_block(self, measure: Callable[[ScaledRows], Array], X: Array) -> Array:
+        return map_blocks(
+            lambda rows: measure(self.scaler_.transform(rows)), X, 4 * X.shape[1] + 64
+        )
 
 
 def _parsed(members: object) -> list[tuple[str, dict[str, Any]]]:
@@ -168,9 +143,3 @@ def _fit_of(name: str, params: dict[str, Any]) -> MemberFit:
         check_name("member", name, [*OWN_MEMBERS, *names()])
     check_parameters(name, params)
     return partial(WrappedDetector.fit, name, params)
-
-
-def _proportions(attribution: Array) -> Array:
-    """Scale each row to a sum of 1. A row of zeros gives every column an equal share."""
-    attribution = np.where(attribution.any(axis=1, keepdims=True), attribution, 1)
-    return attribution / attribution.sum(axis=1, keepdims=True)

@@ -1,41 +1,55 @@
-"""A value that is out of context: none of its row's nearest neighbours comes close to it."""
+"""Values that are out of context: a row's nearest neighbours do not share them."""
 
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from occbench.detectors._ensemble.tail_probabilities import TailProbability, ceilings, log_mean_exp
-from occbench.detectors._numerics.rows import Array
+from occbench.detectors._ensemble.distances import blended, neighbours_of
+from occbench.detectors._ensemble.scaler import ScaledRows
+from occbench.detectors._ensemble.tail_probabilities import (
+    TailProbability,
+    log_mean_exp,
+    softmax_shares,
+)
+from occbench.detectors._numerics.rows import BLOCK_VALUES, Array, tiles
 
-LEAST_P = 1 / 40
+CONTEXT = 32  # How many of a row's neighbours it is compared with.
+TIE = 0.01  # Added to a gap before its log. The smaller, the more an equal value counts.
 
 
 @dataclass(frozen=True)
 class ContextGaps:
-    """Judges each column alone, so that the noise of the others does not drown it in a distance.
+    """Two scores from the gaps between a row's values and its neighbours'.
 
-    Coarse rounding opens such gaps too, so the score has a ceiling. ``points`` is the sample,
-    transposed, and ``nearest`` gives each query's neighbours in it.
+    One takes each column's least gap alone, so that the noise of the others does not drown it. The
+    other takes the least geometric mean gap, which is small if a neighbour shares several values.
     """
 
+    sample: Array
     p_values: TailProbability
-    ceiling: Array
+    weights = (1, 1)
 
     @classmethod
-    def fit(cls, points: Array, nearest: Array) -> tuple[Self, Array]:
-        p_values = TailProbability.of(gaps := _least_gaps(points, points.T, nearest))
-        scores = log_mean_exp(p_values(gaps))[None]
-        member = cls(p_values, ceilings(scores, LEAST_P))
-        return member, np.minimum(scores, member.ceiling)
+    def fit(cls, sample: ScaledRows, rng: np.random.Generator) -> tuple[Self, Array]:
+        by_column, by_row = _least_gaps(values := blended(sample), sample)
+        member = cls(values, TailProbability.of(by_column))
+        return member, np.array([log_mean_exp(member.p_values(by_column)), by_row])
 
-    def anomaly_scores(self, points: Array, queries: Array, nearest: Array) -> Array:
-        neg_log_p = self.p_values(_least_gaps(points, queries, nearest), log_excess=True)
-        return np.minimum(log_mean_exp(neg_log_p), self.ceiling)
+    def anomaly_scores(self, rows: ScaledRows) -> Array:
+        by_column, by_row = _least_gaps(self.sample, rows)
+        return np.array([log_mean_exp(self.p_values(by_column, log_excess=True)), by_row])
+
+    def attribution(self, rows: ScaledRows) -> Array:
+        by_column, _ = _least_gaps(self.sample, rows)
+        return softmax_shares(self.p_values(by_column, log_excess=True)).T
 
 
-def _least_gaps(points: Array, queries: Array, nearest: Array) -> Array:
-    least = np.full(queries.T.shape, np.inf, np.float32)
-    for each in nearest.T:
-        np.minimum(least, np.abs(queries.T - points[:, each]), out=least)
-    return least.astype(float)
+def _least_gaps(sample: Array, rows: ScaledRows) -> tuple[Array, Array]:
+    values, nearest = blended(rows), neighbours_of(rows).nearest[:, :CONTEXT]
+    by_column, by_row = np.empty(values.T.shape), np.empty(len(values))
+    for tile in tiles(len(values), 1 + BLOCK_VALUES // (CONTEXT * values.shape[1])):
+        gaps = np.abs(values[tile] - sample[nearest[tile].T])
+        by_column[:, tile] = gaps.min(axis=0).T
+        by_row[tile] = np.log(gaps + TIE).mean(axis=2).min(axis=0)
+    return by_column, by_row

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.special import kl_div
 
 from occbench.detectors._ensemble.scaler import ScaledRows
 from occbench.detectors._ensemble.tail_probabilities import (
@@ -16,9 +15,8 @@ from occbench.detectors._numerics.rows import Array
 
 WIDTHS = 4.0 ** np.arange(-8, 1)  # In standard deviations. Each is at least the tolerance.
 BANDS = slice(0, 1), slice(0, 6), slice(6, 9)  # Of WIDTHS: the same value, close by, and wide.
-SURROUNDINGS = 8  # How many times further than its own window a value's surroundings reach.
-CHANCE = 0.01  # That a smooth column is found to have a gap anywhere.
 GRIDS = 3, 6, 12, 24, 64  # Bins along each column.
+FINEST = 4096  # Bins along each column, so many that rows share one mostly by being equal.
 MAX_PAIRS = 48
 USUAL_WIDTH = 6  # With this many columns, these members have a weight of 1.
 
@@ -77,13 +75,39 @@ class PairRarity:
         return log_mean_exp(self._neg_log_p(rows))[None]
 
     def attribution(self, rows: ScaledRows) -> Array:
-        attribution = np.zeros(rows.ranks.shape)
-        np.add.at(attribution, self.pairs, softmax_shares(self._neg_log_p(rows))[:, None])
-        return attribution.T
+        return _by_column(self._neg_log_p(rows), self.pairs, rows)
 
     def _neg_log_p(self, rows: ScaledRows) -> Array:
         bins = _bins(rows, self.pairs, self.shifts)
         return self.p_values(_joint_rarities(self.counts, bins), log_excess=True)
+
+
+@dataclass(frozen=True)
+class RepeatedPairs:
+    """Two values are anomalous together if few rows have both, as a product at a new price."""
+
+    pairs: Array
+    cells: Array
+    """The sample's bins on the finest grid, for all of the pairs, sorted."""
+    p_values: TailProbability
+    weights = (1,)
+
+    @classmethod
+    def fit(cls, sample: ScaledRows, rng: np.random.Generator) -> tuple[Self, Array]:
+        pairs = random_pairs(np.flatnonzero(np.ptp(sample.ranks, axis=1)), rng)
+        cells = np.sort(own := _cells(sample, pairs), axis=None)
+        rarities = _cell_rarities(cells, own, itself=1)
+        member = cls(pairs, cells, TailProbability.of(rarities))
+        return member, log_mean_exp(member.p_values(rarities))[None]
+
+    def anomaly_scores(self, rows: ScaledRows) -> Array:
+        return log_mean_exp(self._neg_log_p(rows))[None]
+
+    def attribution(self, rows: ScaledRows) -> Array:
+        return _by_column(self._neg_log_p(rows), self.pairs, rows)
+
+    def _neg_log_p(self, rows: ScaledRows) -> Array:
+        return self.p_values(_cell_rarities(self.cells, _cells(rows, self.pairs)), log_excess=True)
 
 
 def random_pairs(columns: Array, rng: np.random.Generator) -> Array:
@@ -116,44 +140,18 @@ def _weightings(neg_log_p: Array, rows: ScaledRows) -> list[Array]:
 
 def _rarities(rows: ScaledRows, itself: int = 0) -> Array:
     """−log count, per column and band. ``itself`` is 1 to leave a training row out of it."""
-    from occbench.detectors._ensemble.steps import counts_within
+    from occbench.detectors._ensemble.steps import counts_within, raise_chance_dips
 
     rarities, scaler = [], rows.scaler
-    for at, widths in enumerate(np.maximum(WIDTHS, scaler.tolerances[:, None])):
-        column, values, beyond = scaler.ordered[at], rows.standard[at], rows.beyond[at]
+    widths, close = np.maximum(WIDTHS, scaler.tolerance), BANDS[1]
+    for at, column in enumerate(scaler.ordered):
+        values, beyond = rows.standard[at], rows.beyond[at]
         counts = counts_within(column, values, widths) - float(itself)
         if scaler.resolutions is not None and (step := scaler.resolutions[at]):
-            # Among whole numbers, a window in effect reaches half-way to the next one outside it.
-            reaches = (widths[BANDS[1]] // step + 0.5) * step
-            raised = _without_chance_dips(near := counts[BANDS[1]], column, values, reaches)
-            is_between = (near[0] == 0) & _are_off_grid(column, values, step, widths[0])
-            counts[BANDS[1]] = np.where(is_between, near, raised)
+            raise_chance_dips(counts[close], column, values, widths[close], step)
         logs = -np.log(counts + 0.5)
         rarities += [sum(logs[band]) / len(logs[band]) + np.log1p(abs(beyond)) for band in BANDS]
     return np.array(rarities)
-
-
-def _without_chance_dips(counts: Array, column: Array, values: Array, widths: Array) -> Array:
-    """Raise each count to what its surroundings predict, unless it differs significantly.
-
-    By chance a sample lacks some ordinary values, which would otherwise always be alarms. Raised
-    by a standard deviation more, they tie with most values beside them. The test is Chernoff's
-    bound on a Poisson count, with Bonferroni's correction for the sample's size.
-    """
-    from occbench.detectors._ensemble.steps import counts_beside
-
-    distinct, places = np.unique(widths, return_inverse=True)
-    beside = np.array([counts_beside(column, values, w, SURROUNDINGS * w) for w in distinct])
-    expected = beside[places] * (2 / (SURROUNDINGS - 1))
-    is_significant = kl_div(counts, expected) > np.log(len(column) / CHANCE)
-    return np.where(is_significant, counts, np.maximum(counts, expected + np.sqrt(expected)))
-
-
-def _are_off_grid(column: Array, values: Array, step: float, tolerance: float) -> Array:
-    """Whether each value lies between the steps on which its column's others do, as 47.5 would."""
-    below = column[(np.searchsorted(column, values - tolerance) - 1).clip(min=0)]
-    offsets = (values - below) % step
-    return np.asarray(np.minimum(offsets, step - offsets) > tolerance)
 
 
 def _bins(rows: ScaledRows, pairs: Array, shifts: Array) -> list[Array]:
@@ -167,3 +165,22 @@ def _bins(rows: ScaledRows, pairs: Array, shifts: Array) -> list[Array]:
 def _joint_rarities(counts: list[Array], bins: list[Array], itself: int = 0) -> Array:
     found = (np.take_along_axis(*each, axis=1) for each in zip(counts, bins, strict=True))
     return -np.log(np.prod([each - itself + 0.5 for each in found], axis=0)) / len(counts)
+
+
+def _cells(rows: ScaledRows, pairs: Array) -> Array:
+    first, second = (rows.ranks * FINEST).astype(np.int32)[pairs.T]
+    each_pair = np.arange(len(pairs), dtype=np.int32)[:, None]
+    return np.asarray((each_pair * FINEST + first) * FINEST + second)
+
+
+def _cell_rarities(known: Array, cells: Array, itself: int = 0) -> Array:
+    from occbench.detectors._ensemble.steps import counts_within
+
+    counts = counts_within(known, cells.ravel(), np.zeros(1)).reshape(cells.shape)
+    return np.asarray(-np.log(counts - itself + 0.5))
+
+
+def _by_column(neg_log_p: Array, pairs: Array, rows: ScaledRows) -> Array:
+    attribution = np.zeros(rows.ranks.shape)
+    np.add.at(attribution, pairs, softmax_shares(neg_log_p)[:, None])
+    return attribution.T

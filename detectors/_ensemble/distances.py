@@ -11,11 +11,10 @@ import numpy as np
 from scipy.special import ndtri
 from sklearn.utils.extmath import randomized_svd
 
-from occbench.detectors._ensemble.context import ContextGaps
-from occbench.detectors._ensemble.scaler import ScaledRows
+from occbench.detectors._ensemble.scaler import Neighbours, ScaledRows
 from occbench.detectors._numerics.rows import Array, tiles
 
-WEIGHTS = 1.5, 1, 1.5  # Of remoteness, isolation and context.
+WEIGHTS = 2, 1  # Of remoteness and isolation.
 GROUPS = 64
 LOCAL = 12  # How many of those neighbours make up a row's neighbourhood.
 FLOOR = 0.02  # Times the mean distance. It is added before a log, since copies are at distance 0.
@@ -29,37 +28,30 @@ QUERIES = 256  # At a time, so that their results stay in the cache.
 
 @dataclass(frozen=True)
 class NeighbourDistance:
-    """A row is anomalous if it is remote, more isolated than its neighbours, or out of context."""
+    """A row is anomalous if it is far from the sample, or more isolated than its neighbours."""
 
     points: Array
     floor: float
     isolations: Array
     penalties: Array
     """Added to the distance to each outlying point, since that may itself be an anomaly."""
-    context: ContextGaps | None = None
-    weights: tuple[float, ...] = (1.5, 1)
-    """These defaults are for models that were stored without a context."""
+    weights: tuple[float, float] = (1.5, 1)
+    """This default is for models that were stored without weights."""
 
     @classmethod
     def fit(cls, sample: ScaledRows, rng: np.random.Generator) -> tuple[Self, Array]:
-        points = np.ascontiguousarray(_blended(sample).T)
-        distances, nearest = _search(points)
+        points, distances, nearest = neighbours_of(sample)
         remoteness, floor = distances.mean(axis=1), _floor(distances)
         penalties = PENALTY * (remoteness - np.quantile(remoteness, TRUSTED_SHARE)).clip(min=0)
-        context, in_context = ContextGaps.fit(points, nearest[:, :LOCAL])
-        isolations = _isolation(distances[:, :LOCAL], floor, 1)
-        member = cls(points, floor, isolations, penalties, context, WEIGHTS)
-        return member, np.vstack([member._anomaly_scores(distances, nearest), in_context])
+        member = cls(points, floor, _isolation(distances[:, :LOCAL], floor, 1), penalties, WEIGHTS)
+        return member, member._anomaly_scores(distances, nearest)
 
     def anomaly_scores(self, rows: ScaledRows) -> Array:
-        distances, nearest = _search(self.points, queries := _blended(rows))
-        scores = [self._anomaly_scores(distances, nearest)]
-        if self.context:
-            scores.append(self.context.anomaly_scores(self.points, queries, nearest[:, :LOCAL]))
-        return np.vstack(scores)
+        _, distances, nearest = neighbours_of(rows, self.points)
+        return self._anomaly_scores(distances, nearest)
 
     def attribution(self, rows: ScaledRows) -> Array:
-        return _squared_gaps(self.points, _blended(rows))
+        return _squared_gaps(self.points, blended(rows), neighbours_of(rows, self.points).nearest)
 
     def _anomaly_scores(self, distances: Array, nearest: Array) -> Array:
         remoteness = np.log((distances + self.penalties[nearest]).mean(axis=1) + self.floor)
@@ -94,10 +86,20 @@ class WhitenedDistance:
         return _isolation(distances, self.floor, 2)[None]
 
     def attribution(self, rows: ScaledRows) -> Array:
-        return _squared_gaps(self.points, _whitened(rows, self.whitener, self.axes))
+        queries = _whitened(rows, self.whitener, self.axes)
+        return _squared_gaps(self.points, queries, _search(self.points, queries)[1])
 
 
-def _blended(rows: ScaledRows) -> Array:
+def neighbours_of(rows: ScaledRows, points: Array | None = None) -> Neighbours:
+    """Search only once for all of the members. With no ``points``, the rows are the sample."""
+    if rows.neighbours is None:
+        queries = None if points is None else blended(rows)
+        points = np.ascontiguousarray(blended(rows).T) if points is None else points
+        rows.neighbours = Neighbours(points, *_search(points, queries))
+    return rows.neighbours
+
+
+def blended(rows: ScaledRows) -> Array:
     """Add z-scores, which keep a column's gaps, to Gaussianised ranks, which undo its skew."""
     blend = rows.standard + ndtri(rows.ranks) + np.arcsinh(rows.beyond)
     return np.ascontiguousarray(blend.T, dtype=np.float32)
@@ -158,6 +160,6 @@ def _isolation(distances: Array, floor: float, decay: int) -> Array:
     return (np.log(distances + floor) * (weights / weights.sum())).sum(axis=1)
 
 
-def _squared_gaps(points: Array, queries: Array) -> Array:
-    nearest = _search(points, queries)[1][:, :LOCAL]
-    return np.asarray(sum((queries - points.T[each].astype(float)) ** 2 for each in nearest.T))
+def _squared_gaps(points: Array, queries: Array, nearest: Array) -> Array:
+    gaps = (queries - points.T[each].astype(float) for each in nearest.T[:LOCAL])
+    return np.asarray(sum(each**2 for each in gaps))

@@ -8,12 +8,19 @@ import numpy as np
 from occbench.detectors._numerics.rows import Array
 from occbench.detectors._numerics.scaling import FARTHEST, median_where_constant, min_mean_max
 
-TOLERANCE = 1 / 64  # Of a column's spread. Rounding that moves a value less is not noticed.
-MAD_TO_DEVIATION = 1.4826
+TOLERANCE = 1 / 64  # In standard deviations. Rounding that moves a value less is not noticed.
 SPARSE = 0.25  # A table is sparse if its columns' mean density is lower.
 
 
-class ScaledRows(NamedTuple):
+class Neighbours(NamedTuple):
+    points: Array
+    """The sample, as it was searched."""
+    distances: Array
+    nearest: Array
+
+
+@dataclass
+class ScaledRows:
     """All but ``given`` are transposed, with a row for each of the table's columns."""
 
     given: Array
@@ -24,6 +31,8 @@ class ScaledRows(NamedTuple):
     beyond: Array
     """Standard deviations past the sample's range, with their sign."""
     scaler: "Scaler"
+    neighbours: Neighbours | None = None
+    """Kept by the first member that searches the sample for them, since another needs them too."""
 
     def exactly(self) -> "ScaledRows":
         """The same rows, scaled with no tolerance."""
@@ -36,8 +45,8 @@ class Scaler:
     deviations: Array
     ordered: Array
     """Each column of the sample, standardised and sorted."""
-    tolerance: Array | float = 0.0
-    """Each value is replaced by the median of its column's that lie this near, if any do.
+    tolerance: float = 0.0
+    """Each value is replaced by the median of the sample's that lie this near, if any do.
 
     So a rounded copy of a repeated value is that value again, with the same rank and neighbours.
     """
@@ -55,40 +64,28 @@ class Scaler:
         deviations = median_where_constant(span * ((sample - origin) / span).std(axis=0), varying)
         ordered = np.sort(_standard(sample, origin, deviations), axis=1)
         densities = np.mean(ordered != ordered[:, [len(sample) // 2]], axis=1)
-        if is_sparse := densities.mean() < SPARSE:
-            # Scale by the values that differ, or one rare value would outweigh every dense column.
-            deviations = deviations / np.sqrt(np.where(densities > 0, densities, 1))
-            ordered = np.sort(_standard(sample, origin, deviations), axis=1)
-        # A long tail inflates the deviation until all of the ordinary values would count as one.
-        spreads = MAD_TO_DEVIATION * _usual_sizes(ordered - ordered[:, [len(sample) // 2]], 1)
-        return cls(
-            origin,
-            deviations,
-            ordered,
-            TOLERANCE * spreads.clip(max=1),
-            densities.clip(min=1 / len(sample)) if is_sparse else None,
-            _usual_sizes(np.diff(ordered), 0),
-        )
-
-    @property
-    def tolerances(self) -> Array:
-        return np.full(len(self.ordered), self.tolerance)
+        if densities.mean() >= SPARSE:
+            return cls(origin, deviations, ordered, TOLERANCE, None, _resolutions(ordered))
+        # Scale by the values that differ, or a single rare one would outweigh every dense column.
+        deviations = deviations / np.sqrt(np.where(densities > 0, densities, 1))
+        ordered = np.sort(_standard(sample, origin, deviations), axis=1)
+        densities = densities.clip(min=1 / len(sample))
+        return cls(origin, deviations, ordered, TOLERANCE, densities, _resolutions(ordered))
 
     def transform(self, X: Array) -> ScaledRows:
         from occbench.detectors._ensemble.steps import local_medians, ranks
 
         standard = _standard(X, self.origin, self.deviations)
-        if np.any(self.tolerance):
-            standard = local_medians(self.ordered, standard, self.tolerances)
+        if self.tolerance:
+            standard = local_medians(self.ordered, standard, self.tolerance)
         within = standard.clip(self.ordered[:, :1], self.ordered[:, -1:])
         return ScaledRows(X, standard, ranks(self.ordered, within), standard - within, self)
 
 
-def _usual_sizes(gaps: Array, otherwise: float) -> Array:
-    """For each row, the median size of the gaps that are not zero."""
-    sizes, counts = np.sort(np.abs(gaps), axis=1), np.count_nonzero(gaps, axis=1)
-    middles = sizes[np.arange(len(sizes)), -1 - counts // 2]
-    return np.where(counts > 0, middles, otherwise)
+def _resolutions(ordered: Array) -> Array:
+    """The median of each column's gaps that are not zero, or zero for a constant."""
+    gaps = np.sort(np.diff(ordered), axis=1)
+    return gaps[np.arange(len(gaps)), -1 - np.count_nonzero(gaps, axis=1) // 2]
 
 
 def _standard(X: Array, origin: Array, deviations: Array) -> Array:

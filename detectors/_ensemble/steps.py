@@ -7,6 +7,8 @@ from occbench.detectors._numerics.rows import Array
 
 MISMATCH = "the ensemble's arrays are damaged, or were made for other columns"
 ROUNDS = 8  # Points taken from each group at a time: few enough to stay in the cache.
+SURROUNDINGS = 8  # How many times further than its own window a value's surroundings reach.
+CHANCE = 0.01  # That a smooth column is found to have a gap anywhere.
 u64 = np.uint64
 
 
@@ -31,13 +33,13 @@ def ranks(ordered: Array, values: Array) -> Array:
 
 
 @compiled
-def local_medians(ordered: Array, values: Array, widths: Array) -> Array:
-    """Replace each value by the lower median of its sorted column's numbers within its width."""
-    if not len(ordered) == len(values) == len(widths):
+def local_medians(ordered: Array, values: Array, width: float) -> Array:
+    """Replace each value by the lower median of its sorted column's numbers within ``width``."""
+    if len(ordered) != len(values):
         raise ValueError(MISMATCH)
     found = values.copy()
     for j in range(len(values)):
-        column, width = ordered[j], widths[j]
+        column = ordered[j]
         for i in range(values.shape[1]):
             start = _below(column, values[j, i] - width, 0, len(column))
             stop = _up_to(column, values[j, i] + width, start)
@@ -60,15 +62,49 @@ def counts_within(column: Array, values: Array, widths: Array) -> Array:
 
 
 @compiled
-def counts_beside(column: Array, values: Array, near: float, far: float) -> Array:
-    """Count the numbers between ``near`` and ``far`` of each value, on the side that has fewer."""
-    counts = np.empty(len(values), np.int32)
+def raise_chance_dips(
+    counts: Array, column: Array, values: Array, widths: Array, step: float
+) -> None:
+    """Raise each of `counts_within` to what a smooth column would have, unless it is far lower.
+
+    A sample lacks some ordinary values by chance, which would otherwise always be alarms. Raised by
+    a standard deviation more, they tie with most values beside them. The test is Chernoff's bound
+    on a Poisson count, with Bonferroni's correction for the sample's size.
+    """
+    if counts.shape != (len(widths), len(values)) or not len(widths) * len(column):
+        raise ValueError(MISMATCH)
+    significant = np.log(len(column) / CHANCE)
     for i in range(len(values)):
-        start = _below(column, values[i] - near, 0, len(column))
-        stop = _up_to(column, values[i] + near, start)
-        below = start - _down_to(column, values[i] - far, start)
-        counts[i] = min(below, _up_to(column, values[i] + far, stop) - stop)
-    return counts
+        if not (counts[0, i] or _is_on_grid(column, values[i], step, widths[0])):
+            continue
+        last, expected = 0.0, 0.0
+        for at in range(len(widths)):
+            # Among whole numbers, a window in effect reaches half-way to the next one outside it.
+            reach = (widths[at] // step + 0.5) * step
+            if reach != last:
+                last, expected = reach, expected_count(column, values[i], reach)
+            count, raised = counts[at, i], expected + np.sqrt(expected)
+            if count < raised:
+                divergence = expected - count + (count * np.log(count / expected) if count else 0)
+                counts[at, i] = count if divergence > significant else raised
+
+
+@compiled
+def expected_count(column: Array, value: float, reach: float) -> float:
+    """Within ``reach``, at the density on the value's sparser side, so that an edge stays sharp."""
+    start = _below(column, value - reach, 0, len(column))
+    stop = _up_to(column, value + reach, start)
+    below = start - _down_to(column, value - SURROUNDINGS * reach, start)
+    above = _up_to(column, value + SURROUNDINGS * reach, stop) - stop
+    return min(below, above) * (2 / (SURROUNDINGS - 1))
+
+
+@compiled
+def _is_on_grid(column: Array, value: float, step: float, tolerance: float) -> bool:
+    """Whether a value is whole steps from the column's others, as 47 is and 47.5 is not."""
+    below = column[max(_below(column, value - tolerance, 0, len(column)) - 1, 0)]
+    offset = (value - below) % step
+    return bool(min(offset, step - offset) <= tolerance)
 
 
 @compiled

@@ -56,12 +56,6 @@ class TailProbability:
         return np.array(within) + (np.log1p(excess) if log_excess else excess)
 
 
-def ceilings(series: Array, least_p: float) -> Array:
-    """For each series, a limit under which it can rank rows but cannot raise an alarm by itself."""
-    tied_share = 2 * least_p  # Ties count half.
-    return np.asarray(np.quantile(series, 1 - tied_share, axis=1, keepdims=True))
-
-
 def log_mean_exp(series: Array) -> Array:
     """A smooth maximum over the series."""
     top = series.max(axis=0)

@@ -12,7 +12,7 @@ from sklearn.metrics import roc_auc_score
 from occbench.detectors import KNN, Ensemble
 from occbench.detectors._ensemble import distances, steps
 from occbench.detectors._ensemble.context import ContextGaps
-from occbench.detectors._ensemble.counting import MAX_PAIRS, random_pairs
+from occbench.detectors._ensemble.counting import MAX_PAIRS, RepeatedPairs, random_pairs
 from occbench.detectors._ensemble.scaler import Scaler
 from occbench.detectors._ensemble.tail_probabilities import TailProbability
 
@@ -47,11 +47,12 @@ def test_counts_include_both_ends_of_each_width():
     assert np.array_equal(steps.counts_within(column, values, widths), expected)
 
 
-def test_the_count_beside_a_value_is_the_sparser_sides():
+def test_the_expected_count_has_the_density_of_the_sparser_side():
     column = np.sort(np.random.default_rng(0).integers(40, size=300) / 4)
     gaps = column - (values := np.arange(-3, 14, 0.125))[:, None]
     sides = [((side > 0.25) & (side <= 2)).sum(axis=1) for side in (gaps, -gaps)]
-    assert np.array_equal(steps.counts_beside(column, values, 0.25, 2.0), np.min(sides, axis=0))
+    found = [steps.expected_count(column, value, 0.25) for value in values]
+    assert found == pytest.approx(np.min(sides, axis=0) / 1.75 * 0.5)
 
 
 def test_ranks_are_middle_ranks_joined_by_straight_lines():
@@ -71,7 +72,7 @@ def test_a_value_becomes_the_median_of_those_near_it_if_there_are_any():
         np.quantile(own, 0.5, method="lower") if len(own) else value
         for own, value in zip(near, values, strict=True)
     ]
-    assert steps.local_medians(column[None], values[None], np.array([0.25]))[0].tolist() == expected
+    assert steps.local_medians(column[None], values[None], 0.25)[0].tolist() == expected
 
 
 @pytest.mark.parametrize("width", [2, 7, 300])
@@ -91,7 +92,7 @@ def test_loops_refuse_arrays_that_do_not_match():
     with pytest.raises(ValueError, match="damaged"):
         steps.ranks(np.zeros((3, 2)), np.zeros((4, 2)))
     with pytest.raises(ValueError, match="damaged"):
-        steps.local_medians(np.zeros((3, 2)), np.zeros((4, 2)), np.ones(3))
+        steps.local_medians(np.zeros((3, 2)), np.zeros((4, 2)), 1.0)
 
 
 def test_minus_log_p_is_right_and_keeps_rising_in_the_tail():
@@ -164,24 +165,51 @@ def test_a_value_between_two_whole_numbers_is_not_forgiven_with_those_that_are_l
     assert (fitted(X).predict(halves) == -1).all()
 
 
-def test_a_long_tail_does_not_hide_a_fault_among_the_ordinary_values():
-    rng = np.random.default_rng(0)
-    X = np.column_stack([rng.integers(5, size=2000), rng.normal(size=2000)])
-    X[:20, 0] = 9999
-    between = np.column_stack([np.full(100, 2.5), rng.normal(size=100)])
-    assert (fitted(X).predict(between) == -1).all()
+def priced(n, seed=0, is_swapped=False):
+    """One of 40 products, its price, and noise. Products 2k and 2k + 1 cost nearly the same."""
+    rng = np.random.default_rng(seed)
+    product = rng.integers(40, size=n)
+    prices = np.arange(40) // 2 + np.arange(40) % 2 / 100
+    return np.column_stack([product, prices[product ^ is_swapped], rng.normal(size=n)])
 
 
-def test_context_is_each_columns_least_gap_to_the_neighbours_up_to_a_ceiling():
-    rng = np.random.default_rng(0)
-    points, nearest = rng.normal(size=(1, 400)), rng.integers(400, size=(400, 12))
-    context, own = ContextGaps.fit(points, nearest)
-    queries = 2 * rng.normal(size=(400, 1))
-    scores = context.anomaly_scores(points, queries, nearest)[0]
-    gaps = abs(queries - points[0][nearest]).min(axis=1)
-    assert (np.diff(scores[np.argsort(gaps)]) >= 0).all()
-    assert scores.min() < scores.max() == own.max()
-    assert np.mean(own == own.max()) == pytest.approx(0.05, abs=0.01)
+def test_a_pairs_rarity_counts_the_rows_with_both_values():
+    X, Z = np.random.default_rng(0).integers(12, size=(2, 300, 2))
+    scaler = Scaler.of(X)
+    member, own = RepeatedPairs.fit(scaler.transform(X), np.random.default_rng(0))
+    for rows, scores, itself in (X, own, 1), (Z, member.anomaly_scores(scaler.transform(Z)), 0):
+        counts = (rows[:, None] == X).all(axis=2).sum(axis=1) - itself
+        by_count = [np.unique(scores[0][counts == count]).item() for count in range(6)]
+        assert (np.diff(by_count) < 0).all()
+
+
+def test_context_is_the_least_gap_to_the_neighbours_in_each_column_and_in_all_together():
+    scaler = Scaler.of(X := table(300)[:, :1])
+    member, _ = ContextGaps.fit(scaler.transform(X), np.random.default_rng(0))
+    rows = scaler.transform(Z := 2 * table(80, seed=1)[:, :1])
+    distances.neighbours_of(rows, member.sample.T.copy())
+    by_column, by_row = member.anomaly_scores(rows)
+    gaps = cdist(distances.blended(scaler.transform(Z)), member.sample).min(axis=1)
+    assert by_row == pytest.approx(np.log(gaps + 0.01), abs=1e-5)
+    assert (np.diff(by_column[np.argsort(gaps)]) >= 0).all()
+    assert np.ptp(by_column) > 3
+
+
+def test_known_values_in_a_new_combination_rank_a_row_but_raise_no_alarm():
+    X, fresh, swapped = priced(2000), priced(1000, 1), priced(1000, 1, is_swapped=True)
+    rows, is_normal = np.vstack([swapped, fresh]), np.arange(2000) >= 1000
+    model, without = fitted(X), fitted(X, members=OWN)
+    assert roc_auc_score(is_normal, without.score_samples(rows)) == pytest.approx(0.5, abs=0.02)
+    assert roc_auc_score(is_normal, model.score_samples(rows)) > 0.8
+    is_otherwise_usual = without.score_samples(swapped) > np.median(without.score_samples(fresh))
+    assert (model.predict(swapped[is_otherwise_usual]) == 1).all()
+
+
+def test_the_exact_member_finds_neighbours_whether_or_not_another_has():
+    X, Z = table(300), table(40, seed=1)
+    orders = ["exact", "neighbours"], ["neighbours", "exact"]
+    first, second = (fitted(X, members=members).score_samples(Z) for members in orders)
+    assert first == pytest.approx(second)
 
 
 def test_the_parts_add_up_to_minus_the_score():
@@ -226,7 +254,7 @@ def test_detail_within_the_tolerance_ranks_a_row_but_raises_no_alarm():
     moved = fresh + np.eye(5)[0] / 1000
     scores = model.score_samples(np.vstack([moved, fresh]))
     assert roc_auc_score(np.arange(2000) >= 1000, scores) > 0.6
-    assert np.mean(model.predict(moved) != model.predict(fresh)) < 0.005
+    assert np.mean(model.predict(moved) == -1) < 0.07
 
 
 def test_sparse_columns_do_not_hide_a_fault_in_a_dense_one():

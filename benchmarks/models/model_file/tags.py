@@ -49,7 +49,10 @@ _PATHS = {
     "ensemble/context": "detectors._ensemble.context.ContextGaps",
     "ensemble/range": "detectors._ensemble.ranges.RangeExcess",
     "ensemble/whitened": "detectors._ensemble.distances.WhitenedDistance",
-    "ensemble/exact": "detectors._ensemble.exact.ExactRarity",
+    "ensemble/exact": "benchmarks.models.model_file.earlier_members.ExactRarity",
+    "ensemble/exact-detail": "detectors._ensemble.exact.ExactDetail",
+    "ensemble/repeated-pairs": "detectors._ensemble.counting.RepeatedPairs",
+    "ensemble/harmonic-mean": "detectors._ensemble.harmonic_mean.HarmonicMean",
     "ensemble/wrapped": "detectors._ensemble.wrapped.WrappedDetector",
 }
 
