@@ -12,10 +12,11 @@ from numpy.typing import ArrayLike
 from occbench.common.names import check_name
 from occbench.detectors._ensemble.counting import ColumnRarity, PairRarity
 from occbench.detectors._ensemble.distances import NeighbourDistance, WhitenedDistance
-from occbench.detectors._ensemble.exact import ExactDetail
+from occbench.detectors._ensemble.exact import ExactRarity
 from occbench.detectors._ensemble.harmonic_mean import HarmonicMean
 from occbench.detectors._ensemble.member import MemberFit
 from occbench.detectors._ensemble.ranges import RangeExcess
+from occbench.detectors._ensemble.repeats import Repeats
 from occbench.detectors._ensemble.scaler import ScaledRows, Scaler
 from occbench.detectors._ensemble.wrapped import WrappedDetector
 from occbench.detectors._numerics.rows import Array, map_blocks
@@ -28,7 +29,8 @@ OWN_MEMBERS: dict[str, MemberFit] = {
     "neighbours": NeighbourDistance.fit,
     "whitened": WhitenedDistance.fit,
     "range": RangeExcess.fit,
-    "exact": ExactDetail.fit,
+    "exact": ExactRarity.fit,
+    "repeats": Repeats.fit,
 }
 
 
@@ -46,8 +48,9 @@ class Ensemble(Detector):
     Parameters
     ----------
     members : list
-        Its own "columns", "pairs", "neighbours", "whitened", "range" and "exact", and any detectors
-        of the registry. Each is a name, or has hyperparameters: ``{"knn": {"n_neighbors": 1}}``.
+        Its own "columns", "pairs", "neighbours", "whitened", "range", "exact" and "repeats", and
+        any detectors of the registry. Each is a name, or a name with hyperparameters:
+        ``{"knn": {"n_neighbors": 1}}``.
     max_rows : int
         With more training rows than this, the members learn from a random sample.
     threshold, random_state

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from occbench.detectors._ensemble.distances import blended, neighbours_of
+from occbench.detectors._ensemble.distances import blended
 from occbench.detectors._ensemble.scaler import ScaledRows
 from occbench.detectors._ensemble.tail_probabilities import (
     TailProbability,
@@ -14,8 +14,8 @@ from occbench.detectors._ensemble.tail_probabilities import (
 )
 from occbench.detectors._numerics.rows import BLOCK_VALUES, Array, tiles
 
-CONTEXT = 32  # How many of a row's neighbours it is compared with.
-TIE = 0.01  # Added to a gap before its log. The smaller, the more an equal value counts.
+NEIGHBOURS = 32  # The nearest, with which a row is compared.
+GAP_FLOOR = 0.01  # Added to a gap before its log. The smaller, the more an equal value counts.
 
 
 @dataclass(frozen=True)
@@ -46,10 +46,11 @@ class ContextGaps:
 
 
 def _least_gaps(sample: Array, rows: ScaledRows) -> tuple[Array, Array]:
-    values, nearest = blended(rows), neighbours_of(rows).nearest[:, :CONTEXT]
+    assert rows.neighbours, "the rows come with their neighbours"
+    values, nearest = blended(rows), rows.neighbours.nearest[:, :NEIGHBOURS]
     by_column, by_row = np.empty(values.T.shape), np.empty(len(values))
-    for tile in tiles(len(values), 1 + BLOCK_VALUES // (CONTEXT * values.shape[1])):
+    for tile in tiles(len(values), 1 + BLOCK_VALUES // (NEIGHBOURS * values.shape[1])):
         gaps = np.abs(values[tile] - sample[nearest[tile].T])
         by_column[:, tile] = gaps.min(axis=0).T
-        by_row[tile] = np.log(gaps + TIE).mean(axis=2).min(axis=0)
+        by_row[tile] = np.log(gaps + GAP_FLOOR).mean(axis=2).min(axis=0)
     return by_column, by_row

@@ -13,7 +13,7 @@ from occbench.detectors._ensemble.tail_probabilities import (
 )
 from occbench.detectors._numerics.rows import Array
 
-WIDTHS = 4.0 ** np.arange(-8, 1)  # In standard deviations. Each is at least the tolerance.
+WIDTHS = 4.0 ** np.arange(-8, 1)  # In standard deviations. Any under the tolerance is raised.
 BANDS = slice(0, 1), slice(0, 6), slice(6, 9)  # Of WIDTHS: the same value, close by, and wide.
 GRIDS = 3, 6, 12, 24, 64  # Bins along each column.
 FINEST = 4096  # Bins along each column, so many that rows share one mostly by being equal.
@@ -84,7 +84,7 @@ class PairRarity:
 
 @dataclass(frozen=True)
 class RepeatedPairs:
-    """Two values are anomalous together if few rows have both, as a product at a new price."""
+    """Two values are anomalous together if few rows have both, such as a product and a price."""
 
     pairs: Array
     cells: Array

@@ -1,44 +1,45 @@
 """The member that sees values exactly as given, in finer detail than survives rounding."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from occbench.detectors._ensemble.context import ContextGaps
-from occbench.detectors._ensemble.counting import ColumnRarity, RepeatedPairs
-from occbench.detectors._ensemble.distances import neighbours_of
-from occbench.detectors._ensemble.harmonic_mean import HarmonicMean
+from occbench.detectors._ensemble.counting import ColumnRarity, PairRarity
 from occbench.detectors._ensemble.scaler import ScaledRows
 from occbench.detectors._numerics.rows import Array
 
-PARTS = ColumnRarity.fit, RepeatedPairs.fit, ContextGaps.fit
+LEAST_P = 1 / 8
 
 
 @dataclass(frozen=True)
-class ExactDetail:
-    """Whether a row repeats the sample's values: alone, in pairs, and among its neighbours.
+class ExactRarity:
+    """The density members again, with no tolerance.
 
-    A rounded row does not, so its p-value has a floor. It ranks rows, but raises no alarm alone.
+    A rounded row looks to them like an anomaly, so they may rank rows but must not raise an alarm.
     """
 
-    points: Array
-    """The sample with the usual tolerance, in which neighbours are found."""
-    parts: HarmonicMean
-    least_p: float = 0.1
-    weights: tuple[float] = (8,)
+    columns: ColumnRarity
+    pairs: PairRarity
+    least_p: float = 0
+    ceilings: Array | float = np.inf
+    """On the scores of a model that was stored without a ``least_p``."""
 
     @classmethod
     def fit(cls, sample: ScaledRows, rng: np.random.Generator) -> tuple[Self, Array]:
-        parts, scores = HarmonicMean.fit(PARTS, _exactly(sample), rng)
-        return cls(neighbours_of(sample).points, parts), scores[None]
+        exact = sample.within(0.0)
+        columns, by_column = ColumnRarity.fit(exact, rng)
+        pairs, by_pair = PairRarity.fit(exact, rng)
+        return cls(columns, pairs, LEAST_P), np.vstack([by_column, by_pair])
+
+    @property
+    def weights(self) -> list[float]:
+        return [*self.columns.weights, *self.pairs.weights]
 
     def anomaly_scores(self, rows: ScaledRows) -> Array:
-        return self.parts.neg_log_p(_exactly(rows, self.points))[None]
+        exact = rows.within(0.0)
+        scores = [self.columns.anomaly_scores(exact), self.pairs.anomaly_scores(exact)]
+        return np.minimum(np.vstack(scores), self.ceilings)
 
     def attribution(self, rows: ScaledRows) -> Array:
-        return self.parts.attribution(_exactly(rows, self.points))
-
-
-def _exactly(rows: ScaledRows, points: Array | None = None) -> ScaledRows:
-    return replace(rows.exactly(), neighbours=neighbours_of(rows, points))
+        return self.columns.attribution(rows.within(0.0))

@@ -34,9 +34,9 @@ class ScaledRows:
     neighbours: Neighbours | None = None
     """Kept by the first member that searches the sample for them, since another needs them too."""
 
-    def exactly(self) -> "ScaledRows":
-        """The same rows, scaled with no tolerance."""
-        return replace(self.scaler, tolerance=0.0, resolutions=None).transform(self.given)
+    def within(self, tolerance: Array | float) -> "ScaledRows":
+        """The same rows, scaled with a finer tolerance, and with no allowance for chance dips."""
+        return replace(self.scaler, tolerance=tolerance, resolutions=None).transform(self.given)
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Scaler:
     deviations: Array
     ordered: Array
     """Each column of the sample, standardised and sorted."""
-    tolerance: float = 0.0
+    tolerance: Array | float = 0.0
     """Each value is replaced by the median of the sample's that lie this near, if any do.
 
     So a rounded copy of a repeated value is that value again, with the same rank and neighbours.
@@ -76,8 +76,8 @@ class Scaler:
         from occbench.detectors._ensemble.steps import local_medians, ranks
 
         standard = _standard(X, self.origin, self.deviations)
-        if self.tolerance:
-            standard = local_medians(self.ordered, standard, self.tolerance)
+        if (widths := np.full(len(standard), self.tolerance)).any():
+            standard = local_medians(self.ordered, standard, widths)
         within = standard.clip(self.ordered[:, :1], self.ordered[:, -1:])
         return ScaledRows(X, standard, ranks(self.ordered, within), standard - within, self)
 

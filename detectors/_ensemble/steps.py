@@ -33,13 +33,13 @@ def ranks(ordered: Array, values: Array) -> Array:
 
 
 @compiled
-def local_medians(ordered: Array, values: Array, width: float) -> Array:
-    """Replace each value by the lower median of its sorted column's numbers within ``width``."""
-    if len(ordered) != len(values):
+def local_medians(ordered: Array, values: Array, widths: Array) -> Array:
+    """Replace each value by the lower median of its sorted column's numbers within its width."""
+    if not len(ordered) == len(values) == len(widths):
         raise ValueError(MISMATCH)
     found = values.copy()
     for j in range(len(values)):
-        column = ordered[j]
+        column, width = ordered[j], widths[j]
         for i in range(values.shape[1]):
             start = _below(column, values[j, i] - width, 0, len(column))
             stop = _up_to(column, values[j, i] + width, start)

@@ -16,7 +16,7 @@ from occbench.detectors._ensemble.counting import MAX_PAIRS, RepeatedPairs, rand
 from occbench.detectors._ensemble.scaler import Scaler
 from occbench.detectors._ensemble.tail_probabilities import TailProbability
 
-OWN = ["columns", "pairs", "neighbours", "whitened"]
+CORE = ["columns", "pairs", "neighbours", "whitened"]
 
 
 def table(n, seed=0):
@@ -57,7 +57,7 @@ def test_the_expected_count_has_the_density_of_the_sparser_side():
 
 def test_ranks_are_middle_ranks_joined_by_straight_lines():
     X, Z = table(200), 2 * table(50, seed=1)
-    found = Scaler.of(X).transform(np.vstack([X, Z])).exactly().ranks
+    found = Scaler.of(X).transform(np.vstack([X, Z])).within(0.0).ranks
     for ranks, known, fresh in zip(found, X.T, Z.T, strict=True):
         middle = (rankdata(known) - 0.5) / len(X)
         between = np.interp(fresh, np.sort(known), np.sort(middle))
@@ -72,7 +72,7 @@ def test_a_value_becomes_the_median_of_those_near_it_if_there_are_any():
         np.quantile(own, 0.5, method="lower") if len(own) else value
         for own, value in zip(near, values, strict=True)
     ]
-    assert steps.local_medians(column[None], values[None], 0.25)[0].tolist() == expected
+    assert steps.local_medians(column[None], values[None], np.array([0.25]))[0].tolist() == expected
 
 
 @pytest.mark.parametrize("width", [2, 7, 300])
@@ -92,7 +92,9 @@ def test_loops_refuse_arrays_that_do_not_match():
     with pytest.raises(ValueError, match="damaged"):
         steps.ranks(np.zeros((3, 2)), np.zeros((4, 2)))
     with pytest.raises(ValueError, match="damaged"):
-        steps.local_medians(np.zeros((3, 2)), np.zeros((4, 2)), 1.0)
+        steps.local_medians(np.zeros((3, 2)), np.zeros((4, 2)), np.ones(3))
+    with pytest.raises(ValueError, match="damaged"):
+        steps.raise_chance_dips(np.zeros((2, 3)), np.zeros(5), np.zeros(4), np.ones(2), 1.0)
 
 
 def test_minus_log_p_is_right_and_keeps_rising_in_the_tail():
@@ -101,7 +103,7 @@ def test_minus_log_p_is_right_and_keeps_rising_in_the_tail():
     assert found[0] == pytest.approx(-np.log([0.65, 0.65, 0.2, 0.1, 0.1]) + np.eye(5)[4] * 2)
 
 
-@pytest.mark.parametrize("member", [*OWN, "kde"])
+@pytest.mark.parametrize("member", [*CORE, "kde"])
 def test_training_rows_are_scored_as_fresh_ones_would_be(member):
     model = fitted(table(1500), members=[member], threshold="mean-std")
     fresh = model.score_samples(table(1500, seed=1))
@@ -185,7 +187,8 @@ def test_a_pairs_rarity_counts_the_rows_with_both_values():
 
 def test_context_is_the_least_gap_to_the_neighbours_in_each_column_and_in_all_together():
     scaler = Scaler.of(X := table(300)[:, :1])
-    member, _ = ContextGaps.fit(scaler.transform(X), np.random.default_rng(0))
+    distances.neighbours_of(sample := scaler.transform(X))
+    member, _ = ContextGaps.fit(sample, np.random.default_rng(0))
     rows = scaler.transform(Z := 2 * table(80, seed=1)[:, :1])
     distances.neighbours_of(rows, member.sample.T.copy())
     by_column, by_row = member.anomaly_scores(rows)
@@ -198,23 +201,23 @@ def test_context_is_the_least_gap_to_the_neighbours_in_each_column_and_in_all_to
 def test_known_values_in_a_new_combination_rank_a_row_but_raise_no_alarm():
     X, fresh, swapped = priced(2000), priced(1000, 1), priced(1000, 1, is_swapped=True)
     rows, is_normal = np.vstack([swapped, fresh]), np.arange(2000) >= 1000
-    model, without = fitted(X), fitted(X, members=OWN)
+    model, without = fitted(X), fitted(X, members=CORE)
     assert roc_auc_score(is_normal, without.score_samples(rows)) == pytest.approx(0.5, abs=0.02)
     assert roc_auc_score(is_normal, model.score_samples(rows)) > 0.8
     is_otherwise_usual = without.score_samples(swapped) > np.median(without.score_samples(fresh))
     assert (model.predict(swapped[is_otherwise_usual]) == 1).all()
 
 
-def test_the_exact_member_finds_neighbours_whether_or_not_another_has():
+def test_repeats_finds_neighbours_whether_or_not_another_has():
     X, Z = table(300), table(40, seed=1)
-    orders = ["exact", "neighbours"], ["neighbours", "exact"]
+    orders = ["repeats", "neighbours"], ["neighbours", "repeats"]
     first, second = (fitted(X, members=members).score_samples(Z) for members in orders)
     assert first == pytest.approx(second)
 
 
 def test_the_parts_add_up_to_minus_the_score():
     model, Z = (
-        fitted(table(300), members=[*OWN, "range", "exact", "iforest"]),
+        fitted(table(300), members=[*CORE, "range", "exact", "repeats", "iforest"]),
         1.5 * table(40, seed=1),
     )
     parts = model.explain(Z)
@@ -247,6 +250,14 @@ def test_rounded_rows_keep_the_rate_and_a_value_between_levels_is_still_an_alarm
     assert 0.03 < exact_rate < 0.07
     assert rate == pytest.approx(exact_rate, abs=0.015)
     assert (model.predict(rounded + np.eye(5)[0] / 14) == -1).all()
+
+
+@pytest.mark.parametrize("rate", [0.05, 0.1, 0.2])
+def test_rounding_that_keeps_levels_apart_keeps_any_rate(rate):
+    rng = np.random.default_rng(0)
+    X = np.take_along_axis(rng.normal(size=(30, 8)), rng.integers(30, size=(4000, 8)), axis=0)
+    flagged = np.mean(fitted(X[:2500], threshold=rate).predict(X[2500:].round(3)) == -1)
+    assert rate / 2 < flagged < 1.5 * rate
 
 
 def test_detail_within_the_tolerance_ranks_a_row_but_raises_no_alarm():
