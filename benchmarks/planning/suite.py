@@ -172,7 +172,7 @@ class Suite(Section):
     @property
     def default_folder(self) -> Path:
         """Rows from Python have no file's name to tell them apart, so their hash does."""
-        rows = [(spec.data, spec.test_data) for spec in self.scenarios.values() if spec.in_memory]
+        rows = [(name, s.data, s.test_data) for name, s in self.scenarios.items() if s.in_memory]
         suffix = f"-{joblib.hash(rows)[:8]}" if rows else ""
         return Path("results", (self.name or "suite") + suffix)
 

@@ -103,3 +103,12 @@ def test_a_real_set_gets_scikit_learns_scores(name, real_data, tmp_path):
     standard_error = np.std(theirs, ddof=1) * np.sqrt(2 / 10)
     ours = runs.loc[runs["detector"] == "knn", "roc_auc"].mean()
     assert ours == pytest.approx(np.mean(theirs), abs=3 * standard_error)
+
+
+def test_the_same_rows_under_another_name_get_a_folder_of_their_own(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    data = np.random.default_rng(0).normal(size=(100, 2)), np.arange(100) < 10
+    options = {"detectors": "pca", "repeats": 1, "threshold": "mean-std", "debug": True}
+    first, second = (occbench.run(each, **options) for each in (data, {"mine": data}))
+    assert first.folder != second.folder
+    assert list(occbench.Results.load(first.folder).record.scenarios) == ["data"]
