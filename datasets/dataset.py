@@ -19,7 +19,9 @@ Dependence = Literal["random", "ordered", "grouped"]
 SplitKind = Literal["random", "official", "ordered", "grouped"]
 Step = str | dict[str, Any]
 """One step of preparation, as a suite names it: "min-max", or {"pca": 0.95}."""
-Headings = dict[str, tuple[str, tuple[Label, ...]]]
+DType = str | dict[str, Any]
+"""A pandas dtype's name, or the arguments of a ``CategoricalDtype``."""
+Headings = dict[str, tuple[DType, tuple[Label, ...]]]
 """A table's columns in order, each with its pandas dtype and any categories, as it spells them."""
 NO_ID = -1
 """The group of a row that is scored without the ID that its model had."""

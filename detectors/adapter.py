@@ -31,7 +31,7 @@ class Adapter(Detector):
     """
 
     estimator: Any
-    headings: dict[str, tuple[str, tuple[Any, ...]]] | None = None
+    headings: dict[str, tuple[Any, tuple[Any, ...]]] | None = None
     _merges_copies = False  # The estimator gets the whole batch, since it may be transductive.
 
     @property
@@ -70,9 +70,12 @@ class Adapter(Detector):
             if categories:
                 spellings = dict(enumerate([*categories, NEW_CATEGORY]))
                 column = column.clip(upper=len(categories)).map(spellings)
-            # As in pandas, a column of whole numbers or flags keeps its type only if all fit it.
-            fits = dtype == "category" or (dtype in ("int64", "bool") and _are_all(column, dtype))
-            columns[name] = column.astype(dtype) if fits else column
+            if isinstance(dtype, dict):  # Every batch has the same levels, and so the same codes.
+                new = [NEW_CATEGORY] * bool((values >= len(categories)).any())
+                column = pd.Categorical(column, [*dtype["categories"], *new], dtype["ordered"])
+            elif dtype in ("int64", "bool") and _are_all(column, dtype):  # As in pandas.
+                column = column.astype(dtype)
+            columns[name] = column
         return pd.DataFrame(columns)
 
     def _train(self, X: Array, weights: Array, rng: np.random.Generator) -> Array | None:

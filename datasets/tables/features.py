@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import get_args
+from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,7 @@ from occbench.datasets import limits
 from occbench.datasets.dataset import (
     Classes,
     Dataset,
+    DType,
     Headings,
     Label,
     Mask,
@@ -136,21 +137,26 @@ def _headings(read: TableProfile, used: list[str]) -> Headings | None:
     return headings if read.table.origin != "array" or has_categories else None
 
 
-def _described(cells: Cells, profile: ColumnProfile) -> tuple[str, tuple[Label, ...]]:
+def _described(cells: Cells, profile: ColumnProfile) -> tuple[DType, tuple[Label, ...]]:
     """A column's dtype, and the commonest spelling of each of its categories."""
-    dtypes = {"category": pa.types.is_dictionary, "bool": pa.types.is_boolean}
-    dtypes["int64"] = pa.types.is_integer
-    dtype = next((name for name, is_its in dtypes.items() if is_its(cells.type)), None)
-    if not profile.column.categories:
+    dtypes = {"bool": pa.types.is_boolean, "int64": pa.types.is_integer}
+    dtype: DType = next((name for name, is_its in dtypes.items() if is_its(cells.type)), "")
+    if not (known := profile.column.categories):
         return dtype or "float64", ()
+    if levels := list(map(_as_label, parsing.levels(cells))):
+        dtype = {"categories": levels, "ordered": cells.type.ordered}
     distinct = pc.value_counts(cells)
     by_frequency = distinct.field("values").take(
         np.argsort(distinct.field("counts"), kind="stable")
     )
-    codes = parsing.categories(by_frequency, profile.column.categories)[1]
-    spellings = dict(zip(codes, by_frequency.to_pylist(), strict=True))
-    values = (spellings[code] for code in range(len(profile.column.categories)))
-    return dtype or "object", tuple(v if isinstance(v, Label) else str(v) for v in values)
+    spellings: dict[float, Any] = {}
+    for each in parsing.from_values(parsing.levels(cells)), by_frequency:
+        spellings |= zip(parsing.categories(each, known)[1], each.to_pylist(), strict=True)
+    return dtype or "object", tuple(_as_label(spellings[code]) for code in range(len(known)))
+
+
+def _as_label(value: object) -> Label:
+    return value if isinstance(value, Label) else str(value)
 
 
 def _check_size(name: str, rows: int, columns: Sequence[Column]) -> None:

@@ -53,7 +53,7 @@ def _column(column: pd.Series) -> Any:
     if isinstance(kind, pd.CategoricalDtype):
         codes = column.cat.codes.to_numpy(np.int32)
         names = parsing.from_values(kind.categories.tolist())
-        return pa.DictionaryArray.from_arrays(codes, names, mask=codes < 0)
+        return pa.DictionaryArray.from_arrays(codes, names, mask=codes < 0, ordered=kind.ordered)
     if isinstance(kind, np.dtype) and kind.kind != "O":
         return column.to_numpy().astype(kind.newbyteorder("="), copy=False)  # As Arrow needs.
     return parsing.from_values(column.astype(object).where(column.notna(), None).tolist())

@@ -64,6 +64,29 @@ def test_every_column_keeps_its_type_for_a_pipeline_that_selects_by_type(tmp_pat
     pd.testing.assert_frame_equal(Spy.seen.drop(index=1), frame.drop(index=1))
 
 
+class Gravest(BaseEstimator):
+    def fit(self, X, y=None):
+        self.is_fitted_ = True
+        return self
+
+    def score_samples(self, X):
+        return np.where(X["level"].cat.ordered, -X["level"].cat.codes, 0).astype(float)
+
+
+@pytest.mark.parametrize("levels", [["low", "mid", "high", "critical"], [30, 10, 20, 5]])
+def test_a_categorical_keeps_its_levels_and_their_order_in_every_batch(levels, tmp_path):
+    codes = np.where(Y, 3, np.arange(len(Y)) % 3)
+    frame = FRAME[["price"]].assign(level=pd.Categorical.from_codes(codes, levels, ordered=True))
+    pipeline = make_pipeline(Gravest())
+    results = occbench.run((frame, Y), tmp_path, detectors=pipeline, **OPTIONS)
+    assert results.runs["roc_auc"].item() == 1
+    model = occbench.fit(frame[~Y], pipeline, threshold="mean-std")  # It meets no critical row.
+    assert np.array_equal(model.score_samples(frame), -codes)
+    assert model.score_samples({"price": 1, "level": levels[2]}).tolist() == [-2]
+    with pytest.warns(UserWarning, match="new category"):
+        assert model.score_samples({"price": 1, "level": "other"}).tolist() == [-4]
+
+
 def test_a_trial_gives_it_the_frame_and_the_folder_keeps_no_category(tmp_path):
     results = occbench.run((FRAME, Y), tmp_path, detectors=make_pipeline(Spy()), **OPTIONS)
     assert list(Spy.seen) == list(FRAME)
@@ -90,11 +113,13 @@ def test_an_array_stays_an_array_and_steps_that_are_asked_for_still_apply(tmp_pa
     assert (Spy.seen.min(), Spy.seen.max()) == (0, 1)
 
 
-def test_a_saved_pipeline_keeps_its_columns_and_meets_a_new_category_as_it_chose_to(tmp_path):
+@pytest.mark.parametrize("kind", ["str", "category"])
+def test_a_saved_pipeline_keeps_its_columns_and_meets_a_new_category_as_it_chose_to(kind, tmp_path):
     words = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
     columns = make_column_transformer((words, ["Sales channel"]), (StandardScaler(), ["price"]))
     pipeline = make_pipeline(columns, GaussianMixture(reg_covar=0.1, random_state=0))
-    occbench.fit(FRAME[~Y], pipeline, threshold="mean-std").save(tmp_path / "model")
+    history = FRAME[~Y].astype({"Sales channel": kind})
+    occbench.fit(history, pipeline, threshold="mean-std").save(tmp_path / "model")
     later = FRAME.assign(**{"Sales channel": ["Web", "Post"] * 165})
     expected = pipeline.fit(FRAME[~Y]).score_samples(later)
     with pytest.warns(UserWarning, match="new category"):
