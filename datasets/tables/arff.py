@@ -1,37 +1,81 @@
-"""Take the columns from an ARFF file."""
+"""Take the columns from an ARFF file. SciPy's reader drops surplus cells, and guesses quotes."""
 
-import io
+import csv
 import re
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from occbench.datasets import limits
+from occbench.datasets.tables.parsing import Cells
 from occbench.datasets.tables.text_lines import Lines
 
-DATE = re.compile(r"""(?im)^([ \t]*@attribute\s+(?:'.+?'|".+?"|\S+)[ \t]+date)\b(.*)""")
+ATTRIBUTE = re.compile(r"""(?i)@attribute\s+('.+?'|".+?"|[^\s{]+)\s*(\{.*\}|\w+)(.*)""")
+OPENING_QUOTE = re.compile(r"""(?:^|[,\t])\s*(['"])""")
+AFTER_VALUES = re.compile(r",\s*(\{[\d.]+\})?$")  # A row's weight, or only a comma.
+JAVA_FIELDS = {"yyyy": "%Y", "yy": "%y", "MMM": "%b", "MM": "%m", "dd": "%d"}
+JAVA_FIELDS |= {"HH": "%H", "mm": "%M", "ss": "%S", "S+": "%f"}
 
 
-def read_columns(path: Path) -> dict[str, Any]:
-    from scipy.io.arff import loadarff
-
-    text = "".join(line.rstrip("\r\n") + "\n" for line in Lines(path))
+def read_columns(path: Path) -> tuple[list[str], list[Cells]]:
+    lines, attributes = enumerate(map(str.strip, Lines(path)), 1), []
+    for _, line in lines:
+        if line.lower().startswith("@data"):
+            break
+        if found := ATTRIBUTE.match(line):
+            attributes.append(found.groups())
     with limits.reading(path, "ARFF"):
-        rows, about = loadarff(io.StringIO(DATE.sub(_for_scipy, text)))
-    return {name.strip("'\""): _column(rows[name], *about[name]) for name in about}
+        if not attributes:
+            raise ValueError("it declares no attribute")
+        rows = [_row(line, number, len(attributes)) for number, line in lines if _is_data(line)]
+    names, columns = [name.strip("'\"") for name, _, _ in attributes], []
+    for at, (_, kind, rest) in enumerate(attributes):
+        with limits.reading(f"{names[at]!r} in {path}", "its type"):
+            columns.append(_column([row[at] for row in rows], kind, rest))
+    return names, columns
 
 
-def _for_scipy(date: re.Match[str]) -> str:
-    """SciPy knows neither the default format nor Java's 'T', months' names and milliseconds."""
-    pattern = re.sub("['\"]", "", date[2]).strip() or "yyyy-MM-ddTHH:mm:ss"
-    pattern = re.sub("S+", "%f", pattern.replace("MMM", "%b"))
-    return f'{date[1]} "{pattern}"'
+def _is_data(line: str) -> bool:
+    return bool(line) and not line.startswith("%")
 
 
-def _column(values: NDArray[Any], kind: str, declared: Any) -> Any:
-    if kind == "nominal":
-        cells = pa.array(values.astype(str))
+def _row(line: str, number: int, width: int) -> list[str | None]:
+    if line.startswith("{"):
+        raise ValueError(f"line {number} is a sparse row; save the file with dense ones")
+    if len(cells := _values(AFTER_VALUES.sub("", line))) != width:
+        raise ValueError(f"line {number} has {len(cells)} value(s) for {width} attribute(s)")
+    return [None if cell == "?" else cell for cell in cells]
+
+
+def _values(text: str) -> list[str]:
+    """A line may have either kind of quotation mark, and commas or tabs."""
+    quote = found[1] if (found := OPENING_QUOTE.search(text)) else "'"
+    delimiter = "," if "," in text else "\t"
+    reader = csv.reader([text], delimiter=delimiter, quotechar=quote, skipinitialspace=True)
+    return [value.strip() for value in next(reader)]
+
+
+def _column(values: list[Any], kind: str, rest: str) -> Cells:
+    cells = pa.array(values, pa.string())
+    if kind.startswith("{"):
+        declared = _values(kind[1:-1])
+        if others := set(values) - {*declared, None}:
+            raise ValueError(f"{min(others)!r} is not among its values")
         return cells.dictionary_encode() if len(declared) > 2 else cells  # {0,1} is one number.
-    return values.astype("datetime64[s]") if kind == "date" else values  # Arrow has no minutes.
+    match kind.lower():
+        case "numeric" | "real" | "integer" | "int":
+            return cells.cast(pa.float64())
+        case "string":
+            return cells
+        case "date":
+            return _dates(values, re.sub("['\"]", "", rest).strip() or "yyyy-MM-ddTHH:mm:ss")
+    raise ValueError(f"{kind} is no type of column")
+
+
+def _dates(values: list[Any], java_pattern: str) -> Cells:
+    pattern = java_pattern
+    for field, directive in JAVA_FIELDS.items():
+        pattern = re.sub(f"(?<!%){field}", directive, pattern)
+    return pa.array([value and datetime.strptime(value, pattern) for value in values])

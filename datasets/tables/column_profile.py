@@ -64,15 +64,13 @@ def profile_column(
     is_nominal = pa.types.is_dictionary(cells.type)
     if not is_numeric or is_nominal or (is_whole and ID_HEADING.fullmatch(heading)):
         names, values = parsing.categories(cells)
-        declared, _ = parsing.categories(parsing.from_values(parsing.levels(cells)), names)
-        column = Column(name, tuple(declared if len(declared) <= CATEGORIES else names))
-        filled, n_text = values[~np.isnan(values)], 0
+        column, filled, n_text = Column(name, tuple(names)), values[~np.isnan(values)], 0
         distinct, remarks = len(names), [f"{len(names):,} categories: {some(names)}"]
     elif is_whole and distinct > max(FEW, 0.9 * len(filled)):
         remarks.append("whole and seldom repeated, so --ignore it if it is an ID")
 
     if distinct == 1:
-        only = some((column.categories or [f"{filled[0]:g}"])[:1])
+        only = some(column.categories or [f"{filled[0]:g}"])
         remarks = [f"always {only}, so any other value is unusual"]
     counts = {"empty": len(values) - len(filled) - n_text, "infinite": np.isinf(filled).sum()}
     remarks += [f"{count:,} {kind}" for kind, count in counts.items() if count]

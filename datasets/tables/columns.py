@@ -88,9 +88,12 @@ class ColumnReader:
     def __init__(self, table: Table, columns: Sequence[Column]) -> None:
         self.numbers = NumberReader(table)
         self._table, self._columns = table, columns
-        self._absent = [
-            c.name for c in columns if c.if_absent is not None and not table.has(c.name)
-        ]
+        may_be_empty = table.omits_empty_cells and any(table.has(c.name) for c in columns)
+        self._absent = {
+            c.name: np.nan if may_be_empty else c.if_absent
+            for c in columns
+            if (may_be_empty or c.if_absent is not None) and not table.has(c.name)
+        }
         # An empty list has no headings.
         names = [c.name for c in columns if table.headings and c.name not in self._absent]
         self._places = dict(zip(names, table.find(names), strict=True))
@@ -107,16 +110,19 @@ class ColumnReader:
             [
                 self._read(c, cells[c.name], block)
                 if c.name in cells
-                else np.full(len(block.lines), c.if_absent)
+                else np.full(len(block.lines), self._absent[c.name])
                 for c in self._columns
             ]
         )
 
     def remarks(self) -> list[str]:
         """Report the unseen categories and unparsed numbers in the blocks so far."""
-        counts = self._counts.items()
+        counts, taken = (
+            self._counts.items(),
+            "empty" if self._table.omits_empty_cells else "as usual",
+        )
         return [
-            f"There is no column {name!r}, so it is taken to be as usual." for name in self._absent
+            f"There is no column {name!r}, so it is taken to be {taken}." for name in self._absent
         ] + [
             f"In {c.name!r}, {about_unexpected_cells(c, n, self._examples[c])}." for c, n in counts
         ]

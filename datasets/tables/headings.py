@@ -19,6 +19,8 @@ DASHES = re.compile(r"[\[(]?[-–—=]+[\])]?")
 class Row(NamedTuple):
     line: int
     cells: list[Any]
+    is_ended: bool = True
+    """False for a text's last line, if no line end follows it."""
 
 
 class Top(NamedTuple):

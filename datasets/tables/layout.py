@@ -69,6 +69,11 @@ def find_table(
     return Layout(headings, {column: unit for column, unit in units if unit}, data)
 
 
+def unfinished_note(line: int | str) -> str:
+    """A logger may be part of the way through its last line."""
+    return f"Skipped line {line}, the last, which is only half written."
+
+
 def _filled(cells: Iterable[object]) -> bool:
     return any(str(cell).strip() for cell in cells)
 
@@ -121,6 +126,8 @@ def _data_rows(
             )
         elif len(row.cells) == len(top):
             yield row
+        elif len(row.cells) < len(top) and not row.is_ended:
+            notes.append(unfinished_note(row.line))
         else:
             raise ValueError(
                 f"{name}, line {row.line}, has {len(row.cells)} cell(s) where the table has "

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
-from itertools import groupby, islice
+from itertools import chain, groupby, islice
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +14,9 @@ import pyarrow as pa
 from occbench.common.lists import are_paths, as_list
 from occbench.datasets import limits
 from occbench.datasets.in_memory import as_frame, is_pair, pair_labels
-from occbench.datasets.spelling import canonical, natural_order
-from occbench.datasets.tables import arff, arrays, frames, parsing, units, workbook
-from occbench.datasets.tables.headings import Row
+from occbench.datasets.spelling import canonical, natural_order, some
+from occbench.datasets.tables import arff, arrays, frames, json_lines, parsing, units, workbook
+from occbench.datasets.tables.headings import Row, are_positions
 from occbench.datasets.tables.layout import INFLUX_HEADINGS, PAUSE, find_table
 from occbench.datasets.tables.table import Block, Table, block_rows
 from occbench.datasets.tables.text_file import TextFile
@@ -24,7 +24,8 @@ from occbench.datasets.tables.text_lines import is_pipe
 
 Source = Any  # A file, a folder or a list of them; a DataFrame, an array, (X, y) or a record.
 
-NOT_DATA = re.compile(r"(^|/)(\.|__|~\$|readme|licen[cs]e)", re.IGNORECASE)
+HIDDEN = re.compile(r"(^|/)(\.|__|~\$)")
+PROSE = re.compile(r"(^|/)(readme|licen[cs]e)", re.IGNORECASE)
 
 
 def open_table(source: Source, expected: Collection[str] = ()) -> Table:
@@ -35,19 +36,47 @@ def open_table(source: Source, expected: Collection[str] = ()) -> Table:
         return _from_pair(*source)
     if not are_paths(source):
         return _from_frame(source)
-    given = as_list(source)
-    first, *others = (file for path in map(Path, given) for file in files_in(path) or [path])
+    given, notes = as_list(source), list[str]()
+    paths = [file for path in map(Path, given) for file in _tables_in(path, notes) or [path]]
     name = str(given[0]) + f" and {len(given) - 1} more" * (len(given) > 1)
-    if others:
-        return _joined(name, _open_file(first), others)
-    return _open_file(first, expected)
+    if not paths[1:]:
+        table = _open_file(paths[0], expected)
+    elif all(path.is_file() and _suffix(path) in json_lines.SUFFIXES for path in paths):
+        table = replace(_from_json_lines(*paths), name=name)
+    else:
+        table = _joined(name, paths)
+    table.notes.extend(notes)
+    return table
 
 
 def files_in(folder: Path) -> list[Path]:
-    """The tables in and below a folder, in the order of their names."""
+    """The files in and below a folder that may be tables, in the order of their names."""
     found = (path for path in folder.rglob("*") if path.suffix.lower() in _READERS)
-    data = (path for path in found if not NOT_DATA.search(path.relative_to(folder).as_posix()))
-    return sorted(filter(Path.is_file, data), key=natural_order)
+    shown = (path for path in found if not HIDDEN.search(path.relative_to(folder).as_posix()))
+    return sorted(filter(Path.is_file, shown), key=natural_order)
+
+
+def _tables_in(folder: Path, notes: list[str]) -> list[Path]:
+    """A file that is named like a README or a licence counts only if it has the others' columns."""
+    paths = files_in(folder)
+    doubtful = {path for path in paths if PROSE.search(path.relative_to(folder).as_posix())}
+    if not doubtful or not (others := [path for path in paths if path not in doubtful]):
+        return paths
+    names = _open_file(others[0]).names
+    prose = [path for path in paths if path in doubtful and not _has_columns(path, names)]
+    notes.extend(f"Skipped {path}, which lacks the other files' columns." for path in prose)
+    return [path for path in paths if path not in prose]
+
+
+def _has_columns(path: Path, names: list[str]) -> bool:
+    try:
+        return all(_open_file(path).places(names))
+    except ValueError:
+        return False
+
+
+def _suffix(path: Path) -> str:
+    return Path(re.sub(r"(\.(arff|jsonl|ndjson))\.gz$", r"\1", path.name.lower())).suffix
 
 
 def _open_file(path: Path, expected: Collection[str] = ()) -> Table:
@@ -58,31 +87,41 @@ def _open_file(path: Path, expected: Collection[str] = ()) -> Table:
     if path.is_dir() or not path.stat().st_size:
         raise ValueError(f"{path} holds no tables" if path.is_dir() else f"{path} is empty")
     limits.check(path, path.stat().st_size, limits.FILE_BYTES, "bytes")
-    suffix = Path(path.name.lower().replace(".arff.gz", ".arff")).suffix
-    if suffix not in _READERS:
+    if (suffix := _suffix(path)) not in _READERS:
         raise ValueError(f"{path} is not a known kind of table; those end in {', '.join(_READERS)}")
     return _READERS[suffix](path)
 
 
-def _joined(name: str, first: Table, others: list[Path]) -> Table:
-    """One file's rows after another's, with their columns in the first one's order."""
-    notes = [f"Joined {1 + len(others):,} files, from {first.name} to {others[-1]}."]
+def _joined(name: str, paths: list[Path]) -> Table:
+    """One file's rows after another's, in the first's columns and any that the last gained."""
+    first, last = _open_file(paths[0]), _open_file(paths[-1])
+    gained = [each for each in last.names if not first.has(each)]
+    if are_positions(last.names) or "anomaly_score" in gained:  # Shifted columns, or scored copies.
+        gained = []
+    notes = [f"Joined {len(paths):,} files, from {first.name} to {last.name}."]
+    if gained:
+        notes.append(f"Only later files have {some(gained)}, which is empty in the others.")
+    all_units = {n: last.units[n] for n in gained if n in last.units} | dict(first.units)
+    whole = replace(first, headings=[*first.headings, *gained], units=all_units)
 
     def blocks() -> Iterator[Block]:
-        for table in (_open_file(path) if path else first for path in [None, *others]):
-            first.find(table.names)
-            found, is_alike = table.find(first.names), table.names == first.names
+        for table in chain([first], map(_open_file, paths[1:-1]), [last]):
+            whole.find(table.names)
+            found = [*table.find(first.names), *table.places(gained)]
             for column, unit in table.units.items():
-                if not units.are_same(unit, usual := first.units.get(first.spell(column), unit)):
+                if not units.are_same(unit, usual := whole.units.get(whole.spell(column), unit)):
                     raise ValueError(
                         f"{column!r} is in {usual} in {first.name}, but in {unit} in {table.name}"
                     )
+            is_alike = table.names == whole.names
             for block in table.blocks:
-                columns = block.columns if is_alike else [table.cells(block, at) for at in found]
-                yield Block(columns, block.lines.astype(str).astype(object) + f" of {table.name}")
+                empty = pa.nulls(len(block.lines), pa.string())
+                columns = (table.cells(block, at) if at else empty for at in found)
+                lines = block.lines.astype(str).astype(object) + f" of {table.name}"
+                yield Block(block.columns if is_alike else list(columns), lines)
             notes.extend(f"In {table.name}: {note}" for note in table.notes)
 
-    return replace(first, name=name, blocks=blocks(), notes=notes)
+    return replace(whole, name=name, blocks=blocks(), notes=notes)
 
 
 def _from_columns(name: str, headings: Iterable[Any], columns: list[Any], **facts: Any) -> Table:
@@ -160,8 +199,25 @@ def _from_arrays(path: Path) -> Table:
 
 
 def _from_arff(path: Path) -> Table:
-    named = arff.read_columns(path)
-    return _from_columns(str(path), named, list(named.values()))
+    return _from_columns(str(path), *arff.read_columns(path))
+
+
+def _from_json_lines(*paths: Path) -> Table:
+    """Any line may lack a key, so several files are read as one."""
+    records, lines, notes = [], list[Any](), list[str]()
+    for path in paths:
+        for number, record in json_lines.read_records(path, notes):
+            records.append(record)
+            lines.append(f"{number} of {path}" if paths[1:] else number)
+    if not (keys := list(dict.fromkeys(chain.from_iterable(records)))):
+        raise ValueError(f"{paths[0]} is empty")
+    limits.check(paths[0], len(keys) * len(records), limits.VALUES, "cells")
+    with limits.reading(paths[0], "JSON Lines"):
+        columns = [parsing.from_values([record.get(key) for record in records]) for key in keys]
+    blocks = Block(columns, np.array(lines, object if paths[1:] else int)).parts(
+        block_rows(len(keys))
+    )
+    return Table(str(paths[0]), keys, blocks, notes, omits_empty_cells=True)
 
 
 def _from_parquet(path: Path) -> Table:
@@ -183,10 +239,9 @@ def _from_workbook(path: Path) -> Table:
 
 
 def _from_text(path: Path, expected: Collection[str] = ()) -> Table:
-    encoding = (text := TextFile(path, expected)).source.encoding
-    notes = [] if encoding.startswith("utf-8") else [f"Read the text as {encoding}."]
+    text = TextFile(path, expected)
     delimiter = text.delimiter.replace(" ", "\t")  # For writing: spaces cannot show an empty cell.
-    facts = {"notes": notes, "delimiter": delimiter, "is_plain_utf8": text.is_plain_utf8}
+    facts = {"notes": text.notes, "delimiter": delimiter, "is_plain_utf8": text.is_plain_utf8}
     return _from_rows(text.name, text.rows(), None, expected, **facts)
 
 
@@ -195,5 +250,6 @@ _READERS: dict[str, Callable[[Path], Table]] = {
     **dict.fromkeys([".xlsx", ".xlsm"], _from_workbook),
     **dict.fromkeys([".parquet", ".pq"], _from_parquet),
     **dict.fromkeys([".npz", ".mat"], _from_arrays),
+    **dict.fromkeys(json_lines.SUFFIXES, _from_json_lines),
     ".arff": _from_arff,
 }

@@ -62,6 +62,8 @@ class Table:
     """Those in a row below the headings, by their columns' names."""
     is_live: bool = False
     """Whether it is a stream, each of whose blocks comes as soon as its rows have arrived."""
+    omits_empty_cells: bool = False
+    """Whether a column that is empty throughout may be missing, as a key of JSON Lines may."""
 
     def __post_init__(self) -> None:
         limits.check(self.name, len(self.headings), limits.COLUMNS, "columns")

@@ -9,7 +9,7 @@ from pathlib import Path
 from occbench.datasets import limits
 from occbench.datasets.tables import parsing, units
 from occbench.datasets.tables.headings import Row, are_expected, are_positions, count_among
-from occbench.datasets.tables.layout import PAUSE
+from occbench.datasets.tables.layout import PAUSE, unfinished_note
 from occbench.datasets.tables.text_lines import Lines
 
 DELIMITERS = [",", ";", "\t", "|"]
@@ -17,6 +17,7 @@ SPACED_NUMBER = re.compile(r'\n.*(\d"? | [-+."]*\d)')
 SPACED_UNIT = re.compile(r'\d (1/|[^\d"+.-])')
 BINARY = re.compile(r".?\0|.{,7}[\x01-\x08]")
 INFLUX_ANNOTATION = re.compile(r"#(group|datatype|default|constant|timezone)[, ]")
+NUMBERED = re.compile(r"#\w*\d\w*\s")  # Such as #1 or #A7.
 SAMPLE_CHARACTERS, SAMPLE_LINES = 2**16, 50
 
 
@@ -39,22 +40,29 @@ class TextFile:
             raise ValueError(
                 f"{self.name} is binary, or UTF-16 without its mark; save it as UTF-8 text"
             )
-        self.is_plain_utf8 = self.source.encoding.startswith("utf-8") and top[0][:1] != "\ufeff"
+        encoding = self.source.encoding
+        self.is_plain_utf8 = encoding.startswith("utf-8") and top[0][:1] != "\ufeff"
         top[0] = top[0].removeprefix("\ufeff")
+        if top[0].startswith('{"'):
+            raise ValueError(f"{self.name} holds JSON, which is read only from a .jsonl file")
         self._lines = chain(top, lines)
+        self.notes = [] if encoding.startswith("utf-8") else [f"Read the text as {encoding}."]
         self._is_annotated = any(map(INFLUX_ANNOTATION.match, top))
-        data = [line for line in top if line[:1] != "#"]
+        below = [line for line in top[1:] if line.strip()]
+        self._is_numbered = sum(bool(NUMBERED.match(line)) for line in below) > len(below) / 2
+        data = [line for line in top if not self._is_comment(line)]
         sample = "\n".join(re.sub(" +", " ", line.strip(" \r\n")) for line in data)
         self.delimiter = delimiter or _detect_delimiter(sample)
         self._is_padded = f'{self.delimiter} "' in sample
-        if self.delimiter == " " and data and len(top[0][1:].split()) == len(data[0].split()):
+        is_aligned = data and len(top[0][1:].split()) == len(data[0].split())
+        if self.delimiter == " " and is_aligned and self._is_comment(top[0]):
             top[0] = top[0].removeprefix("#")  # NumPy writes headings as a comment.
 
     def rows(self) -> Iterator[Row]:
         """A live stream's rows are followed by `PAUSE` whenever no more have arrived."""
         text: Iterator[str] = self._lines
         if self.delimiter == " ":
-            text = ("" if line[:1] == "#" else " ".join(line.split()) for line in text)
+            text = self._single_spaced(text)
         elif self._is_annotated:
             text = ("" if INFLUX_ANNOTATION.match(line) else line for line in text)
         padded, line = self._is_padded, 1
@@ -62,15 +70,30 @@ class TextFile:
         try:
             for cells in reader:
                 limits.check(self.name, len(cells), limits.COLUMNS, "columns")
-                yield Row(line, cells)
+                yield Row(line, cells, line <= self.source.n_arrived)
                 line = reader.line_num + 1
                 if self._is_caught_up(reader.line_num):
                     yield PAUSE
         except csv.Error as error:
-            raise ValueError(
-                f"{self.name}, line {line}, has a quotation mark that is not closed properly, "
-                f"or a cell that is too long ({error})"
-            ) from error
+            if line <= max(self.source.n_arrived, 1) or str(error) != "unexpected end of data":
+                raise ValueError(
+                    f"{self.name}, line {line}, has a quotation mark that is not closed properly, "
+                    f"or a cell that is too long ({error})"
+                ) from error
+            self.notes.append(unfinished_note(line))
+
+    def _is_comment(self, line: str) -> bool:
+        """Where most rows start with a number such as #1, those are data."""
+        return line[:1] == "#" and not (self._is_numbered and NUMBERED.match(line))
+
+    def _single_spaced(self, lines: Iterator[str]) -> Iterator[str]:
+        n_comments, first = 0, 0
+        for number, line in enumerate(lines, 1):
+            if is_comment := self._is_comment(line):
+                n_comments, first = n_comments + 1, first or number
+            yield "" if is_comment else " ".join(line.split())
+        if n_comments:
+            self.notes.append(f"Skipped {n_comments:,} comment(s), the first on line {first}.")
 
     def _is_caught_up(self, n_read: int) -> bool:
         return self.source.is_live and n_read == self.source.n_arrived

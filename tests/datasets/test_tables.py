@@ -3,8 +3,10 @@
 import csv
 import gzip
 import io
+import json
 import zipfile
 from datetime import date
+from pathlib import Path
 
 import numpy as np
 import openpyxl
@@ -499,6 +501,159 @@ def test_a_folder_is_its_tables_in_the_order_of_their_names(tmp_path):
     later.drop(columns="temp").to_csv(tmp_path / "day 11.csv", index=False)
     with pytest.raises(ValueError, match=r"no column in .*day 11\.csv named 'temp'"):
         load_file(tmp_path, "status")
+
+
+def test_a_folder_skips_only_prose_and_says_so(tmp_path):
+    (tmp_path / "licensed_sites.csv").write_text(as_csv([HEADINGS, *ROWS[:2]]), encoding="utf-8")
+    (tmp_path / "readmeter.txt").write_text(as_csv([HEADINGS, *ROWS[2:]]), encoding="utf-8")
+    (tmp_path / "z.csv").write_text(as_csv([HEADINGS]))
+    (tmp_path / "README_columns.csv").write_text("column,meaning\nload,kW\n")
+    (tmp_path / "LICENSES").mkdir()
+    (tmp_path / "LICENSES" / "MIT.txt").write_text('"Permission" is hereby granted')
+    assert_clean(dataset := load_file(tmp_path, "status"))
+    assert dataset.reading.count("which lacks the other files' columns") == 2
+
+
+def test_a_folders_files_may_gain_a_column_but_not_lose_one(tmp_path):
+    for day, text in enumerate(["a,b\n1,2\n", "a,rssi,b\n3,-70,4\n", "b,a,RSSI\n6,5,-60\n"]):
+        (tmp_path / f"{day}.csv").write_text(text)
+    table = open_table(tmp_path)
+    cells = [column.to_pylist() for column in table.whole().columns]
+    assert dict(zip(table.names, cells, strict=True)) == {
+        "a": ["1", "3", "5"],
+        "b": ["2", "4", "6"],
+        "RSSI": [None, "-70", "-60"],
+    }
+    assert "Only later files have RSSI, which is empty in the others." in table.notes
+    (tmp_path / "3.csv").write_text("a,b\n7,8\n")
+    with pytest.raises(ValueError, match="'rssi'"):
+        open_table(tmp_path).whole()
+
+
+@pytest.mark.parametrize(
+    ("first", "last"), [("1.5,20\n2.5,9\n", "1.5,999,20\n"), ("a\n1\n", "a,anomaly_score\n1,0\n")]
+)
+def test_a_file_with_no_headings_or_with_scores_gains_no_column(tmp_path, first, last):
+    (tmp_path / "1.csv").write_text(first)
+    (tmp_path / "2.csv").write_text(last)
+    with pytest.raises(ValueError, match="there is no column"):
+        open_table(tmp_path).whole()
+
+
+@pytest.mark.parametrize("half", ["1", "1,Oslo,", '1,"Oslo, Nor'])
+def test_a_last_line_that_is_half_written_is_skipped_and_any_other_is_refused(load, half):
+    assert_clean(dataset := load(as_csv() + half))
+    assert "Skipped line 7, the last, which is only half written" in dataset.reading
+    with pytest.raises(ValueError, match="line 7"):
+        load(as_csv() + half + "\n")
+
+
+def test_a_whole_last_line_needs_no_line_end(load):
+    assert_clean(load(as_csv().rstrip()))
+    with pytest.raises(ValueError, match="line 7, has a quotation mark"):
+        load(as_csv() + '1,"Oslo" north,2,ok')
+
+
+def test_between_spaces_a_numbered_row_is_data_and_a_comment_is_reported(tmp_path):
+    (tmp_path / "runs.txt").write_text("#ch1 ch2\n1.5 2\n#15 9999\n2.5 7\n#run2 began\n3.5 4\n")
+    table = open_table(tmp_path / "runs.txt")
+    assert (table.names, table.whole().lines.tolist()) == (["ch1", "ch2"], [2, 4, 6])
+    rows = "#1 1.5 2\n#2 2.5 7\n#replaced the pump\n#A3 3.5 4\n"
+    for top, lines in ("", [1, 2, 4]), ("run flow load\n", [2, 3, 5]):
+        (tmp_path / "runs.txt").write_text(top + rows)
+        block = (table := open_table(tmp_path / "runs.txt")).whole()
+        assert (block.lines.tolist(), block.columns[0].to_pylist()) == (lines, ["#1", "#2", "#A3"])
+        assert f"Skipped 1 comment(s), the first on line {lines[1] + 1}." in table.notes
+
+
+def as_json_lines(rows=ROWS):
+    records = ({k: v for k, v in zip(HEADINGS, row, strict=True) if v != ""} for row in rows)
+    return "".join(json.dumps(record) + "\n" for record in records)
+
+
+def test_json_lines_give_the_clean_result(load):
+    assert_clean(load(as_json_lines(), name="table.jsonl"))
+    assert_clean(load(gzip.compress(as_json_lines().encode("utf-8-sig")), name="table.ndjson.gz"))
+    assert_clean(dataset := load(as_json_lines() + '\n{"load": 1', name="table.jsonl"))
+    assert "Skipped line 7" in dataset.reading
+
+
+def test_a_key_that_a_whole_file_lacks_is_empty(tmp_path):
+    for name, text in enumerate(['{"a": 1, "err": 7}', '{"a": 2.5}']):
+        (tmp_path / f"{name}.jsonl").write_text(text)
+    columns = Column("a"), Column("err")
+    assert_array_equal(encoded(tmp_path, *columns), [[1, 7], [2.5, nan]])
+    assert_array_equal(encoded(tmp_path / "1.jsonl", *columns), [[2.5, nan]])
+    with pytest.raises(ValueError, match="named 'err'"):
+        encoded(tmp_path / "1.jsonl", columns[1])
+
+
+def test_a_nested_key_is_a_column_and_a_stray_word_is_found_by_its_line(load):
+    lines = [{"pump": {"flow": flow}, "status": "ok"} for flow in (1.5, "ERR", 2, 4)]
+    dataset = load("\n\n".join(map(json.dumps, lines)), name="table.jsonl")
+    assert dataset.column_names == ("pump.flow",)
+    assert_array_equal(dataset.X[:, 0], [1.5, nan, 2, 4])
+    assert "'ERR' on line 3" in dataset.reading
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('{"a": 1}\n{"a": \n{"a": 3}\n', "line 2, is not JSON"),
+        ('[{"a": 1}, {"a": 2}]', "line 1, is not a JSON object"),
+        ('{"a": 1}\n{"a": 2}{"a": 3}', "line 2, is not JSON"),
+        ('{"a.b": 1, "a": {"b": 2}}', "both nested and spelt with a dot"),
+        ("a,b", "line 1, is not JSON"),
+        ("\n{}\n", "is empty"),
+    ],
+)
+def test_what_is_not_json_lines_gets_its_cause(load, text, message):
+    with pytest.raises(ValueError, match=message):
+        load(text, name="table.jsonl")
+
+
+ARFF = """@RELATION plant
+@ATTRIBUTE load\tNUMERIC % In kW
+@attribute site {Zürich, 'São Paulo', 'Oslo, Norway'}
+@attribute "temp" real
+@attribute status string
+@data
+1234.5,Zürich,-1.25,ok
+87, 'São Paulo', 20.5, ok, {2}
+% An outage
+2500.75,Zürich,?,"fault"
+903,"Oslo, Norway",3,ok,
+1100\t'São Paulo'\t0.125\tfault
+"""
+
+
+def test_arff_that_quotes_only_some_values_gives_the_clean_result(load):
+    assert_clean(load(ARFF, name="table.arff"))
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ("1,Zürich,2,ok,5", "line 13 has 5 value.* for 4"),
+        ("1,Zürich,ok", "line 13 has 3 value"),
+        ("{0 1, 3 ok}", "line 13 is a sparse row"),
+        (",1,Zürich,2,ok", "line 13 has 5 value"),
+        ("high,Zürich,2,ok", "'load' in .*'high'"),
+        ("1,Bern,2,ok", "'site' in .*'Bern' is not among"),
+    ],
+)
+def test_an_arff_row_that_does_not_fit_its_attributes_is_refused(load, row, message):
+    with pytest.raises(ValueError, match=message):
+        load(ARFF + row, name="table.arff")
+
+
+@pytest.mark.parametrize("name", ["iris", "missing", "quoted_nominal", "test5"])
+def test_arff_is_read_as_scipy_reads_its_own_examples(name):
+    path = Path(scipy.io.arff.__file__).with_name("tests") / "data" / f"{name}.arff"
+    rows, about = scipy.io.arff.loadarff(path)
+    for cells, heading in zip(open_table(path).whole().columns, about, strict=True):
+        kind = float if about[heading][0] == "numeric" else str
+        assert_array_equal(np.array(cells.to_pylist(), kind), rows[heading].astype(kind))
 
 
 def encoded(source, *columns):
