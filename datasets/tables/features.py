@@ -2,32 +2,25 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, get_args
+from typing import get_args
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from occbench.common.names import check_name
 from occbench.datasets import limits
 from occbench.datasets.dataset import (
     Classes,
     Dataset,
-    DType,
-    Headings,
-    Label,
     Mask,
     Roles,
     SplitKind,
     sides,
 )
 from occbench.datasets.spelling import natural_order
-from occbench.datasets.tables import dependence, leakage, official_split, parsing
-from occbench.datasets.tables.column_profile import ColumnProfile
+from occbench.datasets.tables import as_given, dependence, leakage, official_split
 from occbench.datasets.tables.columns import Column
 from occbench.datasets.tables.opening import Source, open_table
-from occbench.datasets.tables.parsing import Cells
 from occbench.datasets.tables.row_keys import FILE, RowKeys
 from occbench.datasets.tables.table_profile import TableProfile, profile_table
 
@@ -75,7 +68,8 @@ def read_features(
         names.sort(key=natural_order)
     dataset, columns = _dataset(read, found, names)
     if later:
-        dataset = official_split.with_test_rows(dataset, columns, found.keys, later, label, normal)
+        known = as_given.with_unused_levels(columns, dataset.headings)
+        dataset = official_split.with_test_rows(dataset, known, found.keys, later, label, normal)
     _check_size(table.name, len(dataset.X), columns)
     return dataset, columns, found.keys
 
@@ -123,40 +117,9 @@ def _dataset(
         dependence=found.dependence,
         split=found.dependence,
         column_names=tuple(used),
-        headings=_headings(read, used),
+        headings=as_given.headings_of(read, used),
         roles=Roles(read.label, time, next(iter(ids), None), tuple(left_out), tuple(ids[1:])),
     ), columns
-
-
-def _headings(read: TableProfile, used: list[str]) -> Headings | None:
-    headings = {
-        name: _described(read.table.cells(read.block, places), read.profiles[name])
-        for name, places in zip(used, read.table.find(used), strict=True)
-    }
-    has_categories = any(categories for _, categories in headings.values())
-    return headings if read.table.origin != "array" or has_categories else None
-
-
-def _described(cells: Cells, profile: ColumnProfile) -> tuple[DType, tuple[Label, ...]]:
-    """A column's dtype, and the commonest spelling of each of its categories."""
-    dtypes = {"bool": pa.types.is_boolean, "int64": pa.types.is_integer}
-    dtype: DType = next((name for name, is_its in dtypes.items() if is_its(cells.type)), "")
-    if not (known := profile.column.categories):
-        return dtype or "float64", ()
-    if levels := list(map(_as_label, parsing.levels(cells))):
-        dtype = {"categories": levels, "ordered": cells.type.ordered}
-    distinct = pc.value_counts(cells)
-    by_frequency = distinct.field("values").take(
-        np.argsort(distinct.field("counts"), kind="stable")
-    )
-    spellings: dict[float, Any] = {}
-    for each in parsing.from_values(parsing.levels(cells)), by_frequency:
-        spellings |= zip(parsing.categories(each, known)[1], each.to_pylist(), strict=True)
-    return dtype or "object", tuple(_as_label(spellings[code]) for code in range(len(known)))
-
-
-def _as_label(value: object) -> Label:
-    return value if isinstance(value, Label) else str(value)
 
 
 def _check_size(name: str, rows: int, columns: Sequence[Column]) -> None:

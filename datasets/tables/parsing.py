@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -72,10 +71,10 @@ def joined(parts: Sequence[Cells]) -> Cells:
     """Join the parts of a column, as text if they differ in type, as two files' may."""
     if len(kinds := {part.type for part in parts}) != 1:
         parts, kinds = list(map(text, parts)), {pa.string()}
-    return pa.chunked_array([chunk for part in parts for chunk in _chunks(part)], kinds.pop())
+    return pa.chunked_array([chunk for part in parts for chunk in chunks(part)], kinds.pop())
 
 
-def _chunks(cells: Cells) -> list[Cells]:
+def chunks(cells: Cells) -> list[Cells]:
     return list(getattr(cells, "chunks", [cells]))
 
 
@@ -103,14 +102,6 @@ def categories(cells: Cells, known: Sequence[str] = ()) -> tuple[list[str], NDAr
     places = {name: place for place, name in enumerate(names)}
     lookup = np.array([places.get(spelling, np.nan) for spelling in spellings], dtype=np.float64)
     return names, lookup[np.asarray(pc.index_in(cells, spelt))]
-
-
-def levels(cells: Cells) -> list[Any]:
-    """A Categorical's own, in its order, whether or not any row has them."""
-    if not pa.types.is_dictionary(cells.type):
-        return []
-    each_chunks = (chunk.dictionary.to_pylist() for chunk in _chunks(cells))
-    return list(dict.fromkeys(chain.from_iterable(each_chunks)))
 
 
 def numbers(cells: Cells, decimal: str) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:

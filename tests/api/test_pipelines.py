@@ -80,7 +80,11 @@ def test_a_categorical_keeps_its_levels_and_their_order_in_every_batch(levels, t
     pipeline = make_pipeline(Gravest())
     results = occbench.run((frame, Y), tmp_path, detectors=pipeline, **OPTIONS)
     assert results.runs["roc_auc"].item() == 1
-    model = occbench.fit(frame[~Y], pipeline, threshold="mean-std")  # It meets no critical row.
+    history, later = frame[~Y], frame.assign(y=Y)
+    suite = {"scenarios": {"s": {"data": history, "test": later, "label": "y", "normal": False}}}
+    results = occbench.run(suite, tmp_path / "official", detectors=pipeline, **OPTIONS)
+    assert set(results.scores().query("is_anomalous == 1")["anomaly_score"]) == {3}
+    model = occbench.fit(history, pipeline, threshold="mean-std")  # It meets no critical row.
     assert np.array_equal(model.score_samples(frame), -codes)
     assert model.score_samples({"price": 1, "level": levels[2]}).tolist() == [-2]
     with pytest.warns(UserWarning, match="new category"):

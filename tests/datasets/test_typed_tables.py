@@ -41,6 +41,16 @@ def test_a_categorical_of_numbers_is_a_category(given, log, values):
     assert_array_equal(np.isnan(dataset.X[:, 1]), gears.isna())
 
 
+def test_levels_that_no_row_has_change_nothing_but_for_a_pipeline(log):
+    names = [f"P{n:02}" for n in range(6)]
+    rows = log.sample(frac=1, random_state=0) + 9 * (np.arange(120) % 6)[:, None]
+    patients = pd.Categorical(names * 20, [*names, "unknown", *map(str, range(2000))])
+    assert read_features(rows.assign(patient=patients))[0].dependence == "grouped"
+    model = occbench.fit(rows.assign(patient=patients), "pca", keep="patient", threshold=0.25)
+    with pytest.warns(UserWarning, match="new category"):
+        model.score_samples(rows.assign(patient="unknown"))
+
+
 @pytest.mark.parametrize(
     ("index", "name"),
     [

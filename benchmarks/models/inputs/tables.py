@@ -21,6 +21,7 @@ from occbench.common.progress import rows_bar
 from occbench.datasets.dataset import NO_ID, Dataset, Excerpt
 from occbench.datasets.preprocessing.encoder import EMPTY_CODE, FeatureEncoder
 from occbench.datasets.tables import parsing
+from occbench.datasets.tables.as_given import with_unused_levels
 from occbench.datasets.tables.columns import Column, ColumnReader
 from occbench.datasets.tables.features import read_features
 from occbench.datasets.tables.opening import label_among, open_table
@@ -115,7 +116,9 @@ class TableInput(Input):
     def encoded(self, dataset: Dataset, settings: Settings) -> tuple[Dataset, TableSchema]:
         sample = dataset.X[:: 1 + len(dataset.X) // SAMPLE]
         typical = typical_row(FeatureEncoder.fit(sample, dataset.categorical))
-        if is_pipeline(settings.detector):  # It may refuse a median that lies between two values.
+        if is_pipeline(settings.detector):
+            self._columns = with_unused_levels(self._columns, dataset.headings)
+            # It may refuse a median that lies between two values.
             typical = np.fmax.reduce(np.where(sample <= typical, sample, np.nan), keepdims=True)
         label = dataset.roles.label
         return dataset, TableSchema(self._columns, typical, self._headings(), label, self._keys)
