@@ -9,6 +9,7 @@ from occbench.benchmarks.planning.sections import validated
 from occbench.common.lists import are_paths, as_list, unrolled
 from occbench.datasets.dataset import Dependence
 from occbench.datasets.images.embedding import PIXELS
+from occbench.datasets.schema import Schema
 from occbench.detectors.thresholds import Threshold
 
 DETECTORS = (
@@ -44,6 +45,7 @@ def compare(
     time: str | None = None,
     group: str | None = None,
     split: Dependence | None = None,
+    schema: Any = None,
     embed: str | None = None,
     repeats: int | None = None,
     threshold: Threshold | None = None,
@@ -77,6 +79,7 @@ def compare(
     table, test = unrolled(table), unrolled(test)
     reading = {"label": label, "normal": normal, "anomalous": anomalous, "test": test}
     reading |= {"ignore": ignore, "keep": keep, "time": time, "group": group, "split": split}
+    reading["schema"] = None if schema is None else Schema.of(schema)
     suite = comparison_suite(table, tune=tune, embed=embed, threshold=threshold, **reading)
     return run(
         suite,

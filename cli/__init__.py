@@ -16,8 +16,8 @@ app = typer.Typer(
 )
 for command in (
     *(running.run, running.leaderboard, running.audit, results.table, results.report),
-    *(results.scores, results.verify, running.merge, running.compare, models.fit, models.score),
-    *(models.scan, preflight.check),
+    *(results.scores, results.verify, running.merge, models.schema, running.compare),
+    *(models.fit, models.score, models.scan, preflight.check),
 ):
     app.command()(command)
 app.command("list")(preflight.catalogue)

@@ -42,6 +42,10 @@ Split = Annotated[
     Literal["random", "ordered", "grouped"] | None,
     typer.Option(help="How rows are held out.", show_default="what the rows call for"),
 ]
+Schema = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="What `occbench schema` printed, edited or in part."),
+]
 Embed = Annotated[
     str | None,
     typer.Option(

@@ -25,6 +25,21 @@ Explain = Annotated[
 _SCORES = "A .csv, .tsv, .xlsx or .parquet file."
 
 
+def schema(
+    table: data_options.Files,
+    label: data_options.Label = None,
+    normal: data_options.Normal = None,
+    ignore: data_options.Ignore = None,
+    keep: data_options.Keep = None,
+    time: data_options.Time = None,
+    group: data_options.Group = None,
+    split: data_options.Split = None,
+    schema: data_options.Schema = None,
+) -> None:
+    """Print each column's role and type as YAML, to edit and give back with --schema."""
+    print(occbench.schema(**locals()))
+
+
 def fit(
     table: data_options.Files,
     out: Annotated[Path, typer.Option(metavar="MODEL", help="The model file to write.")],
@@ -47,6 +62,7 @@ def fit(
     time: data_options.Time = None,
     group: data_options.Group = None,
     split: data_options.Split = None,
+    schema: data_options.Schema = None,
     test: data_options.Test = None,
     seed: options.Seed = None,
     embed: data_options.Embed = None,
@@ -114,6 +130,7 @@ def scan(
     time: data_options.Time = None,
     group: data_options.Group = None,
     split: data_options.Split = None,
+    schema: data_options.Schema = None,
     seed: options.Seed = None,
     embed: data_options.Embed = None,
     device: options.Device = "cpu",

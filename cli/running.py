@@ -122,6 +122,7 @@ def compare(
     time: data_options.Time = None,
     group: data_options.Group = None,
     split: data_options.Split = None,
+    schema: data_options.Schema = None,
     detectors: options.Detectors = None,
     tune: Annotated[
         bool, options.flag("--tune", "Try eight candidates for each, on validation rows.")

@@ -1,7 +1,7 @@
 """Labelled rows, and the one-class problems that are cut from them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 
 from occbench.common.lists import as_list
 from occbench.datasets.images.decoding import ImageFiles
+from occbench.datasets.schema import Dependence as Dependence
+from occbench.datasets.schema import Schema
 from occbench.datasets.spelling import canonical, some
 
 Mask = NDArray[np.bool_]
 Label = str | int | float | bool
 Classes = Sequence[Label] | Literal["rest"]
-Dependence = Literal["random", "ordered", "grouped"]
-"""How rows are tied to each other: not at all, by time, or by belonging to one subject."""
 SplitKind = Literal["random", "official", "ordered", "grouped"]
 Step = str | dict[str, Any]
 """One step of preparation, as a suite names it: "min-max", or {"pca": 0.95}."""
@@ -82,18 +82,6 @@ class Excerpt:
 
 
 @dataclass(frozen=True)
-class Roles:
-    """What was made of a table's other columns, by heading, so that a later fit can do the same."""
-
-    label: str | None = None
-    time: str | None = None
-    group: str | None = None
-    left_out: tuple[str, ...] = ()
-    more_ids: tuple[str, ...] = ()
-    """Those that name a series together with ``group``."""
-
-
-@dataclass(frozen=True)
 class Scenario:
     """The ``normal`` rows, some of which a detector trains on, and the ``anomalous`` ones.
 
@@ -136,7 +124,8 @@ class Dataset:
     """For a user's table or a log, the heading of each column of ``X``."""
     headings: Headings | None = None
     """What turns ``X`` back into a user's table, unless that was a plain array of numbers."""
-    roles: Roles = Roles()
+    schema: Schema = field(default_factory=Schema)
+    """For a user's table, what was made of each column."""
     photos: ImageFiles | None = None
     """The file behind each row, if ``X`` holds small copies of photographs."""
 

@@ -1,6 +1,7 @@
 """One spelling for a heading, a category or a class that people type in several ways."""
 
 import re
+import shlex
 import unicodedata
 from collections.abc import Sequence
 
@@ -9,10 +10,15 @@ from occbench.common.names import first_few
 FLAGS = {"false": "0", "true": "1"}
 
 
-def canonical(value: object) -> str:
-    """Ignore case, spacing, Unicode form, a final full stop and the zero in "1.0". True is 1."""
+def canonical(value: object, merges_thousands: bool = False) -> str:
+    """Ignore case, spacing, Unicode form, a final full stop and the zero in "1.0". True is 1.
+
+    "1,000" and "1.000" may be a thousand, so they keep their zeros.
+    """
     words = unicodedata.normalize("NFKC", str(value)).replace("\0", "").casefold().split()
-    text = re.sub(r"^([+-]?\d+)[.,]0+$", r"\1", " ".join(words).removesuffix("."))
+    text = " ".join(words).removesuffix(".")
+    if merges_thousands or not re.fullmatch(r"[+-]?[1-9]\d{0,2}[.,]000", text):
+        text = re.sub(r"^([+-]?\d+)[.,]0+$", r"\1", text)
     return FLAGS.get(text, text)
 
 
@@ -29,6 +35,11 @@ def natural_order(name: object) -> str:
 def printable(text: str) -> str:
     shown = text if len(text) <= 60 else text[:59] + "…"
     return shown if shown.isprintable() else repr(shown)
+
+
+def quoted(name: str) -> str:
+    """A heading as it would be typed after an option."""
+    return shlex.quote(name) if name.isprintable() else repr(name)
 
 
 def some(names: Sequence[object], most: int = 5) -> str:

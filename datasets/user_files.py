@@ -11,6 +11,7 @@ from occbench.datasets import in_memory
 from occbench.datasets.dataset import Dataset, Scenario, SplitKind, as_classes
 from occbench.datasets.images import pixels
 from occbench.datasets.images.folders import are_images
+from occbench.datasets.schema import Schema
 from occbench.datasets.spelling import some
 
 
@@ -28,6 +29,7 @@ def load_file(
     anomalous: Any = "rest",
     keep_order: bool = False,
     robust: bool = False,
+    schema: Any = None,
 ) -> Dataset:
     """Read tables, as ``read_features`` does; or images; or rows that come already split.
 
@@ -43,16 +45,20 @@ def load_file(
         ready, test = pixels.load_folder(path, test, normal, anomalous), None
     elif not (ready := _from_arrays(path)):
         opened = opening.open_table(path)
-        if not (label := label or opened.label):
+        if not (label := label or Schema.of(schema).label or opened.label):
             shown = some([repr(name) for name in opened.names], 30)
             raise ValueError(f"name the label column of {opened.name}; its columns are {shown}")
         options: dict[str, Any] = {"test": test, "time": time, "group": group, "split": split}
-        options |= {"normal": normal, "anomalous": anomalous, "keep": keep}
-        dataset = features.read_features(opened, label, ignore, keep_order=keep_order, **options)[0]
+        options |= {"normal": normal, "anomalous": anomalous, "keep": keep, "ignore": ignore}
+        dataset = features.read_features(
+            opened, label, schema=schema, keep_order=keep_order, **options
+        )
         is_plain = opened.is_matrix and dataset.dependence == "random" and not robust
         return replace(dataset, prepare=("standardise",)) if is_plain else dataset
-    if test is not None or time or group or ignore:
-        raise ValueError("these rows are no table, so they take no test, time, group or ignore")
+    if test is not None or time or group or ignore or schema:
+        raise ValueError(
+            "these rows are no table, so they take no test, time, group, ignore or schema"
+        )
     if split is None or split == "official":
         return ready
     return replace(ready, split=split, dependence=split)

@@ -7,6 +7,7 @@ and adbench/ under OCCBENCH_DATA.
 import argparse
 import os
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -45,9 +46,9 @@ def obtained(
     **options: Any,
 ) -> Iterator[Row]:
     """Train as `fit` does, and test on ``later``. The files are read once for all detectors."""
-    data, *_ = read_features(history, label, normal=[normal], test=later, **options)
+    data = read_features(history, label, normal=[normal], test=later, **options)
     is_normal, is_test = data.members([normal]), np.asarray(data.metadata.is_test)
-    recipe, rows = Recipe(STEPS[step] or data.prepare, True, data.categorical), is_normal & ~is_test
+    recipe, rows = replace(Recipe.of(data), steps=STEPS[step] or data.prepare), is_normal & ~is_test
     for name in detectors:
         detector = create(name, random_state=0)
         trained = train(detector, data.X[rows], recipe, data.metadata[rows], data.dependence)

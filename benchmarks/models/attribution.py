@@ -34,6 +34,9 @@ def broken_rules(trained: Trained, rows: Excerpt, names: Sequence[str]) -> list[
             rates = counters.columns if (counters := model.preprocessor.counters) else ()
             read = [f"the rate of {name}" if at in rates else name for at, name in enumerate(names)]
             found[is_its] = validator.reasons(model.readings(rows[is_its]), read)
+    if constraints := trained.preprocessor.constraints:
+        limits = np.array(constraints.reasons(rows.alone().X, names), object)
+        found = np.where(limits == "", found, limits)
     return list(found)
 
 

@@ -29,6 +29,7 @@ from occbench.datasets.dataset import Dataset, Dependence, Excerpt, sides
 from occbench.datasets.images.folders import GOOD_NAMES
 from occbench.datasets.in_memory import implied_settings
 from occbench.datasets.preprocessing import BASELINE, HISTORY
+from occbench.datasets.schema import Schema
 from occbench.datasets.spelling import canonical, some
 from occbench.detectors import registry, thresholds
 from occbench.detectors._networks.devices import check_device
@@ -64,6 +65,7 @@ def fit(
     time: str | None = None,
     group: str | None = None,
     split: Dependence | None = None,
+    schema: Any = None,
     test: Any = None,
     seed: int | None = None,
     embed: str | None = None,
@@ -92,6 +94,8 @@ def fit(
         Columns to leave out, and to use although they would be left out.
     time, group, split
         How rows are held out to set the threshold. By default, as the rows call for.
+    schema
+        What `schema` returned, its YAML file, or some of its keys. The other arguments come first.
     test
         Later data with labels. The summary says how the model did on it.
     seed
@@ -119,7 +123,7 @@ def fit(
     for side in given.keys() & {"normal", "anomalous"} if any(dataset.labels) else ():
         dataset.members(given[side])  # It names a class that was mistyped.
     rows = within_limit(normal_rows := _normal_rows(dataset, settings, data), dataset, settings)
-    dataset, schema = data.encoded(dataset.select(rows), settings)
+    dataset, learned = data.encoded(dataset.select(rows), settings)
     held_out, steps = dataset.dependence, steps_for(dataset, settings) or ()
     if held_out == "grouped" and BASELINE in steps:
         # Unlike a comparison by subject, a model also meets the subjects that it knows.
@@ -133,15 +137,17 @@ def fit(
         if not registry.is_built_in(settings.detector, dict(settings.params)):
             model_checks.check_independence(settings.detector, trained.detector, prepared, are_raw)
     name = stored_name(settings.detector, trained.detector)
-    lines = [dataset.reading, *trained.preprocessor.remarks(schema.names)]
+    lines = [dataset.reading, *trained.preprocessor.remarks(learned.names)]
     if len(rows) < len(normal_rows):
         lines.append(f"Drew {len(rows):,} of the {len(normal_rows):,} normal {data.unit}s.")
     lines += _about(
         name, trained, settings, dataset.dependence if trained.newcomers else held_out, data
     )
-    model = Model(name, trained, schema, model_checks.probes(prepared, are_raw))
+    model = Model(name, trained, learned, model_checks.probes(prepared, are_raw))
     if test is not None:
-        scoring = Scoring(model, test, replace(settings, embed=None))
+        scoring = Scoring(
+            model, test, replace(settings, embed=None, schema=Schema.of(label=settings.label))
+        )
         lines.append(str(scoring.run().performance))
     return replace(model, summary="\n".join(lines))
 

@@ -9,7 +9,8 @@ from occbench.benchmarks.analysis.winner import winning_configs
 from occbench.benchmarks.models.inputs import Input
 from occbench.benchmarks.models.settings import Settings
 from occbench.benchmarks.records.results import Results
-from occbench.benchmarks.records.run_json import ConfigRecord, RunRecord
+from occbench.benchmarks.records.run_json import ConfigRecord, RunRecord, ScenarioRecord
+from occbench.datasets.schema import Schema
 from occbench.detectors.registry import has_own_threshold, names
 
 _REMEDIES = {
@@ -30,13 +31,12 @@ def repeated(comparison: Results | str | Path, given: Mapping[str, Any], data: I
             "again, or its file with --plugin"
         )
     # Of several scenarios, prefer those that were on data like this.
-    alike = [each for each in configs if data.has_columns(record.scenarios[each.scenario].columns)]
+    alike = [
+        each for each in configs if data.has_columns(_features(record.scenarios[each.scenario]))
+    ]
 
     def settings_of(config: ConfigRecord) -> Settings:
-        scenario = record.scenarios[config.scenario]
-        return _overruled(
-            data.as_compared(_recorded(record, config), scenario, given, folder), given
-        )
+        return _overruled(data.as_compared(_recorded(record, config), given, folder), given)
 
     first, *others = map(settings_of, alike or configs)
     for name, value in vars(first).items():
@@ -46,6 +46,17 @@ def repeated(comparison: Results | str | Path, given: Mapping[str, Any], data: I
                 + _REMEDIES.get(name, f"choose with --{name}")
             )
     return first
+
+
+def _schema(scenario: ScenarioRecord) -> Schema:
+    """Of a built-in log, only the columns are known."""
+    if scenario.schema:
+        return Schema.of(scenario.schema)
+    return Schema.of(keep=scenario.columns, split=scenario.dependence)
+
+
+def _features(scenario: ScenarioRecord) -> list[str]:
+    return [field.name for field in _schema(scenario).with_role("feature")]
 
 
 def _recorded(record: RunRecord, config: ConfigRecord) -> Settings:
@@ -58,7 +69,7 @@ def _recorded(record: RunRecord, config: ConfigRecord) -> Settings:
         seed=record.seed,
         max_train_rows=dict[str, Any](config.point).get("train_rows", record.max_train_rows),
         prepare=tuple(config.prepare),
-        label=spec.get("label"),
+        schema=Schema.of(_schema(record.scenarios[config.scenario]), label=spec.get("label")),
         keep_order=spec.get("keep_order", False),
         normal=() if normal == "rest" else normal,
         anomalous=() if anomalous == "rest" else anomalous,
@@ -75,7 +86,6 @@ def _overruled(recorded: Settings, given: Mapping[str, Any]) -> Settings:
         "detector": recorded.detector,
         "keep_order": recorded.keep_order,
         "params": {**recorded.params, **params},
-        "ignore": [*recorded.ignore, *given.get("ignore", ())],
-        "keep": [*recorded.keep, *given.get("keep", ())],
+        "schema": recorded.schema.updated(given.get("schema", Schema())),
     }
     return replace(recorded, **{**given, **merged})

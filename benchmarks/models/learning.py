@@ -56,7 +56,7 @@ def takes_rows_as_given(dataset: Dataset, settings: Settings) -> bool:
 
 def learn(dataset: Dataset, settings: Settings) -> Trained:
     detector, steps = settings.new_detector(), steps_for(dataset, settings)
-    recipe = Recipe(steps, dataset.needs_preparing, categorical=dataset.categorical)
+    recipe = replace(Recipe.of(dataset), steps=steps, image_shape=None)
     if takes_rows_as_given(dataset, settings):
         recipe = recipe.as_given(dataset.headings)
     try:

@@ -11,7 +11,7 @@ import pandas as pd
 from occbench.benchmarks.models import destinations
 from occbench.benchmarks.models.cross_fitting import FOLDS, CrossFit
 from occbench.benchmarks.models.inputs import open_input
-from occbench.benchmarks.models.inputs.base import Schema, Verdicts
+from occbench.benchmarks.models.inputs.base import Input, Learned, Verdicts
 from occbench.benchmarks.models.learning import with_default_detector
 from occbench.benchmarks.models.scoring import verdicts_of
 from occbench.benchmarks.models.settings import Settings
@@ -39,6 +39,7 @@ def scan(
     time: str | None = None,
     group: str | None = None,
     split: Dependence | None = None,
+    schema: Any = None,
     seed: int | None = None,
     embed: str | None = None,
     device: str | None = None,
@@ -67,7 +68,7 @@ def scan(
     settings = with_default_detector(settings, dataset, given)
     if (count := len(dataset.labels)) < MIN_ROWS:
         raise ValueError(f"{data.name} has {count} {data.unit}(s); a scan needs {MIN_ROWS}")
-    dataset, schema = data.encoded(dataset, settings)
+    dataset, learned = data.encoded(dataset, settings)
     batch, places = data.whole(dataset)
 
     fitted = CrossFit.of(dataset, settings, Excerpt(batch.X, batch.metadata), places)
@@ -76,13 +77,13 @@ def scan(
     scores[is_invalid] = scores[is_invalid].clip(max=np.nextafter(cutoff, -np.inf))
     ranks, is_alarm = 1 + scores.argsort(kind="stable").argsort(), scores < cutoff
     verdicts = verdicts_of(scores, cutoff) | {"anomaly_rank": ranks}
-    verdicts |= _explained(fitted, schema, is_alarm, cutoff) if explain else {}
+    verdicts |= _explained(fitted, data, learned, is_alarm, cutoff) if explain else {}
     if out:
         data.write(iter([(batch.block, verdicts)]), out, cutoff)
 
     worst = {}
     for model, shown, rows in fitted.batches(is_alarm & (ranks <= N_SHOWN)):
-        for at, reason in zip(shown, schema.reasons(model, rows), strict=True):
+        for at, reason in zip(shown, data.reasons(learned, model, rows), strict=True):
             place, why = data.place.format(batch.block.lines[at]), reason.split("; ")
             worst[ranks[at]] = f"  {place}: {0 - scores[at]:.4g}  {'; '.join(map(printable, why))}"
     unseen = {"random": "it", "ordered": "its period of time", "grouped": f"that {data.group}"}
@@ -97,11 +98,15 @@ def scan(
     return frame
 
 
-def _explained(fitted: CrossFit, schema: Schema, is_alarm: Array, threshold: float) -> Verdicts:
+def _explained(
+    fitted: CrossFit, data: Input, schema: Learned, is_alarm: Array, threshold: float
+) -> Verdicts:
     """The schema's first column only: each model numbers its kernels in its own way."""
-    none = schema.explained(fitted.models[0], Excerpt(schema.typical), np.array([False]), threshold)
+    none = data.explained(
+        schema, fitted.models[0], Excerpt(schema.typical), np.array([False]), threshold
+    )
     name, blank = next(iter(none.items()))
     column = blank.repeat(len(is_alarm))
     for model, at, rows in fitted.batches(is_alarm):
-        column[at] = schema.explained(model, rows, is_alarm[at], threshold)[name]
+        column[at] = data.explained(schema, model, rows, is_alarm[at], threshold)[name]
     return {name: column}

@@ -10,7 +10,7 @@ import pandas as pd
 
 from occbench.benchmarks.models import attribution
 from occbench.benchmarks.models.incidents import Incident
-from occbench.benchmarks.models.inputs.base import Input, Schema
+from occbench.benchmarks.models.inputs.base import Input, Learned
 from occbench.benchmarks.training.trained import Trained
 from occbench.datasets.dataset import NO_ID, Excerpt, RowMetadata
 from occbench.datasets.preprocessing.series import Series
@@ -66,7 +66,7 @@ class ScoredLog:
 
 
 class Recorder:
-    def __init__(self, trained: Trained, schema: Schema) -> None:
+    def __init__(self, trained: Trained, schema: Learned) -> None:
         self._trained, self._schema = trained, schema
         self._readings = [schema.typical[:0].astype(np.float32)]
         self._metadata: list[RowMetadata] = []

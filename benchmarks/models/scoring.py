@@ -129,7 +129,7 @@ class Scoring:
         report: bool = False,
     ) -> None:
         self.model = model if isinstance(model, Contents) else archive.load(model)
-        self.data = open_input(source, self.model.schema.names)
+        self.data = open_input(source, self.model.schema.order)
         self.settings, self.explain = settings, explain
         if self.data.noun != self.model.schema.noun:
             raise ValueError(f"this model is for {self.model.schema.noun}, not {self.data.noun}")
@@ -202,7 +202,9 @@ class Scoring:
             if self.recorder and len(scores):
                 self.recorder.add(rows, metadata, numbers)
         if self.explain:
-            verdicts |= self.model.schema.explained(self.trained, rows, is_alarm, self.threshold)
+            verdicts |= self.data.explained(
+                self.model.schema, self.trained, rows, is_alarm, self.threshold
+            )
         return verdicts
 
     def _tell(self, *notices: str | None) -> None:

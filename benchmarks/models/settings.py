@@ -7,12 +7,13 @@ from typing import Any
 
 from occbench.benchmarks.planning.estimators import has_estimators, named
 from occbench.common.lists import as_list
-from occbench.datasets.dataset import Classes, Dependence, Label, Step
+from occbench.datasets.dataset import Classes, Label, Step
+from occbench.datasets.schema import Schema
 from occbench.detectors import Detector, create
 from occbench.detectors.registry import parameter_names
 from occbench.detectors.thresholds import Threshold, check_rule
 
-_LISTS = "normal", "anomalous", "ignore", "keep"
+_OPTIONS = "label", "time", "group", "ignore", "keep", "split"
 
 
 @dataclass(frozen=True)
@@ -23,15 +24,11 @@ class Settings:
     seed: int = 0
     prepare: tuple[Step, ...] | None = None
     max_train_rows: int | None = None
-    label: str | None = None
+    schema: Schema = field(default_factory=Schema)
+    """As much of it as the user declared, in a schema or by options such as ``--ignore``."""
     normal: Sequence[Label] = ()
     anomalous: Sequence[Label] = ()
-    ignore: Sequence[str] = ()
-    keep: Sequence[str] = ()
     keep_order: bool = False
-    time: str | None = None
-    group: str | None = None
-    split: Dependence | None = None
     embed: str | None = None
     device: str = "cpu"
     patch_shape: tuple[int, ...] | None = None
@@ -41,16 +38,21 @@ class Settings:
     def among(cls, arguments: Mapping[str, Any]) -> dict[str, Any]:
         """Those of a call's arguments that are settings, and were given."""
         given = {each.name: arguments.get(each.name) for each in fields(cls)}
-        given |= {name: as_list(given[name]) or None for name in _LISTS}
+        given |= {name: as_list(given[name]) or None for name in ("normal", "anomalous")}
         for role in ("label", "time", "group"):  # A DataFrame's heading may be a number.
-            if not isinstance(given[role], str | Integral | None):
+            if not isinstance(arguments.get(role), str | Integral | None):
                 raise ValueError(f"{role} is a column's heading; give labels as the pair (X, y)")
-            given[role] = None if given[role] is None else str(given[role])
+        schema = Schema.of(given["schema"], **{name: arguments.get(name) for name in _OPTIONS})
+        given["schema"] = None if schema == Schema() else schema
         if given["detector"] is not None:
             given["keep_order"] = has_estimators(given["detector"]) or None
             given["detector"], params = named(given["detector"])
             given["params"] = params | dict(given["params"] or {})
         return {name: value for name, value in given.items() if value is not None}
+
+    @property
+    def label(self) -> str | None:
+        return self.schema.label
 
     @property
     def classes(self) -> tuple[Classes, Classes] | None:

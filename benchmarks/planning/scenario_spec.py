@@ -22,10 +22,15 @@ from occbench.common.lists import are_paths, as_list
 from occbench.datasets.dataset import Scenario, SplitKind, Step, as_classes
 from occbench.datasets.in_memory import implied_settings, is_pair
 from occbench.datasets.registry import built_in_scenario
+from occbench.datasets.schema import Schema
 
 
 def _as_classes(value: Any) -> Any:
     return "rest" if (classes := as_classes(value)) == "rest" else list(map(str, classes))
+
+
+def _as_schema(value: Any) -> Any:
+    return value if isinstance(value, str | Path) else Schema.of(value).to_dict()
 
 
 def is_data(given: Any) -> bool:
@@ -50,7 +55,7 @@ def _keys_of(scenario: Any) -> Any:
 
 Classes = Annotated[list[str] | Literal["rest"], BeforeValidator(_as_classes)]
 Files = Annotated[list[Path], BeforeValidator(as_list)]
-_FILE_KEYS = ("test", "label", "ignore", "keep", "time", "group")
+_FILE_KEYS = ("test", "label", "ignore", "keep", "time", "group", "schema")
 
 
 class ScenarioSpec(Section):
@@ -71,6 +76,8 @@ class ScenarioSpec(Section):
     """Whether detectors get the columns in the table's order, and not in order of name."""
     time: str | None = None
     group: str | None = None
+    schema: Annotated[dict[str, Any] | Path | None, BeforeValidator(_as_schema)] = None  # type: ignore[assignment]
+    """A file is read when the scenario is located, so that a results folder has its keys."""
     normal: Classes | None = None
     anomalous: Classes = "rest"
     max_rows: Count | None = None
@@ -128,6 +135,10 @@ class ScenarioSpec(Section):
     def located(self, name: str, folder: Path) -> dict[str, "ScenarioSpec"]:
         """Find the files, from ``folder``. A pattern gives a scenario for each file."""
         found = self._with_paths(lambda path: _located(path, folder))
+        if isinstance(self.schema, Path):
+            found = found.model_copy(
+                update={"schema": Schema.of(_located(self.schema, folder)).to_dict()}
+            )
         if len(self.file) != 1 or found.file[0].exists():
             return {name: found}
         for root in _roots(folder):

@@ -1,5 +1,6 @@
 """What the sections of a suite have in common: strict keys, and forgiving shapes of value."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Annotated, Any, TypeVar
 
@@ -20,6 +21,9 @@ from occbench.datasets.dataset import Step
 from occbench.datasets.images import embedding
 from occbench.datasets.images.embedding import Embedding
 from occbench.datasets.preprocessing import BASELINE, HISTORY, WINDOW, check_step
+
+# Scenarios have a key of this name, which was also a method of Pydantic 1.
+warnings.filterwarnings("ignore", 'Field name "schema"')
 
 
 def as_mapping(value: Any) -> Any:

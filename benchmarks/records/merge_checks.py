@@ -110,7 +110,7 @@ def _check_protocol(pair: _Pair) -> None:
 
 def _check_rows(pair: _Pair) -> None:
     one, other = (each.record for each in pair)
-    apart = {"columns", "roles", "copies"}  # Earlier formats lack these.
+    apart = {"columns", "schema", "copies"}  # Earlier formats lack these.
     for name in (name for name in one.scenarios if name in other.scenarios):
         splits = (r.scenarios[name].model_dump(exclude=apart) for r in (one, other))
         pair.require_same(f"{name}'s", *splits)

@@ -12,7 +12,7 @@ from occbench.benchmarks.planning.sections import Params
 from occbench.benchmarks.planning.suite import Point
 from occbench.benchmarks.splitting.split import Level
 from occbench.benchmarks.statistics.jackknife import Jackknife
-from occbench.datasets.dataset import Dependence, Roles, SplitKind, Step
+from occbench.datasets.dataset import Dependence, SplitKind, Step
 from occbench.detectors.thresholds import Threshold
 
 Copies = Annotated[float, Field(ge=1, allow_inf_nan=False)]
@@ -38,8 +38,9 @@ class ScenarioRecord(BaseModel):
     mix: Mix | None = None
     """The weights of the classes in every metric, if not their numbers of test rows."""
     columns: list[str] = []
-    """For a user's table, the columns that were used."""
-    roles: Roles = Roles()
+    """For a user's table or a log, the columns that were used."""
+    schema: dict[str, Any] | None = None  # type: ignore[assignment]
+    """For a user's table, its whole schema."""
     drifting: list[str] = []
     """Those that drift among the normal rows, the worst first."""
     subjects: tuple[PositiveInt, PositiveInt] | None = None

@@ -20,6 +20,7 @@ from occbench.benchmarks.splitting.split import MAX_VALIDATION_ROWS, NATURAL, is
 from occbench.common.grouping import grouped
 from occbench.datasets.dataset import Step
 from occbench.datasets.images.embedding import Embedding
+from occbench.datasets.schema import FILE, Schema
 from occbench.detectors.thresholds import is_rate
 
 _LABELLED = {
@@ -163,10 +164,11 @@ def _levels(results: Results) -> dict[str, tuple[Any, ...]]:
 
 def _left_out(results: Results) -> Iterator[str]:
     def columns(scenario: str) -> str | None:
-        roles = results.record.scenarios[scenario].roles
-        ids = filter(None, [roles.group, *roles.more_ids])
-        names = [f"{roles.time} (the time)"] * bool(roles.time)
-        names += [*(f"{name} (the group ID)" for name in ids), *roles.left_out]
+        schema = Schema.of(results.record.scenarios[scenario].schema)
+        names = [f"{field.name} (the time)" for field in schema.with_role("time")]
+        ids = (field for field in schema.with_role("group", "subject") if field.name != FILE)
+        names += [f"{field.name} (the group ID)" for field in ids]
+        names += [field.name for field in schema.with_role("ignore")]
         return (
             f"these columns are left out: {listed(first_of(names, MOST_COLUMNS, '{} more'))}."
             if names

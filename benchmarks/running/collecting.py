@@ -68,7 +68,7 @@ def _scenario_record(config: Configuration, suite: Suite) -> ScenarioRecord:
         contamination=suite.scenarios[config.scenario].contamination,
         mix=config.mix,
         columns=list(config.facts.column_names),
-        roles=config.facts.roles,
+        schema=config.facts.schema,
         drifting=list(config.facts.drifting),
         subjects=config.facts.subjects,
         copies=config.facts.copies,

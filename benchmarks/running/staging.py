@@ -83,15 +83,13 @@ class Staging:
             normal=self._saved(scenario.normal, metadata[0]),
             anomalous=self._saved(scenario.anomalous, metadata[1]),
             n_columns=scenario.normal.shape[1],
-            recipe=Recipe(
-                dataset.prepare, dataset.needs_preparing, dataset.categorical, dataset.image_shape
-            ),
+            recipe=Recipe.of(dataset),
             split=dataset.split,
             dependence=dataset.dependence,
             n_official_test=(in_test[0], in_test[1]),
             column_names=dataset.column_names,
             headings=dataset.headings,
-            roles=dataset.roles,
+            schema=dataset.schema.to_dict() if dataset.schema.fields else None,
             drifting=_drifting(scenario, dataset.column_names),
             subjects=_subjects(scenario) if is_grouped else None,
             # Subjects are the units, whatever their rows.
@@ -187,6 +185,7 @@ def _from_user(spec: ScenarioSpec) -> Dataset:
         group=spec.group,
         keep=spec.keep,
         split=spec.split,
+        schema=spec.schema,
         normal=spec.normal,
         anomalous=spec.anomalous,
     )
@@ -210,7 +209,7 @@ def _with_split(dataset: Dataset, spec: ScenarioSpec) -> Dataset:
     if steps and dependence == "random":
         steps = tuple(step for step in steps if step != HISTORY)
     is_log = dependence == "ordered" or HISTORY in (steps or ())
-    has_subjects = dependence == "grouped" or BASELINE in (steps or ())
+    has_subjects = dependence == "grouped" or BASELINE in (steps or ()) or HISTORY in (steps or ())
     time = np.arange(len(dataset.X), dtype=np.float64) if known.time is None else known.time
     metadata = RowMetadata(
         time if is_log else None,

@@ -1,8 +1,9 @@
 """What a plan knows of a scenario without its rows."""
 
 from dataclasses import dataclass
+from typing import Any
 
-from occbench.datasets.dataset import Dependence, Headings, Roles, SplitKind, Step
+from occbench.datasets.dataset import Dependence, Headings, SplitKind, Step
 from occbench.datasets.preprocessing import Recipe
 
 
@@ -36,7 +37,7 @@ class ScenarioFacts:
     """The normal and the anomalous rows in the official test part."""
     column_names: tuple[str, ...] = ()
     headings: Headings | None = None
-    roles: Roles = Roles()
+    schema: dict[str, Any] | None = None
     drifting: tuple[str, ...] = ()
     """For a user's table in time order, the columns that drift among the normal rows."""
     subjects: tuple[int, int] | None = None

@@ -41,7 +41,7 @@ def train(
     subjects, counts = np.unique(group, return_counts=True)
     is_known = np.isin(group, subjects[counts >= FEWEST_FOR_A_BASELINE])
     apart: Dependence = "grouped" if len(subjects) >= calibration.BLOCKS else dependence
-    if not is_known.any():
+    if is_known.mean() < 1 / 2:  # The few would set the threshold for all the rest.
         return _calibrated(detector, X, pooled, metadata, apart, calibration_rng)
     of_all = _calibrated(copy.deepcopy(detector), X, pooled, metadata, apart, calibration_rng)
     own = _calibrated(

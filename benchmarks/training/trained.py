@@ -59,17 +59,21 @@ class Trained:
         """How badly each row fails data validation, or 0."""
         severity = np.zeros(len(rows))
         for model, is_its in self.models_for(rows):
-            if validator := model.preprocessor.validator:
-                severity[is_its] = validator.severity(model.readings(rows[is_its]))
+            severity[is_its] = model.own_severity(rows[is_its])
+        return severity
+
+    def own_severity(self, rows: Excerpt) -> Array:
+        severity = np.zeros(len(rows))
+        if validator := self.preprocessor.validator:
+            severity += validator.severity(self.readings(rows))
+        if constraints := self.preprocessor.constraints:
+            severity += constraints.severity(rows.alone().X)
         return severity
 
     def own_scores(self, rows: Excerpt) -> Array:
         """A row that fails validation scores below every threshold, and lower the worse it is."""
-        scores, validator = (
-            self.detector.score_samples(self.prepared(rows)),
-            self.preprocessor.validator,
-        )
-        if not validator or not (severity := validator.severity(self.readings(rows))).any():
+        scores = self.detector.score_samples(self.prepared(rows))
+        if not (severity := self.own_severity(rows)).any():
             return scores
         known = self.detector.calibration_
         thresholds = [

@@ -27,13 +27,19 @@ class Counters:
     """Each subject's last time and totals in training, unless it stands for several series."""
 
     @classmethod
-    def fit(cls, X: Array, is_numeric: NDArray[np.bool_], series: Series) -> Self | None:
-        """A counter moves one way, but for a rare reset or correction."""
+    def fit(
+        cls, X: Array, is_candidate: NDArray[np.bool_], series: Series, are_declared: bool = False
+    ) -> Self | None:
+        """A counter moves one way, but for a rare reset or correction.
+
+        If a declared one does so in no series, it is taken for a counter in all.
+        """
         steps = series.steps(X)
         counts = np.array([series.totals(steps > 0), series.totals(steps < 0)])
         moves, reversals = counts.max(axis=0), counts.min(axis=0)
         allowed = MOST_REVERSALS * moves + (moves > 3 * FEWEST_MOVES)
-        is_counter = (moves >= FEWEST_MOVES) & (reversals <= allowed) & is_numeric
+        is_counter = (moves >= FEWEST_MOVES) & (reversals <= allowed) & is_candidate
+        is_counter |= is_candidate & ~is_counter.any(axis=0) & are_declared
         if not len(columns := np.flatnonzero(is_counter.any(axis=0))):
             return None
         time, totals = series.metadata.time, X[:, columns]

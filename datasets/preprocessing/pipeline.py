@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from occbench.common.names import first_few
-from occbench.datasets.dataset import Headings, RowMetadata, Step
+from occbench.datasets.dataset import Dataset, Headings, RowMetadata, Step
 from occbench.datasets.preprocessing.baselines import PERIODS, Baselines, Cycle
+from occbench.datasets.preprocessing.constraints import Bounds, Constraints
 from occbench.datasets.preprocessing.counters import Counters
 from occbench.datasets.preprocessing.encoder import FeatureEncoder
 from occbench.datasets.preprocessing.history import History
@@ -41,6 +42,24 @@ class Recipe:
     image_shape: tuple[int, ...] | None = None
     headings: Headings | None = None
     """If the detector is to get a table's own names and values, what they are."""
+    counters: tuple[int, ...] | None = None
+    """The columns that a schema has as counters. With None, any that move one way are."""
+    bounds: tuple[Bounds, ...] = ()
+
+    @classmethod
+    def of(cls, dataset: Dataset) -> Self:
+        fields = dict(enumerate(dataset.schema.sources))
+        bounds = ((at, field.minimum, field.maximum) for at, field in fields.items())
+        return cls(
+            dataset.prepare,
+            dataset.needs_preparing,
+            dataset.categorical,
+            dataset.image_shape,
+            counters=tuple(at for at in fields if fields[at].type == "counter")
+            if dataset.schema.log
+            else None,
+            bounds=tuple(each for each in bounds if each[1:] != (None, None)),
+        )
 
     @property
     def resolved_steps(self) -> tuple[Step, ...]:
@@ -62,7 +81,7 @@ class Recipe:
 
     def as_given(self, headings: Headings | None) -> "Recipe":
         """No preprocessing at all, not even of blanks and categories."""
-        return Recipe((), image_shape=self.image_shape, headings=headings)
+        return Recipe((), image_shape=self.image_shape, headings=headings, bounds=self.bounds)
 
     def without(self, step: Step) -> Self:
         return replace(self, steps=tuple(each for each in self.resolved_steps if each != step))
@@ -82,6 +101,7 @@ class Preprocessor:
     adjustments: tuple[Baselines | Cycle, ...] = ()
     subjects: Array | None = None
     """The codes of those that have baselines of their own."""
+    constraints: Constraints | None = None
 
     @classmethod
     def fit(
@@ -89,10 +109,16 @@ class Preprocessor:
     ) -> tuple[Self, Array]:
         """Return the fitted preprocessor, and ``X`` transformed by it."""
         steps, fitted = recipe.resolved_steps, cls(())
+        if recipe.bounds:
+            fitted = replace(fitted, constraints=Constraints.of(recipe.bounds))
         if BASELINE in steps and metadata.group is not None:
             fitted = replace(fitted, subjects=np.unique(metadata.group))
         if HISTORY in steps:
-            counters = Counters.fit(X, recipe.is_numeric(X), fitted._series(X, metadata))
+            declared = recipe.counters
+            chosen = (
+                recipe.is_numeric(X) if declared is None else np.isin(range(X.shape[1]), declared)
+            )
+            counters = Counters.fit(X, chosen, fitted._series(X, metadata), declared is not None)
             fitted = replace(fitted, counters=counters)
         if steps[:1] == ("robust",):
             fitted = replace(fitted, validator=fitted._validator(X, recipe, metadata))

@@ -12,6 +12,9 @@ REACH = 5
 """An outlier lies over this many times as far from the middle as any ordinary value."""
 
 
+MANY_VALUES = 30
+
+
 def rare_count(n_rows: int) -> int:
     return max(2, n_rows // 100)
 
@@ -60,7 +63,13 @@ class Ranges:
             reach = REACH * np.abs(values - middle).max()
             low[at], high[at] = middle - reach, middle + reach
         is_used = (low[columns] > sentinels) | (high[columns] < sentinels)
-        return cls(low, high, is_constant, sentinels[is_used], columns[is_used])
+        found = set(zip(columns[is_used].tolist(), sentinels[is_used].tolist(), strict=True))
+        # A logger has one sentinel for all of its sensors, though it is less far from some.
+        for value in {value for _, value in found}:
+            places = np.flatnonzero((value == X).any(axis=0) & is_numeric & ~is_constant)
+            found |= {(at, value) for at in places.tolist() if _stands_apart(X[:, at], value)}
+        columns, sentinels = np.array(sorted(found)).reshape(-1, 2).T
+        return cls(low, high, is_constant, sentinels, columns.astype(np.intp))
 
     def are_outside(self, X: Array) -> NDArray[np.bool_]:
         return np.asarray((self.low > X) | (self.high < X))
@@ -86,6 +95,13 @@ def _repeated(X: Array, is_outlier: NDArray[np.bool_]) -> tuple[NDArray[np.intp]
     singles, n_columns = np.unique(cells[counts == 1, 1], return_counts=True)
     columns, values = cells[(counts > 1) | np.isin(cells[:, 1], singles[n_columns > 1])].T
     return columns.astype(np.intp), values
+
+
+def _stands_apart(column: Array, value: float) -> bool:
+    """Whether it is the lowest or highest of many values, beyond the widest gap among them."""
+    values = np.unique(column[np.isfinite(column)])
+    gaps = np.diff(values if values[0] == value else values[::-1] if values[-1] == value else [])
+    return bool(value and len(gaps) > MANY_VALUES and abs(gaps[0]) > np.abs(gaps[1:]).max())
 
 
 def _matches(X: Array, columns: NDArray[np.intp], values: Array) -> NDArray[np.bool_]:
@@ -120,6 +136,11 @@ def _constant_range(values: Array, counts: Array) -> tuple[float, float] | None:
         return None
     # 0.1 in single precision is the same reading as 0.1 in double.
     slack = abs(usual) * (1e-14 if usual.is_integer() and abs(usual) < 2**53 else 2**-23)
+    # And 21.11 is 21.1111, rounded.
+    digits = f"{usual:.6e}".partition("e")
+    n_digits = len(digits[0].strip("-0").replace(".", ""))
+    if not usual.is_integer() and n_digits > 1:
+        slack = max(slack, 0.5 * 10.0 ** (int(digits[2]) + 1 - n_digits))
     return usual - slack, usual + slack
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from occbench.common.names import first_few
+from occbench.datasets.preprocessing.categories import Pooling
 from occbench.datasets.preprocessing.drift import Drift
 from occbench.datasets.preprocessing.long_tails import LongTails
 from occbench.datasets.preprocessing.ranges import (
@@ -45,6 +46,7 @@ class Validator:
     drift: Drift | None = None
     rounding: Rounding | None = None
     long_tails: LongTails | None = None
+    pooling: Pooling | None = None
     is_graded: bool = False
     """Whether `severity` tells a slight violation from a gross one. Earlier models do not."""
 
@@ -65,6 +67,7 @@ class Validator:
             marked=np.flatnonzero(~is_rare(is_sentinel)),
             rounding=rounding,
             long_tails=LongTails.fit(np.where(is_outside, np.nan, X), is_numeric),
+            pooling=Pooling.fit(X, categorical),
             is_graded=True,
         )
 
@@ -100,6 +103,8 @@ class Validator:
         rows[:, clipped] = rows[:, clipped].clip(ranges.low[clipped], ranges.high[clipped])
         if self.long_tails:
             rows = self.long_tails.stretch(rows)
+        if self.pooling:
+            rows = self.pooling.apply(rows)
         if self.drift:
             rows = self.drift.remove(rows)
         return np.hstack([rows, is_sentinel[:, self.marked]])

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from occbench.datasets import limits
 from occbench.datasets.tables.parsing import Cells
-from occbench.datasets.tables.text_lines import Lines
+from occbench.datasets.tables.text_lines import lines_of
 
 ATTRIBUTE = re.compile(r"""(?i)@attribute\s+('.+?'|".+?"|[^\s{]+)\s*(\{.*\}|\w+)(.*)""")
 OPENING_QUOTE = re.compile(r"""(?:^|[,\t])\s*(['"])""")
@@ -20,7 +20,7 @@ JAVA_FIELDS |= {"HH": "%H", "mm": "%M", "ss": "%S", "S+": "%f"}
 
 
 def read_columns(path: Path) -> tuple[list[str], list[Cells]]:
-    lines, attributes = enumerate(map(str.strip, Lines(path)), 1), []
+    lines, attributes = enumerate(map(str.strip, lines_of(path)), 1), []
     for _, line in lines:
         if line.lower().startswith("@data"):
             break

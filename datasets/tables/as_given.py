@@ -7,41 +7,39 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from occbench.datasets.dataset import DType, Headings, Label
+from occbench.datasets.schema import Field, Schema
 from occbench.datasets.spelling import canonical
 from occbench.datasets.tables import parsing
 from occbench.datasets.tables.columns import Column
 from occbench.datasets.tables.parsing import Cells
-from occbench.datasets.tables.table_profile import TableProfile
+from occbench.datasets.tables.table import Table
 
 
-def headings_of(read: TableProfile, used: list[str]) -> Headings | None:
+def headings_of(table: Table, schema: Schema, columns: list[Column]) -> Headings | None:
+    cells = {column.field.name: column.cells for column in columns}
     headings = {
-        name: _described(read.table.cells(read.block, places), read.profiles[name].column)
-        for name, places in zip(used, read.table.find(used), strict=True)
+        name: _described(cells[field.name], field) if name == field.name else ("float64", ())
+        for name, field in zip(schema.names, schema.sources, strict=True)
     }
     has_categories = any(categories for _, categories in headings.values())
-    return headings if read.table.origin != "array" or has_categories else None
+    return headings if table.origin != "array" or has_categories else None
 
 
-def with_unused_levels(
-    columns: tuple[Column, ...], headings: Headings | None
-) -> tuple[Column, ...]:
+def with_unused_levels(schema: Schema, headings: Headings | None) -> Schema:
     """Give codes to the levels of a Categorical that no training row has, since a later one may."""
 
-    def widened(column: Column) -> Column:
-        if not (headings and column.categories):
-            return column
-        unused = headings[column.name][1][len(column.categories) :]
-        return replace(column, categories=(*column.categories, *map(canonical, unused)))
+    def widened(field: Field) -> Field:
+        unused = (headings or {}).get(field.name, ("", ()))[1][len(field.categories) :]
+        return replace(field, categories=(*field.categories, *map(canonical, unused)))
 
-    return tuple(map(widened, columns))
+    return replace(schema, fields=tuple(map(widened, schema.fields)))
 
 
-def _described(cells: Cells, column: Column) -> tuple[DType, tuple[Label, ...]]:
+def _described(cells: Cells, field: Field) -> tuple[DType, tuple[Label, ...]]:
     """A column's dtype, the commonest spelling of each category, and then any unused levels."""
     dtypes = {"bool": pa.types.is_boolean, "int64": pa.types.is_integer}
     dtype: DType = next((name for name, is_its in dtypes.items() if is_its(cells.type)), "")
-    if not (known := column.categories):
+    if field.type != "string" or not (known := field.categories):
         return dtype or "float64", ()
     distinct = pc.value_counts(cells)
     by_frequency = distinct.field("values").take(

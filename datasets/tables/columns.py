@@ -1,151 +1,214 @@
-"""Turn the chosen columns of a table into a matrix of numbers and category codes."""
+"""Infer each column's type from its cells, and its role from facts about it."""
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
+import re
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 
+from occbench.datasets.limits import CATEGORIES
+from occbench.datasets.schema import Field, Role, Type
+from occbench.datasets.spelling import words
 from occbench.datasets.tables import parsing, units
-from occbench.datasets.tables.conversion import Conversion, Mask, UnitError, Values, size_of
-from occbench.datasets.tables.decimal_marks import DecimalMarks
-from occbench.datasets.tables.parsing import Cells
-from occbench.datasets.tables.table import Block, Table
+from occbench.datasets.tables.parsing import Cells, Mask, Numbers, Values
+from occbench.datasets.tables.times import UNIX_SECONDS, from_unix
+
+_NUMBERED = r" (no|nr|nbr|num|number|code)"
+ID_HEADING = re.compile(
+    r"(.* )?(id|uuid|guid)|id .*|(row|record|sample code|order|invoice|lot|unit|engine|run)"
+    rf"{_NUMBERED}|(patient|subject|participant|person|animal|mouse|customer|client|account|user"
+    rf"|member|employee|student|serial|batch)({_NUMBERED})?"
+)
+INDEX_HEADING = re.compile(r"|unnamed \d+|index level \d+")
+LABEL_HEADING = re.compile(
+    r"label|class|target|change ?point|att flag"
+    r"|(input )?(is )?(anomaly|anomalous|outlier|fraud|attack)( flag| label)?"
+)
+SCORE_HEADING = re.compile(r"(input )?(anomaly score|nearest kernel|incident number)")
+_TIME_UNIT = r"( (in )?([mun]?s|sec|seconds|min|minutes|h|hours|days|no|number|index))?"
+DATE_HEADING = re.compile(rf"(.* )?((?<!\bto )date|datetime|time ?stamp){_TIME_UNIT}")
+TIME_HEADING = re.compile(rf"(time|elapsed( time)?){_TIME_UNIT}")
+# These may name a measurement too, so such a column is a clock only if its steps are steady.
+STEP_HEADING = re.compile(
+    rf"(t|time ?step|step|tick|frame|cycle|epoch|seconds|hour|day){_TIME_UNIT}"
+)
+UNIX_HEADING = re.compile(r"\b(time|ts|epoch|unix|when|at$)\b")
+DURATION_HEADING = re.compile(
+    r"durat|elapsed|wait|delay|latency|length|\b(lap|run|cycle|response|cpu|up) ?time"
+)
+FEW = 30  # As many values as a label or a grade plausibly has.
+NEARLY_ALL = 0.9
+FEWEST_SUBJECTS = 5  # One for each fold.
+AN_ID, ROW_NUMBER, DATES, EMPTY = "an ID", "a row number", "dates or times", "empty"
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Column:
-    """A column that is used. A model keeps these, to read new tables as it read the first."""
+    field: Field
+    """Its role is None until it has been settled."""
+    heading: str
+    """As `words` gives it. It is empty where pandas or R saved row names."""
+    cells: Cells
+    values: Values
+    """Category codes, or its numbers in their own units."""
+    is_ignored: bool = False
+    """Whether the user said so. It may still be the time or an ID, but it gets no baselines."""
 
-    name: str
-    categories: tuple[str, ...] | None = None
-    """In their canonical spelling; None for a column of numbers."""
-    decimal: str | None = None
-    """The decimal mark that its numbers were written with, if any."""
-    unit: str | None = None
-    """The unit of its values, if the table gave one."""
-    written_unit: str | None = None
-    """The commonest unit in its cells, which differs for a duration or a percentage."""
-    size: float | None = None
-    """Its median magnitude, which shows whether a later table's 44 is 44% or its 44% is 44."""
-    if_absent: float | None = None
-    """What a table that lacks the column is taken to hold. With None, it is refused."""
+    @cached_property
+    def filled(self) -> Values:
+        return self.values[~np.isnan(self.values)]
 
+    @cached_property
+    def n_distinct(self) -> int:
+        return len(pd.unique(self.filled))
 
-class NumberReader:
-    """Reads numbers by the decimal marks and the units of the cells that it has observed."""
+    @cached_property
+    def is_whole(self) -> bool:
+        return are_whole(self.filled)
 
-    def __init__(self, table: Table) -> None:
-        self._table, self._marks = table, DecimalMarks(table)
-        self._units: dict[str, str] = {}
-        self._conversions: dict[str, Conversion] = {}
+    @cached_property
+    def codes(self) -> NDArray[np.intp]:
+        return np.unique(self.values, return_inverse=True)[1]
+
+    @cached_property
+    def is_unix(self) -> bool:
+        is_number = self.field.type == "number" and len(self.filled)
+        return bool(is_number and not np.isnan(from_unix(self.filled, UNIX_SECONDS)).any())
 
     @property
-    def mark(self) -> str | None:
-        return self._marks.mark
+    def is_id(self) -> bool:
+        return bool(ID_HEADING.fullmatch(self.heading)) and self.values.ndim == 1 and self.is_whole
 
-    def observe(self, columns: Mapping[str, Cells]) -> None:
-        self._marks.observe(columns)
-        for name in columns.keys() - self._units.keys():
-            if (unit := parsing.unit_evidence(columns[name])) is not None:
-                self._units[name] = unit
-
-    def learn(self, name: str, cells: Cells, block: Block) -> tuple[Column, Values, Mask]:
-        """As `read`, for a column that is new. It is returned too."""
-        written = self._units.get(name) or None
-        unit = units.base(written) if written else self._table.units.get(name)
-        column = Column(name, decimal=self.mark, unit=unit, written_unit=written)
-        values, is_text = self.read(column, cells, block)
-        return replace(column, size=size_of(values)), values, is_text
-
-    def read(self, column: Column, cells: Cells, block: Block) -> tuple[Values, Mask]:
-        """Return the numbers in the column's unit, and which cells hold something else."""
-        name, table = column.name, self._table
-        decimal, written = self._marks.of(name, column.decimal), self._units.get(name, "")
-        if not (column.unit or written):
-            return parsing.numbers(cells, decimal)
-        numerals, spellings = parsing.split_units(cells)
-        values, is_text = parsing.numbers(numerals, decimal)
-        fresh = Conversion(column.unit, column.written_unit, column.size)
-        conversion = self._conversions.setdefault(name, fresh)
-        try:
-            values = conversion.apply(values, spellings, written, table.units.get(name))
-        except UnitError as error:
-            raise ValueError(
-                f"{first_of(cells, error.rows, block)} in the column {name!r} of {table.name} "
-                f"{error}; write the column in one unit"
-            ) from None
-        while conversion.remarks:
-            if (note := f"In {name!r}, {conversion.remarks.pop()}.") not in table.notes:
-                table.notes.append(note)
-        return values, is_text
+    def give(self, role: Role, why: str | None = None) -> None:
+        self.field = replace(self.field, role=role, description=why)
 
 
-class ColumnReader:
-    """Reads a new table's blocks into the columns that were chosen from an earlier one."""
-
-    def __init__(self, table: Table, columns: Sequence[Column]) -> None:
-        self.numbers = NumberReader(table)
-        self._table, self._columns = table, columns
-        may_be_empty = table.omits_empty_cells and any(table.has(c.name) for c in columns)
-        self._absent = {
-            c.name: np.nan if may_be_empty else c.if_absent
-            for c in columns
-            if (may_be_empty or c.if_absent is not None) and not table.has(c.name)
-        }
-        # An empty list has no headings.
-        names = [c.name for c in columns if table.headings and c.name not in self._absent]
-        self._places = dict(zip(names, table.find(names), strict=True))
-        self._counts: Counter[Column] = Counter()
-        self._examples: dict[Column, str] = {}
-
-    def encode(self, block: Block) -> NDArray[np.float64]:
-        if not len(block.lines):
-            return np.empty((0, len(self._columns)))
-        cells = {name: self._table.cells(block, at) for name, at in self._places.items()}
-        numeric = (c.name for c in self._columns if not c.categories and c.name in cells)
-        self.numbers.observe({name: cells[name] for name in numeric})
-        return np.column_stack(
-            [
-                self._read(c, cells[c.name], block)
-                if c.name in cells
-                else np.full(len(block.lines), self._absent[c.name])
-                for c in self._columns
-            ]
-        )
-
-    def remarks(self) -> list[str]:
-        """Report the unseen categories and unparsed numbers in the blocks so far."""
-        counts, taken = (
-            self._counts.items(),
-            "empty" if self._table.omits_empty_cells else "as usual",
-        )
-        return [
-            f"There is no column {name!r}, so it is taken to be {taken}." for name in self._absent
-        ] + [
-            f"In {c.name!r}, {about_unexpected_cells(c, n, self._examples[c])}." for c, n in counts
-        ]
-
-    def _read(self, column: Column, cells: Cells, block: Block) -> NDArray[np.float64]:
-        if column.categories:
-            known = column.categories
-            values = np.minimum(parsing.categories(cells, known)[1], len(known))
-            is_unexpected = values == len(known)
-        else:
-            values, is_unexpected = self.numbers.read(column, cells, block)
-        if is_unexpected.any():
-            self._counts[column] += int(is_unexpected.sum())
-            self._examples.setdefault(column, first_of(cells, is_unexpected, block))
-        return values
+def are_whole(values: Values) -> bool:
+    return bool(np.isfinite(values).all() and not (values % 1).any())
 
 
-def first_of(cells: Cells, chosen: NDArray[np.bool_], block: Block) -> str:
-    first = int(chosen.argmax())
-    return f"{str(cells[first].as_py())[:40]!r} on line {block.lines[first]}"
+def typed(field: Field, heading: str, cells: Cells, unit_above: str | None) -> Column:
+    """Complete what ``field`` declares."""
+    column = Column(field, words(heading), cells, np.full(len(cells), np.nan))
+    kind = field.type or _evident_type(cells, column.heading)
+    if kind is None and (field.format or field.time_zone or field.day_first is not None):
+        kind = "datetime"
+    if kind == "array":
+        items, lengths = parsing.lists(cells)
+        length = int(np.bincount(lengths[lengths > 0], minlength=2)[1:].argmax() + 1)
+        values, is_word, _ = parsing.numbers(items)
+        is_usual = lengths == length
+        if field.type or (is_usual.mean() > 1 / 2 and not is_word.any()):
+            column.values = np.full((len(cells), length), np.nan)
+            column.values[is_usual] = values[is_usual.repeat(lengths)].reshape(-1, length)
+            return replace(column, field=replace(field, type=kind, length=length))
+        kind = "string"
+    if kind in ("datetime", "time"):
+        return replace(column, field=replace(field, type=kind))
+    if kind != "string":
+        read = parsing.numbers(cells)
+        unit, is_word = _commonest_unit(read)
+        values = np.where(is_word, np.nan, read.values)
+        if kind or field.unit or _are_numbers(cells, values, is_word):
+            field = replace(field, type=kind or "number", unit=field.unit or unit or unit_above)
+            column = replace(column, field=field, values=values)
+            if kind is None and field.role != "feature" and _is_unix_time(column):
+                column.field = replace(field, type="datetime", unit=None)
+            return column
+    return as_categories(column)
 
 
-def about_unexpected_cells(column: Column, count: int, example: str) -> str:
-    if column.categories:
-        return f"{count:,} cell(s) hold a new category, such as {example}"
-    return f"{count:,} cell(s) that are not numbers, such as {example}, count as empty"
+def as_categories(column: Column) -> Column:
+    names, codes = parsing.categories(column.cells)
+    field = replace(column.field, type="string", unit=None, categories=tuple(names))
+    return replace(column, field=field, values=codes)
+
+
+def _evident_type(cells: Cells, heading: str) -> Type | None:
+    if pa.types.is_dictionary(cells.type):
+        return "string"
+    if pa.types.is_nested(cells.type) and not pa.types.is_struct(cells.type):
+        return "array"
+    if pa.types.is_timestamp(cells.type):
+        return "datetime"
+    if parsing.are_plain_numbers(cells):
+        return None
+    filled = parsing.trimmed(cells).filter(~parsing.are_empty(cells))
+    patterns: dict[Type, str] = {"datetime": parsing.DATE, "array": r"^\[[^\[]*\d[^\[]*\]$"}
+    patterns |= {} if DURATION_HEADING.search(heading) else {"time": parsing.TIME_OF_DAY}
+    shares = {kind: parsing.matches(filled, each).sum() for kind, each in patterns.items()}
+    best = max(shares, key=shares.__getitem__)
+    return best if shares[best] > len(filled) / 2 else None
+
+
+def _commonest_unit(read: Numbers) -> tuple[str | None, Mask]:
+    """Return the unit, if most numbers have one, and which cells are no numbers in that unit."""
+    counts = {unit: rows.sum() for unit, rows in sorted(read.units.items())}
+    has_units = 2 * sum(counts.values()) > np.count_nonzero(np.nan_to_num(read.values))
+    commonest = max(counts, key=counts.__getitem__) if has_units else ""
+    others = [
+        rows for unit, rows in read.units.items() if not units.are_convertible(unit, commonest)
+    ]
+    is_word = np.any([read.is_word, *others], axis=0)
+    return units.FRACTION if commonest == "%" else commonest or None, is_word
+
+
+def _are_numbers(cells: Cells, values: Values, is_word: Mask) -> bool:
+    """A grade such as 1, 2, 3, "4+" is a category; a measurement with a few words in it is not."""
+    n_numbers, n_words = (~np.isnan(values)).sum(), is_word.sum()
+    if n_words or not parsing.are_plain_numbers(cells):
+        if 2 * parsing.matches(parsing.text(cells), r"^\d(?-i:[A-Z])$").sum() > n_numbers:
+            return False  # Such as 2B or 4G.
+        n_kinds = len(parsing.categories(cells.filter(is_word))[0])
+        if len(pd.unique(values)) > max(FEW, n_kinds):
+            return True
+    return bool(n_numbers > n_words and n_words <= max(1, n_numbers / 20))
+
+
+def _is_unix_time(column: Column) -> bool:
+    """A date may also be written as 20240131."""
+    heading, filled = column.heading, column.filled
+    if DATE_HEADING.fullmatch(heading) and len(filled):
+        is_compact = parsing.matches(parsing.text(column.cells), r"^(19|20)\d{6}(\d{4}|\d{6})?$")
+        return column.is_unix or is_compact.sum() == len(filled)
+    is_named = UNIX_HEADING.search(heading) and not DURATION_HEADING.search(heading)
+    per_second = {"ms": 1e3, "us": 1e6, "ns": 1e9}.get(heading.rpartition(" ")[2], 1)
+    is_named = is_named and column.is_unix and filled.min() / per_second > UNIX_SECONDS[0]
+    return bool(is_named or (column.field.role == "time" and column.is_unix))
+
+
+def why_no_feature(column: Column, in_matrix: bool) -> str | None:
+    """Only its heading, or its being the rows' numbers, can take a column of numbers away."""
+    field, heading, count = column.field, column.heading, column.n_distinct
+    if field.type in ("datetime", "time"):
+        return DATES
+    if not count:  # A matrix's other columns must keep their places.
+        return None if in_matrix else EMPTY
+    if SCORE_HEADING.fullmatch(heading):
+        return "an earlier model's scores"
+    if (LABEL_HEADING.fullmatch(heading) and count <= FEW) or (heading == "y" and count <= 2):
+        return "it looks like a label; name it with --label, or --keep it"
+    if column.is_id and (count == 1 or count >= FEWEST_SUBJECTS or 2 * count > len(column.filled)):
+        return AN_ID
+    if field.type == "string":
+        is_free = count > min(CATEGORIES, max(FEWEST_SUBJECTS, len(column.filled) / 2))
+        if INDEX_HEADING.fullmatch(heading):
+            return "the rows' names"
+        return f"free text or IDs, with {count:,} different values" if is_free else None
+    if field.type == "number" and DATE_HEADING.fullmatch(heading):
+        return DATES
+    return ROW_NUMBER if field.type == "number" and _is_row_number(column, in_matrix) else None
+
+
+def _is_row_number(column: Column, in_matrix: bool) -> bool:
+    """Its values are distinct, and consecutive but for the few of any deleted rows."""
+    if not column.is_whole or INDEX_HEADING.fullmatch(column.heading):
+        return column.is_whole
+    if column.n_distinct < len(column.filled):
+        return False
+    is_dense = column.n_distinct >= max(10, NEARLY_ALL * (np.ptp(column.filled) + 1))
+    is_named = column.heading in ("index", "idx", "key", "row", "no", "nr", "record")
+    return bool(is_named or (is_dense and not in_matrix))

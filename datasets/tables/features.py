@@ -1,131 +1,200 @@
-"""Make a data set of a user's table, with the split that suits it and no column that leaks."""
+"""Make a data set of a user's table, and complete its schema."""
 
-from collections.abc import Sequence
+from collections import Counter
 from dataclasses import replace
-from typing import get_args
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from occbench.common.names import check_name
 from occbench.datasets import limits
-from occbench.datasets.dataset import (
-    Classes,
-    Dataset,
-    Mask,
-    Roles,
-    SplitKind,
-    sides,
-)
-from occbench.datasets.spelling import natural_order
-from occbench.datasets.tables import as_given, dependence, leakage, official_split
+from occbench.datasets.dataset import Classes, Dataset, RowMetadata, sides
+from occbench.datasets.preprocessing import BASELINE, HISTORY
+from occbench.datasets.preprocessing.counters import Counters
+from occbench.datasets.preprocessing.series import Series
+from occbench.datasets.schema import FILE, Schema
+from occbench.datasets.spelling import natural_order, printable, quoted, some
+from occbench.datasets.tables import as_given, dependence, leakage, official_split, parsing, roles
 from occbench.datasets.tables.columns import Column
 from occbench.datasets.tables.opening import Source, open_table
-from occbench.datasets.tables.row_keys import FILE, RowKeys
-from occbench.datasets.tables.table_profile import TableProfile, profile_table
+from occbench.datasets.tables.parsing import Values
+from occbench.datasets.tables.reading import FeatureReader
+from occbench.datasets.tables.row_keys import KeyReader
+
+ROLES = {"time": "the time of each row", "group": "the group ID", "subject": "the subject's ID"}
 
 
 def read_features(
     source: Source,
     label: str | None = None,
-    ignore: Sequence[str] = (),
     *,
+    schema: Any = None,
     test: Source = None,
-    time: str | None = None,
-    group: str | None = None,
-    keep: Sequence[str] = (),
-    split: SplitKind | None = None,
     normal: Classes | None = None,
     anomalous: Classes = "rest",
     keep_order: bool = False,
     keep_leaks: bool = False,
-) -> tuple[Dataset, tuple[Column, ...], RowKeys]:
-    """Return the rows of files, folders or a DataFrame, their columns, and their keys.
+    **options: Any,
+) -> Dataset:
+    """Return the rows of files, folders or a DataFrame, with their whole schema.
 
-    With no ``label`` every row is normal, and with no ``normal`` the commonest class is. Columns
-    to ``keep`` are used although they would be left out. Rows to ``test`` on decide nothing, and
-    they alone need have the label. ``time``, ``group`` and ``split`` are found unless given.
-    A column that gives the label away would flatter a comparison, but a model may ``keep_leaks``.
+    ``schema`` and ``options``, such as ``ignore`` and ``time``, declare a part of that. With no
+    label every row is normal, and with no ``normal`` the commonest class is. Rows to ``test`` on
+    decide nothing, and they alone need have the label. A column that gives the label away would
+    flatter a comparison, but a model may ``keep_leaks``.
     """
     table, later = open_table(source), None if test is None else open_table(test)
-    check_name("split", split or "random", get_args(SplitKind))
-    if split == "official" and not later:
+    if options.get("split") == "official" and not later:
         raise ValueError(f"{table.name} has no official split; name a test file")
-    label = label or (table.label if normal else None)
+    declared = Schema.of(schema, label=label, **options)
+    label = declared.label or (table.label if normal else None)
     own_label = label if not later or (label and table.has(label)) else None
-    ignore = [name for name in ignore if table.has(name) or not (later and later.has(name))]
-    read = profile_table(table, own_label, ignore, keep)
-    own_normal = normal if own_label else None
-    if not own_normal:
-        classes, counts = np.unique(read.labels, return_counts=True)
+    block, labels = table.labelled_rows(own_label)
+    if not (own_normal := normal if own_label else None):
+        classes, counts = np.unique(labels, return_counts=True)
         own_normal = [classes[counts.argmax()]] if anomalous == "rest" else "rest"
-    is_normal, is_anomalous = sides(read.labels, own_normal, anomalous)
-    read, found = dependence.find(read, is_normal, time, group, split)
-    leaks = leakage.find(read, is_normal, is_anomalous)
-    read = _with_leaks(read, leaks, is_normal, keep_leaks or table.is_matrix)
-    names = list(read.profiles)
-    if not keep_order:  # Then moving a column changes no result, even of a seeded detector.
-        names.sort(key=natural_order)
-    dataset, columns = _dataset(read, found, names)
-    if later:
-        known = as_given.with_unused_levels(columns, dataset.headings)
-        dataset = official_split.with_test_rows(dataset, known, found.keys, later, label, normal)
-    _check_size(table.name, len(dataset.X), columns)
-    return dataset, columns, found.keys
+    is_normal, is_anomalous = sides(labels, own_normal, anomalous)
+    is_usual = is_normal if is_normal.any() else ~is_normal
 
+    rows = roles.assigned(table, block, declared, own_label, is_usual, later)
+    found, timeline, why = dependence.settle(rows, declared)
+    roles.follow_keys(rows, timeline)
+    leaks = leakage.find(rows.with_role(None, "feature"), own_label, is_normal, is_anomalous)
+    for column in rows.with_role(None):
+        how = None if keep_leaks or table.is_matrix else leaks.get(column.field.name)
+        advice = how and f"{how}; --keep it if it is known before the label is"
+        column.give("ignore" if how else "feature", advice)
+    columns = [
+        each for each in rows.columns if each.field.name != FILE or each.field.role != "ignore"
+    ]
+    order = [column.field.name for column in rows.with_role("feature")]
+    if not order:
+        raise ValueError(
+            f"{table.name} has no column to learn from:\n{_listing(columns, labels, {})}"
+        )
+    found = replace(
+        found,
+        fields=tuple(column.field for column in columns),
+        # Then moving a column changes no result, even of a seeded detector.
+        order=tuple(order if keep_order else sorted(order, key=natural_order)),
+        headings=table.array_names,
+        delimiter=table.delimiter,
+    )
+    _check(table.name, found, len(labels))
 
-def _with_leaks(
-    read: TableProfile, leaks: dict[str, str], is_normal: Mask, keep: bool
-) -> TableProfile:
-    """A later table may lack a leak or a constant, since either may be a label in disguise."""
-    profiles = dict(read.profiles)
-    for name, profile in profiles.items():
-        if name in leaks and not keep:
-            why = f"{leaks[name]}; --keep it if it is known before the label is"
-            profiles[name] = replace(profile, left_out=why)
-        elif not profile.left_out and is_normal.any():
-            values = profile.values[is_normal]
-            if name in leaks or np.array_equal(values[1:], values[:-1], equal_nan=True):
-                usual = float(pd.Series(values).mode(dropna=False)[0])
-                remark = f"; {leaks[name]}? --ignore it if so" if name in leaks else ""
-                column = replace(profile.column, if_absent=usual)
-                profiles[name] = replace(
-                    profile, column=column, description=profile.description + remark
-                )
-    return replace(read, profiles=profiles)
-
-
-def _dataset(
-    read: TableProfile, found: dependence.Structure, names: list[str]
-) -> tuple[Dataset, tuple[Column, ...]]:
-    table, profiles = read.table, read.profiles
-    used = [name for name in names if not profiles[name].left_out]
-    if not (columns := tuple(profiles[name].column for name in used)):
-        raise ValueError(f"{table.name} has no column to learn from:\n{read.listing()}")
-    size = f"{len(read.labels):,} rows; {len(used):,} of {len(table.names):,} columns used"
-    time = found.keys.clock.columns[0] if found.keys.clock else None
-    ids = [name for name in found.ids if name != FILE]
-    left_out = (n for n in profiles if profiles[n].left_out and n not in (time, *found.ids))
-    return Dataset(
-        np.column_stack([profiles[name].values for name in used]),
-        read.labels,
-        categorical=tuple(place for place, column in enumerate(columns) if column.categories),
+    keys, reader = KeyReader(table, found), FeatureReader(table, found)
+    metadata = keys.placed(keys.learn(block, timeline.stamps if timeline else None), len(labels))
+    X = reader.read(block)
+    found = replace(keys.schema, decimal_char=reader.marks.mark or found.decimal_char)
+    found = _with_values(found, X[is_usual], metadata[is_usual], leaks)
+    for column, field in zip(columns, found.fields, strict=True):
+        column.field = field
+    size = (
+        f"{table.name}: {len(labels):,} rows; {len(order):,} of {len(table.names):,} columns used"
+    )
+    lines = [size, _listing(columns, labels, leaks), *table.notes, *reader.remarks(), *why]
+    dataset = Dataset(
+        X,
+        labels,
+        categorical=tuple(at for at, field in enumerate(found.sources) if field.type == "string"),
         needs_preparing=True,
-        prepare=found.steps,
-        reading="\n".join([f"{table.name}: {size}", read.listing(), *table.notes, found.why]),
-        metadata=found.metadata,
-        dependence=found.dependence,
-        split=found.dependence,
-        column_names=tuple(used),
-        headings=as_given.headings_of(read, used),
-        roles=Roles(read.label, time, next(iter(ids), None), tuple(left_out), tuple(ids[1:])),
-    ), columns
+        prepare=("robust", *[BASELINE] * bool(found.subjects), *[HISTORY] * bool(found.log)),
+        reading="\n".join(lines),
+        metadata=metadata,
+        dependence=found.dependence or "random",
+        split=found.dependence or "random",
+        column_names=tuple(found.names),
+        headings=as_given.headings_of(table, found, columns),
+        schema=found,
+    )
+    return official_split.with_test_rows(dataset, later, label, normal) if later else dataset
 
 
-def _check_size(name: str, rows: int, columns: Sequence[Column]) -> None:
-    widths = {column.name: len(column.categories or [0]) for column in columns}
+def _check(name: str, schema: Schema, n_rows: int) -> None:
+    widths = {
+        field.name: len(field.categories) or len(field.feature_names) for field in schema.features
+    }
     widest = max(widths, key=widths.__getitem__)
     advice = f"leave {widest!r} out with --ignore"
-    limits.check(f"the column {widest!r}", widths[widest], limits.CATEGORIES, "categories", advice)
-    most = min(limits.VALUES, max(limits.ENCODED_VALUES, limits.GROWTH * rows * len(columns)))
-    limits.check(name, rows * sum(widths.values()), most, "values once encoded", advice)
+    for field in schema.features:
+        count = len(field.categories)
+        limits.check(f"the column {field.name!r}", count, limits.CATEGORIES, "categories", advice)
+        if field.type in ("datetime", "time"):
+            raise ValueError(
+                f"{field.name!r} holds dates; add a column for the hour or the weekday"
+            )
+        if field.type in ("string", "angle") and (field.minimum, field.maximum) != (None, None):
+            raise ValueError(f"{field.name!r} has the type {field.type}, so it can have no limits")
+    most = min(
+        limits.VALUES, max(limits.ENCODED_VALUES, limits.GROWTH * n_rows * len(schema.names))
+    )
+    limits.check(name, n_rows * sum(widths.values()), most, "values once encoded", advice)
+
+
+def _with_values(schema: Schema, X: Values, metadata: RowMetadata, leaks: dict[str, str]) -> Schema:
+    """Add what the normal rows show: counters, sizes, and what an absent column would hold."""
+    is_number = np.array([field.type == "number" for field in schema.sources])
+    known = np.unique(metadata.group) if schema.subjects and metadata.group is not None else None
+    counters = schema.log and Counters.fit(X, is_number, Series(metadata, len(X), known))
+    learned = {}
+    for at, (field, values) in enumerate(zip(schema.sources, X.T, strict=True)):
+        sizes = np.abs(values[np.isfinite(values) & (values != 0)])
+        field = replace(field, size=float(np.median(sizes)) if len(sizes) else None)
+        # A later table may lack a leak or a constant, since either may be a label in disguise.
+        is_constant = np.array_equal(values[1:], values[:-1], equal_nan=True)
+        if (field.name in leaks or is_constant) and field.type in ("number", "string"):
+            field = replace(field, if_absent=float(pd.Series(values).mode(dropna=False)[0]))
+        is_counter = counters and at in counters.columns
+        learned[field.name] = replace(field, type="counter") if is_counter else field
+    return replace(schema, fields=tuple(learned.get(field.name, field) for field in schema.fields))
+
+
+def _listing(columns: list[Column], labels: Any, leaks: dict[str, str]) -> str:
+    """What may need attention comes first, and the plain columns of numbers share a line."""
+    counts = [f"{name} ({n:,})" for name, n in sorted(Counter(labels.tolist()).items())]
+    lines, plain = {}, []
+    for column in sorted(columns, key=lambda each: each.field.role != "ignore"):
+        field = column.field
+        by_role = ROLES | {"ignore": f"left out: {field.description}"}
+        by_role["label"] = f"the label: {some(counts)}"
+        about = by_role.get(field.role or "") or _described(column, leaks.get(field.name))
+        if about == "numbers":
+            plain.append(field.name)
+        else:
+            lines[printable(field.name)] = about
+    width = max(map(len, lines), default=0)
+    listing = [f"  {name:<{width}}  {text}" for name, text in lines.items()]
+    if plain:
+        listing.append(f"  {len(plain):,} column{'s' * (len(plain) > 1)} of numbers: {some(plain)}")
+    return "\n".join(listing)
+
+
+def _described(column: Column, leak: str | None) -> str:
+    field, filled = column.field, column.filled
+    kinds = {
+        "counter": "a counter",
+        "angle": "an angle",
+        "array": f"lists of {field.length:,} numbers",
+    }
+    remarks = [
+        kinds.get(field.type or "", "numbers")
+        + f" in {printable(field.unit or '')}" * bool(field.unit)
+    ]
+    if field.type == "string":
+        remarks = [f"{column.n_distinct:,} categories: {some(field.categories)}"]
+    elif field.categories:
+        remarks.append(f"and the states {some(field.categories)}")
+    elif column.is_unix:
+        remarks.append(f"if they are Unix times, give --time {quoted(field.name)}")
+    elif field.type == "number" and column.is_whole and column.n_distinct == len(filled) > 30:
+        remarks.append(
+            f"whole and never repeated; if it is an ID, give --ignore {quoted(field.name)}"
+        )
+    if column.n_distinct == 1:
+        remarks = [
+            f"always {some(field.categories or [f'{filled[0]:g}'])}, so any other value is unusual"
+        ]
+    n_empty = len(filled) < column.values.size and parsing.are_empty(column.cells).sum()
+    counts = {"empty": n_empty, "infinite": np.isinf(filled).sum()}
+    remarks += [f"{count:,} {kind}" for kind, count in counts.items() if count]
+    return "; ".join(remarks + [f"{leak}? --ignore it if so"] * bool(leak))

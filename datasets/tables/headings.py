@@ -6,6 +6,7 @@ from statistics import mode
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from occbench.datasets.spelling import canonical
@@ -19,8 +20,6 @@ DASHES = re.compile(r"[\[(]?[-–—=]+[\])]?")
 class Row(NamedTuple):
     line: int
     cells: list[Any]
-    is_ended: bool = True
-    """False for a text's last line, if no line end follows it."""
 
 
 class Top(NamedTuple):
@@ -45,9 +44,8 @@ def count_among(cells: Iterable[Any], names: Collection[str]) -> int:
     return len(set(map(canonical, cells)).intersection(map(canonical, names)))
 
 
-def unit_in(cell: Any) -> str | None:
-    spelling = str(cell).strip("[]() \t")
-    return spelling if units.is_known(spelling) else None
+def is_unit(cell: Any) -> bool:
+    return units.is_known(str(cell).strip())
 
 
 def has_reading(cells: Sequence[Any]) -> bool:
@@ -55,7 +53,7 @@ def has_reading(cells: Sequence[Any]) -> bool:
     readings = filter(READING.match, (str(cell).strip() for cell in cells))
     if (first := next(readings, None)) != "1":
         return first is not None
-    return any(text != "1" for text in readings) or not any(map(unit_in, cells))
+    return any(text != "1" for text in readings) or not any(map(is_unit, cells))
 
 
 def are_expected(cells: Iterable[Any], expected: Collection[str]) -> bool:
@@ -85,11 +83,10 @@ class _Grid:
         self.width = mode(len(row.cells) for row in sample[self.lower])
         padded = ((row.cells + [""] * self.width)[: self.width] for row in sample)
         self.cells = np.array([[str(cell).strip() for cell in row] for row in padded], dtype=object)
-        kinds = parsing.numbers_and_words(self.cells.flat)
-        self.is_number, is_word = (each.reshape(self.cells.shape) for each in kinds)
-        is_date, has_unit = np.zeros((2, *self.cells.shape), dtype=bool)
-        is_date[is_word] = parsing.are_dates(self.cells[is_word])
-        has_unit[is_word] = parsing.are_measurements(self.cells[is_word])
+        kinds = parsing.kinds(self.cells.flat)
+        self.is_number, is_word, has_unit = (each.reshape(self.cells.shape) for each in kinds)
+        is_date, spelt = np.zeros_like(is_word), pa.array(self.cells[is_word], pa.string())
+        is_date[is_word] = parsing.matches(spelt, f"{parsing.DATE}|{parsing.TIME_OF_DAY}")
 
         def mostly(is_kind: NDArray[np.bool_]) -> NDArray[np.bool_]:
             return is_kind[self.lower].sum(axis=0) > (is_word & ~is_kind)[self.lower].sum(axis=0)
@@ -141,7 +138,7 @@ class _Grid:
         is_data = self.has_reading[at] and (self.is_value[at].any() or not self.dated.any())
         if is_data or (data[:, is_word] == row[is_word]).any():
             return False
-        if any(map(unit_in, row[self.numeric])):
+        if any(map(is_unit, row[self.numeric])):
             return True
         if is_word[~self.numeric & ~self.dated].any():
             return False
@@ -162,6 +159,6 @@ class _Grid:
 
 def _look_like_headings(numerals: Iterable[str]) -> bool:
     """Whether a row of numbers rises as headings do: 0, 1, 2…, years or wavelengths."""
-    steps = np.diff(parsing.numbers(parsing.from_values(numerals := list(numerals)), ".")[0])
+    steps = np.diff(parsing.numbers(parsing.from_values(numerals := list(numerals))).values)
     is_regular = len(steps) >= 7 or (len(steps) >= 2 and np.ptp(steps) == 0)
     return numerals in (["0"], ["0", "1"]) or bool(is_regular and (steps > 0).all())

@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from occbench.datasets.tables.layout import unfinished_note
-from occbench.datasets.tables.text_lines import Lines
+from occbench.datasets.tables.text_lines import lines_of
 
 SUFFIXES = ".jsonl", ".ndjson"
 
 
 def read_records(path: Path, notes: list[str]) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each line's number and object, with a nested key spelt as "outer.inner"."""
-    for number, line in enumerate(Lines(path), 1):
+    for number, line in enumerate(lines_of(path), 1):
         if not (text := line.removeprefix("\ufeff").strip()):
             continue
         try:

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from occbench.datasets.spelling import words
-from occbench.datasets.tables.column_profile import FEW, Mask, are_whole
-from occbench.datasets.tables.table_profile import TableProfile
+from occbench.datasets.tables.columns import FEW, Column, are_whole
+from occbench.datasets.tables.parsing import Mask
 
 FEWEST_ROWS = 5  # Of each class, and of each category. Fewer may agree by chance.
 # A flag leaks if, taken as a classifier of anomalies, it does at least this well.
@@ -20,25 +20,24 @@ RECALL_ALONE, RECALL_TOGETHER = 0.95, 0.75
 MOST_OVERLAP = 1.5  # Flags per anomaly. Fault codes seldom overlap, but real symptoms do.
 
 
-def find(profiled: TableProfile, is_normal: Mask, is_anomalous: Mask) -> dict[str, str]:
+def find(
+    columns: list[Column], label: str | None, is_normal: Mask, is_anomalous: Mask
+) -> dict[str, str]:
     """Return the columns that leak, each with a few words on how."""
-    label = profiled.label
     if not label or min(is_normal.sum(), is_anomalous.sum()) < FEWEST_ROWS:
         return {}
     rows = is_normal | is_anomalous
     is_anomaly = is_anomalous[rows]
-    used = {name: profile for name, profile in profiled.profiles.items() if not profile.left_out}
-    marks = {
-        name: _flagged_rows(profile.values[rows], is_anomaly) for name, profile in used.items()
-    }
+    used = {each.field.name: each for each in columns if each.values.ndim == 1}
+    marks = {name: _flagged_rows(column.values[rows], is_anomaly) for name, column in used.items()}
     flags = {name: marked for name, marked in marks.items() if marked is not None}
     precise = {name: flags[name] for name in flags if _is_precise(flags[name], is_anomaly)}
 
     alone = [name for name, marked in precise.items() if marked[is_anomaly].mean() >= RECALL_ALONE]
     alone += [
         name
-        for name, profile in used.items()
-        if profile.column.categories and _determines_the_label(profile.values[rows], is_anomaly)
+        for name, column in used.items()
+        if column.field.type == "string" and _determines_the_label(column.values[rows], is_anomaly)
     ]
     parts = [name for name in precise if name not in alone]
     counts = sum((precise[name] for name in parts), np.zeros(rows.sum()))[is_anomaly]
@@ -51,8 +50,7 @@ def find(profiled: TableProfile, is_normal: Mask, is_anomalous: Mask) -> dict[st
     together = parts + [name for name in flags if _is_named_like(name, parts)]
 
     why = dict.fromkeys(together, "target leakage, with other flags")
-    why |= dict.fromkeys(alone, "target leakage")
-    return {name: how for name, how in why.items() if name not in profiled.kept}
+    return why | dict.fromkeys(alone, "target leakage")
 
 
 def _flagged_rows(values: NDArray[np.float64], is_anomaly: Mask) -> Mask | None:

@@ -1,6 +1,5 @@
 """Data sets whose test rows are fixed: by a file of their own, or inside an .npz file."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,10 +8,10 @@ import numpy as np
 from occbench.datasets.dataset import Classes, Dataset, RowMetadata
 from occbench.datasets.spelling import canonical
 from occbench.datasets.tables import arrays
-from occbench.datasets.tables.columns import Column, ColumnReader
-from occbench.datasets.tables.row_keys import KeyReader, RowKeys
+from occbench.datasets.tables.as_given import with_unused_levels
+from occbench.datasets.tables.reading import FeatureReader
+from occbench.datasets.tables.row_keys import KeyReader
 from occbench.datasets.tables.table import Table
-from occbench.datasets.tables.table_profile import labelled_rows
 
 ARRAYS = ("train", "test", "test_labels")
 
@@ -34,21 +33,18 @@ def from_arrays(path: Path) -> Dataset:
 
 
 def with_test_rows(
-    dataset: Dataset,
-    columns: Sequence[Column],
-    keys: RowKeys,
-    table: Table,
-    label: str | None,
-    normal: Classes | None,
+    dataset: Dataset, table: Table, label: str | None, normal: Classes | None
 ) -> Dataset:
-    """Add a test file's rows, parsed with the training file's columns and categories."""
-    earlier, (block, labels) = dataset.labels, labelled_rows(table, label)
-    if label and not dataset.roles.label:
+    """Add a test file's rows, read by the training file's schema."""
+    earlier, (block, labels) = dataset.labels, table.labelled_rows(label)
+    if label and not dataset.schema.label:
         name = canonical(normal[0]) if normal and normal != "rest" else "normal"
         earlier = np.full(len(earlier), name)
-    reader = ColumnReader(table, columns)
-    X, key_reader = reader.encode(block), KeyReader(table, keys)
-    later = key_reader.placed(key_reader.read(block), X)
+    reader = FeatureReader(table, with_unused_levels(dataset.schema, dataset.headings))
+    X, keys = reader.read(block), KeyReader(table, dataset.schema)
+    later = keys.placed(keys.read(block), len(X))
+    if later.group is not None and not dataset.schema.subjects:  # Their names were not kept.
+        later = replace(later, group=later.group + len(earlier))
     summary = f"{table.name}: {len(X):,} rows to test on"
     return replace(
         dataset,

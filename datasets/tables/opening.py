@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
-from itertools import chain, groupby, islice
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +16,8 @@ from occbench.datasets import limits
 from occbench.datasets.in_memory import as_frame, is_pair, pair_labels
 from occbench.datasets.spelling import canonical, natural_order, some
 from occbench.datasets.tables import arff, arrays, frames, json_lines, parsing, units, workbook
-from occbench.datasets.tables.headings import Row, are_positions
-from occbench.datasets.tables.layout import INFLUX_HEADINGS, PAUSE, find_table
+from occbench.datasets.tables.headings import are_positions
+from occbench.datasets.tables.layout import INFLUX_HEADINGS, SAMPLE_ROWS, find_table, is_filled
 from occbench.datasets.tables.table import Block, Table, block_rows
 from occbench.datasets.tables.text_file import TextFile
 from occbench.datasets.tables.text_lines import is_pipe
@@ -131,23 +131,6 @@ def _from_columns(name: str, headings: Iterable[Any], columns: list[Any], **fact
     return Table(name, list(map(str, headings)), blocks, **facts)
 
 
-def _from_rows(
-    name: str, rows: Iterable[Row], size: int | None, expected: Collection[str] = (), **facts: Any
-) -> Table:
-    """Text comes in blocks. Typed cells come in one, so that a column has one type throughout."""
-    headings, facts["units"], body = find_table(name, rows, facts["notes"], expected)
-    convert = parsing.from_values if size else lambda cells: pa.array(cells, pa.string())
-
-    def blocks() -> Iterator[Block]:
-        for is_pause, arrived in groupby(body, lambda row: row is PAUSE):
-            while not is_pause and (batch := [*islice(arrived, size or block_rows(len(headings)))]):
-                columns = zip(*(row.cells for row in batch), strict=True)
-                yield Block(list(map(convert, columns)), np.array([row.line for row in batch]))
-
-    row_ids = tuple(headings[1:3]) if headings[:3] == INFLUX_HEADINGS else ()
-    return Table(name, headings, blocks(), row_ids=row_ids, is_live=bool(expected), **facts)
-
-
 def _from_frame(data: Any) -> Table:
     is_record = isinstance(data, Mapping) and all(map(pd.api.types.is_scalar, data.values()))
     is_row = isinstance(data, pd.Series) and data.index.inferred_type == "string"
@@ -235,14 +218,34 @@ def _from_parquet(path: Path) -> Table:
 
 def _from_workbook(path: Path) -> Table:
     rows, notes = workbook.read_sheet(path)
-    return _from_rows(str(path), rows, len(rows), notes=notes)
+    found = find_table(str(path), [r for r in rows if is_filled(r.cells)][:SAMPLE_ROWS], notes)
+    body = {
+        row.line: row.cells[: len(found.headings)] for row in rows if row.line >= found.first_line
+    }
+    text = [pa.array(list(map(str, cells))) for cells in zip(*body.values(), strict=True)]
+    lines = [
+        at for block in found.data([Block(text, np.array([*body], int))]) for at in block.lines
+    ]
+    # Only the rows that are data decide a column's type.
+    columns = list(map(parsing.from_values, zip(*map(body.get, lines), strict=True)))
+    blocks = Block(columns, np.array(lines)).parts(block_rows(len(columns)))
+    return Table(str(path), found.headings, blocks, notes, units=found.units)
 
 
 def _from_text(path: Path, expected: Collection[str] = ()) -> Table:
     text = TextFile(path, expected)
-    delimiter = text.delimiter.replace(" ", "\t")  # For writing: spaces cannot show an empty cell.
-    facts = {"notes": text.notes, "delimiter": delimiter, "is_plain_utf8": text.is_plain_utf8}
-    return _from_rows(text.name, text.rows(), None, expected, **facts)
+    found = find_table(text.name, text.sample, text.notes, expected)
+    return Table(
+        text.name,
+        found.headings,
+        found.data(text.blocks(found)),
+        text.notes,
+        text.delimiter.replace(" ", "\t"),  # For writing: spaces cannot show an empty cell.
+        text.is_plain_utf8,
+        row_ids=tuple(found.headings[1:3]) if found.headings[:3] == INFLUX_HEADINGS else (),
+        units=found.units,
+        is_live=bool(expected),
+    )
 
 
 _READERS: dict[str, Callable[[Path], Table]] = {

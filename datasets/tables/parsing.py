@@ -1,19 +1,21 @@
-"""Read a column of cells as numbers or as categories."""
+"""Read cells as numbers, lists or categories. No cell affects how another is read."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from occbench.datasets.spelling import FLAGS, canonical
-from occbench.datasets.tables import units
+from occbench.datasets.tables.units import SECONDS
 
 Cells = Any  # An Arrow array, chunked or not.
+Values = NDArray[np.float64]
+Mask = NDArray[np.bool_]
 
 EMPTY = frozenset(
     {"", "?", "na", "n/a", "nan", "<na>", "null", "\\n"}
@@ -22,39 +24,48 @@ EMPTY = frozenset(
 # These can be a real category or class, but among numbers they mean a missing value.
 EMPTY_NUMBER = EMPTY | {"none", "missing", "n.a.", "-", "--", "–", "—", "."}
 SAMPLE = 1_000
-FEW_SIZES = 30
 
 
 def _grammar(decimal: str, group: str) -> str:
     whole = rf"\d+|[1-9]\d{{0,2}}([{group}]\d\d)*([{group} '’]\d{{3}})+"
-    return rf"^[+-]?((({whole})([{decimal}]\d*)?|[{decimal}]\d+)(e[+-]?\d+)?%?|inf(inity)?)$"
+    return rf"^[+-]?((({whole})([{decimal}]\d*)?|[{decimal}]\d+)(e[+-]?\d+)?|inf(inity)?)$"
 
 
-_GROUP_MARK = {".": ",", ",": "."}
-_NUMBER = {decimal: _grammar(decimal, group) for decimal, group in _GROUP_MARK.items()}
+_OTHER_MARK = {".": ",", ",": "."}
+_NUMBER = {decimal: _grammar(decimal, group) for decimal, group in _OTHER_MARK.items()}
 _RESPELLINGS = (
-    ("−", "-"),
+    ("^−", "-"),
     ("∞", "inf"),
-    (r" ?\p{Sc} ?", ""),  # Currency signs.
-    (" %$", "%"),
     (r"^\((.+)\)$", r"-\1"),  # Accountants' negatives.
     (r"^(.*\d)-$", r"-\1"),
-    *((f"^{flag}$", digit) for flag, digit in FLAGS.items()),
+    (r"^([-+]?)(\p{Sc}) ?(.*[\d.])$", r"\1\3\2"),  # A currency goes where other units do.
+    (r"^([-+]?)\p{Sc} ?", r"\1"),
+    *((f"(?i)^{flag}$", digit) for flag, digit in FLAGS.items()),
 )
 _UNIT = "ms|s|secs?|seconds?|min|minutes?|h|hr|hours?|days?"
 _DURATION = (
     rf"^-?(([\d.]+ ?({_UNIT}),? ?)*(\+?\d+:\d\d:[\d.]+|[\d.]+ ?({_UNIT}))|p(\d+d)?t([\d.]+[hms])+)$"
 )
-_NUMERAL = r"[-−]?[\d.,]*\d(?:[ '’]\d{3}[\d.,]*)*(?:[eE][-+]?\d+)?"
+_NUMERAL = r"[-+]?[\d.,]*\d(?:[ '’]\d{3}[\d.,]*)*(?:[eE][-+−]?\d+)?"
 _SYMBOL = r"[\[(]?(?:1?/)?[\pL°%‰\p{Sc}][\pL\d°%\p{Sc}/·*^.()\]−-]*(?: \pL[\pL\d/^−-]*)?"
-_MEASUREMENT = rf"^(?P<number>[-+−]?(?P<sign>\p{{Sc}})? ?{_NUMERAL}) ?(?P<unit>{_SYMBOL})?$"
-_MORE_THAN_A_NUMBER = r"[^\d\s.,eE+-]"
+_MEASUREMENT = rf"^(?P<number>{_NUMERAL}) ?(?P<unit>{_SYMBOL})?$"
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DAY = r"(0?[1-9]|[12]\d|3[01])"
 DATE = (
-    r"^([a-z]{3,9},? )?(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d){1,2}|\d{8}t\d+z?"
-    rf"|\d\d?[ /-]?{_MONTH}[ /-]?\d{{2,4}}|{_MONTH} +\d\d?,? [\d:]{{4,8}})($|[ t:,_])"
+    rf"^\[?([a-z]{{3,9}},? )?(\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d{{8}}t\d+z?|{_DAY} {_DAY} \d{{4}}"
+    rf"|{_DAY}[-/.]{_DAY}[-/.](\d\d){{1,2}}|\d\d?[ /-]?{_MONTH}[ /-]?\d{{2,4}}"
+    rf"|{_MONTH} +\d\d?,? [\d:]{{4,8}})($|[ t:,_+-])"
 )
-TIME_OF_DAY = r"^([01]?\d|2[0-3]):\d\d($|[ :])"
+TIME_OF_DAY = r"^([01]?\d|2[0-3])(:\d\d($|[ :])|\.[0-5]\d\.[0-5]\d$)"
+
+
+class Numbers(NamedTuple):
+    values: Values
+    """NaN where there is none."""
+    is_word: Mask
+    """Which cells hold something else."""
+    units: dict[str, Mask]
+    """Each unit that follows some numbers, and which they are."""
 
 
 def from_values(values: Sequence[Any]) -> Cells:
@@ -83,6 +94,12 @@ def is_quantity(cells: Cells) -> bool:
     return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
 
 
+def are_plain_numbers(cells: Cells) -> bool:
+    with suppress(pa.ArrowInvalid):
+        return (is_quantity(cells) or pa.types.is_string(cells.type)) and _floats(cells) is not None
+    return False
+
+
 def text(cells: Cells) -> Cells:
     if not pa.types.is_duration(cells.type):  # Arrow would drop the unit.
         with suppress(pa.ArrowException):  # It cannot cast lists, records or bytes to text.
@@ -90,145 +107,112 @@ def text(cells: Cells) -> Cells:
     return pa.array(["" if cell is None else str(cell) for cell in cells.to_pylist()], pa.string())
 
 
-def are_blank(cells: Cells) -> NDArray[np.bool_]:
-    return np.isnan(_floats(cells)) if is_quantity(cells) else _matches(text(cells), r"^[\s\pZ]*$")
+def trimmed(cells: Cells) -> Cells:
+    return pc.utf8_trim(text(cells), " \xa0\t\r\n\0")
 
 
-def categories(cells: Cells, known: Sequence[str] = ()) -> tuple[list[str], NDArray[np.float64]]:
+def matches(cells: Cells, pattern: str) -> Mask:
+    return np.asarray(pc.match_substring_regex(cells, pattern, ignore_case=True), dtype=bool)
+
+
+def are_blank(cells: Cells) -> Mask:
+    return np.isnan(_floats(cells)) if is_quantity(cells) else matches(text(cells), r"^[\s\pZ]*$")
+
+
+def are_empty(cells: Cells) -> Mask:
+    """Whether they are blank, or a word such as NA."""
+    return np.asarray(pc.is_in(pc.utf8_lower(trimmed(cells)), pa.array(EMPTY_NUMBER)), dtype=bool)
+
+
+def without(cells: Cells, missing_values: Sequence[str]) -> Cells:
+    """Blank these values. A number matches in any spelling."""
+    if not missing_values:
+        return cells
+    listed = pa.array(missing_values, pa.string())
+    is_missing = np.isin(numbers(cells).values, numbers(listed).values)
+    is_missing |= np.asarray(pc.is_in(pc.utf8_lower(trimmed(cells)), pc.utf8_lower(listed)))
+    return cells.take(pa.array(np.arange(len(cells)), mask=is_missing))
+
+
+def categories(
+    cells: Cells, known: Sequence[str] = (), merges_thousands: bool = False
+) -> tuple[list[str], Values]:
     """Return the ``known`` and then the new categories, and each cell's code, or NaN if empty."""
-    spelt = pc.unique(cells := text(cells))
-    spellings = [canonical(spelling) for spelling in spelt.to_pylist()]
+    distinct, places = _distinct(cells)
+    spellings = [canonical(spelling, merges_thousands) for spelling in distinct.to_pylist()]
     names = [*known, *sorted(set(spellings) - EMPTY - set(known))]
-    places = {name: place for place, name in enumerate(names)}
-    lookup = np.array([places.get(spelling, np.nan) for spelling in spellings], dtype=np.float64)
-    return names, lookup[np.asarray(pc.index_in(cells, spelt))]
+    codes = {name: code for code, name in enumerate(names)}
+    return names, np.array([codes.get(each, np.nan) for each in spellings], np.float64)[places]
 
 
-def numbers(cells: Cells, decimal: str) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
-    """Return the numbers, NaN where there is none, and which cells hold something else.
-
-    True is 1, and a duration is its seconds.
-    """
+def numbers(cells: Cells, decimal: str = ".") -> Numbers:
+    """``decimal`` decides only a cell such as 1,234. True is 1, and a duration is its seconds."""
     if is_quantity(cells) or (decimal == "." and pa.types.is_string(cells.type)):
         with suppress(pa.ArrowInvalid):
-            return _floats(cells), np.zeros(len(cells), dtype=bool)
-    numerals = _numerals(cells)
-    digits = pc.replace_substring_regex(numerals, f"[{_GROUP_MARK[decimal]} '’]", "")
-    digits = pc.utf8_rtrim(pc.replace_substring(digits, decimal, "."), "%")
-    values = _floats(pc.if_else(_matches(numerals, _NUMBER[decimal]), digits, None))
-    values = values / np.where(_matches(numerals, "%$"), 100, 1)
-    if (is_duration := _matches(numerals, _DURATION)).any():
-        import pandas as pd
-
-        spelt = text(cells).filter(is_duration).to_pylist()
+            return Numbers(_floats(cells), np.zeros(len(cells), dtype=bool), {})
+    distinct, places = _distinct(cells)
+    (numerals, units), values = _split(distinct), np.full(len(distinct), np.nan)
+    for mark in _OTHER_MARK[decimal], decimal:
+        is_its = matches(numerals, _NUMBER[mark])
+        digits = pc.replace_substring_regex(
+            numerals.filter(is_its), f"[{_OTHER_MARK[mark]} '’]", ""
+        )
+        values[is_its] = _floats(pc.replace_substring(digits, mark, "."))
+    # Such as 2h 30min, which is no number with a unit.
+    if (is_duration := matches(trimmed(distinct), _DURATION) & ~matches(units, r"^\D+$")).any():
+        spelt = distinct.filter(is_duration).to_pylist()
         values[is_duration] = pd.to_timedelta(spelt, errors="coerce").total_seconds()
-    return values, np.isnan(values) & ~_are_empty(numerals)
+    codes, names = pd.factorize(np.where(is_duration, SECONDS, units.to_numpy(False)))
+    codes = np.where(np.isnan(values), -1, codes)[places]
+    by_unit = {names[at]: codes == at for at in np.unique(codes)[:SAMPLE] if at >= 0 and names[at]}
+    return Numbers(values[places], (np.isnan(values) & ~are_empty(distinct))[places], by_unit)
 
 
-def split_units(cells: Cells) -> tuple[Cells, Cells]:
+def lists(cells: Cells) -> tuple[Cells, NDArray[np.intp]]:
+    """Return all the items of cells such as [1, 2.5], and how many each cell has."""
+    if not pa.types.is_nested(cells.type):
+        cells = pc.split_pattern_regex(pc.utf8_trim(text(cells), "[]() \n"), r"[,\s]+")
+    return pc.list_flatten(cells), np.asarray(pc.fill_null(pc.list_value_length(cells), 0))
+
+
+def decimal_evidence(cells: Cells) -> tuple[int, str | None]:
+    """Return by how many the decimal points outnumber the decimal commas, and a cell like 1,234."""
+    if not pa.types.is_string(cells.type):
+        return 0, None
+    marked = cells.filter(pc.or_(pc.match_substring(cells, "."), pc.match_substring(cells, ",")))
+    numerals = _split(marked[:SAMPLE])[0]
+    point, comma = (matches(numerals, _NUMBER[mark]) for mark in ".,")
+    doubtful = numerals.filter(point & comma)[:1].to_pylist()
+    return int(point.sum() - comma.sum()), next(iter(doubtful), None)
+
+
+def kinds(cells: Iterable[Any]) -> tuple[Mask, Mask, Mask]:
+    """Say which cells are numbers, which hold anything else, and which of those have a unit."""
+    values, is_word, units = numbers(pa.array(list(map(str, cells)), pa.string()))
+    has_unit = np.zeros(len(values), bool)
+    for unit in units.keys() - set("%$€£¥"):
+        has_unit |= units[unit]
+    return ~np.isnan(values) & ~has_unit, is_word | has_unit, has_unit
+
+
+def _distinct(cells: Cells) -> tuple[Cells, NDArray[np.intp]]:
+    distinct = pc.unique(cells := text(cells))
+    return distinct, np.asarray(pc.index_in(cells, distinct), np.intp)
+
+
+def _split(cells: Cells) -> tuple[Cells, Cells]:
     """Split "21.5 °C" into "21.5" and "°C". Any other cell is kept whole, with "" for its unit."""
-    if is_quantity(cells) or not _matches(cells := text(cells), _MORE_THAN_A_NUMBER).any():
+    if not matches(cells, r"[^\d.,e+-]|-$").any():
         return cells, pa.repeat("", len(cells))
-    cells = _normalised(cells)
+    cells = trimmed(pc.utf8_normalize(cells, "NFKC"))
+    for pattern, replacement in _RESPELLINGS:
+        cells = pc.replace_substring_regex(cells, pattern, replacement)
     parts = pc.extract_regex(cells, _MEASUREMENT)
-    number, currency, unit = (pc.fill_null(pc.struct_field(parts, at), "") for at in range(3))
-    unit = pc.if_else(pc.equal(unit, ""), currency, unit)
-    # `numbers` reads a duration in several parts, such as 2h 30min, as seconds.
-    is_compound = _matches(pc.utf8_lower(cells), _DURATION) & ~_matches(unit, r"^\D+$")
-    is_whole = is_compound | _matches(unit, "^$")
-    seconds = pa.repeat(units.SECONDS, len(cells))
-    return pc.if_else(is_whole, cells, number), pc.if_else(is_compound, seconds, unit)
+    numerals = pc.replace_substring(pc.coalesce(pc.struct_field(parts, 0), cells), "−", "-")
+    return numerals, pc.fill_null(pc.struct_field(parts, 1), "")
 
 
-def unit_evidence(cells: Cells) -> str | None:
-    """Return the commonest unit if most cells have one, "" if not, and None if none can show it."""
-    if is_quantity(cells) or pa.types.is_dictionary(cells.type):
-        return ""
-    cells = text(cells)
-    cells = cells.filter(pc.invert(pc.is_in(cells, pa.array(["", "0"]))))[:SAMPLE]
-    if not _matches(cells, r"\d").any():
-        return None
-    if not _matches(cells, _MORE_THAN_A_NUMBER).any():
-        return ""
-    numerals, spellings = split_units(cells)
-    is_number, is_word = numbers_and_words(numerals.to_pylist())
-    is_number |= _matches(spellings, f"^{units.SECONDS}$")
-    is_code = _matches(cells, r"^\d[A-Z]$")  # Such as 2B or 4G.
-    counts = Counter(filter(None, spellings.filter(is_number & ~is_code).to_pylist()))
-    if counts.total() <= (is_number | is_word).sum() / 2:
-        return ""
-    commonest = counts.most_common(1)[0][0]
-    if all(units.are_convertible(each, commonest) for each in counts):
-        return commonest
-    # Measurements in units that do not convert are a fault. Seats, streets and sizes are text.
-    n_known = sum(counts[each] for each in counts if len(each) > 1 and units.is_known(each))
-    is_varied = len(pc.unique(cells)) > min(FEW_SIZES, len(cells) / 2)
-    return commonest if is_varied and n_known >= counts.total() / 4 else ""
-
-
-def decimal_evidence(cells: Cells) -> tuple[str | None, str | None]:
-    """Return the decimal mark if the cells show it, or else an ambiguous cell, such as 1,234."""
-    if is_quantity(cells):
-        return None, None
-    cells = text(cells)
-    marked = pc.or_(pc.match_substring(cells, "."), pc.match_substring(cells, ","))
-    numerals = _numerals(split_units(cells.filter(marked)[:SAMPLE])[0])
-    point, comma = (_matches(numerals, _NUMBER[mark]) for mark in ".,")
-    if (point | comma).sum() <= len(numerals) / 2:
-        return None, None
-    if lead := int(point.sum() - comma.sum()):
-        return "." if lead > 0 else ",", None
-    return None, numerals[int((point | comma).argmax())].as_py()
-
-
-def numbers_and_words(cells: Iterable[str]) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-    """Say which cells are numbers with either decimal mark, and which hold anything else."""
-    numerals = _numerals(pa.array(list(cells), pa.string()))
-    is_number = _matches(numerals, "|".join(_NUMBER.values()))
-    return is_number, ~is_number & ~_are_empty(numerals)
-
-
-def are_measurements(cells: Iterable[str]) -> NDArray[np.bool_]:
-    """Say which cells are a number and a unit."""
-    numerals, spellings = split_units(pa.array(list(cells), pa.string()))
-    return numbers_and_words(numerals.to_pylist())[0] & _matches(spellings, ".")
-
-
-def are_dates(cells: Iterable[str]) -> NDArray[np.bool_]:
-    """A time of day counts as one."""
-    return _matches(_lowered(pa.array(list(cells), pa.string())), f"{DATE}|{TIME_OF_DAY}")
-
-
-def mostly_match(cells: Cells, pattern: str) -> bool:
-    sample = _lowered(cells[: 0 if is_quantity(cells) else SAMPLE])
-    return _matches(sample, pattern).sum() > 0.8 * (~_are_empty(sample)).sum()
-
-
-def _are_empty(numerals: Cells) -> NDArray[np.bool_]:
-    return np.asarray(pc.is_in(numerals, pa.array(EMPTY_NUMBER)), dtype=bool)
-
-
-def _normalised(cells: Cells) -> Cells:
-    return pc.utf8_trim(pc.utf8_normalize(text(cells), "NFKC"), " \t\r\n\0")
-
-
-def _lowered(cells: Cells) -> Cells:
-    return pc.utf8_lower(_normalised(cells))
-
-
-def _numerals(cells: Cells) -> Cells:
-    cells = _lowered(cells)
-    if _matches(cells, r"[^\d.,e+-]|-$").any():
-        for pattern, replacement in _RESPELLINGS:
-            cells = pc.replace_substring_regex(cells, pattern, replacement)
-    return cells
-
-
-def _matches(cells: Cells, pattern: str) -> NDArray[np.bool_]:
-    return np.asarray(pc.match_substring_regex(cells, pattern), dtype=bool)
-
-
-def _floats(cells: Cells) -> NDArray[np.float64]:
+def _floats(cells: Cells) -> Values:
     if pa.types.is_string(cells.type):
         # Given one null and a slice of an array, pyarrow 17's if_else returns the wrong cells.
         cells = pc.if_else(pc.equal(cells, ""), pa.nulls(len(cells), pa.string()), cells)

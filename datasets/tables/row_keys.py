@@ -1,62 +1,69 @@
 """Read when each row was recorded and whose it is, in the same way in every table."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
-from itertools import islice
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from occbench.datasets.dataset import RowMetadata
+from occbench.datasets.schema import FILE, Field, Schema
 from occbench.datasets.spelling import some
 from occbench.datasets.tables import parsing, row_order
-from occbench.datasets.tables.column_profile import Values
+from occbench.datasets.tables.parsing import Values
 from occbench.datasets.tables.table import Block, Table
-from occbench.datasets.tables.times import Clock, forward_filled
-from occbench.datasets.tables.zones import Group, Zone, summer_time
+from occbench.datasets.tables.times import HOUR, Clock, Stamps
 
-FILE = "(file)"
-"""Stands for a column, where each of several files is a series."""
-
-
-@dataclass(frozen=True)
-class RowKeys:
-    clock: Clock | None = None
-    ids: tuple[str, ...] = ()
-    subjects: tuple[str, ...] = ()
-    """The names of those in the training table. Each one's place is its code."""
-    zones: tuple[Zone, ...] = ()
+Group = NDArray[np.int64] | None
 
 
 class KeyReader:
     """A new subject gets the next code, and keeps it from block to block."""
 
-    def __init__(self, table: Table, keys: RowKeys) -> None:
-        self._table, self._keys = table, keys
-        self._codes = {name: code for code, name in enumerate(keys.subjects)}
+    def __init__(self, table: Table, schema: Schema, *, is_scoring: bool = False) -> None:
+        """In ``is_scoring`` rows that are no log, a subject is of no account."""
+        self._table, self.schema = table, schema
+        self._ids = schema.with_role("group")
+        self._ids += schema.with_role("subject") if schema.log or not is_scoring else []
+        times = schema.with_role("time")
+        wanted = (field.name for field in (*times, *self._ids) if field.name != FILE)
+        self._missing = [name for name in wanted if table.headings and not table.has(name)]
+        has_time = times and not any(field.name in self._missing for field in times)
+        if has_time and not schema.log:  # No verdict rests on its dates, so none need stop it.
+            times[0] = replace(times[0], day_first=bool(times[0].day_first))
+        self._clock = Clock(table, times) if has_time else None
+        self._codes = {name: code for code, name in enumerate(schema.subjects)}
         self._latest, self._n_rows = np.nan, 0
         self._counts = Counter[str]()
-        self._is_zoned_alike = True
-        wanted = [*(keys.clock.columns if keys.clock else ()), *keys.ids]
-        self.missing = [
-            name for name in wanted if name != FILE and table.headings and not table.has(name)
-        ]
 
     @property
     def subjects(self) -> tuple[str, ...]:
         return tuple(self._codes)
 
-    def read(self, block: Block) -> RowMetadata:
-        group = self.groups(block)
-        if group is not None:
-            self._counts["new"] += int((group >= len(self._keys.subjects)).sum())
-        return RowMetadata(self._times(block, group), group)
+    def learn(self, block: Block, stamps: Stamps | None) -> RowMetadata:
+        """As `read`, and add the groups' names and zones to the schema."""
+        group, schema = self._groups(block), self.schema
+        subjects = self.subjects if schema.with_role("group") else ()
+        self.schema = replace(schema, subjects=subjects)
+        if stamps and self._has_fixed_zone:
+            rows = pd.DataFrame({"offset": stamps.offsets, "is_zero": stamps.offsets == 0})
+            rows = rows.assign(code=group if subjects else 0).iloc[np.argsort(stamps.written)]
+            rows = pd.concat([rows, rows.assign(code=len(subjects))])
+            zones = rows.groupby("code").agg({"offset": "last", "is_zero": "any"})
+            self.schema = replace(self.schema, zones=tuple(zones.itertuples(False, None)))
+        return RowMetadata(self._times(stamps, group) if stamps else None, group)
 
-    def placed(self, metadata: RowMetadata, X: Values) -> RowMetadata:
+    def read(self, block: Block) -> RowMetadata:
+        if (group := self._groups(block)) is not None:
+            self._counts["new"] += int((group >= len(self.schema.subjects)).sum())
+        time = self._times(self._clock.stamps(block), group) if self._clock else None
+        return RowMetadata(time, group)
+
+    def placed(self, metadata: RowMetadata, n_rows: int) -> RowMetadata:
         """Add the rows' positions, which follow those of the blocks before."""
-        position = self._n_rows + row_order.positions(metadata, len(X), X)
-        self._n_rows += len(X)
+        position = self._n_rows + row_order.positions(metadata, n_rows)
+        self._n_rows += n_rows
         if (np.diff(position) == 1).all():
             self._counts["put back"] += row_order.count_backward_steps(metadata)
         return replace(metadata, position=position)
@@ -66,56 +73,67 @@ class KeyReader:
         self._counts.clear()
 
     def remarks(self) -> list[str]:
-        found = [
-            f"There is no column {name!r}, so rows are judged without it." for name in self.missing
-        ]
+        found = [f"There is no column {n!r}, so rows are judged without it." for n in self._missing]
         if count := self._counts["no time"]:
             found.append(f"{count:,} row(s) have no time that can be read.")
         if count := self._counts["put back"]:
             found.append(
                 f"The clock seems to be put back {count:,} time(s), so rows keep the file's order."
             )
-        if not self._is_zoned_alike:
+        if self._clock and self._clock.zone and (names := sorted(self._clock.unknown_zones)):
+            found.append(
+                f"The zone {some(names)} has no one offset, so it is taken for training's."
+            )
+        elif self._counts["zoned otherwise"]:
             found.append(
                 "Either these times or training's have no UTC offset, so both are taken to be "
                 "in one zone."
             )
-        new = [name for name in self.subjects[len(self._keys.subjects) :] if name.strip()]
-        if new and self._keys.ids != (FILE,):
+        new = [name for name in self.subjects[len(self.schema.subjects) :] if name.strip()]
+        if new and self.schema.subjects and [field.name for field in self._ids] != [FILE]:
             found.append(
                 f"{self._counts['new']:,} row(s) have an ID that training did not, such as "
                 f"{some(new, 1)}, so they are judged against all."
             )
         return found
 
-    def groups(self, block: Block) -> NDArray[np.int64] | None:
-        if not self._keys.ids:
+    @property
+    def _has_fixed_zone(self) -> bool:
+        return bool(self._clock and (self._clock.zone or "").startswith(("+", "-")))
+
+    def _groups(self, block: Block) -> Group:
+        if not self._ids:
             return None
-        parts = pd.DataFrame({name: self._names(name, block) for name in self._keys.ids})
+        parts = pd.DataFrame({field.name: self._names(field, block) for field in self._ids})
         by_subject = parts.groupby(list(parts))
         names = (" ".join(np.atleast_1d(key)).strip() for key in by_subject.size().index)
         codes = [self._codes.setdefault(name, len(self._codes)) for name in names]
         return np.array(codes, np.int64)[by_subject.ngroup()]
 
-    def _times(self, block: Block, group: Group) -> NDArray[np.float64] | None:
-        if not (clock := self._keys.clock) or set(clock.columns) & set(self.missing):
-            return None
-        times = clock.read_any(self._table, block)
-        if zones := self._keys.zones:
-            times += summer_time(zones, clock.offsets(self._table, block), group)
-        if np.isnan(self._latest) and np.isfinite(times).any():
-            first = next(islice(block.parts(100), int(np.isfinite(times).argmax()) // 100, None))
-            self._is_zoned_alike = clock.is_zoned_alike(self._table, first)
+    def _times(self, stamps: Stamps, group: Group) -> Values:
+        """A row with no time takes that of the row above."""
+        assert self._clock
+        times, has_offset = self._clock.local(stamps), ~np.isnan(stamps.offsets)
+        if zones := self.schema.zones:
+            # An offset that has moved by an hour is summer time, unless it has become UTC's.
+            places = -1 if group is None else group.clip(max=len(zones) - 1)
+            last_offset, was_ever_zero = np.array(zones)[places].T
+            moved = stamps.offsets - last_offset
+            is_local = (np.abs(moved) == HOUR) & ((stamps.offsets != 0) | (was_ever_zero > 0))
+            times = times + np.where(is_local, moved, 0)
+        if self._has_fixed_zone or not self._clock.zone:
+            is_other = (has_offset != self._has_fixed_zone) & ~np.isnan(times)
+            self._counts["zoned otherwise"] += int(is_other.sum())
         self._counts["no time"] += int(np.isnan(times).sum())
-        times = forward_filled(np.append(self._latest, times))
+        times = pd.Series(np.append(self._latest, times)).ffill().bfill().to_numpy()
         self._latest = times[-1]
         return times[1:]
 
-    def _names(self, name: str, block: Block) -> NDArray[np.object_]:
-        if name == FILE and block.files is not None:
+    def _names(self, field: Field, block: Block) -> NDArray[np.object_]:
+        if field.name == FILE and block.files is not None:
             return block.files
-        if name == FILE or name in self.missing:
-            return np.full(len(block.lines), self._table.name if name == FILE else "", object)
-        cells = self._table.cells(block, self._table.find([name])[0])
-        names, codes = parsing.categories(cells)
+        if field.name == FILE or field.name in self._missing:
+            return np.full(len(block.lines), self._table.name * (field.name == FILE), object)
+        cells = self._table.cells(block, self._table.find([field.name])[0])
+        names, codes = parsing.categories(cells, (), field.merges_thousands)
         return np.array([*names, ""], object)[np.nan_to_num(codes, nan=-1).astype(np.intp)]

@@ -31,6 +31,17 @@ class Block:
             return None
         return np.array([line.partition(" of ")[2] for line in self.lines], object)
 
+    def are_empty(self) -> parsing.Mask:
+        is_empty = np.ones(len(self.lines), dtype=bool)
+        for column in self.columns:
+            is_empty = is_empty & parsing.are_blank(column) if is_empty.any() else is_empty
+        return is_empty
+
+    def select(self, chosen: parsing.Mask) -> "Block":
+        if chosen.all():
+            return self
+        return Block([column.filter(chosen) for column in self.columns], self.lines[chosen])
+
     def parts(self, size: int) -> Iterator["Block"]:
         for part in (slice(start, start + size) for start in range(0, len(self.lines), size)):
             yield Block([cells[part] for cells in self.columns], self.lines[part])
@@ -77,6 +88,11 @@ class Table:
     def names(self) -> list[str]:
         return names_of(self.headings)
 
+    @property
+    def array_names(self) -> tuple[str, ...]:
+        """The columns that an array of the table would have."""
+        return tuple(name for name in self.names if name not in (self.label, *self.index))
+
     def places(self, wanted: Iterable[str]) -> list[list[int]]:
         """For each name, the columns that have it: exactly or, if none does, in any spelling."""
         exact: dict[str, list[int]] = {}
@@ -118,6 +134,26 @@ class Table:
             limits.check(self.name, max(rows, self.declared_rows) * width, limits.VALUES, "cells")
         columns = [parsing.joined([block.columns[at] for block in blocks]) for at in range(width)]
         return Block(columns, np.concatenate([block.lines for block in blocks] or [np.arange(0)]))
+
+    def labelled_rows(self, label: str | None) -> tuple[Block, NDArray[np.str_]]:
+        """Return the labelled rows that are not empty, and their classes, or "" with no label."""
+        block = self.whole()
+        if (is_empty := block.are_empty()).all():
+            raise ValueError(f"{self.name} has headings but no rows")
+        classes, codes = [""], np.zeros(len(is_empty))
+        if label:
+            classes, codes = parsing.categories(self.cells(block, self.find([label])[0]))
+        if not classes:
+            raise ValueError(f"the label column {label!r} of {self.name} is empty")
+        limits.check(f"the label column {label!r}", len(classes), limits.CATEGORIES, "classes")
+        is_used = ~is_empty & ~np.isnan(codes)
+        for rows, what in (
+            (is_empty, "empty row(s)"),
+            (~is_used & ~is_empty, "row(s) with no label"),
+        ):
+            if len(lines := block.lines[rows]):
+                self.notes.append(f"Skipped {len(lines):,} {what}, the first on line {lines[0]}.")
+        return block.select(is_used), np.array(classes)[codes[is_used].astype(np.intp)]
 
 
 def block_rows(width: int) -> int:

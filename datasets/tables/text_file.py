@@ -1,102 +1,161 @@
-"""Split text into rows of cells."""
+"""Find a text file's separator and first rows, and have Arrow read the rest."""
 
 import csv
+import io
 import re
 from collections.abc import Collection, Iterator
-from itertools import chain, zip_longest
+from itertools import chain, islice, zip_longest
 from pathlib import Path
 
-from occbench.datasets import limits
-from occbench.datasets.tables import parsing, units
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from occbench.datasets.tables import layout, parsing, units
 from occbench.datasets.tables.headings import Row, are_expected, are_positions, count_among
-from occbench.datasets.tables.layout import PAUSE, unfinished_note
-from occbench.datasets.tables.text_lines import Lines
+from occbench.datasets.tables.layout import Layout
+from occbench.datasets.tables.table import Block
+from occbench.datasets.tables.text_lines import Text, split_lines
 
 DELIMITERS = [",", ";", "\t", "|"]
 SPACED_NUMBER = re.compile(r'\n.*(\d"? | [-+."]*\d)')
 SPACED_UNIT = re.compile(r'\d (1/|[^\d"+.-])')
 BINARY = re.compile(r".?\0|.{,7}[\x01-\x08]")
-INFLUX_ANNOTATION = re.compile(r"#(group|datatype|default|constant|timezone)[, ]")
+INFLUX_ANNOTATION = re.compile(r"(?m)^#(group|datatype|default|constant|timezone)[, ].*")
 NUMBERED = re.compile(r"#\w*\d\w*\s")  # Such as #1 or #A7.
-SAMPLE_CHARACTERS, SAMPLE_LINES = 2**16, 50
+LINE_END = r"(?:\r\n?|\n|\Z)"
+SAMPLE_CHARACTERS = 2**16
 
 
 class TextFile:
     """With ``expected`` headings it is a live stream, and does not wait for a full sample."""
 
     def __init__(self, path: Path, expected: Collection[str] = ()) -> None:
-        self.source = Lines(path, is_live=bool(expected))
-        self.name, lines = self.source.name, iter(self.source)
-        top, delimiter = list[str](), None
-        for line in lines:
-            top.append(line)
-            if len(top) == SAMPLE_LINES:
+        source, text = Text(path, is_live=bool(expected)), ""
+        self.name, self._parts = source.name, iter(source)
+        for part in self._parts:
+            top = [*islice(split_lines(text := text + part), layout.SAMPLE_ROWS)]
+            if len(top) == layout.SAMPLE_ROWS:
                 break
-            if self._is_caught_up(len(top)):
-                delimiter = _delimiter_between(expected, top)
-                if delimiter or (are_positions(expected) and line.strip() and line[0] != "#"):
+            if expected and (_delimiter_between(expected, top) or are_positions(expected)):
+                self._settle(text, expected)
+                if self.sample and layout.has_begun(self.sample, expected):
                     break
-        if BINARY.match(top[0]):
+        self._settle(text, expected)
+        self.is_plain_utf8 = source.encoding.startswith("utf-8") and text[:1] != "\ufeff"
+        self.notes = [f"Read the text as {source.encoding}."] * (source.encoding[:5] != "utf-8")
+
+    def _settle(self, text: str, expected: Collection[str]) -> None:
+        if BINARY.match(text):
             raise ValueError(
                 f"{self.name} is binary, or UTF-16 without its mark; save it as UTF-8 text"
             )
-        encoding = self.source.encoding
-        self.is_plain_utf8 = encoding.startswith("utf-8") and top[0][:1] != "\ufeff"
-        top[0] = top[0].removeprefix("\ufeff")
-        if top[0].startswith('{"'):
+        if (text := text.removeprefix("\ufeff")).startswith('{"'):
             raise ValueError(f"{self.name} holds JSON, which is read only from a .jsonl file")
-        self._lines = chain(top, lines)
-        self.notes = [] if encoding.startswith("utf-8") else [f"Read the text as {encoding}."]
+        top = [*islice(split_lines(text), layout.SAMPLE_ROWS // 2)]
         self._is_annotated = any(map(INFLUX_ANNOTATION.match, top))
         below = [line for line in top[1:] if line.strip()]
         self._is_numbered = sum(bool(NUMBERED.match(line)) for line in below) > len(below) / 2
         data = [line for line in top if not self._is_comment(line)]
         sample = "\n".join(re.sub(" +", " ", line.strip(" \r\n")) for line in data)
-        self.delimiter = delimiter or _detect_delimiter(sample)
+        self.delimiter = _delimiter_between(expected, top) or _detect_delimiter(sample)
         self._is_padded = f'{self.delimiter} "' in sample
         is_aligned = data and len(top[0][1:].split()) == len(data[0].split())
         if self.delimiter == " " and is_aligned and self._is_comment(top[0]):
-            top[0] = top[0].removeprefix("#")  # NumPy writes headings as a comment.
-
-    def rows(self) -> Iterator[Row]:
-        """A live stream's rows are followed by `PAUSE` whenever no more have arrived."""
-        text: Iterator[str] = self._lines
-        if self.delimiter == " ":
-            text = self._single_spaced(text)
-        elif self._is_annotated:
-            text = ("" if INFLUX_ANNOTATION.match(line) else line for line in text)
-        padded, line = self._is_padded, 1
-        reader = csv.reader(text, delimiter=self.delimiter, skipinitialspace=padded, strict=True)
+            text = text[1:]  # NumPy writes headings as a comment.
+        self._comments, self._n_lines = list[int](), 0
+        self._text, self.sample, line = self._cleaned(text), list[Row](), 1
+        rows = csv.reader(
+            islice(split_lines(self._text), 10 * layout.SAMPLE_ROWS), delimiter=self.delimiter
+        )
         try:
-            for cells in reader:
-                limits.check(self.name, len(cells), limits.COLUMNS, "columns")
-                yield Row(line, cells, line <= self.source.n_arrived)
-                line = reader.line_num + 1
-                if self._is_caught_up(reader.line_num):
-                    yield PAUSE
-        except csv.Error as error:
-            if line <= max(self.source.n_arrived, 1) or str(error) != "unexpected end of data":
-                raise ValueError(
-                    f"{self.name}, line {line}, has a quotation mark that is not closed properly, "
-                    f"or a cell that is too long ({error})"
-                ) from error
-            self.notes.append(unfinished_note(line))
+            for cells in islice(rows, layout.SAMPLE_ROWS):
+                self.sample += [Row(line, cells)] * layout.is_filled(cells)
+                line = rows.line_num + 1
+        except csv.Error:
+            raise self._unclosed(line) from None
+
+    def blocks(self, found: Layout) -> Iterator[Block]:
+        """The rows below the headings. Those of another width go to ``found`` to be judged."""
+        # Arrow would let a stray quotation mark swallow rows, so it gets only whole records.
+        edge = rf"{re.escape(self.delimiter)}\r\n"
+        quoted = rf'(?<![^{edge}])"(?:[^"]++|"")*+'
+        cells = rf'(?:[^"\r\n]++|{quoted}"(?![^{edge}])|(?<=[^{edge}])")*+'
+        record, unclosed = re.compile(f"({cells}){LINE_END}"), re.compile(cells + quoted)
+        records = re.compile(f"(?:{cells}{LINE_END})*+")
+        text, line = "", found.first_line
+        head = "".join(islice(split_lines(self._text), line - 1, None))
+        for part in chain([head], map(self._cleaned, self._parts)):
+            text += part
+            whole = records.match(text) if '"' in text else None
+            body, text = (whole[0], text[whole.end() :]) if whole else (text, "")
+            if body.strip("\r\n"):
+                yield self._parsed(body, line, record, found)
+            line += _count_lines(body)
+            if text and (len(text) > csv.field_size_limit() or not unclosed.fullmatch(text)):
+                raise self._unclosed(line)
+        if _count_lines(text):
+            raise self._unclosed(line)
+        self.notes += [layout.unfinished_note(line)] * bool(text)
+        if lines := self._comments:
+            self.notes.append(f"Skipped {len(lines):,} comment(s), the first on line {lines[0]}.")
+
+    def _parsed(self, text: str, line: int, record: re.Pattern[str], found: Layout) -> Block:
+        names, ragged = list(map(str, range(len(found.headings)))), set[str]()
+
+        def set_aside(row: pyarrow.csv.InvalidRow) -> str:
+            ragged.add(row.text)
+            return "skip"
+
+        data = f"\n{text}".encode(errors="replace")
+        table = pyarrow.csv.read_csv(
+            io.BytesIO(data),
+            pyarrow.csv.ReadOptions(
+                use_threads=False, block_size=2 * len(data), column_names=names
+            ),
+            pyarrow.csv.ParseOptions(
+                self.delimiter, newlines_in_values=True, invalid_row_handler=set_aside
+            ),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        )
+        columns = [column.combine_chunks() for column in table.columns]
+        if not ragged and len(table) == _count_lines(text):
+            return Block(columns, line + np.arange(len(table)))
+        lines = []
+        for each in record.finditer(text):
+            if each[1] in ragged:
+                row = Row(line, next(csv.reader([each[1]], delimiter=self.delimiter)))
+                found.check_ragged(row, is_ended=each[0] != each[1])
+            elif each[1]:
+                lines.append(line)
+            line += _count_lines(each[0])
+        return Block(columns, np.array(lines, int))
+
+    def _cleaned(self, text: str) -> str:
+        """Take out comments and padding, and leave each line where it is."""
+        if self.delimiter == " ":
+            lines = []
+            for self._n_lines, line in enumerate(split_lines(text), self._n_lines + 1):  # noqa: B020
+                self._comments += [self._n_lines] * (is_comment := self._is_comment(line))
+                lines.append(
+                    " ".join(line.split()) * (not is_comment) + "\n" * (line[-1] in "\r\n")
+                )
+            return "".join(lines)
+        text = INFLUX_ANNOTATION.sub("", text) if self._is_annotated else text
+        return re.sub(f'(?m)(^|[{self.delimiter}]) +"', r'\1"', text) if self._is_padded else text
 
     def _is_comment(self, line: str) -> bool:
         """Where most rows start with a number such as #1, those are data."""
         return line[:1] == "#" and not (self._is_numbered and NUMBERED.match(line))
 
-    def _single_spaced(self, lines: Iterator[str]) -> Iterator[str]:
-        n_comments, first = 0, 0
-        for number, line in enumerate(lines, 1):
-            if is_comment := self._is_comment(line):
-                n_comments, first = n_comments + 1, first or number
-            yield "" if is_comment else " ".join(line.split())
-        if n_comments:
-            self.notes.append(f"Skipped {n_comments:,} comment(s), the first on line {first}.")
+    def _unclosed(self, line: int) -> ValueError:
+        return ValueError(
+            f"{self.name}, line {line}, has a quotation mark that is not closed properly"
+        )
 
-    def _is_caught_up(self, n_read: int) -> bool:
-        return self.source.is_live and n_read == self.source.n_arrived
+
+def _count_lines(text: str) -> int:
+    return text.count("\n") + ("\r" in text and text.count("\r") - text.count("\r\n"))
 
 
 def _detect_delimiter(sample: str) -> str:
@@ -113,7 +172,14 @@ def _has_units(sample: str) -> bool:
     """Whether the spaces beside numbers are those in "3 kW", and so separate no cells."""
     rows = (re.split("[,;|\t]", line) for line in sample.splitlines() if SPACED_UNIT.search(line))
     columns = map(parsing.from_values, zip_longest(*rows, fillvalue=""))
-    return any(units.is_known(unit) for unit in map(parsing.unit_evidence, columns) if unit)
+    found = (
+        (unit, rows) for cells in columns for unit, rows in parsing.numbers(cells).units.items()
+    )
+    # A single capital may be a grade.
+    return any(
+        rows.mean() > 1 / 2 and not re.fullmatch("[A-Z]", unit) and units.is_known(unit)
+        for unit, rows in found
+    )
 
 
 def _delimiter_between(headings: Collection[str], lines: list[str]) -> str | None:

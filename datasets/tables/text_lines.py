@@ -26,27 +26,36 @@ def is_pipe(path: Path) -> bool:
     return is_special or path == STANDARD_INPUT or path.parent.as_posix() in ("/dev", "/dev/fd")
 
 
-class Lines:
-    """They can be read once. If ``is_live``, each is given as soon as it has arrived."""
+def split_lines(text: str) -> io.StringIO:
+    return io.StringIO(text, newline="")
+
+
+def lines_of(path: Path) -> Iterator[str]:
+    return chain.from_iterable(map(split_lines, Text(path)))
+
+
+class Text:
+    """Parts that end where a line does, but for the last. If ``is_live``, none waits for more."""
 
     def __init__(self, path: Path, is_live: bool = False) -> None:
         self.path, self.is_live = path, is_live
         self.name = "standard input" if path == STANDARD_INPUT else str(path)
         self.encoding = "utf-8"
-        self.n_arrived = 0
 
     def __iter__(self) -> Iterator[str]:
         rest = ""
         with limits.reading(self.name, "text"):
-            for text in self._decoded(_arrivals(self.path) if self.is_live else self._parts()):
-                lines = io.StringIO(rest + text, newline="").readlines()
+            for part in self._decoded(_arrivals(self.path) if self.is_live else self._parts()):
+                if len(text := rest + part) > limits.LINE_CHARACTERS:
+                    longest = max(map(len, split_lines(text)))
+                    limits.check(
+                        self.name, longest, limits.LINE_CHARACTERS, "characters on one line"
+                    )
                 # Among line feeds, a final carriage return is half of a line's end.
-                is_whole = not lines or lines[-1].endswith("\n" if "\n" in text else "\r")
-                longest = max(map(len, lines), default=0)
-                limits.check(self.name, longest, limits.LINE_CHARACTERS, "characters on one line")
-                rest = "" if is_whole else lines.pop()
-                self.n_arrived += len(lines)
-                yield from lines
+                end = text.rfind("\n" if "\n" in text else "\r") + 1
+                if end:
+                    yield text[:end]
+                rest = text[end:]
         yield rest
 
     def _parts(self) -> Iterator[bytes]:

@@ -1,163 +1,221 @@
-"""Find the columns that tell the time, and read them as seconds."""
+"""Read the columns that tell the time, as seconds on the wall clock of the training rows."""
 
-import re
 import warnings
-from dataclasses import dataclass, replace
-from typing import Self
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta, timezone
+from functools import cache
+from typing import NamedTuple
+from zoneinfo import ZoneInfo, available_timezones
 
+import dateutil.parser
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from pandas.tseries.api import guess_datetime_format
 
-from occbench.datasets.spelling import words
-from occbench.datasets.tables import correlation, parsing, zones
-from occbench.datasets.tables.column_profile import DATES, FEW, TIMES, ColumnProfile, Values
+from occbench.datasets.schema import Field, time_zone
+from occbench.datasets.tables import parsing
+from occbench.datasets.tables.conventions import Convention
+from occbench.datasets.tables.parsing import Cells, Values
 from occbench.datasets.tables.table import Block, Table
-from occbench.datasets.tables.table_profile import TableProfile
 
-# Numbers that rise at uneven steps may be a measurement that the file is sorted by. These are not.
-ELAPSED_HEADING = re.compile(
-    r"(t|time|when|time ?step|step|tick|frame|cycle|epoch|elapsed( time)?|seconds|hour|day)"
-    r"( (in )?(s|ms|sec|seconds|min|minutes|h|hours|days|no|number|index))?"
-)
+HOUR, DAY = 3600, 86_400
 UNIX_SECONDS = 9.4e8, 2.2e9  # From 2000 to 2040.
-MOSTLY = 0.9
 LATEST = 8e9  # In seconds. A later time, such as the year 9999, stands for none.
+_RESPELLINGS = (
+    (r"^\[(.*)\]$", r"\1"),  # Apache's.
+    (r"(/\d{4}):", r"\1 "),
+    (r"(^| )(\d\d?)\.(\d\d)\.(\d\d)$", r"\1\2:\3:\4"),
+)
+_TIME = r"(?P<time>(?::\d\d|T\d{4}(?:\d\d)?)(?:[.,]\d+)?(?: ?[AP]M)?)"
+_ZONE = r"(?P<zone>[+-]\d\d?(?::?\d\d)?|[Zz]|UTC|[A-Z]{2,4}T|\[\S+\])"
+_ZONED = rf"{_TIME} ?(?:GMT|UTC)??{_ZONE}(?: [A-Z]+| ?[(\[].*)?$"
+_DAY_AND_MONTH = r"^(?:\pL+,? )?(?P<first>\d\d?)(?P<mark>[-/. ])(?P<second>\d\d?)[-/. ]\d\d"
 
 
-@dataclass(frozen=True)
+class Stamps(NamedTuple):
+    written: Values
+    """The seconds since 1970 that each row's own clock showed, or NaN."""
+    offsets: Values
+    """That clock's lead on UTC, or NaN."""
+
+
 class Clock:
-    columns: tuple[str, ...]
-    """One, or a date and a time of day."""
-    per_second: float | None = None
-    """For a column of numbers, what one second adds to it. It is 1 if that is not known."""
-    is_day_first: bool = False
-    is_unix: bool = False
-    utc_offset: float | None = None
-    """In seconds, that of the last training row, if it has one. Other times are moved to it."""
+    """Its fields are one column, a date and a time of day, or a date's parts."""
 
-    @classmethod
-    def of(cls, profiled: TableProfile, name: str) -> tuple[Self, Values]:
-        """Learn how a column is written, and return its times too."""
-        table, block = profiled.table, profiled.block
-        numbers = (clock := cls((name,), 1.0)).read(table, block)
-        if np.isnan(numbers).mean() < 0.5:
-            unit = _unix_unit(numbers)
-            clock = cls((name,), unit, is_unix=True, utc_offset=0.0) if unit else clock
-            return clock, clock.read(table, block)
-        clock = cls((name,))
-        hours = [other for other, each in profiled.profiles.items() if each.left_out == TIMES]
-        if hours and not np.nansum(clock.read(table, block) % 86_400):
-            clock = cls((name, hours[0]))
-        if len(offsets := pd.Series(clock.offsets(table, block)).dropna()):
-            clock = replace(clock, utc_offset=float(offsets.iloc[-1]))
-        tries = [(c, c.read(table, block)) for c in (clock, replace(clock, is_day_first=True))]
-        # Day-first wins if it parses more dates, or gives smaller gaps.
-        return min(tries, key=lambda t: (np.isnan(t[1]).sum(), np.nansum(np.abs(np.diff(t[1])))))
+    def __init__(self, table: Table, fields: Sequence[Field]) -> None:
+        self.fields, self._table, self._day_first = list(fields), table, Convention()
+        self.unknown_zones = set[str]()
 
     @property
-    def counts(self) -> bool:
-        """Whether it is a number of its own, such as a cycle's, and no date."""
-        return self.per_second is not None and not self.is_unix
+    def zone(self) -> str | None:
+        return self.fields[0].time_zone
 
-    def read_any(self, table: Table, block: Block) -> Values:
-        """As `read`, for a later table, which may have Unix times for dates or the reverse."""
-        times = self.read(table, block)
-        if self.counts or not np.isnan(times).all():
-            return times
-        if self.per_second:
-            return Clock(self.columns, utc_offset=0.0).read(table, block)
-        numbers = Clock(self.columns[:1], 1.0).read(table, block)
-        return numbers / (_unix_unit(numbers) or np.nan) + (self.utc_offset or 0)
+    def learn(self, block: Block) -> Stamps:
+        """As `stamps`, and add to the first field any order of dates and zone that it lacks."""
+        first, cells = self.fields[0], self._cells(block)
+        if first.type != "number" and first.day_first is None and not first.format:
+            lead, doubtful, is_dotted = _order_evidence(cells)
+            day_first = lead > 0 if lead else is_dotted or None
+            if doubtful and day_first is None:  # The wrong order leaves gaps of a month.
+                tries = [_parsed(cells, None, each, None)[0].written for each in (False, True)]
+                gaps = [np.nanmax(np.diff(np.unique(each)), initial=0) for each in tries]
+                day_first = bool(gaps[1] < gaps[0])
+            self.fields[0] = first = replace(first, day_first=day_first)
+        stamps = self.stamps(block)
+        if not self.zone and not np.isnan(stamps.offsets).all():
+            last = stamps.offsets[np.nanargmax(stamps.written + 0 * stamps.offsets)]
+            fixed = str(timezone(timedelta(seconds=last))).removeprefix("UTC") or "+00:00"
+            self.fields[0] = replace(first, time_zone=getattr(cells.type, "tz", None) or fixed)
+        return stamps
 
-    def read(self, table: Table, block: Block) -> Values:
-        """NaN where a row has no time."""
-        if self.per_second:
-            cells = table.cells(block, table.find([self.columns[0]])[0])
-            numbers = parsing.numbers(cells, parsing.decimal_evidence(cells)[0] or ".")[0]
-            return np.where(np.isfinite(numbers), numbers / self.per_second, np.nan)
-        spelt = self._text(table, block)
-        seconds = _seconds(zones.on_the_wall(spelt).to_pandas(), self.is_day_first)
-        if self.utc_offset is None:
-            return seconds
-        return seconds + np.nan_to_num(self.utc_offset - zones.utc_offsets(spelt))
+    def stamps(self, block: Block) -> Stamps:
+        first, cells = self.fields[0], self._cells(block)
+        if first.type == "number":
+            numbers = parsing.numbers(cells, _mark(cells)).values
+            return Stamps(np.where(np.isfinite(numbers), numbers, np.nan), numbers * np.nan)
+        pattern = " ".join(filter(None, (field.format for field in self.fields))) or None
+        usual = first.day_first
+        if pattern and "%d" in pattern:
+            usual = "%m" not in pattern.partition("%d")[0]
+        lead, doubtful, is_dotted = _order_evidence(cells)
+        self._day_first.observe(lead, doubtful)
+        day_first = self._day_first.settled(
+            (is_dotted or None) if usual is None else usual,
+            f"the column {first.name!r} of {self._table.name}",
+            "its day or its month first",
+            "write dates as 2024-01-31, or give a schema's dayFirst",
+        )
+        pattern = pattern if day_first == usual else None
+        stamps, unknown = _parsed(cells, pattern, bool(day_first), self.zone)
+        self.unknown_zones |= unknown
+        return stamps
 
-    def offsets(self, table: Table, block: Block) -> Values:
-        return zones.utc_offsets(self._text(table, block))
+    def local(self, stamps: Stamps) -> Values:
+        """Move the times that have an offset into the first field's zone."""
+        written, offsets = stamps
+        if not self.zone or np.isnan(offsets).all():
+            return written
+        instants = pd.to_datetime(written - offsets, unit="s", utc=True)
+        there = instants.tz_convert(time_zone(self.zone)).tz_localize(None)
+        lead = (there - instants.tz_localize(None)).total_seconds().to_numpy()
+        return np.asarray(written + np.nan_to_num(lead - offsets))
 
-    def is_zoned_alike(self, table: Table, block: Block) -> bool:
-        """Whether a later table's times can be put in the training rows' zone, if they had one."""
-        if self.counts:
-            return True
-        spelt = self._text(table, block)
-        is_unix = bool(_unix_unit(Clock(self.columns[:1], 1.0).read(table, block)))
-        if self.utc_offset is None:
-            return not is_unix and bool(np.isnan(zones.utc_offsets(spelt)).all())
-        return is_unix or zones.has_zone(spelt)
-
-    def _text(self, table: Table, block: Block) -> pa.Array:
-        first, *hours = (table.cells(block, at) for at in table.find(list(self.columns)))
-        spelt = parsing.text(first)
-        for hour in hours:  # A workbook's date comes with a time of its own, which is midnight.
-            day = pc.replace_substring_regex(spelt, r"[ T]00:00[\d:.]*$", "")
-            spelt = pc.binary_join_element_wise(day, parsing.text(hour), " ")
-        return pc.utf8_trim_whitespace(spelt)
+    def _cells(self, block: Block) -> Cells:
+        names = [field.name for field in self.fields]
+        first, *others = (self._table.cells(block, at) for at in self._table.find(names))
+        if self.fields[0].type == "time":
+            first, others = pa.repeat("1970-01-01", len(first)), [first]
+        if not others:
+            return first
+        # A workbook's date comes with a time of its own, which is midnight.
+        day = pc.replace_substring_regex(parsing.trimmed(first), r"[ T]00:00[\d:.]*$", "")
+        return pc.binary_join_element_wise(day, *map(parsing.trimmed, others), " ")
 
 
-def _seconds(spelt: pd.Series, is_day_first: bool) -> Values:
-    n_filled = (~spelt.str.lower().isin(parsing.EMPTY_NUMBER)).sum()
+def _mark(cells: Cells) -> str:
+    return "," if parsing.decimal_evidence(cells)[0] < 0 else "."
+
+
+def from_unix(numbers: Values, span: tuple[float, float] = (3e8, 5e9)) -> Values:
+    """Seconds, from seconds, milliseconds, microseconds or nanoseconds; NaN outside the span."""
+    seconds = np.full(len(numbers), np.nan)
+    for unit in 1, 1e3, 1e6, 1e9:
+        seconds = np.where(
+            (span[0] < numbers / unit) & (numbers / unit < span[1]), numbers / unit, seconds
+        )
+    return seconds
+
+
+def _order_evidence(cells: Cells) -> tuple[int, str | None, bool]:
+    """By how many dates day-first leads, one that may be either, and whether they have dots."""
+    if not pa.types.is_string(cells.type):
+        return 0, None, False
+    parts = pc.extract_regex(parsing.trimmed(cells), _DAY_AND_MONTH)
+    cells, parts = cells.filter(pc.is_valid(parts)), pc.drop_null(parts)
+    first, second = (parsing.numbers(pc.struct_field(parts, at)).values for at in (0, 2))
+    doubtful = cells.filter((np.maximum(first, second) <= 12) & (first != second))[:1].to_pylist()
+    is_dotted = pc.all(pc.equal(pc.struct_field(parts, 1), ".")).as_py()
+    return (
+        int((first > 12).sum() - (second > 12).sum()),
+        next(iter(doubtful), None),
+        bool(is_dotted),
+    )
+
+
+def _parsed(
+    cells: Cells, pattern: str | None, day_first: bool, zone: str | None
+) -> tuple[Stamps, set[str]]:
+    """Also return the names of the zones that could not be told."""
+    if pa.types.is_string(cells.type) and not pattern:
+        with suppress(pa.ArrowInvalid):  # ISO dates with no zone, which are the commonest.
+            cells = cells.cast(pa.timestamp("us"))
+    if pa.types.is_timestamp(cells.type):
+        moments = cells.to_pandas()
+        written = _seconds(moments.dt.tz_localize(None))
+        utc = _seconds(moments.dt.tz_convert(None)) if cells.type.tz else np.nan
+        return Stamps(written, np.round(written - utc)), set()
+    spelt = parsing.trimmed(cells)
+    for old, new in () if pattern else _RESPELLINGS:
+        is_date = parsing.matches(spelt, r"^\d\d?\.\d\d\.\d\d$")
+        spelt = pc.if_else(is_date, spelt, pc.replace_substring_regex(spelt, old, new))
+    zones = pc.struct_field(pc.extract_regex(spelt, _ZONED), "zone").to_pandas()
+    by_zone = {name: _offset(name, zone) for name in zones.dropna().unique()}
+    spelt = pc.replace_substring_regex(spelt, _ZONED, r"\1")
+    written, offsets = _written(spelt, pattern, day_first), zones.map(by_zone).to_numpy(float)
+    if (is_open := np.isnan(written)).any():
+        unix = from_unix(parsing.numbers(cells).values)
+        written, offsets = np.where(is_open, unix, written), np.where(is_open, 0 * unix, offsets)
+    return Stamps(written, offsets), {name for name in by_zone if np.isnan(by_zone[name])}
+
+
+def _written(spelt: Cells, pattern: str | None, day_first: bool) -> Values:
+    """Each style reads the cells that those before it could not. The last is the slowest."""
+    seconds, texts = np.full(len(spelt), np.nan), spelt.to_pandas()
+    is_date = parsing.matches(spelt, rf"{parsing.DATE}|^(19|20)\d{{6}}(\d{{4}}|\d{{6}})?$")
+    declared = [pattern.replace("%z", "").replace("%Z", "").strip()] if pattern else []
     with warnings.catch_warnings(action="ignore"):  # That pandas has had to guess.
-        for style in ("ISO8601", None, "mixed"):
-            day_first = is_day_first and style != "ISO8601"
-            found = pd.to_datetime(spelt, "coerce", day_first, utc=True, format=style)
-            if found.count() >= 0.99 * n_filled:
-                break
-    moments = found.dt.tz_localize(None).to_numpy().astype("datetime64[us]")
-    seconds = (moments - np.datetime64(0, "us")) / np.timedelta64(1, "s")
+        for style in (*declared, "ISO8601", None, "mixed"):
+            if not (is_open := np.isnan(seconds) & (is_date | (style in declared))).any():
+                continue
+            if style is None:
+                style = guess_datetime_format(texts[is_open].iloc[0], day_first) or "%Y"
+                if "%m" in style and day_first == ("%m" in style.partition("%d")[0]):
+                    continue  # That cell is a stray, in the other order.
+            first = day_first and style == "mixed"
+            found = pd.to_datetime(texts[is_open], "coerce", first, utc=True, format=style)
+            seconds[is_open] = _seconds(found.dt.tz_localize(None))
+    return seconds
+
+
+def _seconds(moments: pd.Series) -> Values:
+    since = moments.to_numpy().astype("datetime64[us]") - np.datetime64(0, "us")
+    seconds = since / np.timedelta64(1, "s")
     return np.where(seconds < LATEST, seconds, np.nan)
 
 
-def forward_filled(times: Values) -> Values:
-    """A row with no time takes that of the row above."""
-    return pd.Series(times).ffill().bfill().to_numpy()
+def _offset(name: str, usual: str | None) -> float:
+    """A name such as CST may stand for several, and then only one near the usual zone will do."""
+    if name[0] in "+-" or name.upper() in ("Z", "UTC", "GMT"):
+        with suppress(ValueError):
+            offset = dateutil.parser.parse(f"00:00 {name.upper()}").utcoffset()
+            return np.nan if offset is None else offset.total_seconds()
+    offsets = _abbreviations().get(name, set())
+    if usual and len(offsets) > 1:
+        near = datetime.now(time_zone(usual)).utcoffset() or timedelta()
+        offsets = {each for each in offsets if abs(each - near.total_seconds()) <= HOUR}
+    return min(offsets) if len(offsets) == 1 else np.nan
 
 
-def time_columns(profiled: TableProfile) -> list[str]:
-    """Dates, and numbers that tick as a clock does."""
-    profiles = profiled.profiles
-    dates = [name for name, profile in profiles.items() if profile.left_out == DATES]
-    others = (name for name in profiles if not profiled.is_feature(name))
-    return dates + [name for name in others if _ticks(profiles[name], has_dates=bool(dates))]
-
-
-def is_monotonic(times: Values, share: float = MOSTLY) -> bool:
-    return bool(correlation.monotonicity(times) >= share)
-
-
-def are_even(steps: Values, tolerance: float) -> bool:
-    """Whether most steps are one and the same, which is not zero."""
-    usual = np.median(steps) if len(steps) else 0
-    return bool(usual and np.isclose(steps, usual, tolerance, 0).mean() >= MOSTLY)
-
-
-def _ticks(profile: ColumnProfile, has_dates: bool) -> bool:
-    """A clock may start again, as a cycle number does for each engine."""
-    values = profile.values[np.isfinite(profile.values)]
-    if profile.left_out or profile.column.categories or not is_monotonic(values):
-        return False
-    is_unix = not has_dates and _unix_unit(values)  # Beside a date, it may be a counter of bytes.
-    is_named = ELAPSED_HEADING.fullmatch(words(profile.column.name))
-    steps = np.diff(values)
-    # Events spread evenly over their span. A measurement that the file is sorted by has tails.
-    is_spread = np.ptp(np.quantile(values, [0.25, 0.75])) > np.ptp(values) / 3
-    is_clock = ((is_unix or is_named) and is_spread) or (
-        np.median(steps) > 0 and are_even(steps, 1e-6)
-    )
-    return bool(is_clock) and len(np.unique(values)) > FEW
-
-
-def _unix_unit(values: Values) -> float | None:
-    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
-    units = (1.0, 1e3, 1e6, 1e9)
-    return next((u for u in units if UNIX_SECONDS[0] < low / u <= high / u < UNIX_SECONDS[1]), None)
+@cache
+def _abbreviations() -> dict[str, set[float]]:
+    found = defaultdict(set)
+    for zone in map(ZoneInfo, available_timezones()):
+        for month in 1, 7:
+            moment = datetime(2020, month, 1, tzinfo=UTC).astimezone(zone)
+            found[str(moment.tzname())].add((moment.utcoffset() or timedelta()).total_seconds())
+    return dict(found)

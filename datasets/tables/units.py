@@ -1,109 +1,107 @@
-"""Units of measurement: which spellings are one unit, and how to convert between units."""
+"""Units of measurement. Pint converts them, and one that it does not know must match as text.
 
-import unicodedata
+Pint reads nearly any word as some unit: mb is its millibarn, and the rd of 3rd its rod. So only the
+units below count, with the prefixes that they really take.
+"""
+
+import re
 from fractions import Fraction
-from typing import NamedTuple
+from functools import cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from occbench.common.grouping import grouped
+FRACTION, SECONDS = "fraction", "s"
 
-BASES = FRACTION, SECONDS = "1", "s"
-
-
-class Unit(NamedTuple):
-    quantity: str
-    size: Fraction = Fraction(1)
-    zero: Fraction = Fraction(0)
-    """Its reading where the quantity's first unit reads 0."""
-
-
-_MULTIPLES = {"": "1", "k": "1e3", "K": "1e3", "M": "1e6", "G": "1e9", "T": "1e12"}
-_PARTS = {"h": "100", "c": "1e-2", "m": "1e-3", "μ": "1e-6", "u": "1e-6", "n": "1e-9"}
-_BINARY = {f"{letter}i": str(1024**power) for power, letter in enumerate("KMGT", 1)}
-# Each quantity's units by their size. Those marked * take a prefix, as in kW and MiB.
-_SIZES = {
-    "power": {"*W watt watts": "1"},
-    "energy": {"*J": "1", "*Wh": "3600"},
-    "voltage": {"*V volt volts": "1"},
-    "current": {"*A amp amps": "1"},
-    "resistance": {"*Ω *ohm": "1"},
-    "pressure": {"*Pa": "1", "*bar": "1e5", "psi": "6894.757293"},
-    "mass": {"*g": "1", "t": "1e6", "lb lbs": "453.59237"},
-    "length": {"*m": "1", "in": "0.0254", "ft": "0.3048", "mi": "1609.344"},
-    "volume": {"*L *l": "1", "m3": "1e3"},
-    "time": {
-        "*s sec secs second seconds": "1",
-        "min mins minute minutes": "60",
-        "h hr hour hours": "3600",
-        "day days": "86400",
-    },
-    "length/time": {"kph": "5/18", "mph": "0.44704"},
-    "fraction": {FRACTION: "1", "%": "1e-2", "‰": "1e-3"},
-    "concentration": {"ppm": "1", "ppb": "1e-3"},
-    "count": {"k K": "1e3", "M Mil": "1e6", "Bil": "1e9"},
-    "bytes": {"*B": "1"},
-    "bits": {"*b *bit": "1"},
-    "bits/time": {"*bps": "1"},
-    "temperature": {"°C C oC degC": "1"},
-    **{name: {name: "1"} for name in ("*VA", "*var", "*Ah", "*Hz", "*N", "*Nm", "*Sv", "*lx")},
-    **{names: {names: "1"} for names in ("rpm", "dB", "° deg", "$ USD", "€ EUR", "£ GBP")},
-}
+_LARGE = "kilo|mega|giga|tera"
+_KNOWN = re.compile(
+    rf"(pico|nano|micro|milli|centi|hecto|{_LARGE})?(watt(_hour)?|joule|volt|ampere(_hour)?|ohm"
+    r"|siemens|pascal|bar|gram|meter|liter|second|hertz|newton(_meter)?|sievert|lux|mole|[a-z]+_power)"
+    rf"|({_LARGE}|[kmgt][ie]bi)?(byte|bit|baud|byte_per_second)"
+    r"|minute|hour|day|week|metric_ton|pound|ounce|inch|foot|mile|gallon|quart|horsepower|knot"
+    r"|pound_force_per_square_inch|standard_atmosphere|torr|millimeter_Hg|degree(_Celsius|_Fahrenheit)?"
+    r"|kelvin|radian|revolutions_per_minute|(mile|kilometer)_per_hour|percent|permille|ppm|ppb"
+    r"|fraction|thousand|million|billion|dollar|euro|sterling|sound_level"
+)
+_ADDED = (
+    *("fraction = 1", "ppb = 1e-9", "byte_per_second = byte / second = Bps"),
+    *("thousand = [multiple]", "million = 1e3 thousand = Mil", "billion = 1e6 thousand = Bil"),
+    *("dollar = [dollar] = USD", "euro = [euro] = EUR", "sterling = [sterling] = GBP"),
+    *("apparent_power = [apparent_power]", "reactive_power = [reactive_power] = var"),
+    *("newton_meter = newton * meter", "sound_level = [sound_level]"),
+)
+# What a table means by these is not what Pint would.
+_MEANINGS = {"$": "USD", "€": "EUR", "£": "GBP", "°": "deg", "‰": "permille", "dB": "sound_level"}
+_MEANINGS |= {"k": "thousand", "K": "thousand", "M": "million"}
+_MEANINGS |= {each + scale: f"deg{scale}" for scale in "CF" for each in ("", "o", "Deg")}
+_ENDINGS = {"VA": "apparent_power", "Nm": "newton_meter", "b": "bit", "Celsius": "celsius"}
+_FACTOR = re.compile(r"([/·*]?)([^\d/·*^−-]+)\^?([-−]?\d)?")
 
 
-def _known() -> dict[str, Unit]:
-    known = dict.fromkeys(
-        ["°F", "F", "oF", "degF"], Unit("temperature", Fraction(5, 9), Fraction(32))
-    )
-    for quantity, sizes in _SIZES.items():
-        prefixes = _MULTIPLES | (_BINARY if quantity.startswith(("bytes", "bits")) else _PARTS)
-        for names, size in sizes.items():
-            for name in names.split():
-                for prefix, times in prefixes.items() if name[0] == "*" else [("", "1")]:
-                    unit = Unit(quantity, Fraction(size) * Fraction(times))
-                    known[prefix + name.lstrip("*")] = unit
-    # Letter case may differ only where it changes nothing: "kw" is kW, but "mw" may be mW or MW.
-    cases = grouped((name.lower(), unit) for name, unit in known.items())
-    return {name: found[0] for name, found in cases.items() if len(set(found)) == 1} | known
+@cache
+def _registry() -> Any:
+    import pint
+
+    registry: Any = pint.UnitRegistry()
+    for definition in _ADDED:
+        registry.define(definition)
+    return registry
 
 
-_KNOWN = _known()
+def _name(symbol: str) -> str | None:
+    """Letter case counts, but for a word such as Volts, and the K of KB."""
+    symbol = re.sub(f"({'|'.join(_ENDINGS)})$", lambda end: _ENDINGS[end[0]], symbol, count=1)
+    relaxed = re.sub(r"^K(?!i)|[A-Z][a-z]{2,}", lambda part: part[0].lower(), symbol)
+    found = (_registry().parse_unit_name(each) for each in (symbol, relaxed))
+    names = (prefix + name for each in found for prefix, name, _ in each)
+    return next(filter(_KNOWN.fullmatch, names), None)
 
 
-def _unit(spelling: str) -> Unit:
-    """A unit that is not known can be converted only to itself, in the singular or the plural."""
-    spelling = unicodedata.normalize("NFKC", spelling).replace(" ", "").strip("[]()")
-    if "/" in spelling:
-        above, below = (_unit(each or FRACTION) for each in spelling.split("/", 1))
-        return Unit(f"{above.quantity}/{below.quantity}", above.size / below.size)
-    unknown = Unit("?" + spelling.lower().removesuffix(".").removesuffix("s"))
-    return _KNOWN.get(spelling) or _KNOWN.get(spelling.lower()) or unknown
+@cache
+def _parsed(spelling: str) -> Any:
+    """Pint's unit, or None."""
+    spelling = re.sub(r"^1(?=/)", "", spelling.replace(" ", "").strip("[]()"))
+    if not spelling or _FACTOR.sub("", spelling):
+        return None
+    expression = "1"
+    for operator, symbol, power in _FACTOR.findall(spelling):
+        symbol = _MEANINGS.get(symbol, symbol)
+        if not (name := _name(symbol) or _name(symbol.removesuffix("."))):
+            return None
+        expression += f" {'/' if operator == '/' else '*'} {name} ** {power.replace('−', '-') or 1}"
+    return _registry().parse_units(expression)
+
+
+def _quantity(spelling: str) -> Any:
+    """Bytes, degrees and percentages all lack a dimension, but their root units differ."""
+    unit = _parsed(spelling)
+    return _as_text(spelling) if unit is None else str(_registry().get_root_units(unit)[1])
+
+
+def _as_text(spelling: str) -> str:
+    return "?" + re.sub(r"s?\.?$", "", spelling.replace(" ", "").strip("[]()").lower())
 
 
 def is_known(spelling: str) -> bool:
-    return spelling != FRACTION and "?" not in _unit(spelling).quantity
-
-
-def is_multiplier(spelling: str) -> bool:
-    return _unit(spelling).quantity == "count"
+    return _parsed(spelling) is not None
 
 
 def are_same(first: str, second: str) -> bool:
-    return _unit(first) == _unit(second)
+    if first != second and is_known(first) and is_known(second):
+        return bool(_parsed(first) == _parsed(second))
+    return _as_text(first) == _as_text(second)
 
 
 def are_convertible(first: str, second: str) -> bool:
-    return _unit(first).quantity == _unit(second).quantity
-
-
-def base(spelling: str) -> str:
-    """The unit that numbers written in this one are kept in: seconds, a fraction, or itself."""
-    return next((each for each in BASES if are_convertible(spelling, each)), spelling)
+    return are_same(first, second) or _quantity(first) == _quantity(second)
 
 
 def converted(values: NDArray[np.float64], source: str, target: str) -> NDArray[np.float64]:
-    if (old := _unit(source)) == (new := _unit(target)):
+    if are_same(source, target):
         return values
-    times, over = map(float, (old.size / new.size).as_integer_ratio())
-    return (values - float(old.zero)) * times / over + float(new.zero)
+    zero, one = _registry().convert(np.array([0.0, 1.0]), _parsed(source), _parsed(target))
+    if zero:
+        return np.asarray(_registry().convert(values, _parsed(source), _parsed(target)))
+    times, over = Fraction(f"{one:.15g}").as_integer_ratio()  # Then 90 ms is exactly 0.09 s.
+    return values * float(times) / float(over)

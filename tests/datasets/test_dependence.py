@@ -53,78 +53,60 @@ def machines(rng):
     return pd.concat(parts)
 
 
-def lots(rng):
-    return (noise(rng) + np.linspace(0, 9, N)[:, None]).assign(
-        lot=[f"L{n}" for n in RUNS], when=minutes()
-    )
+def irregular(rng, n=N):
+    return pd.Timestamp("2024-03-10") + pd.to_timedelta(np.sort(rng.uniform(0, 1e7, n)), "s")
+
+
+def fleet(rng, jitter=0):
+    when = np.tile(minutes(N // 3), 3) + pd.to_timedelta(rng.uniform(0, jitter, N), "s")
+    return by(rng, "pump", np.repeat(["x", "y", "z"], N // 3)).assign(when=when)
 
 
 RUNS = np.arange(N) // 15
 INDEPENDENT = {
     "noise": noise,
-    "sorted": lambda r: noise(r).sort_values("b"),
     "sorted, correlated": lambda r: correlated(r).sort_values("c", ascending=False),
-    "sorted, nearly equal": lambda r: correlated(r, 0.005).sort_values("a"),
-    "sorted, rounded": lambda r: correlated(r, 0.3).round(1).sort_values(list("abcd")),
-    "sorted, with a square": lambda r: noise(r).eval("e = a ** 2").sort_values("a"),
-    "sorted, then added to": lambda r: pd.concat(
-        [correlated(r).sort_values("a"), correlated(r)[:10]]
-    ),
-    "sorted by age": lambda r: (
-        (f := correlated(r, 0.5)).assign(n=(40 + 9 * f.a).round()).sort_values("n")
-    ),
     "sorted by category": lambda r: by(r, "site", np.repeat(["z", "x", "y"], N // 3)),
-    "sorted by category and size": lambda r: by(
-        r, "site", codes(r, 4), frame=correlated(r)
-    ).sort_values(["site", "a"]),
     "sorted by class": lambda r: by(r, "status", np.repeat(["ok", "idle", "bad"], N // 3)),
-    "sorted by no column": lambda r: by(r, "k", sorted(codes(r, 3))).drop(columns="k"),
-    "sorted by indicators": lambda r: pd.get_dummies(by(r, "k", sorted(codes(r, 6)))),
-    "timestamp": lambda r: noise(r).assign(when=minutes()),
-    "dates, sorted": lambda r: correlated(r).assign(day=minutes().date).sort_values("a"),
+    "alike, with no time": series,
+    "events": lambda r: by(r, "job", r.choice(list("wxyz"), N)).assign(when=irregular(r)),
+    "events by the day": lambda r: noise(r).assign(day=irregular(r).date),
     "birth date": born,
     "one common category": lambda r: by(r, "finish", [f"K{k}" for k in r.zipf(1.7, N) % 40]),
+    "words that are not named as IDs": lambda r: by(r, "Tier", codes(r, 30)),
     "a measurement headed lot": lambda r: noise(r).assign(lot=r.normal(60, 8, N).round()),
-    "two units": lambda r: by(r, "unit", r.choice(["kg", "ml"], N)),
-    "years of service": lambda r: (f := born(r)).assign(years=2024 - f.date_of_birth.dt.year),
+    "a measurement headed T": lambda r: correlated(r).rename(columns={"a": "T"}),
     "doses": lambda r: (noise(r) + RUNS[:, None] / 4).assign(amount=5 * RUNS),
     "three machines": lambda r: by(r, "machine_id", r.integers(3, size=N), effect=0.5),
+    "customers who do not differ": lambda r: noise(r).assign(customer=codes(r, 50)),
     "rare counts": lambda r: pd.DataFrame(r.poisson(0.004, (N, 300))).add_prefix("w"),
 }
 ORDERED = {
-    "no time column": series,
-    "slow drift": lambda r: noise(r).assign(a=r.normal(size=N) + np.linspace(0, 4, N)),
-    "timestamp": lambda r: series(r).assign(when=minutes()),
-    "shuffled": lambda r: series(r).assign(when=minutes()).sample(frac=1, random_state=0),
-    "sorted": lambda r: series(r).assign(when=minutes()).sort_values("a"),
-    "a step in time": lambda r: by(r, "k", RUNS // 20).drop(columns="k").assign(when=minutes()),
-    "with a meter": lambda r: series(r).assign(meter=r.random(N).cumsum()),
-    "only a meter": lambda r: noise(r).assign(meter=r.random(N).cumsum(), when=minutes()),
-    "machines in turn": machines,
-    "machines interleaved": lambda r: machines(r).sort_index(kind="stable"),
-    "customers who do not differ": lambda r: series(r).assign(
-        customer=codes(r, 50), when=minutes()
+    "a steady clock": lambda r: noise(r).assign(when=minutes()),
+    "an irregular clock": lambda r: series(r).assign(when=irregular(r)),
+    "a coarse clock": lambda r: series(r).assign(when=minutes().floor("h")),
+    "working days": lambda r: noise(r).assign(when=pd.bdate_range("2024-01-01", periods=N)),
+    "Unix times": lambda r: noise(r).assign(when=minutes().as_unit("s").astype(int)),
+    "cycles": lambda r: noise(r).assign(cycle=np.arange(N)),
+    "a date in parts": lambda r: noise(r).assign(
+        **{p: getattr(pd.date_range("2020-01-01", periods=N), p) for p in ("year", "month", "day")}
     ),
-    "lots from a drifting line": lots,
-    "sorted by a date of hiring": lambda r: born(r).sort_values("date_of_birth"),
-    "wearing alike": lambda r: (
-        (noise(r) + np.arange(N)[:, None] % 60 / 9)
-        .assign(engine=np.arange(N) // 60, when=np.tile(minutes(60), N // 60))
-        .pipe(lambda f: f.assign(a=f.a + 3 * r.normal(size=10)[f.engine]))
+    "a meter and a ramp": lambda r: noise(r).assign(
+        meter=r.integers(1, 4, N).cumsum(), ramp=np.arange(N) / 4, when=minutes()
     ),
+    "a flow in steps": lambda r: series(r).assign(flow=RUNS + 100, when=minutes()),
+    "a fleet on one clock": fleet,
+    "a fleet on its own clocks": lambda r: fleet(r, jitter=9),
+    "tags": lambda r: series(r).assign(when=irregular(r)).melt("when", var_name="tag"),
+    "customers of one line": lambda r: series(r).assign(customer=codes(r, 50), when=minutes()),
+    "a trend": lambda r: born(r).rename(columns={"date_of_birth": "when"}),
 }
 GROUPED = {
     "patient": lambda r: by(r, "Patient", codes(r, 40)),
     "numbered mice": lambda r: by(r, "mouse", r.integers(12, size=N)),
-    "six, in Spanish": lambda r: by(r, "paciente", codes(r, 6, "P")),
-    "names": lambda r: by(r, "患者", r.choice(list("abcdefghijklmnopqrst"), N)),
+    "six": lambda r: by(r, "subject_id", codes(r, 6, "P")),
     "serial": lambda r: by(r, "serial_no", codes(r, 200)),
-    "no effect": lambda r: by(r, "customerID", r.integers(50, size=N), effect=0),
-    "numbered, no effect": lambda r: by(r, "Proband", RUNS, effect=0),
-    "unknown heading": lambda r: by(r, "Tier", r.permutation(RUNS)),
-    "uneven runs": lambda r: by(r, "who", sorted(codes(r, 30))),
     "visits": lambda r: by(r, "subject", RUNS).assign(when=np.tile(minutes(15), N // 15)),
-    "one after another": lambda r: by(r, "unit", RUNS, 6, series(r)).assign(when=minutes()),
 }
 CASES = {"random": INDEPENDENT, "ordered": ORDERED, "grouped": GROUPED}
 
@@ -132,7 +114,7 @@ CASES = {"random": INDEPENDENT, "ordered": ORDERED, "grouped": GROUPED}
 def read(frame, **options):
     if "status" in frame:
         options = {"label": "status", "normal": ["ok", "idle"]} | options
-    return read_features(frame, **options)[0]
+    return read_features(frame, **options)
 
 
 @pytest.fixture
@@ -141,43 +123,65 @@ def rng():
 
 
 @pytest.mark.parametrize(("kind", "case"), [(kind, case) for kind in CASES for case in CASES[kind]])
-def test_the_split_suits_the_rows(rng, kind, case):
+def test_the_split_suits_the_rows_in_any_order(rng, kind, case):
     frame = CASES[kind][case](rng)
     dataset = read(frame)
     assert (dataset.dependence, dataset.split) == (kind, kind)
-    no_features = {"when", "day", "date_of_birth", "status"}
-    no_features |= {"lot", "customer", "machine_id", "engine"} if kind == "ordered" else set()
-    no_features |= {frame.columns[4]} if kind == "grouped" else set()
+    assert bool(dataset.schema.log) == (kind == "ordered" and case != "a trend")
+    no_features = {"when", "year", "month", "day", "date_of_birth", "status", "customer"}
+    no_features |= {"cycle", "pump", "tag", *frame.columns[4 : 5 if kind == "grouped" else 4]}
     assert set(dataset.column_names) == set(frame) - no_features
+    for moved in frame.sample(frac=1, random_state=0), frame.sort_values(dataset.column_names[0]):
+        assert read(moved).schema.to_dict() == dataset.schema.to_dict()
+    again = read(frame, schema=dataset.schema)
+    assert (again.schema, again.prepare) == (dataset.schema, dataset.prepare)
 
 
-def test_the_reading_says_what_was_chosen_why_and_how_to_overrule_it(rng):
-    line = read(ORDERED["timestamp"](rng)).reading.splitlines()[-1]
+def test_the_reading_says_what_was_chosen_and_suggests_what_was_not(rng):
+    line = read(ORDERED["a steady clock"](rng)).reading.splitlines()[-1]
     assert "forward in time, by 'when'" in line and "--split random" in line
-    assert "(in a, b)" in line or "(in b, a)" in line
     assert "by 'Patient'" in read(GROUPED["patient"](rng)).reading.splitlines()[-1]
+    assert "give --split ordered" in read(series(rng)).reading
+    assert "give --group 'the pen'" in read(by(rng, "the pen", codes(rng, 30))).reading
+    assert "give --" not in read(noise(rng).assign(pen=codes(rng, 30))).reading
 
 
 def test_only_normal_rows_are_evidence(rng):
     frame = pd.concat([noise(rng).assign(status="ok"), series(rng).assign(status="bad")])
+    frame["when"] = irregular(rng, 2 * N)
     assert read(frame).dependence == "random"
     assert read(frame, normal=["bad"]).dependence == "ordered"
 
 
+def test_other_rows_with_a_declared_time_are_split_by_it_and_are_no_log(rng):
+    dataset = read(INDEPENDENT["events"](rng), time="when")
+    assert (dataset.split, dataset.prepare) == ("ordered", ("robust",))
+    assert "job" in dataset.column_names
+
+
+def test_only_a_logs_series_and_a_declared_group_get_baselines(rng):
+    patients = GROUPED["patient"](rng)
+    assert read(patients).prepare == ("robust",)
+    assert read(patients, group="patient").prepare == ("robust", "baseline")
+    assert read(fleet(rng)).prepare == ("robust", "baseline", "history")
+    ignored = read(fleet(rng), ignore=["pump"])
+    assert (ignored.prepare, len(set(ignored.metadata.group))) == (("robust", "history"), 3)
+
+
 def test_each_machine_has_its_own_time_so_that_all_are_trained_on(rng):
-    dataset = read(machines(rng))
+    dataset = read(machines(rng), group="machine_id", split="ordered")
     earliest = BlockSplitter.of(np.arange(N), dataset.metadata, "ordered", rng).rows[: N // 2]
     assert np.bincount(dataset.metadata.group[earliest]).tolist() == [N // 6] * 3
 
 
 def test_patients_are_held_out_rather_than_their_visits(rng):
     dataset = read(by(rng, "patient", RUNS // 3).assign(visit_id=RUNS))
-    assert (dataset.roles.group, dataset.roles.left_out) == ("patient", ("visit_id",))
+    assert [field.role for field in dataset.schema.fields[4:]] == ["subject", "ignore"]
     assert_array_equal(pd.factorize(dataset.metadata.group)[0], RUNS // 3)
 
 
 def test_what_is_asked_overrules_what_is_found(rng):
-    assert read(series(rng), split="random").split == "random"
+    assert read(fleet(rng), split="random").split == "random"
     ordered = read(noise(rng), split="ordered")
     assert (ordered.split, ordered.metadata.time) == ("ordered", None)
     timed = read(frame := noise(rng), time="B")
@@ -189,9 +193,9 @@ def test_what_is_asked_overrules_what_is_found(rng):
     assert kept.split == "random" and "Patient" in kept.column_names
 
 
-def test_an_ignored_column_still_names_subjects_and_explains_an_order(rng):
+def test_an_ignored_column_still_decides_the_split(rng):
     assert read(GROUPED["patient"](rng), ignore=["patient"]).split == "grouped"
-    assert read(correlated(rng).sort_values("a"), ignore=["a"]).split == "random"
+    assert read(fleet(rng), ignore=["when"]).split == "ordered"
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,8 @@ FLAGS = {f"{name}_fault": at == KIND for at, name in enumerate(["heat", "wear", 
 
 def left_out(columns, **options):
     frame = pd.DataFrame({"load": np.random.default_rng(1).normal(size=N), "bad": BAD, **columns})
-    return set(read_features(frame, "bad", normal=[0], **options)[0].roles.left_out)
+    schema = read_features(frame, "bad", normal=[0], **options).schema
+    return {field.name for field in schema.with_role("ignore")}
 
 
 @pytest.mark.parametrize(

@@ -15,12 +15,13 @@ import pytest
 import scipy
 from numpy.testing import assert_allclose, assert_array_equal
 
-from occbench.benchmarks.models.model_file.migrations import upgraded
+from occbench.benchmarks.models.model_file.serialisation import rebuilt
 from occbench.datasets import limits, load_file
+from occbench.datasets.schema import Field, Schema
 from occbench.datasets.tables import text_lines
-from occbench.datasets.tables.columns import Column, ColumnReader
 from occbench.datasets.tables.features import read_features
 from occbench.datasets.tables.opening import open_table
+from occbench.datasets.tables.reading import FeatureReader
 
 HEADINGS = ["load", "site", "temp", "status"]
 ROWS = [
@@ -197,14 +198,14 @@ def test_a_loggers_details_are_titles_although_they_are_as_wide_as_its_rows(tmp_
 def test_a_series_that_pandas_saved_with_its_times_keeps_its_heading(tmp_path, name):
     times = pd.date_range("2024-03-01", periods=9)
     pd.Series(np.arange(9) / 4, times, name=name).to_csv(tmp_path / "log.csv")
-    dataset = read_features(tmp_path / "log.csv")[0]
+    dataset = read_features(tmp_path / "log.csv")
     assert (dataset.column_names, len(dataset.X)) == ((name or "0",), 9)
 
 
 def test_titles_and_dashes_are_found_above_cells_that_all_have_units(tmp_path):
     rows = "".join(f"{n}.5 °C,{n * 3} kW\n" for n in range(9))
     (tmp_path / "log.csv").write_text("Plant,North\n\na,b\n-,-\n" + rows, encoding="utf-8")
-    dataset = read_features(tmp_path / "log.csv")[0]
+    dataset = read_features(tmp_path / "log.csv")
     assert (dataset.column_names, dataset.X[0].tolist()) == (("a", "b"), [0.5, 0])
 
 
@@ -238,7 +239,7 @@ def influx(field, number, tag="host"):
 
 def test_influxdbs_annotations_and_table_numbers_are_no_data(tmp_path):
     (path := tmp_path / "query.csv").write_text(influx("cpu", 0) + influx("disk", 1))
-    dataset = read_features(path)[0]
+    dataset = read_features(path)
     assert dataset.column_names == ("_field", "_value", "host")
     assert_array_equal(dataset.X[:, :2], [[field, n / 4] for field in (0, 1) for n in range(6)])
     path.write_text(influx("cpu", 0) + influx("disk", 1, tag="path"))
@@ -326,7 +327,7 @@ def test_a_file_that_is_not_what_its_name_says_is_refused(load, suffix):
         (["1", "inf", "-Infinity"], [1, np.inf, -np.inf], "2 infinite"),
         (["5%", "12.5 %", "1E2"], [0.05, 0.125, 100], "numbers"),
         (["1.234", "950", "２"], [1.234, 950, 2], "numbers"),
-        (range(90_000, 0, -2_000), range(90_000, 0, -2_000), "--ignore it if it is an ID"),
+        (range(90_000, 0, -2_000), range(90_000, 0, -2_000), "if it is an ID, give --ignore a"),
         (["0", "0", "0"], [0, 0, 0], "always 0"),
         (["1", "2", "4+", "4+", "1.0"], [0, 1, 2, 2, 0], "3 categories"),
         (["TRUE", "false", "", "True"], [1, 0, nan, 1], "numbers; 1 empty"),
@@ -353,16 +354,16 @@ def test_other_columns_settle_an_ambiguous_decimal_mark(load):
     [
         ("", [8, 3, 41], "a row number"),
         ("a", np.random.default_rng(0).permutation(12) + 100, "a row number"),
-        ("a", [n for n in range(40) if n % 7], "a row number"),
+        ("a", [n for n in range(40) if n % 17], "a row number"),
         ("time", 1_700_000_000 + np.arange(25) ** 2, "dates or times"),
         ("input_is_anomaly", [0, 1, 0], "it looks like a label"),
         ("nearest_kernel", [0, 4, 0], "an earlier model's scores"),
-        ("customerID", [51, 7, 903, 7], "a row number"),
+        ("customerID", [51, 7, 903, 7], "an ID"),
         ("a", [f"Note {letter}" for letter in "abcdefgh"], "free text"),
         ("a", ["2024-01-31T10:00:00Z", "2024-01-31T10:00:00Z"], "dates"),
         ("a", ["31.01.2024", "1/2/24", "31 Jan 2024"], "dates"),
-        ("a", ["09:15:00", "23:59:59"], "times of day"),
-        ("run_id", [7, 7, 7], "a row number"),
+        ("a", ["09:15:00", "23:59:59"], "dates or times"),
+        ("run_id", [7, 7, 7], "an ID"),
         ("a", ["", "NA"], "empty"),
         ("Is_Anomaly", [0, 1, 0], "it looks like a label"),
     ],
@@ -376,6 +377,8 @@ def test_columns_that_are_not_features_are_left_out_with_the_reason(column, head
 @pytest.mark.parametrize(
     ("heading", "cells"),
     [
+        ("meter", [n for n in range(40) if n % 3]),
+        ("response_time_ns", 1.5e9 + np.arange(25) ** 3),
         ("NO", [3, 9, 3, 4]),
         ("pipe ID", [1.5, 2.5, 9]),
         ("cycle time", [310, 295, 402]),
@@ -453,7 +456,7 @@ def test_a_clock_time_is_a_duration_if_its_heading_says_so(column):
 )
 def test_space_is_the_delimiter_only_where_there_is_no_other(tmp_path, text, shape):
     (tmp_path / "table.txt").write_text(text, encoding="utf-8")
-    assert read_features(tmp_path / "table.txt")[0].X.shape == shape
+    assert read_features(tmp_path / "table.txt").X.shape == shape
 
 
 def test_numpys_commented_headings_name_the_columns(tmp_path):
@@ -484,7 +487,7 @@ def test_a_mat_file_is_read_as_an_npz_is(tmp_path, kind):
 
 def test_an_npz_files_y_is_never_a_feature(tmp_path):
     np.savez(tmp_path / "table.npz", X=np.arange(12).reshape(6, 2) / 7, y=[0, 1, 2] * 2)
-    assert read_features(tmp_path / "table.npz", keep=["y"])[0].column_names == ("x0", "x1")
+    assert read_features(tmp_path / "table.npz", keep=["y"]).column_names == ("x0", "x1")
 
 
 def test_a_folder_is_its_tables_in_the_order_of_their_names(tmp_path):
@@ -581,7 +584,7 @@ def test_json_lines_give_the_clean_result(load):
 def test_a_key_that_a_whole_file_lacks_is_empty(tmp_path):
     for name, text in enumerate(['{"a": 1, "err": 7}', '{"a": 2.5}']):
         (tmp_path / f"{name}.jsonl").write_text(text)
-    columns = Column("a"), Column("err")
+    columns = Field("a"), Field("err")
     assert_array_equal(encoded(tmp_path, *columns), [[1, 7], [2.5, nan]])
     assert_array_equal(encoded(tmp_path / "1.jsonl", *columns), [[2.5, nan]])
     with pytest.raises(ValueError, match="named 'err'"):
@@ -656,25 +659,31 @@ def test_arff_is_read_as_scipy_reads_its_own_examples(name):
         assert_array_equal(np.array(cells.to_pylist(), kind), rows[heading].astype(kind))
 
 
-def encoded(source, *columns):
-    table = open_table(source)
-    return ColumnReader(table, columns).encode(table.whole())
+def encoded(source, *fields):
+    table, schema = open_table(source), Schema(fields, order=tuple(each.name for each in fields))
+    return FeatureReader(table, schema).read(table.whole())
 
 
 def test_true_is_1_whichever_way_a_model_learned_it():
-    format_1 = upgraded("schema/column", {"name": "on", "categories": ("false", "true")})
+    old = rebuilt("schema/column", {"name": "on", "categories": ("false", "true")}, is_old=True)
+    format_1 = rebuilt("schema/table", {"columns": [old], "typical": np.zeros((1, 1))}, is_old=True)
     for flags in [True, False], [1, 0], ["TRUE", "false"]:
-        assert encoded({"on": flags}, Column("on")).tolist() == [[1], [0]]
-        assert encoded({"on": flags}, Column(**format_1)).tolist() == [[1], [0]]
+        assert encoded({"on": flags}, Field("on")).tolist() == [[1], [0]]
+        assert encoded({"on": flags}, *format_1.fields).tolist() == [[1], [0]]
 
 
 def test_a_duration_is_its_seconds():
     frame = pd.DataFrame({"wait": pd.to_timedelta([1.5, None, -90_000], unit="s")})
-    assert_array_equal(encoded(frame, *read_features(frame)[1]), [[1.5], [nan], [-90_000]])
+    assert_array_equal(
+        encoded(frame, *read_features(frame).schema.fields), [[1.5], [nan], [-90_000]]
+    )
 
 
 def test_one_record_or_none_can_be_encoded():
-    columns, record = (Column("a"), Column("b", ("x", "y"))), {"b": "Y", "a": 2}
+    columns, record = (
+        (Field("a"), Field("b", type="string", categories=("x", "y"))),
+        {"b": "Y", "a": 2},
+    )
     for one in record, [record], pd.Series(record):
         assert encoded(one, *columns).tolist() == [[2, 1]]
     for none in [], pd.DataFrame(columns=["a", "b"]):

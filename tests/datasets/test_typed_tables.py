@@ -36,7 +36,8 @@ def log():
 @pytest.mark.parametrize("values", [[1, 2], [10, 20, 30], [0.5, 1.5, None], range(0, 80, 2)])
 def test_a_categorical_of_numbers_is_a_category(given, log, values):
     gears = pd.Categorical(np.resize(np.array(values), 120))
-    dataset, (_, gear, _), _ = read_features(given(log.assign(gear=gears)), keep=["gear"])
+    dataset = read_features(given(log.assign(gear=gears)), keep=["gear"])
+    gear = dataset.schema.features[1]
     assert set(gear.categories) == {str(value) for value in values if value is not None}
     assert_array_equal(np.isnan(dataset.X[:, 1]), gears.isna())
 
@@ -45,7 +46,7 @@ def test_levels_that_no_row_has_change_nothing_but_for_a_pipeline(log):
     names = [f"P{n:02}" for n in range(6)]
     rows = log.sample(frac=1, random_state=0) + 9 * (np.arange(120) % 6)[:, None]
     patients = pd.Categorical(names * 20, [*names, "unknown", *map(str, range(2000))])
-    assert read_features(rows.assign(patient=patients))[0].dependence == "grouped"
+    assert read_features(rows.assign(patient=patients)).dependence == "grouped"
     model = occbench.fit(rows.assign(patient=patients), "pca", keep="patient", threshold=0.25)
     with pytest.warns(UserWarning, match="new category"):
         model.score_samples(rows.assign(patient="unknown"))
@@ -64,31 +65,31 @@ def test_levels_that_no_row_has_change_nothing_but_for_a_pipeline(log):
 )
 def test_an_index_of_times_gives_the_order(given, log, index, name):
     shuffled = log.set_axis(index).sample(frac=1, random_state=0)
-    dataset = read_features(given(shuffled))[0]
-    assert (dataset.dependence, dataset.roles.time) == ("ordered", name)
+    dataset = read_features(given(shuffled))
+    assert (dataset.dependence, dataset.schema.with_role("time")[0].name) == ("ordered", name)
     assert_array_equal(dataset.X[dataset.metadata.time.argsort()], log)
 
 
 def test_named_levels_are_read_as_if_they_were_columns(given, log):
     flat = log.assign(machine=["a", "b", "c"] * 40, time=TIMES[:40].repeat(3))
-    expected, columns, _ = read_features(flat)
+    expected = read_features(flat)
     for levels in ["machine", "time"], ["machine"]:
-        dataset, found, _ = read_features(given(flat.set_index(levels)))
-        assert (found, dataset.roles.time) == (columns, "time")
+        dataset = read_features(given(flat.set_index(levels)))
+        assert set(dataset.schema.fields) == set(expected.schema.fields)
         assert_array_equal(dataset.X, expected.X)
 
 
 @pytest.mark.parametrize("name", [None, "row"])
 def test_a_repeating_index_of_numbers_is_no_feature(given, log, name):
     joined = pd.concat([log[:4]] * 30).rename_axis(name)
-    assert read_features(given(joined))[0].column_names == ("flow", "temp")
+    assert read_features(given(joined)).column_names == ("flow", "temp")
 
 
 def test_an_index_never_hides_a_column_of_its_name(given, log):
     timed = log.rename(columns={"temp": "time"}).set_axis(TIMES)
-    assert read_features(given(timed))[0].column_names == ("flow", "time")
+    assert read_features(given(timed)).column_names == ("flow", "time")
     twice = log.set_index("temp", drop=False)
-    assert read_features(given(twice))[0].column_names == ("flow", "temp")
+    assert read_features(given(twice)).column_names == ("flow", "temp")
 
 
 def test_scores_have_the_frames_own_index_and_an_array_needs_none(log):

@@ -5,21 +5,22 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from occbench.datasets.tables.columns import Column, ColumnReader
+from occbench.datasets.schema import Field, Schema
 from occbench.datasets.tables.features import read_features
 from occbench.datasets.tables.opening import open_table
+from occbench.datasets.tables.reading import FeatureReader
 
 
 def learned(cells, **options):
-    dataset, columns, _ = read_features({"a": cells, "z": np.cos(np.arange(len(cells)))}, **options)
-    return dataset.X[:, 0], columns[0]
+    dataset = read_features({"a": cells, "z": np.cos(np.arange(len(cells)))}, **options)
+    return dataset.X[:, 0], dataset.schema.features[0]
 
 
 def later(source, column, size=1_000):
     table = open_table(source)
-    reader = ColumnReader(table, [column])
-    blocks = [reader.encode(part) for block in table.blocks for part in block.parts(size)]
-    return np.vstack(blocks)[:, 0], " ".join(table.notes)
+    reader = FeatureReader(table, Schema((column,), order=("a",)))
+    blocks = [reader.read(part) for block in table.blocks for part in block.parts(size)]
+    return np.vstack(blocks)[:, 0], " ".join([*table.notes, *reader.remarks()])
 
 
 @pytest.mark.parametrize(
@@ -40,7 +41,13 @@ def later(source, column, size=1_000):
         (["36 km/h", "10 m/s", "72 km/h"], [36, 36, 72]),
         (["20 °C", "212 °F", "-40 °F", "1 °C", "2 °C"], [20, 100, -40, 1, 2]),
         (["950 µs", "1.5 ms", "2 s", "1h 30min"], [95e-5, 15e-4, 2, 5400]),
-        (["1,5 h", "2,25 h"], [5400, 8100]),
+        (["1,5 h", "2,25 h"], [1.5, 2.25]),
+        (["3 MB", "4 MB", "8 Mb", "500 KB"], [3, 4, 1, 0.5]),
+        (["2 kOhm", "3 kOhm", "1 MOhm"], [2, 3, 1000]),
+        (["8 Mbps", "9 Mbps", "1 MBps"], [8, 9, 8]),
+        (["5 mg/kg/day", "6 mg/kg/day", "1 mg/kg/h"], [5, 6, 24]),
+        (["2 m³/h", "3 m3/h", "1 L/s"], [2, 3, 3.6]),
+        (["1 Days", "2 days", "12 Hours"], [1, 2, 0.5]),
         (["900 K", "1.5 Mil", "20 K"], [900, 1500, 20]),
     ],
 )
@@ -66,7 +73,8 @@ def test_codes_that_start_with_a_number_stay_categories(cells):
     ("cells", "message"),
     [
         (["3 kW", "4 kW", "5 kVA"], "'5 kVA' on line 3 in the column 'a'.*converted to kW"),
-        (["3 MB", "4 MB", "5 Mb"], "is in Mb"),
+        (["3 MB", "4 MB", "5 MBps"], "is in MBps"),
+        (["3 pA", "4 pA", "5 Pa"], "is in Pa"),
         (["800 W", "1.2 kW", "900"], "'900' on line 3.* has no unit, where other cells have W"),
         (["1.2 K", "1.5 K", "950"], "'950' on line 3.* has no unit"),
     ],
@@ -85,13 +93,19 @@ def test_units_that_do_not_convert_are_refused_unless_the_column_is_ignored(cell
         (["20 °C", "21 °C"], ["68 °F", "OFF"], [20, np.nan], "°F was converted to °C"),
         (["3 kW", "4 kW"], [3.5, 2], [3.5, 2], "taken to be in kW"),
         ([3.5, 4], ["", "0 kW", "3 kW"], [np.nan, 0, 3], "taken to be in kW"),
-        (["44%", "46%"], [45, 44, 0.5], [0.45, 0.44, 0.005], "taken to be in %"),
-        (["44%", "46%"], [0.45, 0.5], [0.45, 0.5], ""),
+        (["44%", "46%"], [45, 0.5], [45, 0.5], "taken to be in fraction"),
         ([44.5, 46], ["45%", "50%"], [45, 50], "taken to be in %"),
-        ([0.44, 0.46], ["45%", "50%"], [0.45, 0.5], ""),
-        ([12.5, 14], ["13 ms", "9 ms", "2 s"], [13, 9, 2000], "taken to be in ms"),
-        (["12 ms", "14 ms"], [13, 15], [0.013, 0.015], "taken to be in ms"),
-        (["12 min", "14 min"], pd.to_timedelta([600, 90], unit="s"), [600, 90], ""),
+        ([0.44, 0.46], ["0.5%", "50%"], [0.005, 0.5], ""),
+        ([12.5, 14], ["13 ms", "9 ms"], [13, 9], "taken to be in ms"),
+        (["12 ms", "14 ms"], [13, 15], [13, 15], "taken to be in ms"),
+        (
+            ["12 min", "14 min"],
+            pd.to_timedelta([600, 90], unit="s"),
+            [10, 1.5],
+            "s was converted to min",
+        ),
+        (["3 gal", "4 gal"], ["12 qt"], [3], "qt was converted to gal"),
+        (["3 kW", "4 kW"], ["20.1 ERR", "3 kW"], [np.nan, 3], "'20.1 ERR' on line 1"),
     ],
 )
 def test_a_later_table_is_read_in_the_models_unit(training, cells, values, note, size):
@@ -104,8 +118,9 @@ def test_a_later_table_is_read_in_the_models_unit(training, cells, values, note,
 @pytest.mark.parametrize(
     ("training", "cells", "message"),
     [
-        (["3 kW", "4 kW"], ["3 kW", "4 hp"], "'4 hp' on line 2.* cannot be converted to kW"),
-        (["3 gal", "4 gal"], ["12 qt"], "cannot be converted to gal"),
+        (["3 kW", "4 kW"], ["3 kW", "4 kWh"], "'4 kWh' on line 2.* cannot be converted to kW"),
+        (["3 mb", "4 mb"], ["5 kb"], "cannot be converted to mb"),
+        ([12.5, 14], ["13 ms", "2 s"], "training table had no unit"),
         (["$3.50", "$4"], ["€3.50"], r"is in €, which cannot be converted to \$"),
         ([3.5, 4], ["900 W", "800 W", "1.2 kW"], "'1.2 kW' on line 3.* training table had no unit"),
     ],
@@ -116,14 +131,14 @@ def test_a_later_unit_that_cannot_be_converted_is_refused(training, cells, messa
 
 
 def test_a_model_that_kept_no_unit_reads_percentages_and_durations_as_it_did():
-    assert later({"a": ["45%"]}, Column("a"))[0].tolist() == [0.45]
-    assert later({"a": ["90 ms", "2 min"]}, Column("a"))[0].tolist() == [0.09, 120]
+    assert later({"a": ["45%"]}, Field("a"))[0].tolist() == [0.45]
+    assert later({"a": ["90 ms", "2 min"]}, Field("a"))[0].tolist() == [0.09, 120]
 
 
 def test_a_row_of_units_counts_as_units_in_the_cells_do(tmp_path):
     for name, unit, value in ("old", "kW", 3.5), ("new", "[W]", 2500):
         (tmp_path / f"{name}.csv").write_text(f"a,b\n{unit},\n{value},1\n{value},2.5\n")
-    column = read_features(tmp_path / "old.csv")[1][0]
+    column = read_features(tmp_path / "old.csv").schema.fields[0]
     assert later(tmp_path / "new.csv", column)[0].tolist() == [2.5, 2.5]
     with pytest.raises(ValueError, match=r"'a' is in W in .*new\.csv, but in kW in .*old\.csv"):
         read_features(tmp_path)

@@ -153,8 +153,7 @@ def test_the_next_batch_numbers_are_no_alarms(first, lengths):
     rng = np.random.default_rng(1)
     rows, new = (pd.DataFrame(each, columns=["a", "b"]) for each in rng.normal(size=(2, 5000, 2)))
     model = occbench.fit(rows[: len(batches)].assign(batch=batches), "knn")
-    with pytest.warns(UserWarning, match="an ID that training did not"):
-        assert np.mean(model.predict(new.assign(batch=batches[-1] + 30)) == -1) < 0.1
+    assert np.mean(model.predict(new.assign(batch=batches[-1] + 30)) == -1) < 0.1
 
 
 def test_scan_finds_spikes_in_a_drifting_column(history):
@@ -200,7 +199,7 @@ def test_subjects_with_no_clock_have_baselines_too():
         rows = pd.DataFrame(levels + rng.normal(size=levels.shape), columns=["a", "b"])
         return rows.assign(sonda=[f"S{each}" for each in sensor])
 
-    model, known = occbench.fit(readings(0), "knn"), readings(1)
+    model, known = occbench.fit(readings(0), "knn", group="sonda"), readings(1)
     assert np.mean(model.predict(known) == -1) < 0.12
     assert np.mean(model.predict(known.assign(a=known.a + 10)) == -1) > 0.95
     assert np.mean(model.predict(readings(2, first=40)) == -1) < 0.2

@@ -15,6 +15,12 @@ CLOCKS = {
     "milliseconds": lambda t: {"created_at": t.astype("datetime64[ms]").astype(int)},
     "a zone's name": lambda t: {"Zeit": t.dt.strftime("%Y-%m-%d %H:%M:%S CEST")},
     "an offset": lambda t: {"at": t.dt.strftime("%Y-%m-%dT%H:%M:%S+02:00")},
+    "an offset and a name": lambda t: {"at": t.dt.strftime("%Y-%m-%d %H:%M:%S +0100 CET")},
+    "Java's": lambda t: {"at": t.dt.strftime("%Y-%m-%dT%H:%M+01:00[Europe/Berlin]")},
+    "Apache's": lambda t: {"at": t.dt.strftime("[%d/%b/%Y:%H:%M:%S -0700]")},
+    "spaces": lambda t: {"Date/Time": t.dt.strftime("%d %m %Y %H:%M")},
+    "dots": lambda t: {"Date": t.dt.strftime("%d.%m.%y"), "Time": t.dt.strftime("%H.%M.%S")},
+    "digits": lambda t: {"date": t.dt.strftime("%Y%m%d%H%M").astype(int)},
     "two columns": lambda t: {"Date": t.dt.strftime("%d/%m/%Y"), "Time": t.dt.strftime("%H:%M")},
 }
 
@@ -22,7 +28,7 @@ CLOCKS = {
 @pytest.mark.parametrize("clock", CLOCKS)
 def test_a_time_is_a_time(history, clock):
     rows = history[["load", "room"]].assign(**CLOCKS[clock](history.time))[::-1]
-    dataset = read_features(rows)[0]
+    dataset = read_features(rows)
     assert dataset.column_names == ("load", "room")
     assert_allclose(dataset.metadata.time[::-1], 1767571200 + 1800 * np.arange(len(rows)))
 
@@ -31,33 +37,34 @@ def test_a_time_is_a_time(history, clock):
 def test_a_measurement_that_the_file_is_sorted_by_is_no_clock(name, centre):
     values = np.random.default_rng(0).normal(centre, centre / 20, (2, 500))
     rows = pd.DataFrame({name: np.sort(values[0]), "other": values[1]})
-    assert name in read_features(rows)[0].column_names
+    assert name in read_features(rows).column_names
 
 
 def test_a_cycle_that_restarts_for_each_engine_is_no_measurement(history):
     engine, cycle = np.divmod(np.arange(len(history)), 200)
     offsets = np.random.default_rng(0).normal(0, 30, 15)[engine]
-    rows = pd.DataFrame({"moteur": engine, "tour": cycle, "load": history.load + offsets})
-    dataset, _, keys = read_features(rows)
-    assert (dataset.column_names, keys.ids) == (("load",), ("moteur",))
-    assert read_features(rows.drop(columns="moteur"))[0].metadata.time is None
+    rows = pd.DataFrame({"moteur": engine, "cycle": cycle, "load": history.load + offsets})
+    roles = [field.role for field in read_features(rows).schema.fields]
+    assert roles == ["group", "time", "feature"]
+    assert read_features(rows.drop(columns="moteur")).metadata.time is None
 
 
 def test_a_series_may_take_two_columns_to_name(fleet):
     long = fleet(60, 0).melt(["time", "machine"], var_name="tag")
-    assert set(read_features(long)[2].ids) == {"machine", "tag"}
+    assert {field.name for field in read_features(long).schema.with_role("group")} == {
+        "machine",
+        "tag",
+    }
 
 
-@pytest.mark.parametrize(("offset", "n_series"), [(0, 0), (40, 3)])
-def test_files_are_series_only_if_they_do_not_continue_each_other(
-    history, tmp_path, offset, n_series
+@pytest.mark.parametrize(("are_in_turn", "n_series"), [(True, 0), (False, 3)])
+def test_files_are_series_only_if_they_do_not_follow_each_other(
+    history, tmp_path, are_in_turn, n_series
 ):
     for number in range(3):
-        part = history[1000 * number :][:1000]
-        part.assign(load=part.load + offset * number).to_csv(
-            tmp_path / f"{number}.csv", index=False
-        )
-    assert len(read_features(tmp_path)[2].subjects) == n_series
+        part = history[1000 * number * are_in_turn :][:1000]
+        part.assign(load=part.load + 40 * number).to_csv(tmp_path / f"{number}.csv", index=False)
+    assert len(read_features(tmp_path).schema.subjects) == n_series
 
 
 def test_windows_and_steps_are_those_of_pandas():

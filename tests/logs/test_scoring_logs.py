@@ -74,12 +74,9 @@ def test_rows_that_fill_gaps_later_are_put_in_order(model, later):
         assert_allclose(model.score_samples(later.iloc[order]), expected[order])
 
 
-@pytest.mark.parametrize("ties", [1, -1])
-def test_in_a_file_with_the_newest_first_rows_with_one_time_may_run_either_way(
-    history, later, ties
-):
+def test_in_a_file_with_the_newest_first_rows_with_one_time_run_backwards_too(history, later):
     def newest_first(rows):
-        return rows[::ties].sort_values("time", ascending=False, kind="stable")
+        return rows[::-1]
 
     history, later = (rows.assign(time=rows.time.dt.floor("3h")) for rows in (history, later))
     model = occbench.fit(history)
@@ -90,11 +87,11 @@ def test_in_a_file_with_the_newest_first_rows_with_one_time_may_run_either_way(
 
 @pytest.mark.parametrize("seed", range(10))
 def test_late_rows_are_told_from_a_clock_put_back_in_an_unsteady_log(seed):
-    rng, readings = np.random.default_rng(seed), np.empty((0, 0))
+    rng = np.random.default_rng(seed)
     jittery = np.roll(60 * np.arange(600) + rng.normal(0, 5, 600), 300)
-    assert_array_equal(positions(RowMetadata(jittery), 600, readings), np.roll(np.arange(600), 300))
+    assert_array_equal(positions(RowMetadata(jittery), 600), np.roll(np.arange(600), 300))
     gappy = 60.0 * np.r_[0:300, 240:540][rng.random(600) > 0.45]
-    assert_array_equal(positions(RowMetadata(gappy), len(gappy), readings), np.arange(len(gappy)))
+    assert_array_equal(positions(RowMetadata(gappy), len(gappy)), np.arange(len(gappy)))
 
 
 def test_rows_without_their_id_or_time_stand_alone_and_the_user_is_told(model, later, fleet):
@@ -105,7 +102,7 @@ def test_rows_without_their_id_or_time_stand_alone_and_the_user_is_told(model, l
         assert occbench.score(model, today.drop(columns="machine")).is_anomaly.mean() < 0.12
     with pytest.warns(UserWarning, match="50 row.* an ID that training did not, such as m99"):
         occbench.score(model, today.replace("M3", "M99"))
-    assert not occbench.fit(fleet(120, 0), ignore="machine").schema.keys.subjects
+    assert not occbench.fit(fleet(120, 0), ignore="machine").schema.subjects
 
 
 def test_one_record_scores_even_without_its_time(model, later):

@@ -36,13 +36,31 @@ def test_a_daily_cycle_follows_the_wall_clock_into_summer_time(model, history, l
     assert_allclose(zoned.score_samples(spelt(later, "+02:00")), model.score_samples(later))
 
 
-def test_utc_is_no_wall_clock_in_berlin_but_is_in_london_in_winter(model, history, later):
-    expected = model.score_samples(later)
+def test_utc_is_no_wall_clock_in_berlin(model, history, later):
     berlin = occbench.fit(spelt(history, "+01:00"))
-    assert_allclose(berlin.score_samples(spelt(later, "Z", -1)), expected)
-    in_summer = 24 * 7 * 20
-    london = occbench.fit(spelt(history, "+01:00", in_summer))
-    assert_allclose(london.score_samples(spelt(later, "+00:00", in_summer)), expected)
+    assert_allclose(berlin.score_samples(spelt(later, "Z", -1)), model.score_samples(later))
+
+
+@pytest.mark.parametrize("zone", ["Europe/London", "America/Chicago"])
+@pytest.mark.parametrize("spelling", ["%F %T%z", "%F %T %Z", "%F %T", "UTC"])
+def test_a_declared_zone_gives_the_wall_clock_in_any_season(model, history, later, zone, spelling):
+    def written(rows, weeks):
+        times = (rows.time + pd.Timedelta(weeks=weeks)).dt.tz_localize(zone)
+        times = times.dt.tz_convert("UTC") if spelling == "UTC" else times.dt.strftime(spelling)
+        return rows.assign(time=times)
+
+    schema = {"fields": [{"name": "time", "timeZone": zone}]}
+    in_summer = occbench.fit(written(history.drop(columns="litres"), 20), schema=schema)
+    plain = occbench.fit(history.drop(columns="litres"))
+    assert_allclose(in_summer.score_samples(written(later, 40)), plain.score_samples(later))
+
+
+def test_a_zones_name_is_its_offset_or_is_reported(history, later):
+    model = occbench.fit(spelt(history, " UTC"))
+    expected = model.score_samples(spelt(later, "Z"))
+    assert_allclose(model.score_samples(spelt(later, " EST", -5)), expected)
+    with pytest.warns(UserWarning, match="zone CST"):  # China's, Cuba's or Chicago's.
+        model.score_samples(spelt(later, " CST", -6))
 
 
 @pytest.mark.parametrize("hours", [(1, -5), (-5, -6, -7, -8), (-4, -6)])

@@ -50,7 +50,7 @@ def test_options_reach_the_model(table):
         "fit table.csv --detector ocsvm --out new/model --label status --normal ok "
         "--ignore site,drift --param nu=1e-1 --threshold 0.1 --seed 3"
     )
-    assert "left out: a row number" in fitted.stdout
+    assert "left out: an ID" in fitted.stdout
     model = models.load("new/model")
     assert model.schema.names == ["load", "temp"]
     detector = model.detector

@@ -1,6 +1,6 @@
 """One adapter for each kind of input. `fit`, `score` and `scan` never ask which kind they have.
 
-A new kind is a file here, with an `Input` and its `Schema`, and a place in `KINDS`. Its schema
+A new kind is a file here, with an `Input` and its schema, and a place in `KINDS`. Its schema
 needs a tag in `model_file/tags`, and for `compare` it needs a reader in `datasets/user_files`.
 """
 

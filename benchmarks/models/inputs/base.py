@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from occbench.benchmarks.models.settings import Settings
-from occbench.benchmarks.records.run_json import ScenarioRecord
 from occbench.benchmarks.training.trained import Trained
 from occbench.datasets.dataset import Dataset, Excerpt, RowMetadata, Step
 from occbench.datasets.tables.table import Block
@@ -31,10 +30,14 @@ class Batch:
     metadata: RowMetadata = RowMetadata()
 
 
-class Schema(Protocol):
+class Learned(Protocol):
     """What a model keeps of its training input, to read later inputs in the same way."""
 
     noun: ClassVar[str]
+
+    @property
+    def order(self) -> Sequence[str]:
+        """The headings that a later input must have."""
 
     @property
     def names(self) -> list[str]:
@@ -43,14 +46,6 @@ class Schema(Protocol):
     @property
     def typical(self) -> Array:
         """One ordinary row."""
-
-    def reasons(self, trained: Trained, rows: Excerpt) -> list[str]:
-        """A few words on why each of these rows is an alarm."""
-
-    def explained(
-        self, trained: Trained, rows: Excerpt, is_alarm: Array, threshold: float
-    ) -> Verdicts:
-        """The columns that ``--explain`` adds."""
 
 
 class Input(ABC):
@@ -88,9 +83,7 @@ class Input(ABC):
         return None
 
     @abstractmethod
-    def as_compared(
-        self, recorded: Settings, scenario: ScenarioRecord, given: Mapping[str, Any], folder: Path
-    ) -> Settings:
+    def as_compared(self, recorded: Settings, given: Mapping[str, Any], folder: Path) -> Settings:
         """Adapt a comparison's settings to this input, and drop any that ``given`` contradicts."""
 
     def has_columns(self, names: Sequence[str]) -> bool:
@@ -109,7 +102,7 @@ class Input(ABC):
         """Return every row's class and metadata. Work that is costly for each row can wait."""
 
     @abstractmethod
-    def encoded(self, dataset: Dataset, settings: Settings) -> tuple[Dataset, Schema]:
+    def encoded(self, dataset: Dataset, settings: Settings) -> tuple[Dataset, Learned]:
         """Return the chosen rows of what was read as a model will see them, and their schema."""
 
     @abstractmethod
@@ -119,6 +112,16 @@ class Input(ABC):
     @abstractmethod
     def batches(self, schema: Any, settings: Settings, size: int) -> Iterator[Batch]:
         """Read by an earlier input's schema, with at most ``size`` rows to a batch."""
+
+    def reasons(self, schema: Learned, trained: Trained, rows: Excerpt) -> list[str]:
+        """A few words on why each of these rows is an alarm."""
+        return [""] * len(rows)
+
+    @abstractmethod
+    def explained(
+        self, schema: Learned, trained: Trained, rows: Excerpt, is_alarm: Array, threshold: float
+    ) -> Verdicts:
+        """The columns that ``--explain`` adds."""
 
     @abstractmethod
     def notes(self) -> list[str]:

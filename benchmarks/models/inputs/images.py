@@ -14,15 +14,15 @@ import pyarrow as pa
 
 from occbench.benchmarks.models import attribution, writers
 from occbench.benchmarks.models.inputs import heat_maps
-from occbench.benchmarks.models.inputs.base import Batch, Input, Verdicts, joined
+from occbench.benchmarks.models.inputs.base import Batch, Input, Learned, Verdicts, joined
 from occbench.benchmarks.models.settings import Settings
-from occbench.benchmarks.records.run_json import ScenarioRecord
 from occbench.benchmarks.training.trained import Trained
 from occbench.datasets.dataset import Dataset, Dependence, Excerpt, RowMetadata, Step
 from occbench.datasets.images.decoding import ImageFiles
 from occbench.datasets.images.embedding import PIXELS, Embedding, split_embedding
 from occbench.datasets.images.folders import ImageFolder, are_images
 from occbench.datasets.images.levels import Window
+from occbench.datasets.schema import Schema
 from occbench.datasets.tables.table import Block, Table
 from occbench.detectors import PatchKNN, registry
 from occbench.detectors._numerics.rows import Array, row_hashes, tiles
@@ -32,12 +32,12 @@ FEW_IMAGES = 300  # A fifth of fewer would be too small a sample to set a false-
 # Training holds its images' patches in memory, though a bank keeps few of them. So it draws only
 # enough images to offer the bank this many patches for each that it keeps.
 OFFERED_PATCHES, FEWEST_DRAWN = 12, 400
-_FOR_TABLES = "label", "ignore", "keep", "time", "group", "split"
 
 
 @dataclass(frozen=True)
 class ImageSchema:
     noun: ClassVar[str] = "photographs"
+    order: ClassVar[tuple[str, ...]] = ()
     step: dict[str, Any]
     """The network's name, revision and hash, as a suite would give them."""
     windows: dict[str, Window]
@@ -51,24 +51,6 @@ class ImageSchema:
     @property
     def typical(self) -> Array:
         return np.zeros((1, self.n_features), np.float32)
-
-    def reasons(self, trained: Trained, rows: Excerpt) -> list[str]:
-        return [""] * len(rows)
-
-    def explained(
-        self, trained: Trained, rows: Excerpt, is_alarm: Array, threshold: float
-    ) -> Verdicts:
-        """An alarm's heat is 0 at a typical good image's worst patch, and 1 at the threshold."""
-        if not (patch_distances := attribution.method(trained, "patch_distances")):
-            raise ValueError(_NO_HEAT_MAP)
-        # A score is the distance of an image's worst patches, so the two have one scale.
-        usual = min(-trained.detector.calibration_.mean, -0.9 * threshold)
-        grids = np.full(len(rows), None)
-        for at in np.flatnonzero(is_alarm):
-            grids[at] = (patch_distances(rows[[at]].alone().X)[0] - usual) / (
-                (-threshold - usual) or 1
-            )
-        return {"heat_map": grids}
 
 
 _NO_HEAT_MAP = "this detector sees an image as a whole, so it has no heat map; use patch-knn"
@@ -109,19 +91,20 @@ class ImageInput(Input):
     def default_steps() -> list[Step]:
         return [Embedding().step]
 
-    def as_compared(
-        self, recorded: Settings, scenario: ScenarioRecord, given: Mapping[str, Any], folder: Path
-    ) -> Settings:
+    def as_compared(self, recorded: Settings, given: Mapping[str, Any], folder: Path) -> Settings:
         if Embedding.of(recorded.prepare) is None:
             raise ValueError(
                 f"{recorded.detector} ran on pixels or a table in {folder}, and a model of "
                 "photographs needs a network's features; compare them with one"
             )
-        return recorded
+        return replace(recorded, schema=Schema())
 
     def check(self, settings: Settings, out: Path | None = None, explain: bool = False) -> None:
-        if wrong := [name for name in _FOR_TABLES if getattr(settings, name)]:
-            raise ValueError(f"--{wrong[0]} is for tables; a photograph's class is its subfolder")
+        if settings.schema != Schema():
+            raise ValueError(
+                "--label, --ignore, --keep, --time, --group, --split and --schema are for tables; "
+                "a photograph's class is its subfolder"
+            )
         if settings.embed == PIXELS:
             raise ValueError("a model of photographs needs a network; only compare can use pixels")
         if explain and not hasattr(registry.detector_class(settings.detector), "patch_distances"):
@@ -200,6 +183,21 @@ class ImageInput(Input):
                     "fit it again"
                 )
             yield Batch(block, X, labels[part])
+
+    def explained(
+        self, schema: Learned, trained: Trained, rows: Excerpt, is_alarm: Array, threshold: float
+    ) -> Verdicts:
+        """An alarm's heat is 0 at a typical good image's worst patch, and 1 at the threshold."""
+        if not (patch_distances := attribution.method(trained, "patch_distances")):
+            raise ValueError(_NO_HEAT_MAP)
+        # A score is the distance of an image's worst patches, so the two have one scale.
+        usual = min(-trained.detector.calibration_.mean, -0.9 * threshold)
+        grids = np.full(len(rows), None)
+        for at in np.flatnonzero(is_alarm):
+            grids[at] = (patch_distances(rows[[at]].alone().X)[0] - usual) / (
+                (-threshold - usual) or 1
+            )
+        return {"heat_map": grids}
 
     def notes(self) -> list[str]:
         return self._folder.notes

@@ -1,31 +1,31 @@
 """Tables: files, DataFrames, arrays and single records."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from occbench.benchmarks.models import attribution, writers
 from occbench.benchmarks.models.inputs import compared_columns
-from occbench.benchmarks.models.inputs.base import Batch, Input, Verdicts
+from occbench.benchmarks.models.inputs.base import Batch, Input, Learned, Verdicts
 from occbench.benchmarks.models.settings import Settings
-from occbench.benchmarks.records.run_json import ScenarioRecord
 from occbench.benchmarks.training.trained import Trained
 from occbench.common.lists import are_paths
 from occbench.common.progress import rows_bar
 from occbench.datasets.dataset import NO_ID, Dataset, Excerpt
 from occbench.datasets.preprocessing.encoder import EMPTY_CODE, FeatureEncoder
+from occbench.datasets.schema import Schema
 from occbench.datasets.tables import parsing
 from occbench.datasets.tables.as_given import with_unused_levels
-from occbench.datasets.tables.columns import Column, ColumnReader
 from occbench.datasets.tables.features import read_features
 from occbench.datasets.tables.opening import label_among, open_table
-from occbench.datasets.tables.row_keys import KeyReader, RowKeys
+from occbench.datasets.tables.reading import FeatureReader
+from occbench.datasets.tables.row_keys import KeyReader
 from occbench.datasets.tables.row_order import is_shuffled
 from occbench.datasets.tables.table import Block, Table
 from occbench.detectors._numerics.rows import Array
@@ -33,42 +33,10 @@ from occbench.detectors.registry import is_pipeline
 
 SAMPLE = 10_000
 _BOTH = "give both --label and --normal, or neither"
-_READING = "ignore", "keep", "keep_order", "time", "group", "split"
-
-
-@dataclass(frozen=True)
-class TableSchema:
-    noun: ClassVar[str] = "tables"
-    columns: tuple[Column, ...]
-    typical: Array
-    """One row, of each number's median and each category's commonest value."""
-    headings: tuple[str, ...] = ()
-    """All that the training table had, by which an array is read. Formats 1 and 2 lack them."""
-    label: str | None = None
-    keys: RowKeys = field(default_factory=RowKeys)
-
-    @property
-    def names(self) -> list[str]:
-        return [column.name for column in self.columns]
-
-    def reasons(self, trained: Trained, rows: Excerpt) -> list[str]:
-        return attribution.reasons(trained, rows, self.typical, self.names)
-
-    def explained(
-        self, trained: Trained, rows: Excerpt, is_alarm: Array, threshold: float
-    ) -> Verdicts:
-        added = {"explanation": np.full(len(rows), "", dtype=object)}
-        added["explanation"][is_alarm] = self.reasons(trained, rows[is_alarm])
-        if attribution.method(trained, "nearest_kernel"):
-            added["nearest_kernel"] = np.empty(len(rows), np.int64)
-            for model, is_its in trained.models_for(rows):
-                nearest_kernel: Any = attribution.method(model, "nearest_kernel")
-                added["nearest_kernel"][is_its] = nearest_kernel(model.prepared(rows[is_its]))
-        return added
 
 
 class TableInput(Input):
-    noun, unit, group = TableSchema.noun, "row", "subject"
+    noun, unit, group = Schema.noun, "row", "subject"
     default_detector = "ensemble"
 
     def __init__(self, source: Any, expected: Collection[str] = ()) -> None:
@@ -77,19 +45,16 @@ class TableInput(Input):
         self._table = open_table(source, expected)
         self.name, self.n_rows = self._table.name, self._table.declared_rows
         self.is_live = self._table.is_live
-        self._columns: tuple[Column, ...] = ()
-        self._keys = RowKeys()
+        self._decimal: str | None = None
         self._key_reader: KeyReader | None = None
-        self._reader: ColumnReader | None = None
+        self._reader: FeatureReader | None = None
 
     @staticmethod
     def accepts(source: Any) -> bool:
         return True  # Opening it says best what is wrong with anything else.
 
-    def as_compared(
-        self, recorded: Settings, scenario: ScenarioRecord, given: Mapping[str, Any], folder: Path
-    ) -> Settings:
-        return compared_columns.adapted(self._replayed(), recorded, scenario, given, folder)
+    def as_compared(self, recorded: Settings, given: Mapping[str, Any], folder: Path) -> Settings:
+        return compared_columns.adapted(self._replayed(), recorded, given, folder)
 
     def has_columns(self, names: Sequence[str]) -> bool:
         return bool(names) and all(self._table.places(names))
@@ -102,47 +67,48 @@ class TableInput(Input):
 
     def read(self, settings: Settings, test: Any = None) -> Dataset:
         normal, anomalous = settings.classes or (None, "rest")
-        dataset, self._columns, self._keys = read_features(
+        dataset = read_features(
             self._replayed(),
             self._label(settings, test),
             test=test,
             normal=normal,
             anomalous=anomalous,
             keep_leaks=True,
-            **{key: getattr(settings, key) for key in _READING},
+            keep_order=settings.keep_order,
+            schema=settings.schema,
         )
+        self._decimal = dataset.schema.decimal_char
         return dataset
 
-    def encoded(self, dataset: Dataset, settings: Settings) -> tuple[Dataset, TableSchema]:
-        sample = dataset.X[:: 1 + len(dataset.X) // SAMPLE]
+    def encoded(self, dataset: Dataset, settings: Settings) -> tuple[Dataset, Schema]:
+        schema, sample = dataset.schema, dataset.X[:: 1 + len(dataset.X) // SAMPLE]
         typical = typical_row(FeatureEncoder.fit(sample, dataset.categorical))
         if is_pipeline(settings.detector):
-            self._columns = with_unused_levels(self._columns, dataset.headings)
+            schema = with_unused_levels(schema, dataset.headings)
             # It may refuse a median that lies between two values.
             typical = np.fmax.reduce(np.where(sample <= typical, sample, np.nan), keepdims=True)
-        label = dataset.roles.label
-        return dataset, TableSchema(self._columns, typical, self._headings(), label, self._keys)
+        return dataset, replace(schema, typical_row=tuple(typical[0].tolist()))
 
     def whole(self, dataset: Dataset) -> tuple[Batch, Array]:
-        is_empty = np.all([parsing.are_blank(column) for column in self._block.columns], axis=0)
+        is_empty = self._block.are_empty()
         X = np.full((len(is_empty), dataset.X.shape[1]), np.nan)
         X[~is_empty] = dataset.X
         # An empty row is placed with the one above it.
         metadata = dataset.metadata[(np.cumsum(~is_empty) - 1).clip(min=0)]
         return Batch(self._block, X, metadata=metadata), np.flatnonzero(~is_empty)
 
-    def batches(self, schema: TableSchema, settings: Settings, size: int) -> Iterator[Batch]:
+    def batches(self, schema: Schema, settings: Settings, size: int) -> Iterator[Batch]:
         if self._table.is_array and self._table.headings and schema.headings:
             self._table = self._headed_as(schema)
         table, label = self._table, self._label(settings)
-        reader = self._reader = ColumnReader(table, schema.columns)
+        reader = self._reader = FeatureReader(table, schema)
         label_places = table.find([label])[0] if label else None
-        if label_places in table.places(schema.names):
+        if label_places in table.places(schema.order):
             raise ValueError(
                 f"the model learned from {label!r}, so it cannot be measured against it; "
                 "fit it with --label or --ignore"
             )
-        keys = self._key_reader = KeyReader(table, schema.keys)
+        keys = self._key_reader = KeyReader(table, schema, is_scoring=True)
         blocks = (part for whole in table.blocks for part in whole.parts(size))
         for block in blocks:
             if is_shuffled(metadata := keys.read(block)) and not table.is_live:
@@ -150,15 +116,30 @@ class TableInput(Input):
                 block = replace(table, blocks=chain([block], blocks)).whole()
                 keys.forget_counts()
                 metadata = keys.read(block)
-            X = reader.encode(block)
-            metadata = keys.placed(metadata, X)
+            X = reader.read(block)
+            metadata = keys.placed(metadata, len(X))
             self.subjects, labels = keys.subjects, None
-            if metadata.group is not None and "" in keys.subjects[len(schema.keys.subjects) :]:
+            if metadata.group is not None and "" in keys.subjects[len(schema.subjects) :]:
                 metadata.group[metadata.group == keys.subjects.index("")] = NO_ID
             if label_places:
                 classes, codes = parsing.categories(table.cells(block, label_places))
                 labels = np.array([*classes, ""])[np.nan_to_num(codes, nan=-1).astype(int)]
             yield Batch(block, X, labels, metadata)
+
+    def reasons(self, schema: Learned, trained: Trained, rows: Excerpt) -> list[str]:
+        return attribution.reasons(trained, rows, schema.typical, schema.names)
+
+    def explained(
+        self, schema: Learned, trained: Trained, rows: Excerpt, is_alarm: Array, threshold: float
+    ) -> Verdicts:
+        added = {"explanation": np.full(len(rows), "", dtype=object)}
+        added["explanation"][is_alarm] = self.reasons(schema, trained, rows[is_alarm])
+        if attribution.method(trained, "nearest_kernel"):
+            added["nearest_kernel"] = np.empty(len(rows), np.int64)
+            for model, is_its in trained.models_for(rows):
+                nearest_kernel: Any = attribution.method(model, "nearest_kernel")
+                added["nearest_kernel"][is_its] = nearest_kernel(model.prepared(rows[is_its]))
+        return added
 
     def notes(self) -> list[str]:
         readers = filter(None, [self._reader, self._key_reader])
@@ -168,22 +149,17 @@ class TableInput(Input):
         self, scored: Iterator[tuple[Block, Verdicts]], out: Path | None, threshold: float
     ) -> None:
         def decimal() -> str:
-            marks = [self._reader.numbers.mark] if self._reader else []
-            return next(filter(None, [*marks, *(each.decimal for each in self._columns)]), ".")
+            return (self._reader.marks.mark if self._reader else self._decimal) or "."
 
         writers.write(scored, out, self._table, decimal)
 
     def frame(self, verdicts: Verdicts) -> pd.DataFrame:
         return pd.DataFrame(verdicts, index=self._index)
 
-    def _headings(self) -> tuple[str, ...]:
-        apart = self._table.label, *self._table.index  # An array of the table has neither.
-        return tuple(name for name in self._table.names if name not in apart)
-
-    def _headed_as(self, schema: TableSchema) -> Table:
+    def _headed_as(self, schema: Schema) -> Table:
         """An array's columns are the training table's, in order, with or without its label."""
         unlabelled = tuple(name for name in schema.headings if name != schema.label)
-        if (width := len(self._headings())) not in (len(unlabelled), len(schema.headings)):
+        if (width := len(self._table.array_names)) not in (len(unlabelled), len(schema.headings)):
             raise ValueError(f"the array has {width} column(s), and the model {len(unlabelled)}")
         names = unlabelled if width == len(unlabelled) else schema.headings
         label = self._table.label and label_among(names)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from occbench.benchmarks.models.inputs.base import Schema
+from occbench.benchmarks.models.inputs.base import Learned
 from occbench.benchmarks.training.trained import Trained
 from occbench.detectors import Detector
 from occbench.detectors._numerics.rows import Array
@@ -13,7 +13,7 @@ class Contents:
     name: str
     """The detector's name in the registry, or its dotted path."""
     trained: Trained
-    schema: Schema
+    schema: Learned
     probes: Array
     """A few made-up rows, whose scores show whether a stored detector still works as it did."""
     summary: str = ""

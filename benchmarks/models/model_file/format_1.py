@@ -14,8 +14,8 @@ from zipfile import ZipFile
 
 import numpy as np
 
-from occbench.benchmarks.models.inputs.tables import TableSchema, typical_row
-from occbench.benchmarks.models.model_file import migrations, tags, third_party
+from occbench.benchmarks.models.inputs.tables import typical_row
+from occbench.benchmarks.models.model_file import earlier_schemas, migrations, tags, third_party
 from occbench.benchmarks.models.model_file.contents import Contents
 from occbench.benchmarks.models.model_file.serialisation import rebuilt
 from occbench.benchmarks.records.migrations.run_files import ANY_LOF
@@ -30,7 +30,7 @@ from occbench.detectors.registry import BUILT_IN
 
 def read(description: dict[str, Any], archive: ZipFile) -> Contents:
     columns = tuple(rebuilt("schema/column", each, is_old=True) for each in description["columns"])
-    is_categorical = np.array([column.categories is not None for column in columns])
+    is_categorical = np.array([column["categories"] is not None for column in columns])
     encoder = FeatureEncoder(
         numeric=np.flatnonzero(~is_categorical),
         fill=np.array(description["fill"]),
@@ -47,7 +47,10 @@ def read(description: dict[str, Any], archive: ZipFile) -> Contents:
         detector = _outlier_factor(detector)
         name = name if isinstance(detector, LOF) else ANY_LOF
     trained = Trained(Preprocessor((encoder,)), detector, n_train=0)  # It did not keep the number.
-    schema, probes = TableSchema(columns, typical_row(encoder)), np.array(description["probes"])
+    schema, probes = (
+        earlier_schemas.table(columns, typical_row(encoder)),
+        np.array(description["probes"]),
+    )
     return Contents(name, trained, schema, probes, description["summary"])
 
 

@@ -97,7 +97,19 @@ def _from_format_3(old: dict[str, Any]) -> dict[str, Any]:
             for name in spec.pop("overridden", ())
             if name in spec["params"]
         ]
-    return old | {"format": 4, "suite": suite, "overrides": overrides}
+    scenarios = {name: _with_schema(each) for name, each in old.get("scenarios", {}).items()}
+    return old | {"format": 4, "suite": suite, "overrides": overrides, "scenarios": scenarios}
+
+
+def _with_schema(scenario: dict[str, Any]) -> dict[str, Any]:
+    """It kept each column's role, and no more."""
+    roles = scenario.get("roles", {})
+    names = {role: [roles.get(role)] for role in ("label", "time", "group")}
+    names["group"] += roles.get("more_ids", [])
+    names |= {"ignore": roles.get("left_out", []), "feature": scenario.get("columns", [])}
+    fields = [{"name": name, "role": role} for role in names for name in names[role] if name]
+    schema = {"split": scenario.get("dependence"), "fields": fields}
+    return scenario | {"schema": schema} if any(roles.values()) else scenario
 
 
 def _without_level(scenario: str, level: float) -> str:
