@@ -26,6 +26,8 @@ def drift_picture(results: Results) -> Picture | None:
         "The normal test rows of the first repeat, in equal stretches. "
         "A dashed line is the rate that the threshold was set for."
     )
+    if len(curves) > len(shown):
+        caption += f" These are the first {len(shown)} of {len(curves):,} results."
     figure, grid = panels(len(shown), 1.4, share_y=True, extra_height=0.35)
     for axes, config in zip(grid, shown, strict=True):
         rates, label = config.false_alarms_over_time, short(config.label)

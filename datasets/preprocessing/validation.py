@@ -12,6 +12,7 @@ from occbench.datasets.preprocessing.categories import Pooling
 from occbench.datasets.preprocessing.drift import Drift
 from occbench.datasets.preprocessing.long_tails import LongTails
 from occbench.datasets.preprocessing.ranges import (
+    REACH,
     Ranges,
     affordable,
     is_rare,
@@ -49,6 +50,8 @@ class Validator:
     pooling: Pooling | None = None
     is_graded: bool = False
     """Whether `severity` tells a slight violation from a gross one. Earlier models do not."""
+    largest: float = np.inf
+    """The columns that are too sparse for ranges of their own share this limit on a value's size."""
 
     @classmethod
     def fit(cls, X: Array, categorical: Sequence[int], subjects: Array | None) -> Self:
@@ -58,10 +61,12 @@ class Validator:
         is_sentinel = ranges.are_sentinels(X)
         X = np.where(is_sentinel, np.nan, X)
         is_outside, is_blank = ranges.are_outside(X), np.isnan(X)
+        is_limited = _limited_columns(X, ranges, is_sentinel, is_numeric)
+        sizes = np.abs(X[:, is_numeric & ~is_limited])
         return cls(
             ranges,
             is_numeric,
-            _limited_columns(X, ranges, is_sentinel, is_numeric),
+            is_limited,
             is_required=_required_columns(is_blank, subjects),
             most_blanks=_most_blanks(is_blank[:, _measured(is_numeric)]),
             marked=np.flatnonzero(~is_rare(is_sentinel)),
@@ -69,6 +74,7 @@ class Validator:
             long_tails=LongTails.fit(np.where(is_outside, np.nan, X), is_numeric),
             pooling=Pooling.fit(X, categorical),
             is_graded=True,
+            largest=REACH * float(sizes[np.isfinite(sizes)].max(initial=0)) or np.inf,
         )
 
     @property
@@ -157,8 +163,9 @@ class Validator:
     def _violations(self, X: Array) -> tuple[Flags, Flags, NDArray[np.intp]]:
         X = self._unrounded(X)
         is_blank = np.isnan(X) | self.ranges.are_sentinels(X)
+        is_limited = self.is_limited | (self.is_numeric & (np.abs(X) > self.largest))
         return (
-            self.ranges.are_outside(X) & ~is_blank & self.is_limited,
+            self.ranges.are_outside(X) & ~is_blank & is_limited,
             is_blank & self.is_required,
             is_blank[:, _measured(self.is_numeric)].sum(axis=1),
         )

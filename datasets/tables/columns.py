@@ -112,6 +112,10 @@ def typed(field: Field, heading: str, cells: Cells, unit_above: str | None) -> C
         read = parsing.numbers(cells)
         unit, is_word = _commonest_unit(read)
         values = np.where(is_word, np.nan, read.values)
+        if kind and is_word.any() and np.isnan(values).all():
+            raise ValueError(
+                f"{field.name!r} has the type {kind}, but none of its cells is a number"
+            )
         if kind or field.unit or _are_numbers(cells, values, is_word):
             field = replace(field, type=kind or "number", unit=field.unit or unit or unit_above)
             column = replace(column, field=field, values=values)

@@ -86,7 +86,8 @@ def read_features(
     metadata = keys.placed(keys.learn(block, timeline.stamps if timeline else None), len(labels))
     X = reader.read(block)
     found = replace(keys.schema, decimal_char=reader.marks.mark or found.decimal_char)
-    found = _with_values(found, X[is_usual], metadata[is_usual], leaks)
+    typed = [table.spell(f.name) for f in declared.fields if f.type and table.has(f.name)]
+    found = _with_values(found, X[is_usual], metadata[is_usual], leaks, typed)
     for column, field in zip(columns, found.fields, strict=True):
         column.field = field
     size = (
@@ -123,6 +124,10 @@ def _check(name: str, schema: Schema, n_rows: int) -> None:
             raise ValueError(
                 f"{field.name!r} holds dates; add a column for the hour or the weekday"
             )
+        if field.type == "counter" and not schema.log:
+            raise ValueError(
+                f"{field.name!r} is a counter, but {name} is no log, so it has no rate"
+            )
         if field.type in ("string", "angle") and (field.minimum, field.maximum) != (None, None):
             raise ValueError(f"{field.name!r} has the type {field.type}, so it can have no limits")
     most = min(
@@ -131,9 +136,11 @@ def _check(name: str, schema: Schema, n_rows: int) -> None:
     limits.check(name, n_rows * sum(widths.values()), most, "values once encoded", advice)
 
 
-def _with_values(schema: Schema, X: Values, metadata: RowMetadata, leaks: dict[str, str]) -> Schema:
-    """Add what the normal rows show: counters, sizes, and what an absent column would hold."""
-    is_number = np.array([field.type == "number" for field in schema.sources])
+def _with_values(
+    schema: Schema, X: Values, metadata: RowMetadata, leaks: dict[str, str], typed: list[str]
+) -> Schema:
+    """Add what the normal rows show: sizes, an absent column's value, and any untyped counters."""
+    is_number = np.array([f.type == "number" and f.name not in typed for f in schema.sources])
     known = np.unique(metadata.group) if schema.subjects and metadata.group is not None else None
     counters = schema.log and Counters.fit(X, is_number, Series(metadata, len(X), known))
     learned = {}

@@ -114,7 +114,7 @@ class TextFile:
                 use_threads=False, block_size=2 * len(data), column_names=names
             ),
             pyarrow.csv.ParseOptions(
-                self.delimiter, newlines_in_values=True, invalid_row_handler=set_aside
+                delimiter=self.delimiter, newlines_in_values=True, invalid_row_handler=set_aside
             ),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
         )

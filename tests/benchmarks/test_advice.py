@@ -81,7 +81,7 @@ def test_subjects_count_once_however_many_rows_they_have(compared):
 def test_drifting_rows_are_tested_on_two_fifths_and_the_drift_is_shown(compared):
     table = plant()
     table["temp"] += np.linspace(0, 20, len(table))
-    results = compared(table)
+    results = compared(table, split="ordered")
     assert results.record.stopped_early
     assert (set(results.runs["n_train"]), set(results.runs["n_test_normal"])) == ({576}, {384})
     assert "Among the normal rows, temp drifts." in advice(results)[-1]
