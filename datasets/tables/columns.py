@@ -33,7 +33,7 @@ DATE_HEADING = re.compile(rf"(.* )?((?<!\bto )date|datetime|time ?stamp){_TIME_U
 TIME_HEADING = re.compile(rf"(time|elapsed( time)?){_TIME_UNIT}")
 # These may name a measurement too, so such a column is a clock only if its steps are steady.
 STEP_HEADING = re.compile(
-    rf"(t|time ?step|step|tick|frame|cycle|epoch|seconds|hour|day){_TIME_UNIT}"
+    rf"(t|ts|when|time ?step|step|tick|frame|cycle|epoch|seconds|hour|day){_TIME_UNIT}"
 )
 UNIX_HEADING = re.compile(r"\b(time|ts|epoch|unix|when|at$)\b")
 DURATION_HEADING = re.compile(

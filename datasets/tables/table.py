@@ -1,5 +1,6 @@
 """A user's table, whatever its format: headings, and blocks of cells."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -95,12 +96,16 @@ class Table:
 
     def places(self, wanted: Iterable[str]) -> list[list[int]]:
         """For each name, the columns that have it: exactly or, if none does, in any spelling."""
-        exact: dict[str, list[int]] = {}
-        loose: dict[str, list[int]] = {}
-        for place, name in enumerate(self.names):
-            exact.setdefault(name, []).append(place)
-            loose.setdefault(canonical(name), []).append(place)
+        exact, loose = self._places
         return [exact.get(name) or loose.get(canonical(name), []) for name in wanted]
+
+    @cached_property
+    def _places(self) -> tuple[dict[str, list[int]], dict[str, list[int]]]:
+        exact, loose = defaultdict(list), defaultdict(list)
+        for place, name in enumerate(self.names):
+            exact[name].append(place)
+            loose[canonical(name)].append(place)
+        return exact, loose
 
     def find(self, wanted: list[str]) -> list[list[int]]:
         """As ``places``, for names that must be there."""
