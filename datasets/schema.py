@@ -227,6 +227,8 @@ def _parsed_field(content: Any) -> Field:
     place = f"the schema's field {content['name']!r}"
     declared = _values(place, content, _FIELD_KEYS, "name", "constraints")
     declared |= _values(place, content.get("constraints", {}), {key: key for key in _LIMITS})
+    if declared.keys() & _LIMITS and declared.setdefault("role", "feature") != "feature":
+        raise ValueError(f"{place} has limits, which only the role feature can have")
     field = Field(str(content["name"]), **declared)
     if None not in (field.minimum, field.maximum) and declared["minimum"] > declared["maximum"]:
         raise ValueError(f"{place} has a minimum above its maximum")

@@ -17,6 +17,7 @@ from occbench.benchmarks.models.scoring import verdicts_of
 from occbench.benchmarks.models.settings import Settings
 from occbench.common.lists import unrolled
 from occbench.datasets.dataset import Dependence, Excerpt
+from occbench.datasets.schema import Schema
 from occbench.datasets.spelling import printable
 from occbench.detectors import thresholds
 from occbench.detectors._networks.devices import check_device
@@ -60,6 +61,9 @@ def scan(
     destinations.check_destination(out, table := unrolled(table))
     data = open_input(table)
     settings = replace(Settings(data.default_detector), **given)
+    if settings.label:  # A scan uses no labels, but a schema may name them.
+        unlabelled = settings.schema.updated(Schema.of(ignore=settings.label))
+        settings = replace(settings, schema=unlabelled)
     if not thresholds.is_rate(share := settings.new_detector().threshold):
         raise ValueError(f"scan's threshold is the share of the rows to flag, not {share!r}")
     check_device(settings.device)

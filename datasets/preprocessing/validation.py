@@ -51,7 +51,7 @@ class Validator:
     is_graded: bool = False
     """Whether `severity` tells a slight violation from a gross one. Earlier models do not."""
     largest: float = np.inf
-    """The columns that are too sparse for ranges of their own share this limit on a value's size."""
+    """Columns that are too sparse for ranges of their own share this limit on a value's size."""
 
     @classmethod
     def fit(cls, X: Array, categorical: Sequence[int], subjects: Array | None) -> Self:

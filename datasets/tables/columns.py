@@ -29,13 +29,16 @@ LABEL_HEADING = re.compile(
 )
 SCORE_HEADING = re.compile(r"(input )?(anomaly score|nearest kernel|incident number)")
 _TIME_UNIT = r"( (in )?([mun]?s|sec|seconds|min|minutes|h|hours|days|no|number|index))?"
-DATE_HEADING = re.compile(rf"(.* )?((?<!\bto )date|datetime|time ?stamp){_TIME_UNIT}")
+DATE_HEADING = re.compile(rf"(?!.* (to|since|until) )(.* )?(date|datetime|time ?stamp){_TIME_UNIT}")
 TIME_HEADING = re.compile(rf"(time|elapsed( time)?){_TIME_UNIT}")
 # These may name a measurement too, so such a column is a clock only if its steps are steady.
 STEP_HEADING = re.compile(
-    rf"(t|ts|when|time ?step|step|tick|frame|cycle|epoch|seconds|hour|day){_TIME_UNIT}"
+    rf"(t|ts|when|time ?step|step|tick|frame|cycle|epoch|seconds|hour|day|year){_TIME_UNIT}"
 )
-UNIX_HEADING = re.compile(r"\b(time|ts|epoch|unix|when|at$)\b")
+CALENDAR_HEADING = re.compile(rf"{STEP_HEADING.pattern}|(day of )?week ?(day)?|dow|month|minute")
+UNIX_HEADING = re.compile(
+    r"\b(time|t|ts|epoch|unix|when|at$|created|updated|modified|recorded|logged|seen|login)\b"
+)
 DURATION_HEADING = re.compile(
     r"durat|elapsed|wait|delay|latency|length|\b(lap|run|cycle|response|cpu|up) ?time"
 )
@@ -81,6 +84,10 @@ class Column:
     @property
     def is_id(self) -> bool:
         return bool(ID_HEADING.fullmatch(self.heading)) and self.values.ndim == 1 and self.is_whole
+
+    @property
+    def is_name(self) -> bool:
+        return self.field.type == "string" or self.is_id
 
     def give(self, role: Role, why: str | None = None) -> None:
         self.field = replace(self.field, role=role, description=why)

@@ -1,7 +1,9 @@
 """Decide whether a table is a log, which columns name its series, and how rows are held out."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,7 @@ from occbench.datasets.spelling import quoted
 from occbench.datasets.tables import correlation
 from occbench.datasets.tables.columns import (
     AN_ID,
+    CALENDAR_HEADING,
     DATES,
     FEW,
     FEWEST_SUBJECTS,
@@ -67,8 +70,8 @@ class Rows:
 
 def settle(rows: Rows, declared: Schema) -> tuple[Schema, Timeline | None, list[str]]:
     """Give the time and the IDs their roles. Return the split, and lines that explain it."""
-    asked = declared.dependence
-    timeline = None if asked == "random" else _timeline(rows)
+    asked, clocks = declared.dependence, _clocks(rows)
+    timeline = None if asked == "random" else _timeline(rows, clocks)
     is_log = bool(timeline and timeline.is_log) or (not timeline and asked == "ordered")
     is_log = is_log if declared.log is None else declared.log
     if is_log and asked == "random":
@@ -111,22 +114,23 @@ def settle(rows: Rows, declared: Schema) -> tuple[Schema, Timeline | None, list[
             "They are no log, so each is judged alone; a schema's log: true overrules this."
         )
     lines += _suggestions(rows) if not asked and split == "random" else []
-    found = replace(
-        declared, fields=tuple(each.field for each in rows.columns), log=is_log or declared.log
-    )
+    log = is_log if is_log or split == "ordered" else declared.log
+    found = replace(declared, fields=tuple(each.field for each in rows.columns), log=log)
     is_implied = split == (found.dependence or "random")
     return found if is_implied else replace(found, split=split), timeline, lines
 
 
-def _timeline(rows: Rows) -> Timeline | None:
+def _timeline(rows: Rows, clocks: list[tuple[list[Field], bool]]) -> Timeline | None:
     """Of several clocks, prefer one that makes a log, and then the finest."""
     is_declared, found = bool(rows.with_role("time")), []
-    for fields, is_named in _clocks(rows):
+    for fields, may_be_uneven in clocks:
         stamps = (clock := Clock(rows.table, fields)).learn(rows.block)
         time = clock.local(stamps)
         if np.isnan(time).mean() < 1 / 2:
-            timeline = _tested(rows, Timeline(clock.fields, stamps, []), time, is_named)
-            found += [(len(pd.unique(time)), timeline)] if is_named or timeline.is_log else []
+            timeline = _tested(rows, Timeline(clock.fields, stamps, []), time, may_be_uneven)
+            # A plain number, such as a duration, stays a feature unless it makes a log.
+            if timeline.is_log or fields[0].role:
+                found.append((len(pd.unique(time)), timeline))
     if is_declared and not found:
         name = rows.with_role("time")[0].field.name
         raise ValueError(f"the time column {name!r} of {rows.table.name} holds no dates or numbers")
@@ -135,7 +139,10 @@ def _timeline(rows: Rows) -> Timeline | None:
 
 
 def _clocks(rows: Rows) -> list[tuple[list[Field], bool]]:
-    """The columns that may tell the time, and whether they are known to be times."""
+    """The columns that may tell the time, and whether their steps may be uneven.
+
+    Those that are plainly times, by their headings, cease to be features.
+    """
     if declared := rows.with_role("time"):
         dates, others = declared, []
     else:
@@ -146,24 +153,32 @@ def _clocks(rows: Rows) -> list[tuple[list[Field], bool]]:
     if len(declared) > 1:
         return [(sorted((each.field for each in declared), key=lambda f: f.type == "time"), True)]
     hours = [each.field for each in rows.columns if each.field.type == "time"]
-    hours = [field for field in hours if field.description == DATES][:1]
+    hours = [field for field in hours if field.description == DATES]
+    hours += [replace(each.field, type="time") for each in others if _is_an_hour(each)]
     days = sorted((each.field for each in dates if each.field.type != "time"), key=lambda f: f.name)
     if days:
-        return [([day, *hours] if hours and _is_a_day(rows, day) else [day], True) for day in days]
-    by_heading = {each.heading: each.field for each in others if not rows.table.is_matrix}
-    if by_heading.keys() >= {"year", "month", "day"}:
-        parts = [
-            (by_heading[part], code) for part, code in DATE_PARTS.items() if part in by_heading
+        return [
+            ([day, hours[0]] if hours and _is_a_day(rows, day) else [day], True) for day in days
         ]
-        return [([replace(field, type="datetime", format=code) for field, code in parts], True)]
+    by_heading = {each.heading: each for each in others if not rows.table.is_matrix}
+    if by_heading.keys() >= {"year", "month"}:
+        parts = [by_heading[part] for part in takewhile(by_heading.get, DATE_PARTS)]
+        for column in parts[:2]:
+            column.give("ignore", DATES)
+        fields = [replace(e.field, type="datetime", format=DATE_PARTS[e.heading]) for e in parts]
+        return [(fields, True)]
     found = [([each.field], True) for each in dates]
     for column in [] if found or rows.table.is_matrix else others:
+        if column.heading == "time":
+            column.give("ignore", DATES)
         field, is_named = column.field, bool(TIME_HEADING.fullmatch(column.heading))
         if is_named or column.is_unix or STEP_HEADING.fullmatch(column.heading):
             found.append(([replace(field, type="datetime") if column.is_unix else field], is_named))
-            if is_named:
-                column.give("ignore", DATES)
     return found
+
+
+def _is_an_hour(column: Column) -> bool:
+    return column.heading in ("hour", "hr") and bool(np.isin(column.filled, range(24)).all())
 
 
 def _is_a_day(rows: Rows, field: Field) -> bool:
@@ -171,36 +186,48 @@ def _is_a_day(rows: Rows, field: Field) -> bool:
     return field.type == "datetime" and not np.nansum(written % DAY)
 
 
-def _tested(rows: Rows, timeline: Timeline, time: Values, is_named: bool) -> Timeline:
+def _tested(rows: Rows, timeline: Timeline, time: Values, may_be_uneven: bool) -> Timeline:
     """A log's rows come at a steady step, or are autocorrelated beyond any trend."""
-    clock = [each for each in rows.columns if each.field.name in (f.name for f in timeline.fields)]
-    keys = [each for each in rows.keys if each not in clock and each.n_distinct > 1]
-    keys = [
-        each for each in keys if _are_long(each.codes) and not STEP_HEADING.fullmatch(each.heading)
-    ]
+    names = [field.name for field in timeline.fields]
+    clock = [each for each in rows.columns if each.field.name in names]
+    normal_time = np.nan_to_num(time[rows.is_normal])
+    for series in _possible_series(rows, clock, time):
+        if not _are_long(codes := _codes(series, len(time))):
+            continue
+        log = replace(timeline, series=series, is_log=True)
+        if _steady_share(time, codes) > MOST:
+            return replace(log, evidence="they come at a steady step")
+        normal = rows.measurements([*clock, *series]), normal_time, codes[rows.is_normal]
+        if may_be_uneven and correlation.are_autocorrelated(*normal, FEW).any():
+            return replace(log, evidence="the normal rows are autocorrelated")
+    normal = rows.measurements(clock), normal_time, np.zeros(len(normal_time), int)
+    trends = may_be_uneven and correlation.are_autocorrelated(*normal).any()
     declared = rows.with_role("group", "subject")
-    series = _key(time, [*declared, *keys], len(declared)) or declared
-    words = [each for each in keys if each.field.type == "string"]
-    if not series and not _is_steady(time, _codes([], len(time))):
-        # Each may keep a clock of its own.
-        series = [each for each in words if _is_steady(time, each.codes)][:1]
-    if not series and len(rows.measurements(clock)) == 1:  # Time, tag and value.
-        tags = [each for each in words if each.field.name != FILE]
-        series = sorted(tags, key=lambda each: -each.n_distinct)[:1]
-    codes = _codes(series, len(time))
-    timeline = replace(timeline, series=series)
-    if _are_long(codes) and _is_steady(time, codes):
-        return replace(timeline, evidence="they come at a steady step", is_log=True)
-    if not is_named:
-        return timeline
-    normal = rows.measurements([*clock, *series]), np.nan_to_num(time[rows.is_normal])
-    if (
-        _are_long(codes)
-        and correlation.are_autocorrelated(*normal, codes[rows.is_normal], FEW).any()
-    ):
-        return replace(timeline, evidence="the normal rows are autocorrelated", is_log=True)
-    trends = correlation.are_autocorrelated(*normal, 0 * codes[rows.is_normal]).any()
-    return replace(timeline, evidence="the normal rows trend" * bool(trends))
+    return replace(timeline, series=declared, evidence="the normal rows trend" * bool(trends))
+
+
+def _possible_series(rows: Rows, clock: list[Column], time: Values) -> Iterator[list[Column]]:
+    """The columns that may tell a log's series apart, from the likeliest to none at all."""
+    keys = [each for each in rows.keys if each not in clock and each.n_distinct > 1]
+    keys = [e for e in keys if _are_long(e.codes) and not CALENDAR_HEADING.fullmatch(e.heading)]
+    declared = rows.with_role("group", "subject")
+    key = _key(time, [*declared, *keys], len(declared))
+    # Noise can tell rows apart too, so plain numbers must each keep a steady clock.
+    is_named = all(each.is_name or each in declared for each in key)
+    if key and (is_named or _steady_share(time, _codes(key, len(time))) > MOST):
+        yield key
+    elif declared:
+        yield declared
+    else:
+        pooled = _steady_share(time, np.zeros(len(time), int))
+        if pooled < 1 - 2 / len(time):
+            yield from ([e] for e in keys if _steady_share(time, e.codes) > max(pooled, MOST))
+        if pooled <= MOST:
+            yield from ([each] for each in keys if each.is_id)
+        if sum(np.nanmax(e) > np.nanmin(e) for e in rows.measurements(clock) if len(e)) == 1:
+            tags = [each for each in keys if each.is_name and each.field.name != FILE]
+            yield sorted(tags, key=lambda each: -each.n_distinct)[:1]  # Time, tag and value.
+        yield []
 
 
 def _key(time: Values, columns: list[Column], n_declared: int) -> list[Column]:
@@ -232,12 +259,12 @@ def _are_long(codes: NDArray[Any]) -> bool:
     return bool(np.median(np.bincount(codes)) >= SHORTEST_SERIES)
 
 
-def _is_steady(time: Values, series: NDArray[Any]) -> bool:
-    """Whether most steps are within a tenth of their series' median step."""
+def _steady_share(time: Values, series: NDArray[Any]) -> float:
+    """The share of the steps that are within a tenth of their series' median step."""
     order = np.lexsort([time, series])
     steps = pd.Series(time[order]).groupby(series[order]).diff()
     usual = steps.groupby(series[order]).transform("median")
-    return bool(((steps - usual).abs() < usual / 10).mean() > MOST)
+    return float(((steps - usual).abs() < usual / 10).mean())
 
 
 def _subject(rows: Rows, is_needed: bool) -> list[Column]:
@@ -268,5 +295,7 @@ def _suggestions(rows: Rows) -> list[str]:
     ]
     order = np.arange(rows.is_normal.sum())
     if correlation.are_autocorrelated(rows.measurements([]), order, 0 * order).sum() > 1:
-        found.append("Consecutive rows are alike. If they are a log, give --split ordered.")
+        has_dates = any(each.field.description == DATES for each in rows.columns)
+        option = "a schema's log: true" if has_dates else "--split ordered"
+        found.append(f"Consecutive rows are alike. If they are a log, give {option}.")
     return found

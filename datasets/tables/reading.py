@@ -132,7 +132,8 @@ class FeatureReader:
             is_mixed = others[1:] and (field.size or target != units.SECONDS)
             return f"is not in {seen[0]}, and the training table had no unit" * bool(is_mixed)
         # Beside 1.2 K, 950 may be kelvins or less than a thousand.
-        is_mixed = "" in seen and others and (others[1:] or units.are_convertible(others[0], "k"))
+        is_several = others[1:] and not field.size  # Once there is a model, its unit is known.
+        is_mixed = "" in seen and others and (is_several or units.are_convertible(others[0], "k"))
         about = "is among numbers that have no unit" if written else "has no unit"
         return f"{about}, where other cells have {' and '.join(others)}" * bool(is_mixed)
 

@@ -18,12 +18,15 @@ from occbench.datasets.tables.columns import (
     typed,
     why_no_feature,
 )
-from occbench.datasets.tables.dependence import Rows, Timeline
+from occbench.datasets.tables.dependence import Rows
 from occbench.datasets.tables.parsing import Mask
 from occbench.datasets.tables.table import Block, Table
+from occbench.datasets.tables.times import Clock
 
 # The hour and the weekday come round within any training period, so they can be features.
-PERIODS = {"year|yr": "Y", "quarter": "Q", "month|mnth": "M", "week": "W", "day": "D"}
+DATE_PART = re.compile(
+    r"(?P<prefix>.* )?(?P<part>year|yr|quarter|month|mnth|week|day)( of (year|month)| no| number)?"
+)
 
 
 def assigned(
@@ -56,11 +59,7 @@ def assigned(
             column = typed(field, heading, cells, table.units.get(name))
         why = why_no_feature(column, table.is_matrix) or (name in table.row_ids and ROW_NUMBER)
         is_key = column.is_whole and column.values.ndim == 1 and why in (False, AN_ID)
-        if (
-            is_key
-            and field.role in (None, "ignore")
-            and not (table.is_matrix and _is_number(column))
-        ):
+        if is_key and field.role in (None, "ignore") and (column.is_name or not table.is_matrix):
             keys.append(column)
         if column.is_id and not (why or field.type) and column.n_distinct:
             column.field, column.values = (found := as_categories(column)).field, found.values
@@ -80,30 +79,24 @@ def assigned(
         if heading.strip() or why != EMPTY:
             columns.append(column)
     keys = [each for each in keys if each.field.role != "label"]
-    keys.sort(key=lambda c: (not c.is_id, _is_number(c), c.field.name == FILE, c.field.name))
-    return Rows(table, block, columns, is_normal, keys)
+    keys.sort(key=lambda c: (not c.is_id, not c.is_name, c.field.name == FILE, c.field.name))
+    _leave_out_date_parts(rows := Rows(table, block, columns, is_normal, keys))
+    return rows
 
 
-def _is_number(column: Column) -> bool:
-    return column.field.type != "string" and not column.is_id
+def _leave_out_date_parts(rows: Rows) -> None:
+    named = [each for each in rows.with_role(None) if DATE_PART.fullmatch(each.heading)]
+    for date in (each.field for each in rows.columns if named and each.field.type == "datetime"):
+        moments = pd.to_datetime(Clock(rows.table, [date]).learn(rows.block).written, unit="s")
+        for column in named:
+            if _is_part_of(column, moments):
+                column.give("ignore", "a part of the date")
 
 
-def follow_keys(rows: Rows, timeline: Timeline | None) -> None:
-    """Settle what follows from the time and the series: the date's parts, and a tag's states."""
-    if timeline and timeline.fields[0].type == "datetime":
-        moments = pd.Series(pd.to_datetime(timeline.stamps.written, unit="s"))
-        for column in rows.with_role(None):
-            for pattern, period in PERIODS.items():
-                if re.fullmatch(
-                    rf"(.* )?({pattern})( of (year|month)| no| number)?", column.heading
-                ):
-                    by_period = pd.Series(column.codes).groupby(moments.dt.to_period(period))
-                    is_calendar = period != "D" or (column.values == moments.dt.day).all()
-                    if by_period.nunique().max() == 1 and is_calendar:
-                        column.give("ignore", "a part of the date")
+def find_states(rows: Rows) -> None:
+    """In a log of tags and values, a word that only the tags with no numbers have is a state."""
     numbers = [each for each in rows.with_role(None, "feature") if each.field.type != "string"]
     if (tags := rows.with_role("group")) and len(numbers) == 1 and numbers[0].values.ndim == 1:
-        # A word that only the tags with no numbers have, such as a switch's "on", is a state.
         column = numbers[0]
         is_number = pd.Series(~np.isnan(column.values))
         has_numbers = is_number.groupby([tag.codes for tag in tags]).transform("any").to_numpy()
@@ -113,3 +106,16 @@ def follow_keys(rows: Rows, timeline: Timeline | None) -> None:
         )
         states = sorted(set(words) - set(others) - parsing.EMPTY_NUMBER)
         column.field = replace(column.field, categories=tuple(states))
+
+
+def _is_part_of(column: Column, moments: pd.DatetimeIndex) -> bool:
+    """It counts the date's periods, from any start. Headed by just that word, it may name them."""
+    found = DATE_PART.fullmatch(column.heading)
+    assert found
+    letter = found["part"][0].upper()
+    parts = {"Y": moments.year, "Q": moments.quarter, "M": moments.month, "D": moments.day}
+    part = parts[letter] if letter in parts else moments.isocalendar().week.astype(float)
+    if column.field.type == "number" and pd.Series(column.values - part).nunique() == 1:
+        return True
+    by_period = pd.Series(column.codes).groupby(moments.to_period(letter))
+    return letter != "D" and not found["prefix"] and by_period.nunique().max() == 1

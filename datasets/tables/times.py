@@ -66,6 +66,8 @@ class Clock:
                 gaps = [np.nanmax(np.diff(np.unique(each)), initial=0) for each in tries]
                 day_first = bool(gaps[1] < gaps[0])
             self.fields[0] = first = replace(first, day_first=day_first)
+        if first.format and not self.fields[1:] and pa.types.is_string(cells.type):
+            _check_format(first, cells)
         stamps = self.stamps(block)
         if not self.zone and not np.isnan(stamps.offsets).all():
             last = stamps.offsets[np.nanargmax(stamps.written + 0 * stamps.offsets)]
@@ -114,7 +116,19 @@ class Clock:
             return first
         # A workbook's date comes with a time of its own, which is midnight.
         day = pc.replace_substring_regex(parsing.trimmed(first), r"[ T]00:00[\d:.]*$", "")
-        return pc.binary_join_element_wise(day, *map(parsing.trimmed, others), " ")
+        others = list(map(parsing.trimmed, others))
+        if self.fields[-1].type == "time" and not self.fields[-1].format:  # It may be just an hour.
+            others[-1] = pc.replace_substring_regex(others[-1], r"^(\d\d?)$", r"\1:00")
+        return pc.binary_join_element_wise(day, *others, " ")
+
+
+def _check_format(field: Field, cells: Cells) -> None:
+    """A later file may have other dates, but a format that fits no training row is a mistake."""
+    sample = parsing.trimmed(cells[: parsing.SAMPLE]).to_pandas()
+    with suppress(ValueError):
+        if pd.to_datetime(sample, "coerce", utc=True, format=field.format).notna().any():
+            return
+    raise ValueError(f"{sample[0]!r} in {field.name!r} does not have the format {field.format}")
 
 
 def _mark(cells: Cells) -> str:

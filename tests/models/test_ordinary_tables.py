@@ -95,6 +95,62 @@ def test_a_year_column_raises_no_alarms_in_january(rng):
     assert alarm_rate(model, later) < 0.12 and alarm_rate(model, later.assign(a=20)) > 0.95
 
 
+@pytest.mark.parametrize("options", [{}, {"split": "random"}])
+@pytest.mark.parametrize("columns", [["date", "year"], ["year", "month"]])
+def test_a_year_is_no_feature_outside_a_log_either(rng, options, columns):
+    dates = pd.Timestamp("2025-01-01") + pd.to_timedelta(rng.integers(500, size=900), "D")
+    parts = pd.DataFrame({"date": dates, "year": dates.year, "month": dates.month})
+    schema = occbench.schema(readings(rng, 900).join(parts[columns]), **options)
+    assert schema.order == ("a", "b", "c") and not schema.log
+
+
+def test_measurements_that_are_headed_like_times_are_features(rng):
+    names = ["orders_per_week", "revenue_this_month", "days_to_due_date", "time_ms", "elapsed"]
+    table = pd.DataFrame(rng.integers(100, 999, (300, 5)), columns=names)
+    assert set(occbench.schema(table).order) == set(names)
+    weekly = occbench.schema(table.assign(date=pd.date_range("2020", periods=300, freq="W")))
+    assert weekly.log and set(weekly.order) == set(names)
+
+
+@pytest.mark.parametrize("heading", ["created", "t", "last_seen"])
+def test_unix_times_at_uneven_steps_are_no_feature(rng, heading):
+    table = readings(rng, 300).assign(**{heading: 1.7e9 + rng.integers(10**7, size=300)})
+    assert occbench.schema(table).order == ("a", "b", "c")
+
+
+def test_a_sensor_that_tells_rows_of_one_minute_apart_is_no_id(rng):
+    log = readings(rng, 3000).rolling(9, min_periods=1).mean()
+    log["time"] = pd.date_range("2026", periods=3000, freq="30s").floor("min")
+    schema = occbench.schema(log.assign(rpm=rng.integers(1490, 1510, 3000)))
+    assert schema.log and "rpm" in schema.order
+
+
+@pytest.mark.parametrize("is_steady", [True, False])
+def test_machines_that_are_polled_in_turn_are_each_a_series(rng, is_steady):
+    def machine(number):
+        seconds = 3600 * np.arange(400) + 7 * number if is_steady else rng.integers(10**6, size=400)
+        rows = readings(rng, 400).rolling(9, min_periods=1).mean() + 10 * number
+        times = pd.Timestamp("2026") + pd.to_timedelta(np.sort(seconds), "s")
+        return rows.assign(time=times, machine_id=number)
+
+    schema = occbench.schema(pd.concat(map(machine, range(6))).sort_values("time"))
+    assert schema.log and len(schema.subjects) == 6
+
+
+@pytest.mark.parametrize(
+    "clock",
+    [
+        lambda t: {"date": t.date, "hour": t.hour},
+        lambda t: {"month": pd.date_range("1990", periods=len(t), freq="MS").strftime("%Y-%m")},
+        lambda t: {"year": 1500 + np.arange(len(t))},
+    ],
+)
+def test_an_hour_a_month_or_a_year_can_be_a_logs_step(rng, clock):
+    hours = pd.date_range("2026", periods=400, freq="h")
+    schema = occbench.schema(readings(rng, 400).assign(**clock(hours)))
+    assert schema.log and schema.order == ("a", "b", "c") and not schema.subjects
+
+
 def test_a_sentinel_is_a_blank_in_every_column_that_has_it(rng):
     table = readings(rng, 2000).assign(wide=rng.uniform(300, 2000, 2000).round())
     table.loc[::10, ["a", "wide"]] = -200
@@ -142,7 +198,7 @@ def test_a_row_has_one_verdict_alone_in_a_batch_and_in_a_stream(
     command, tmp_path, monkeypatch, rng
 ):
     table = pd.DataFrame({"share": rng.normal(0.5, 0.05, 500), "power": rng.normal(2, 0.1, 500)})
-    table = table.round(3).astype(str) + ["%", " kW"]
+    table = table.round(3).astype(str).add(["%", " kW"])
     table.assign(temp=rng.normal(20, 1, 500).round(2)).to_csv(tmp_path / "t.csv", index=False)
     command("fit", "t.csv", "--out", "m")
     rows = ["0.5%,2000 W,20.1 ERR", "50%,2 kW,20", "0.5%,2 kW,20.5", '0.5%,2 kW,"20,5"']

@@ -140,8 +140,22 @@ def test_a_hard_limit_is_an_alarm_even_inside_the_training_range(tmp_path, plant
     assert alarms(occbench.fit(plant, detector, schema=schema), rows)[::2] == [0, 1]
 
 
+def test_limits_make_a_feature_of_a_column_that_would_be_left_out(plant):
+    schema = declared({"name": "id", "constraints": {"maximum": 1000}})
+    assert "id" in occbench.schema(plant, schema=schema).order
+
+
+def test_rows_that_only_trend_are_no_log_when_their_schema_is_given_back(plant):
+    days = np.sort(np.random.default_rng(1).integers(10**7, size=600))
+    plant = plant.assign(at=pd.to_datetime(days, unit="s"), load=plant.load + plant.id / 9)
+    schema = occbench.schema(plant)
+    assert (schema.dependence, schema.log) == ("ordered", False)
+    assert occbench.fit(plant, schema=schema).name == "ensemble"
+
+
 def test_scan_takes_a_schema(plant):
-    schema = declared({"name": "temp", "constraints": {"minimum": 18}})
+    limit = {"name": "temp", "constraints": {"minimum": 18}}
+    schema = declared(limit, {"name": "site", "role": "label"})
     assert occbench.scan(plant, schema=schema).is_anomaly[plant.temp < 18].all()
     assert not occbench.scan(plant, threshold=0.01).is_anomaly[plant.temp < 18].all()
 
@@ -153,8 +167,8 @@ def test_a_comparison_keeps_its_schema_for_the_model(command, tmp_path, plant):
     (tmp_path / "s.yaml").write_text(
         "fields:\n- {name: state, role: label}\n- {name: load, constraints: {maximum: 55}}\n"
     )
-    options = "--normal ok --detectors knn --repeats 2 --schema s.yaml --out compared".split()
-    assert command("compare", "p.csv", *options).returncode == 0
+    options = "--normal", "ok", "--detectors", "knn", "--repeats", 2, "--schema", "s.yaml"
+    assert command("compare", "p.csv", *options, "--out", "compared").returncode == 0
     assert '"maximum": 55' in json.dumps(json.loads((tmp_path / "compared/run.json").read_text()))
     (tmp_path / "s.yaml").unlink()
     assert command("fit", "p.csv", "--from", "compared", "--out", "m").returncode == 0
@@ -192,6 +206,8 @@ def test_a_scenario_takes_a_schema_beside_its_suite(command, tmp_path, plant):
         ("fields:\n- {name: site, type: number}", "site"),
         ("fields:\n- {name: site, role: time}", "site"),
         ("fields:\n- {name: temp, type: counter}", "log"),
+        ("fields:\n- {name: site, role: time, format: '%d.%m'}", "format"),
+        ("fields:\n- {name: temp, role: ignore, constraints: {minimum: 1}}", "limits"),
         ("fields: {temp: angle}", "list"),
         ("fields: [", "not YAML"),
     ],
