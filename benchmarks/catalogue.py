@@ -10,13 +10,22 @@ from tabulate import tabulate
 from occbench.benchmarks.analysis.wording import first_of
 from occbench.benchmarks.metrics import all_metrics
 from occbench.benchmarks.planning.suite_file import built_in_suites
-from occbench.datasets.builtin import adbench, batadal, macrodata, nab, skab, tep, vision
+from occbench.datasets.builtin import (
+    adbench,
+    batadal,
+    jumpstarter,
+    macrodata,
+    nab,
+    skab,
+    tep,
+    vision,
+)
 from occbench.datasets.registry import DATASETS, SCENARIOS
 from occbench.detectors import available
 from occbench.detectors.third_party import SHORT_NAMES
 
 _PREFIXES = (
-    *(adbench.PREFIX, tep.PREFIX, skab.PREFIX, batadal.PREFIX, nab.PREFIX),
+    *(adbench.PREFIX, tep.PREFIX, skab.PREFIX, batadal.PREFIX, nab.PREFIX, jumpstarter.PREFIX),
     *(*macrodata.PREFIXES.values(), macrodata.BOARD_PREFIX, macrodata.WHOLE_PREFIX),
 )
 """Of the data sets that come many to a source, and are listed together."""

@@ -91,6 +91,13 @@ def score(
     threshold: Annotated[
         str | None, options.rule("Another false-alarm rate. Nothing is refitted.", "the model's")
     ] = None,
+    state: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Carry on a log from the last call that had this file."),
+    ] = None,
+    frozen: Annotated[
+        bool, options.flag("--frozen", "Judge a log by its training alone, and learn no change.")
+    ] = False,
     explain: Explain = False,
     report: Annotated[
         bool, options.flag("--report", "Draw the score and the incidents, in a page beside --out.")

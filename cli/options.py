@@ -1,9 +1,10 @@
 """Options that several commands have. Their callbacks turn text into what the functions take."""
 
 import signal
+import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -31,7 +32,8 @@ def settings(given: list[str] | None) -> dict[str, Any]:
 def load_plugins(paths: list[Path] | None) -> None:
     from occbench.detectors import registry
 
-    registry.load_plugins(paths or ())
+    with redirect_stdout(sys.stderr):  # Standard output may be a table.
+        registry.load_plugins(paths or ())
 
 
 def listed(metavar: str, text: str, *names: str) -> Any:

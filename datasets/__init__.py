@@ -8,6 +8,7 @@ from occbench.datasets.builtin import (  # noqa: F401
     digits,
     elpv,
     fashion_mnist,
+    jumpstarter,
     kddcup99,
     macrodata,
     mnist,

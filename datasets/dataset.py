@@ -66,6 +66,8 @@ class Excerpt:
     metadata: RowMetadata = RowMetadata()
     chosen: NDArray[np.intp] | None = None
     """Their places in ``X``. None is all of them."""
+    observed: Any = None
+    """What the step ``history`` made of all of ``X``, once it has seen them."""
 
     def __len__(self) -> int:
         return len(self.X if self.chosen is None else self.chosen)
@@ -73,6 +75,10 @@ class Excerpt:
     def __getitem__(self, which: Any) -> "Excerpt":
         places = np.arange(len(self.X)) if self.chosen is None else self.chosen
         return replace(self, chosen=places[which])
+
+    def among(self, values: Any) -> Any:
+        """The chosen rows' part of something that has an entry for each row of ``X``."""
+        return values if self.chosen is None else values[self.chosen]
 
     def alone(self) -> "Excerpt":
         """The chosen rows, without the others."""

@@ -1,12 +1,14 @@
 """Attribute a row's anomaly score to the table's own columns, through the preprocessing."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
 
 from occbench.benchmarks.training.trained import Trained
+from occbench.common.names import first_few
 from occbench.datasets.dataset import Excerpt
 from occbench.detectors._numerics.rows import Array, squared_norms
 from occbench.detectors.attribution import occlusion, optional_method
@@ -31,13 +33,42 @@ def broken_rules(trained: Trained, rows: Excerpt, names: Sequence[str]) -> list[
     found = np.full(len(rows), "", object)
     for model, is_its in trained.models_for(rows):
         if validator := model.preprocessor.validator:
-            rates = counters.columns if (counters := model.preprocessor.counters) else ()
-            read = [f"the rate of {name}" if at in rates else name for at, name in enumerate(names)]
-            found[is_its] = validator.reasons(model.readings(rows[is_its]), read)
+            found[is_its] = validator.reasons(model.readings(rows[is_its]), _as_read(model, names))
+    if rows.observed:
+        limits = np.array(list(_passed_limits(trained, rows, names)), object)
+        found = np.where(found == "", limits, found)
     if constraints := trained.preprocessor.constraints:
         limits = np.array(constraints.reasons(rows.alone().X, names), object)
         found = np.where(limits == "", found, limits)
     return list(found)
+
+
+def moved(trained: Trained, rows: Excerpt, names: Sequence[str]) -> Array:
+    """For each row of a log, the sensors that are away from their training, as "flow; load"."""
+    flags, sources = (
+        rows.among(rows.observed.observation.moved),
+        trained.preprocessor.encoded_sources,
+    )
+    starts = np.flatnonzero(np.diff(flags, axis=0, prepend=~flags[:1]).any(axis=1))
+    texts = ["; ".join(names[at] for at in np.unique(sources[row])) for row in flags[starts]]
+    return np.array(texts, object).repeat(np.diff(starts, append=len(flags)))
+
+
+def _passed_limits(trained: Trained, rows: Excerpt, names: Sequence[str]) -> Iterator[str]:
+    observation, sources = rows.observed.observation, trained.preprocessor.encoded_sources
+    names, sides = _as_read(trained, names), {1: "far above its range", -1: "far below its range"}
+    for row, silence in zip(
+        *map(rows.among, (observation.beyond, observation.silence)), strict=True
+    ):
+        found = [f"no row came for {timedelta(seconds=round(silence))}"] if silence else []
+        for at in np.flatnonzero(row):
+            found.append(f"{names[sources[at]]} is {sides.get(np.sign(row[at]), 'blank')}")
+        yield first_few(list(dict.fromkeys(found)), separator="; ")
+
+
+def _as_read(trained: Trained, names: Sequence[str]) -> list[str]:
+    rates = counters.columns if (counters := trained.preprocessor.counters) else ()
+    return [f"the rate of {name}" if at in rates else name for at, name in enumerate(names)]
 
 
 def attributed(trained: Trained, rows: Excerpt, typical: Array) -> tuple[Array, Array]:
@@ -69,9 +100,12 @@ def _attributed(model: Trained, rows: Excerpt, typical: Array) -> tuple[Array, A
         if is_centred:  # Where a score has saturated, the distance from the centre stands in.
             given = np.where((given > 0).any(axis=1, keepdims=True), given, np.square(prepared))
         np.add.at(found.T, sources, given.T)
-        if (history := preprocessor.history) and not preprocessor.windows:
-            steps = np.s_[-history.n_sensors :]
+        if preprocessor.roughness_width:
+            steps = np.s_[-preprocessor.roughness_width :]
             np.add.at(of_steps.T, sources[steps], (given.clip(min=0) * np.sign(prepared)).T[steps])
+    elif rows.observed:  # A later step has mixed the charts' residuals.
+        squares = np.square(rows.among(rows.observed.observation.residuals)).sum(axis=1)
+        np.add.at(found.T, preprocessor.encoded_sources, squares.T)
     elif is_centred:  # A step has mixed the columns, so each is made typical throughout.
         found = occlusion(lambda X: model.own_scores(replace(rows, X=X)), rows.X, typical)
     else:

@@ -54,9 +54,9 @@ class CrossFit:
         """Yield a model, some of the wanted places that it scores, and their rows."""
         size = max(1, BATCH_VALUES // self.rows.X[self.folds[0][:1]].size)
         for model, fold in zip(self.models, self.folds, strict=True):
-            wanted = fold[is_wanted[fold]]
+            wanted, rows = fold[is_wanted[fold]], model.observed(self.rows, frozen=True)
             for part in tiles(len(wanted), size):
-                yield model, wanted[part], self.rows[wanted[part]]
+                yield model, wanted[part], rows[wanted[part]]
 
     def scores(self) -> tuple[Array, Array]:
         """Return each row's score, and whether it breaks a rule of its model's validator."""
@@ -81,7 +81,8 @@ def _landmarks(model: Trained, dataset: Dataset, learned: Array) -> Array:
     """
     rng, X = np.random.default_rng(0), dataset.X
     if model.preprocessor.looks_back or model.newcomers:  # A row means nothing out of its place.
-        return np.quantile(model.score_samples(Excerpt(X, dataset.metadata, learned)), [0.9, 0.1])
+        in_place = model.observed(Excerpt(X, dataset.metadata, learned), frozen=True)
+        return np.quantile(model.score_samples(in_place), [0.9, 0.1])
     order = rng.permutation(len(X))
     rows = X[order[np.isin(order, learned)][:LANDMARK_ROWS]]
     crossed = np.where(rng.random(rows.shape) < 0.5, rows, np.roll(rows, 1, axis=0))

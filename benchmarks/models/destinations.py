@@ -15,7 +15,7 @@ SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet")
 KIND, REPORT_KIND = "a table of scores", "a report of alarms"
 _ADDED = re.compile(
     r"(^|\W)anomaly_score\Wis_anomaly"
-    r"(\W(anomaly_rank|incident_number|explanation|nearest_kernel|heat_map))*\Z"
+    r"(\W(anomaly_rank|incident_number|moved|explanation|nearest_kernel|heat_map))*\Z"
 )
 
 

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import nullcontext
 from dataclasses import replace
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -133,7 +134,8 @@ def fit(
     with progress_bar("Training", None) if len(rows) >= MANY_ROWS else nullcontext():
         trained = learn(dataset, settings)
         some_rows = np.arange(len(rows))[:: 1 + len(rows) // CHECKED_ROWS]
-        prepared = trained.prepared(Excerpt(dataset.X, dataset.metadata, some_rows).alone())
+        checked = Excerpt(dataset.X, dataset.metadata, some_rows).alone()
+        prepared = trained.prepared(trained.observed(checked, frozen=True))
         if not registry.is_built_in(settings.detector, dict(settings.params)):
             model_checks.check_independence(settings.detector, trained.detector, prepared, are_raw)
     name = stored_name(settings.detector, trained.detector)
@@ -194,12 +196,15 @@ def _about(
     n_series = 1 if (known := trained.preprocessor.subjects) is None else len(known)
     if trained.preprocessor.history and trained.n_train < ROUGH_BELOW * n_series:
         yield f"With under {ROUGH_BELOW} rows to a series, false alarms may be far from that rate."
+    if (history := trained.preprocessor.history) and history.has_dates:
+        held = timedelta(seconds=round(history.pooled.holding * history.pooled.dynamics.step))
+        yield f"A change that lasts for {held} is learned, and its sensor is named as moved."
     if known is not None:
         yield (
             f"{len(known):,} IDs are each judged against their own rows, and any other against "
             "all. The model holds their names and means."
         )
     yield f"An anomaly_score above {-trained.detector.offset_:.6g} is an alarm."
-    if name not in _WITHOUT_ROWS:
-        holds = "holds" if name in registry.BUILT_IN else "may hold"
+    if history or name not in _WITHOUT_ROWS:
+        holds = "holds" if history or name in registry.BUILT_IN else "may hold"
         yield f"The model {holds} {data.kept}, so keep its file as private as the data."

@@ -1,11 +1,11 @@
 """Group a log's alarms into incidents, and notice when alarms no longer let up."""
 
-from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-import pandas as pd
 
+from occbench.benchmarks.models.state import Past, State
 from occbench.datasets.dataset import RowMetadata
 from occbench.datasets.preprocessing.series import Series
 from occbench.detectors._numerics.rows import Array
@@ -15,47 +15,29 @@ QUIET_ROWS = 10
 FEWEST_WATCHED, MOST_WATCHED = 100, 500
 
 
-@dataclass
-class Incident:
-    number: int
-    series: int
-    first: int
-    last: int
-    """Its first and last alarms, by their places in the input."""
-    n_alarms: int = 0
-    severity: float = 0
-    """How far its scores are above the threshold, in sum."""
+def numbered(
+    is_alarm: Array, is_high: Array, metadata: RowMetadata, pasts: Mapping[int, Past], state: State
+) -> Array:
+    """Return each row's incident, or 0. It depends only on the rows before it.
 
-
-@dataclass
-class Incidents:
-    """A row's incident depends only on the rows before it, so a stream's are known at once."""
-
-    found: list[Incident] = field(default_factory=list)
-    _n_seen: int = 0
-    _lengths: Counter[int] = field(default_factory=Counter)
-    _latest: dict[int, tuple[Incident, int]] = field(default_factory=dict)
-    """For each series, its latest incident and the place in the series of that one's last alarm."""
-
-    def numbered(self, excess: Array, metadata: RowMetadata) -> Array:
-        """Take the next rows' scores less the threshold, and return their incidents, or 0."""
-        numbers = np.zeros(len(excess), np.int64)
-        group = np.zeros(len(excess), np.int64) if metadata.group is None else metadata.group
-        order = Series(replace(metadata, group=None), len(excess)).order
-        n_earlier = pd.Series(order).groupby(group[order]).cumcount().to_numpy()
-        is_alarm = excess[order] > 0
-        for row, n_before in zip(order[is_alarm].tolist(), n_earlier[is_alarm], strict=True):
-            series, at = int(group[row]), self._n_seen + row
-            place = self._lengths[series] + n_before
-            incident, last_place = self._latest.get(series, (None, 0))
-            if incident is None or place - last_place > QUIET_ROWS:
-                self.found.append(incident := Incident(len(self.found) + 1, series, at, at))
-            incident.last, incident.n_alarms = at, incident.n_alarms + 1
-            incident.severity += excess[row]
-            self._latest[series], numbers[row] = (incident, place), incident.number
-        self._lengths.update(group.tolist())
-        self._n_seen += len(excess)
-        return numbers
+    An alarm opens an incident, and rows that are high keep it open. Those include the alarms of a
+    laxer threshold, so that a strict one does not break a long incident into many.
+    """
+    numbers = np.zeros(len(is_alarm), np.int64)
+    group = np.zeros(len(numbers), np.int64) if metadata.group is None else metadata.group
+    places = np.empty_like(numbers)
+    for code, rows in Series(metadata, len(numbers)).by_code():
+        places[rows] = pasts[code].n_rows + np.arange(len(rows))
+        pasts[code].n_rows += len(rows)
+    order = Series(replace(metadata, group=None), len(numbers)).order
+    for row in order[is_high[order]].tolist():
+        past, place = pasts[group[row]], int(places[row])
+        if not past.incident or place - past.last_high > QUIET_ROWS:
+            if not is_alarm[row]:
+                continue
+            past.incident = state.n_incidents = state.n_incidents + 1
+        past.last_high, numbers[row] = place, past.incident * is_alarm[row]
+    return numbers
 
 
 @dataclass

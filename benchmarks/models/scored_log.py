@@ -9,13 +9,26 @@ import numpy as np
 import pandas as pd
 
 from occbench.benchmarks.models import attribution
-from occbench.benchmarks.models.incidents import Incident
-from occbench.benchmarks.models.inputs.base import Input, Learned
+from occbench.benchmarks.models.inputs.base import Input, Learned, Verdicts
 from occbench.benchmarks.training.trained import Trained
 from occbench.datasets.dataset import NO_ID, Excerpt, RowMetadata
 from occbench.datasets.preprocessing.series import Series
 from occbench.datasets.tables.times import UNIX_SECONDS
 from occbench.detectors._numerics.rows import Array
+
+
+@dataclass(frozen=True)
+class Incident:
+    number: int
+    series: int
+    first: int
+    last: int
+    """Its first and last alarms, by their places among the rows."""
+    n_alarms: int
+    severity: float
+    """How far its scores are above the threshold, in sum."""
+    causes: Array
+    """The sum of its alarms' attributions, and of their roughness's part in them."""
 
 
 @dataclass(frozen=True)
@@ -29,8 +42,10 @@ class ScoredLog:
     threshold: float
     """As in the output, a higher score is more anomalous."""
     incidents: Sequence[Incident]
-    causes: Array
-    """For each incident, the sum of its alarms' attributions, and of their steps' part in them."""
+    expected: Array | None
+    """Rows × 2 × columns: each reading's usual range, if the model has the step ``history``."""
+    moved: Array
+    """Rows × columns."""
 
     @cached_property
     def worst_first(self) -> list[Incident]:
@@ -61,41 +76,42 @@ class ScoredLog:
         )
 
     def sensors(self, incident: Incident) -> str:
-        parts, of_steps = self.causes[incident.number - 1]
+        parts, of_steps = incident.causes
         return attribution.worded(parts, self.columns, of_steps)
 
 
 class Recorder:
     def __init__(self, trained: Trained, schema: Learned) -> None:
         self._trained, self._schema = trained, schema
-        self._readings = [schema.typical[:0].astype(np.float32)]
+        self._parts: list[tuple[Array, ...]] = []
         self._metadata: list[RowMetadata] = []
-        self._causes: list[tuple[Array, Array]] = []
 
-    def add(self, rows: Excerpt, metadata: RowMetadata, incident_numbers: Array) -> None:
+    def add(self, rows: Excerpt, metadata: RowMetadata, verdicts: Verdicts) -> None:
+        preprocessor, numbers = self._trained.preprocessor, verdicts["incident_number"]
         with np.errstate(over="ignore"):
-            self._readings.append(self._trained.readings(rows).astype(np.float32))
+            readings = self._trained.readings(rows).astype(np.float32)
+        expected, moved = np.empty((0, 2, readings.shape[1])), np.zeros(readings.shape, bool)
+        if rows.observed:
+            expected = preprocessor.in_own_units(rows.observed.observation.expected)
+            np.logical_or.at(
+                moved.T, preprocessor.encoded_sources, rows.observed.observation.moved.T
+            )
+        causes = attribution.attributed(self._trained, rows[numbers > 0], self._schema.typical)
+        scores = verdicts["anomaly_score"]
+        self._parts.append((readings, expected, moved, scores, numbers, np.stack(causes, axis=1)))
         self._metadata.append(metadata)
-        is_alarm = incident_numbers > 0
-        parts = attribution.attributed(self._trained, rows[is_alarm], self._schema.typical)
-        self._causes.append((incident_numbers[is_alarm] - 1, np.stack(parts, axis=1)))
 
-    def log(
-        self, data: Input, scores: Array, threshold: float, incidents: Sequence[Incident]
-    ) -> ScoredLog:
-        causes = np.zeros((len(incidents), 2, len(names := self._schema.names)))
-        for places, parts in self._causes:
-            np.add.at(causes, places, parts)
+    def log(self, data: Input, threshold: float) -> ScoredLog:
+        parts = map(np.concatenate, zip(*self._parts or [(np.empty(0),) * 6], strict=True))
+        readings, expected, moved, scores, numbers, causes = parts
         metadata = RowMetadata.joined(*self._metadata) if self._metadata else RowMetadata()
-        readings = np.vstack(self._readings)
-        return ScoredLog(
-            data.name,
-            names,
-            data.subjects,
-            readings,
-            metadata,
-            scores,
-            threshold,
-            incidents,
-            causes,
-        )
+        alarms, incidents = np.flatnonzero(numbers), []
+        in_time = np.argsort(Series(metadata, len(scores)).order)
+        for number, own in pd.Series(alarms).groupby(numbers[alarms]).indices.items():
+            rows = alarms[own][np.argsort(in_time[alarms[own]])]
+            series = 0 if metadata.group is None else int(metadata.group[rows[0]])
+            size = len(rows), float((scores[rows] - threshold).sum()), causes[own].sum(axis=0)
+            incidents.append(Incident(number, series, rows[0], rows[-1], *size))
+        names = data.name, self._schema.names, data.subjects
+        ranges = expected if len(expected) else None
+        return ScoredLog(*names, readings, metadata, scores, threshold, incidents, ranges, moved)

@@ -1,31 +1,33 @@
 """Score any input a batch at a time, so that memory does not grow with its rows."""
 
 import copy
+import re
+import sys
 import warnings
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from occbench.benchmarks.models import destinations
-from occbench.benchmarks.models.attribution import broken_rules
+from occbench.benchmarks.models import attribution, destinations, incidents, state_file
 from occbench.benchmarks.models.evaluation import Tally, measure
-from occbench.benchmarks.models.incidents import AlarmWatch, Incidents
 from occbench.benchmarks.models.inputs import open_input
-from occbench.benchmarks.models.inputs.base import Verdicts, joined
+from occbench.benchmarks.models.inputs.base import Batch, Verdicts, joined
 from occbench.benchmarks.models.model_file import archive
 from occbench.benchmarks.models.model_file.contents import Contents
-from occbench.benchmarks.models.recent_rows import RecentRows
 from occbench.benchmarks.models.scored_log import Recorder
 from occbench.benchmarks.models.settings import Settings
+from occbench.benchmarks.models.state import State, among_recent, row_hashes
 from occbench.benchmarks.training.trained import Trained
 from occbench.common.lists import unrolled
 from occbench.common.progress import rows_bar
-from occbench.datasets.dataset import Excerpt, RowMetadata
+from occbench.datasets.dataset import Excerpt
 from occbench.datasets.preprocessing.series import Series
 from occbench.datasets.tables.table import Block
 from occbench.detectors import thresholds
@@ -34,6 +36,8 @@ from occbench.detectors._numerics.rows import Array
 
 BATCH_VALUES = 4_000_000  # Of the detector's rows, which encoded categories can make wide.
 MOST_NOTICES = 5
+USUAL_RATE = 0.05
+SHORT_LOG = 30  # Rows of each series.
 
 
 def score(
@@ -41,6 +45,8 @@ def score(
     table: Any,
     *,
     threshold: thresholds.Threshold | None = None,
+    state: str | Path | None = None,
+    frozen: bool = False,
     explain: bool = False,
     embed: str | None = None,
     device: str = "cpu",
@@ -48,7 +54,7 @@ def score(
     """Return a DataFrame of ``anomaly_score`` and ``is_anomaly``; higher is more anomalous.
 
     It has a DataFrame's own index, ready to be joined to it, or a ``file`` for each photograph.
-    A log's alarms also get an ``incident_number``.
+    A log's rows also get an ``incident_number``, and the sensors that have ``moved``.
 
     Parameters
     ----------
@@ -58,6 +64,10 @@ def score(
         Whatever `fit` takes, or one record as a dict.
     threshold
         Another false-alarm rate than the model's own. Nothing is refitted.
+    state
+        A file that carries a log on from the last call, and that this one makes or updates.
+    frozen
+        Judge a log by its training alone, and learn no change.
     explain
         Add the columns that drove each alarm or, for a photograph, its grid of heat.
     embed
@@ -65,8 +75,9 @@ def score(
     device
         Where PyTorch works: "cpu" or "cuda".
     """
-    scoring = Scoring(model, table, Settings(**Settings.among(locals())), explain=explain)
-    return scoring.data.frame(joined([verdicts for _, verdicts in scoring]))
+    settings = Settings(**Settings.among(locals()))
+    with _carried(state, model := loaded(model)) as carried:
+        return Scoring(model, table, settings, explain=explain, frozen=frozen, **carried).frame()
 
 
 def score_file(
@@ -75,6 +86,8 @@ def score_file(
     out: str | Path | None,
     *,
     threshold: thresholds.Threshold | None = None,
+    state: str | Path | None = None,
+    frozen: bool = False,
     explain: bool = False,
     report: bool = False,
     label: str | None = None,
@@ -99,16 +112,39 @@ def score_file(
     settings, out = Settings(**Settings.among(locals())), None if out is None else Path(out)
     destinations.check_destination(out, table := unrolled(table), model)
     page = destinations.report_path(out, table, model) if report else None
-    scoring = Scoring(model, table, settings, explain=explain, out=out, report=report)
-    scoring.data.write(iter(scoring), out, scoring.threshold)
-    tally = replace(scoring.tally(), report=page)
-    if page and scoring.recorder:
-        from occbench.benchmarks.models.incident_page import write_page
+    if state and Path(state).resolve() in [each.resolve() for each in (out, page) if each]:
+        raise ValueError(f"{state} cannot hold both the state and the output")
+    with _carried(state, model := loaded(model)) as carried:
+        options: dict[str, Any] = {"explain": explain, "frozen": frozen, "report": report}
+        scoring = Scoring(model, table, settings, out=out, **options, **carried)
+        scoring.data.write(iter(scoring), out, scoring.threshold)
+        tally = replace(scoring.tally(), report=page)
+        if page and scoring.recorder:
+            from occbench.benchmarks.models.incident_page import write_page
 
-        found = scoring.incidents.found
-        log = scoring.recorder.log(scoring.data, 0 - scoring.scores, -scoring.threshold, found)
-        write_page(log, [str(tally), *scoring.notices], page)
+            log = scoring.recorder.log(scoring.data, -scoring.threshold)
+            write_page(log, [str(tally), *scoring.notices], page)
     return tally
+
+
+def loaded(model: Contents | str | Path) -> Contents:
+    with redirect_stdout(sys.stderr):  # Loading scores a few rows, and a plug-in may print.
+        return model if isinstance(model, Contents) else archive.load(model)
+
+
+@contextmanager
+def _carried(given: str | Path | None, model: Contents) -> Iterator[dict[str, Any]]:
+    """Yield `Scoring`'s arguments for a state's file, and save it once the call has succeeded."""
+    if given is None:
+        yield {}
+        return
+    from filelock import FileLock
+
+    (path := Path(given)).parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(path.with_name(f".{path.name}.lock")):  # Calls that overlap take turns.
+        save = partial(state_file.save, state := state_file.load(path, model), path, model)
+        yield {"state": state, "save": save}
+        save()
 
 
 def verdicts_of(scores: Array, threshold: float) -> Verdicts:
@@ -120,15 +156,18 @@ class Scoring:
 
     def __init__(
         self,
-        model: Contents | str | Path,
+        model: Contents,
         source: Any,
         settings: Settings,
         *,
         explain: bool = False,
         out: Path | None = None,
         report: bool = False,
+        frozen: bool = False,
+        state: State | None = None,
+        save: Callable[[], None] | None = None,
     ) -> None:
-        self.model = model if isinstance(model, Contents) else archive.load(model)
+        self.model, self._frozen, self._save = model, frozen, save
         self.data = open_input(source, self.model.schema.order)
         self.settings, self.explain = settings, explain
         if self.data.noun != self.model.schema.noun:
@@ -139,40 +178,54 @@ class Scoring:
         self.trained = _adapted(self.model.trained, settings)
         self.threshold = self.trained.detector.offset_
         self.is_log = self.trained.preprocessor.looks_back
-        self.incidents = Incidents()
+        self._state, self._is_carried = state or State(), state is not None
+        self._latest, self._stale = self._state.latest_times(), State()
+        self._broken, self._incidents, self._told = Counter[str](), set[int](), set[str]()
         self.recorder = Recorder(self.trained, self.model.schema) if report else None
         self.notices: list[str] = []
         self._scores, self._labels = [np.empty(0)], [np.empty(0, str)]
 
     def __iter__(self) -> Iterator[tuple[Block, Verdicts]]:
-        schema, broken = self.model.schema, Counter[str]()
-        recent = RecentRows(sum(each.length for each in self.trained.preprocessor.windows))
+        schema, unit = self.model.schema, self.data.unit
         size = max(1, BATCH_VALUES // self.model.probes.shape[1])
         rule = self.trained.detector.threshold
-        watch = AlarmWatch(float(rule) if thresholds.is_rate(rule) else None)
+        watch = incidents.AlarmWatch(float(rule) if thresholds.is_rate(rule) else None)
         with rows_bar("Scoring", self.data.n_rows) as advance:
             for batch in self.data.batches(schema, self.settings, size):
-                rows = Excerpt(batch.X, batch.metadata)
-                rows = recent.before(batch.X, batch.metadata) if self.is_log else rows
-                self._scores.append(scores := self.trained.score_samples(rows))
+                if not len(batch.block.lines):
+                    self._tell(*self.data.notes() if self.data.is_live else (), once=True)
+                    continue
+                verdicts = self._verdicts(batch)
+                self._scores.append(0 - verdicts["anomaly_score"])
                 self._labels += [] if batch.labels is None else [batch.labels]
-                is_alarm = scores < self.threshold
-                broken.update(
-                    filter(None, broken_rules(self.trained, rows[is_alarm], schema.names))
-                )
-                watch.add(is_alarm[Series(replace(batch.metadata, group=None), len(scores)).order])
-                yield batch.block, self._verdicts(rows, batch.metadata, scores)
-                advance(len(scores))
+                self._incidents.update(np.unique(verdicts.get("incident_number", 0)).tolist())
+                in_time = Series(replace(batch.metadata, group=None), len(self._scores[-1])).order
+                watch.add(verdicts["is_anomaly"][in_time] > 0)
+                if self.data.is_live or self._is_carried:
+                    self._state.forget_idle_series()
                 if self.data.is_live:
-                    self._tell(watch.notice(self.data.unit))
+                    if self._save:  # First, so that a kill loses no row that had its verdict.
+                        self._save()
+                    self._tell(*self.data.notes(), once=True)
+                    self._tell(watch.notice(unit))
+                yield batch.block, verdicts
+                advance(len(in_time))
         if len(self._scores) == 1:  # An input with no rows still gets its headings.
-            none = Excerpt(schema.typical[:0])
-            yield Block([], np.empty(0)), self._verdicts(none, none.metadata, np.empty(0))
-        self._tell(*self.data.notes())
-        for reason, count in broken.most_common(MOST_NOTICES):
-            self._tell(f"{count:,} {self.data.unit}(s) are alarms because {reason}.")
+            yield Block([], np.empty(0)), self._judged(Excerpt(schema.typical[:0]), State())
+        self._tell(*(note for note in self.data.notes() if note not in self.notices))
+        for reason, count in self._broken.most_common(MOST_NOTICES):
+            self._tell(f"{count:,} {unit}(s) are alarms because {reason}.")
         if not self.settings.classes:  # With labels, the measured rates say more.
-            self._tell(watch.notice(self.data.unit))
+            self._tell(watch.notice(unit))
+        longest = max((past.n_rows for past in self._state.series.values()), default=SHORT_LOG)
+        if self.is_log and not self._is_carried and longest < SHORT_LOG:
+            self._tell(
+                "So few rows cannot show a stuck or noisy sensor, or a small step. To carry "
+                "history from call to call, give --state FILE, or use occbench.Monitor."
+            )
+
+    def frame(self) -> pd.DataFrame:
+        return self.data.frame(joined([verdicts for _, verdicts in self]))
 
     @property
     def scores(self) -> Array:
@@ -189,28 +242,80 @@ class Scoring:
             performance = measure(
                 scores, self.threshold, np.concatenate(self._labels), *classes, unit
             )
-        n_incidents = len(self.incidents.found) if self.is_log else None
+        n_incidents = len(self._incidents - {0}) if self.is_log else None
         return Tally(
             len(scores), int((scores < self.threshold).sum()), performance, unit, n_incidents
         )
 
-    def _verdicts(self, rows: Excerpt, metadata: RowMetadata, scores: Array) -> Verdicts:
+    def _verdicts(self, batch: Batch) -> Verdicts:
+        """A row that an earlier call judged gets its verdict again, and changes nothing."""
+        rows, time, answered = (
+            Excerpt(batch.X, batch.metadata),
+            batch.metadata.time,
+            self._state.answered,
+        )
+        if not (self.is_log and self._is_carried) or time is None or np.isnan(time).any():
+            return self._judged(rows, self._state)
+        group = np.zeros(len(time), int) if batch.metadata.group is None else batch.metadata.group
+        present, codes = np.unique(group, return_inverse=True)
+        names = [self.data.subjects[c] if self.data.subjects and c >= 0 else "" for c in present]
+        hashes, places = row_hashes(batch.X, time, names, codes), np.full(len(time), -1)
+        is_earlier = time <= np.array([self._latest.get(name, -np.inf) for name in names])[codes]
+        if is_earlier.any():
+            places[is_earlier] = answered.places(hashes[is_earlier])
+        is_stale = is_earlier & (places < 0) & (time <= answered.forgotten)
+        is_new = (places < 0) & ~is_stale
+        new = self._judged(rows[is_new].alone(), self._state)
+        parts = [new, answered.verdicts(places[places >= 0], new)]
+        if is_stale.any():
+            parts.append(self._judged(rows[is_stale].alone(), self._stale))
+            notice = "Some rows are older than the state remembers, so they are judged without it."
+            self._tell(notice, once=True)
+        answered.add(hashes[is_new], time[is_new], new)
+        order = np.concatenate([*map(np.flatnonzero, (is_new, places >= 0, is_stale))]).argsort()
+        return {name: column[order] for name, column in joined(parts).items()}
+
+    def _judged(self, rows: Excerpt, state: State) -> Verdicts:
+        trained, schema, metadata = self.trained, self.model.schema, rows.metadata
+        pasts = state.pasts(metadata, self.data.subjects) if self.is_log or self.recorder else {}
+        if self.is_log:
+            rows = among_recent(rows, pasts, trained.preprocessor.depth)
+            tracks = {code: past.track for code, past in pasts.items()}
+            rows = trained.observed(rows, tracks, frozen=self._frozen)
+        scores = trained.score_samples(rows) if len(rows) else np.empty(0)
         verdicts, is_alarm = verdicts_of(scores, self.threshold), scores < self.threshold
-        if self.is_log or self.recorder:
-            numbers = self.incidents.numbered(self.threshold - scores, metadata)
-            verdicts["incident_number"] = numbers
-            if self.recorder and len(scores):
-                self.recorder.add(rows, metadata, numbers)
-        if self.explain:
-            verdicts |= self.data.explained(
-                self.model.schema, self.trained, rows, is_alarm, self.threshold
+        if is_alarm.any():
+            self._broken.update(
+                filter(None, attribution.broken_rules(trained, rows[is_alarm], schema.names))
             )
+        if self.is_log or self.recorder:
+            is_high = scores < self._lax_threshold
+            verdicts["incident_number"] = incidents.numbered(
+                is_alarm, is_high, metadata, pasts, state
+            )
+        if rows.observed:
+            verdicts["moved"] = attribution.moved(trained, rows, schema.names)
+        if self.recorder and len(scores):
+            self.recorder.add(rows, metadata, verdicts)
+        if self.explain:
+            verdicts |= self.data.explained(schema, trained, rows, is_alarm, self.threshold)
         return verdicts
 
-    def _tell(self, *notices: str | None) -> None:
+    @cached_property
+    def _lax_threshold(self) -> float:
+        if not len(self.trained.detector.calibration_.held_out):
+            return self.threshold
+        with warnings.catch_warnings(action="ignore"):  # That there are few held-out rows.
+            return max(self.threshold, self.trained.with_threshold(USUAL_RATE).detector.offset_)
+
+    def _tell(self, *notices: str | None, once: bool = False) -> None:
+        """With ``once``, a notice is not repeated just because its count has grown."""
         for notice in filter(None, notices):
-            self.notices.append(notice)
-            warnings.warn(notice, stacklevel=3)
+            kind = re.sub(r"[\d,]+ (?=\w+\(s\))", "", notice)
+            if not (once and kind in self._told):
+                self._told.add(kind)
+                self.notices.append(notice)
+                warnings.warn(notice, stacklevel=3)
 
 
 def _adapted(trained: Trained, settings: Settings) -> Trained:

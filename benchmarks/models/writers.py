@@ -1,4 +1,4 @@
-"""Write a scored table as text, a workbook or Parquet, whole or not at all."""
+"""Write a scored table as text, a workbook or Parquet. But for a stream, it is all or nothing."""
 
 import csv
 import io
@@ -7,9 +7,9 @@ import re
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from datetime import date, datetime, time
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -47,22 +47,30 @@ def write(
 ) -> None:
     """Text keeps the source's separator and its ``decimal`` mark, which reading reveals."""
     blocks = _joined(scored, source)
+    delimiter = source.delimiter or ","
     if out is None:
-        sys.stdout.flush()
-        _write_text(blocks, sys.stdout.buffer, source.delimiter or ",", "utf_8", decimal)
+        (stdout := sys.stdout).flush()
+        with redirect_stdout(sys.stderr):  # A plug-in may print while it scores.
+            _write_text(blocks, stdout.buffer, delimiter, "utf_8", decimal)
         return
-    with replacing(out, is_scored_table, KIND) as partial:
-        if (suffix := out.suffix.lower()) == ".parquet":
-            _write_parquet(blocks, partial)
-        elif suffix == ".xlsx":
-            _write_workbook(blocks, partial, decimal if source.delimiter else None)
-        else:
-            delimiter = source.delimiter or ","
-            delimiter = {".tsv": "\t", ".csv": delimiter.replace("\t", ",")}.get(suffix, delimiter)
-            # Excel takes a file for UTF-8 only if it starts with a byte-order mark.
-            encoding = "utf_8" if source.is_plain_utf8 else "utf_8_sig"
-            with partial.open("wb") as file:
-                _write_text(blocks, file, delimiter, encoding, decimal)
+    if (suffix := out.suffix.lower()) in (".parquet", ".xlsx"):
+        with replacing(out, is_scored_table, KIND) as partial:
+            if suffix == ".parquet":
+                _write_parquet(blocks, partial)
+            else:
+                _write_workbook(blocks, partial, decimal if source.delimiter else None)
+        return
+    delimiter = {".tsv": "\t", ".csv": delimiter.replace("\t", ",")}.get(suffix, delimiter)
+    # Excel takes a file for UTF-8 only if it starts with a byte-order mark.
+    encoding = "utf_8" if source.is_plain_utf8 else "utf_8_sig"
+    with ExitStack() as files:
+        with replacing(out, is_scored_table, KIND) as partial:
+            file = files.enter_context(partial.open("wb"))
+            _write_text(
+                islice(blocks, 1) if source.is_live else blocks, file, delimiter, encoding, decimal
+            )
+        # A stream's file takes its name with the first verdict, so that a kill loses none.
+        _write_text(blocks, file, delimiter, encoding, decimal, has_begun=True)
 
 
 def _joined(scored: Iterator[tuple[Block, Mapping[str, Any]]], source: Table) -> Iterator[pa.Table]:
@@ -81,15 +89,18 @@ def _write_text(
     delimiter: str,
     encoding: str,
     decimal: Callable[[], str],
+    has_begun: bool = False,
 ) -> None:
-    mark = None
+    mark = decimal() if has_begun else None
     for block in blocks:
         writer = csv.writer(text := io.StringIO(), delimiter=delimiter)
         if is_first := mark is None:
             mark = decimal()
             writer.writerow(_as_text(pa.array(block.column_names), mark))
         writer.writerows(zip(*(_as_text(column, mark) for column in block.columns), strict=True))
-        file.write(text.getvalue().encode(encoding if is_first else "utf_8"))
+        data = memoryview(text.getvalue().encode(encoding if is_first else "utf_8"))
+        while data:  # An unbuffered file may take only a part, and fail on the rest.
+            data = data[file.write(data) :]
         file.flush()  # Whoever reads a stream's verdicts is waiting for them.
 
 

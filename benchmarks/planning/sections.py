@@ -44,9 +44,10 @@ def _as_steps(value: Any) -> list[Step]:
     if any(Embedding.of([step]) for step in steps[1:]):
         raise ValueError("a network needs the images themselves, so it must be the first step")
     names = [next(iter(step), None) if isinstance(step, dict) else step for step in steps]
-    for name in (BASELINE, HISTORY):
-        if WINDOW in names and name in names[names.index(WINDOW) :]:
-            raise ValueError(f"{name} must come before {WINDOW}")
+    if WINDOW in names and BASELINE in names[names.index(WINDOW) :]:
+        raise ValueError(f"{BASELINE} must come before {WINDOW}")
+    if WINDOW in names and HISTORY in names:
+        raise ValueError(f"{HISTORY} and {WINDOW} each give a row its past, so take one of them")
     first = Embedding.of(steps)
     return [first.step, *map(check_step, steps[1:])] if first else list(map(check_step, steps))
 

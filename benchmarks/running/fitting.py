@@ -142,7 +142,7 @@ def _scored_blind(
         metadata = classes[0].metadata[chosen[0]].joined(classes[1].metadata[chosen[1]])
         batch = Excerpt(X, metadata[np.argsort(order)])
     began = _clock()
-    scores = trained.score_samples(batch)
+    scores = trained.score_samples(batch := trained.observed(batch))
     count = RESCORED_LOG_ROWS if trial.split.dependence == "ordered" else RESCORED_ROWS
     seconds, last = _clock() - began, np.s_[-count:]
     spread, rows = trained.detector.calibration_.std, np.arange(len(order))[last]

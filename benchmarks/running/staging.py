@@ -23,7 +23,7 @@ from occbench.datasets import Dataset, DataUnavailableError, load_dataset, load_
 from occbench.datasets.dataset import RowMetadata, Scenario
 from occbench.datasets.images.embedding import Embedding, Images
 from occbench.datasets.preprocessing import BASELINE, HISTORY, Recipe
-from occbench.datasets.preprocessing.history import drifting_columns
+from occbench.datasets.preprocessing.drift import drifting_columns
 from occbench.datasets.preprocessing.series import Series
 from occbench.datasets.registry import DATASETS
 from occbench.detectors._numerics.rows import Array

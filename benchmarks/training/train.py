@@ -8,7 +8,7 @@ import numpy as np
 from occbench.benchmarks.training import threshold_calibration as calibration
 from occbench.benchmarks.training.trained import Newcomers, Trained
 from occbench.datasets.dataset import Dependence, Excerpt, RowMetadata
-from occbench.datasets.preprocessing import BASELINE, Preprocessor, Recipe
+from occbench.datasets.preprocessing import BASELINE, HISTORY, Preprocessor, Recipe
 from occbench.detectors import Adapter, Detector
 from occbench.detectors._numerics.rows import Array
 from occbench.detectors.thresholds import check_rule, is_rate
@@ -37,6 +37,9 @@ def train(
     pooled, group = recipe.without(BASELINE), metadata.group
     if BASELINE not in recipe.resolved_steps or group is None or dependence == "grouped":
         return _calibrated(detector, X, pooled, metadata, dependence, calibration_rng)
+
+    if HISTORY in recipe.resolved_steps:  # That step has a reference for newcomers.
+        return _calibrated(detector, X, recipe, metadata, dependence, calibration_rng)
 
     subjects, counts = np.unique(group, return_counts=True)
     is_known = np.isin(group, subjects[counts >= FEWEST_FOR_A_BASELINE])
@@ -70,9 +73,13 @@ def _calibrated(
         X if is_all else X[last.train], recipe, metadata[last.train]
     )
 
+    places = np.argsort(last.train)
+
     def held_out_scores(fold: calibration.Fold, preprocessor: Preprocessor) -> Array:
         if not len(fold.held_out):
             return np.empty(0)
+        if preprocessor.history:
+            return detector.score_samples(rows[places[fold.held_out]])
         held_out = Excerpt(X, metadata, fold.held_out)
         return detector.score_samples(Trained(preprocessor, detector, 0).prepared(held_out))
 
@@ -83,7 +90,10 @@ def _calibrated(
 
     scored = []
     for fold in others:
-        partial, partial_rows = preprocessor.refit(X[fold.train], recipe, metadata[fold.train])
+        if preprocessor.history:  # Its rows were held out from their references already.
+            partial, partial_rows = preprocessor, rows[places[fold.train]]
+        else:
+            partial, partial_rows = preprocessor.refit(X[fold.train], recipe, metadata[fold.train])
         learn(partial_rows, partial)
         del partial_rows
         scored.append((held_out_scores(fold, partial), detector.calibration_))

@@ -1,13 +1,14 @@
 """A fitted detector with its preprocessing, which scores rows as the data set has them."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from occbench.datasets.dataset import Excerpt
 from occbench.datasets.preprocessing import Preprocessor
+from occbench.datasets.preprocessing.reference import Track
 from occbench.detectors import Detector
 from occbench.detectors._numerics.rows import Array
 from occbench.detectors.thresholds import Threshold
@@ -23,7 +24,7 @@ class Trained:
 
     def score_samples(self, rows: Array | Excerpt) -> Array:
         """Higher is more normal. An array is taken for consecutive rows of an unknown subject."""
-        rows = rows if isinstance(rows, Excerpt) else Excerpt(rows)
+        rows = self.observed(rows if isinstance(rows, Excerpt) else Excerpt(rows))
         scores = np.empty(len(rows))
         for model, is_its in self.models_for(rows):
             found = model.own_scores(rows if is_its.all() else rows[is_its])
@@ -31,6 +32,19 @@ class Trained:
                 found = self.newcomers.rescaled(found)
             scores[is_its] = found
         return scores
+
+    def observed(
+        self, rows: Excerpt, tracks: Mapping[int, Track] | None = None, *, frozen: bool = False
+    ) -> Excerpt:
+        """Take a log through the step ``history``, once for all that will be asked of its rows.
+
+        With ``tracks``, the chosen rows are the last, and the others have been through it before.
+        """
+        if not self.preprocessor.history or rows.observed:
+            return rows
+        n_earlier = 0 if tracks is None else len(rows.X) - len(rows)
+        observed = self.preprocessor.observe(rows.X, rows.metadata, n_earlier, tracks, frozen)
+        return replace(rows if tracks is None else rows.alone(), observed=observed)
 
     def models_for(self, rows: Excerpt) -> Iterator[tuple["Trained", Array]]:
         """Yield each model that has some of these rows to score, and which they are."""
@@ -44,16 +58,19 @@ class Trained:
 
     def prepared(self, rows: Excerpt) -> Array:
         """The rows as the detector gets them."""
+        if (rows := self.observed(rows)).observed:
+            return np.asarray(rows.among(rows.observed.prepared))
         rows = rows if self.preprocessor.looks_back else rows.alone()
         prepared = self.preprocessor.transform(rows.X, rows.metadata)
-        return prepared if rows.chosen is None else prepared[rows.chosen]
+        return np.asarray(rows.among(prepared))
 
     def readings(self, rows: Excerpt) -> Array:
         """The rows as data validation gets them."""
         if not self.preprocessor.counters:
             return rows.alone().X
-        readings = self.preprocessor.readings(rows.X, rows.metadata)
-        return readings if rows.chosen is None else readings[rows.chosen]
+        if rows.observed:
+            return np.asarray(rows.among(rows.observed.readings))
+        return np.asarray(rows.among(self.preprocessor.readings(rows.X, rows.metadata)))
 
     def severity(self, rows: Excerpt) -> Array:
         """How badly each row fails data validation, or 0."""
@@ -64,6 +81,8 @@ class Trained:
 
     def own_severity(self, rows: Excerpt) -> Array:
         severity = np.zeros(len(rows))
+        if rows.observed:
+            severity += rows.among(rows.observed.observation.severity)
         if validator := self.preprocessor.validator:
             severity += validator.severity(self.readings(rows))
         if constraints := self.preprocessor.constraints:

@@ -1,20 +1,21 @@
 """The preprocessing pipeline: a `Recipe` of steps, and the `Preprocessor` fitted from it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from occbench.common.names import first_few
 from occbench.datasets.dataset import Dataset, Headings, RowMetadata, Step
-from occbench.datasets.preprocessing.baselines import PERIODS, Baselines, Cycle
+from occbench.datasets.preprocessing.baselines import Baselines
 from occbench.datasets.preprocessing.constraints import Bounds, Constraints
 from occbench.datasets.preprocessing.counters import Counters
 from occbench.datasets.preprocessing.encoder import FeatureEncoder
 from occbench.datasets.preprocessing.history import History
-from occbench.datasets.preprocessing.series import Series
+from occbench.datasets.preprocessing.reference import Observation, Track
+from occbench.datasets.preprocessing.series import LONGEST_GAP, Series
 from occbench.datasets.preprocessing.steps import (
     BASELINE,
     HISTORY,
@@ -45,10 +46,12 @@ class Recipe:
     counters: tuple[int, ...] | None = None
     """The columns that a schema has as counters. With None, any that move one way are."""
     bounds: tuple[Bounds, ...] = ()
+    has_dates: bool = True
+    """Whether the rows' times are seconds, and not a clock of their own."""
 
     @classmethod
     def of(cls, dataset: Dataset) -> Self:
-        fields = dict(enumerate(dataset.schema.sources))
+        fields = dict(enumerate((schema := dataset.schema).sources))
         bounds = ((at, field.minimum, field.maximum) for at, field in fields.items())
         return cls(
             dataset.prepare,
@@ -59,6 +62,7 @@ class Recipe:
             if dataset.schema.log
             else None,
             bounds=tuple(each for each in bounds if each[1:] != (None, None)),
+            has_dates=not fields or any(f.type != "number" for f in schema.with_role("time")),
         )
 
     @property
@@ -91,6 +95,15 @@ class Recipe:
 
 
 @dataclass(frozen=True)
+class Observed:
+    """A log's rows after the step ``history``, which sees each of them only once."""
+
+    prepared: Array
+    readings: Array
+    observation: Observation
+
+
+@dataclass(frozen=True)
 class Preprocessor:
     """Rows pass through ``counters``, ``validator``, ``adjustments``, and then the ``stages``."""
 
@@ -98,7 +111,7 @@ class Preprocessor:
     validator: Validator | None = None
     """What the ``robust`` step found."""
     counters: Counters | None = None
-    adjustments: tuple[Baselines | Cycle, ...] = ()
+    adjustments: tuple[Baselines, ...] = ()
     subjects: Array | None = None
     """The codes of those that have baselines of their own."""
     constraints: Constraints | None = None
@@ -107,7 +120,7 @@ class Preprocessor:
     def fit(
         cls, X: Array, recipe: Recipe, metadata: RowMetadata = RowMetadata()
     ) -> tuple[Self, Array]:
-        """Return the fitted preprocessor, and ``X`` transformed by it."""
+        """Return the fitted preprocessor, and ``X`` transformed; by ``history``, as if held out."""
         steps, fitted = recipe.resolved_steps, cls(())
         if recipe.bounds:
             fitted = replace(fitted, constraints=Constraints.of(recipe.bounds))
@@ -131,18 +144,15 @@ class Preprocessor:
         has_history, series = HISTORY in recipe.resolved_steps, self._series(X, metadata)
         steps = [step for step in recipe.resolved_steps if step not in (BASELINE, HISTORY)]
         X = self.readings(X, metadata)
-        if self.validator:
-            X = self.validator.transform(self.validator.without_outliers(X))
-            steps[0] = "standardise"
+        if validator := self.validator:
+            X = validator.without_outliers(X)
+            validator = validator.for_history() if has_history else validator
+            X, steps[0] = validator.transform(X), "standardise"
 
-        adjustments: list[Baselines | Cycle] = []
-        if self.subjects is not None:
+        adjustments = []
+        if self.subjects is not None and not has_history:  # That has a reference for each.
             adjustments.append(Baselines.fit(X, recipe.is_numeric(X), series))
             X = adjustments[-1].transform(X, series)
-        for period in PERIODS if has_history else ():
-            if cycle := Cycle.fit(X, recipe.is_numeric(X), series, period):
-                adjustments.append(cycle)
-                X = cycle.transform(X, series)
 
         stages: list[Stage] = []
         if recipe.is_table or self.validator or has_history:
@@ -155,47 +165,58 @@ class Preprocessor:
                 encoder = replace(encoder, scale=scale)
             stages.append(encoder)
             X, steps = encoder.transform(X, keeps_blanks=has_history), steps[standardises:]
-        if has_history and len(encoder.numeric):
-            stages.append(history := History.fit(X, len(encoder.numeric), series))
-            X = history.transform(X, series)
+        if has_history:
+            history, X = History.fit(X, series, recipe.has_dates)
+            stages.append(history)
         for step in steps:
             stages.append(stage := _fitted(step, X, is_image=recipe.image_shape is not None))
-            X = stage.transform(X, series) if isinstance(stage, Window) else stage.transform(X)
-        return replace(self, stages=tuple(stages), adjustments=tuple(adjustments)), X
+            X = self._through([stage], X, series)
+        parts: Any = {"stages": tuple(stages), "adjustments": tuple(adjustments)}
+        return replace(self, validator=validator, **parts), X
 
     def readings(self, X: Array, metadata: RowMetadata) -> Array:
         """The rows as the validator sees them, with each counter as its rate."""
         return self.counters.as_rates(X, self._series(X, metadata)) if self.counters else X
 
     def transform(self, X: Array, metadata: RowMetadata = RowMetadata()) -> Array:
-        X, series = self.readings(X, metadata), self._series(X, metadata)
-        is_rounded: Array | bool = False
-        if self.history and self.validator and (rounding := self.validator.rounding):
-            indicators = np.zeros((len(X), len(self.validator.marked)), bool)
-            is_rounded = np.hstack([rounding.are_coarse(X), indicators])[:, self._encoder.numeric]
-        if self.validator:
-            X = self.validator.transform(X)
-        for adjustment in self.adjustments:
-            X = adjustment.transform(X, series)
-        for stage in self.stages:
-            if isinstance(stage, History):
-                X = stage.transform(X, series, is_rounded)
-            elif isinstance(stage, Window):
-                X = stage.transform(X, series)
-            elif self.history and stage is self._encoder:
-                X = self._encoder.transform(X, keeps_blanks=True)
-            else:
-                X = stage.transform(X)
-        return X
+        if self.history:
+            return self.observe(X, metadata).prepared
+        series = self._series(X, metadata)
+        return self._through(
+            self.stages, self._adjusted(self.readings(X, metadata), series), series
+        )
+
+    def observe(
+        self,
+        X: Array,
+        metadata: RowMetadata,
+        n_earlier: int = 0,
+        tracks: Mapping[int, Track] | None = None,
+        frozen: bool = False,
+    ) -> Observed:
+        """The first ``n_earlier`` rows are in the tracks already, and only give counters' rates."""
+        assert self.history
+        readings = self.readings(X, metadata)[n_earlier:]
+        series = self._series(readings, metadata[np.arange(n_earlier, len(X))])
+        X, is_rounded = self._encoded(readings, series)
+        found = self.history.observe(X, series, is_rounded, tracks or {}, frozen)
+        rows = found.residuals.reshape(len(X), len(self.history.sources))
+        return Observed(self._through(self.stages[2:], rows, series), readings, found)
+
+    def in_own_units(self, values: Array) -> Array:
+        """Take values of the encoder's columns back to the input's. A category's are NaN."""
+        encoder = self._encoder
+        found = np.full((*values.shape[:-1], encoder.sources.max() + 1), np.nan, np.float32)
+        found[..., encoder.numeric] = (
+            encoder.mean + encoder.scale * values[..., : len(encoder.mean)]
+        )
+        return found
 
     def remarks(self, names: Sequence[str]) -> list[str]:
         lines = self.validator.remarks(names) if self.validator else []
-        cycles = (each for each in self.adjustments if isinstance(each, Cycle))
-        judged = {f"the time of {cycle.period}": cycle.columns for cycle in cycles}
-        judged |= {"their rate, as counters": self.counters.columns} if self.counters else {}
-        for basis, columns in judged.items():
-            if named := [names[at] for at in columns if at < len(names)]:
-                lines.append(f"Judged by {basis}: {first_few(named)}.")
+        if self.counters:
+            named = first_few([names[at] for at in self.counters.columns])
+            lines.append(f"Judged by their rate, as counters: {named}.")
         return lines
 
     @property
@@ -207,9 +228,18 @@ class Preprocessor:
         return [stage for stage in self.stages if isinstance(stage, Window)]
 
     @property
+    def depth(self) -> int:
+        """How many earlier rows of its series a row needs beside it."""
+        return LONGEST_GAP if self.history else sum(each.length for each in self.windows)
+
+    @property
     def looks_back(self) -> bool:
-        """Whether a prepared row depends on the rows before it."""
-        return bool(self.history or self.windows)
+        return self.depth > 0
+
+    @property
+    def roughness_width(self) -> int:
+        """How many of the last columns of the output are the sensors' roughness."""
+        return self.history.n_sensors if self.history else 0
 
     @property
     def window_shape(self) -> tuple[int, int] | None:
@@ -224,10 +254,19 @@ class Preprocessor:
             isinstance(stage, Contrast | Projection) for stage in self.stages
         ):
             return None
-        sources = self._encoder.sources[self.history.sources if self.history else slice(None)]
+        sources = self.encoded_sources[self._history_sources]
         for window in self.windows:
             sources = np.tile(sources, window.length)
+        return sources
+
+    @property
+    def encoded_sources(self) -> NDArray[np.intp]:
+        sources = self._encoder.sources
         return self.validator.sources[sources] if self.validator else sources
+
+    @property
+    def _history_sources(self) -> Any:
+        return self.history.sources if self.history else slice(None)
 
     @property
     def _encoder(self) -> FeatureEncoder:
@@ -235,8 +274,27 @@ class Preprocessor:
         return self.stages[0]
 
     def _series(self, X: Array, metadata: RowMetadata) -> Series:
-        has_cycle = any(isinstance(each, Cycle) for each in self.adjustments)
-        return Series(metadata, len(X), self.subjects, needs_time=has_cycle)
+        return Series(metadata, len(X), self.subjects)
+
+    def _adjusted(self, X: Array, series: Series) -> Array:
+        X = self.validator.transform(X) if self.validator else X
+        for adjustment in self.adjustments:
+            X = adjustment.transform(X, series)
+        return X
+
+    def _encoded(self, X: Array, series: Series) -> tuple[Array, Array]:
+        """The rows with their blanks, as a history takes them; and which cells have lost digits."""
+        is_rounded = np.zeros((len(X), self._encoder.sources.max() + 1), bool)
+        if self.validator and self.validator.rounding:
+            is_rounded[:, : X.shape[1]] = self.validator.rounding.are_coarse(X)
+        rows = self._encoder.transform(self._adjusted(X, series), keeps_blanks=True)
+        return rows, is_rounded[:, self._encoder.sources]
+
+    @staticmethod
+    def _through(stages: Sequence[Any], X: Array, series: Series) -> Array:
+        for stage in stages:
+            X = stage.transform(X, series) if isinstance(stage, Window) else stage.transform(X)
+        return X
 
     def _validator(self, X: Array, recipe: Recipe, metadata: RowMetadata) -> Validator:
         import pandas as pd

@@ -1,5 +1,6 @@
 """Where each row stands in its own series, for the steps that look at the rows before it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -20,8 +21,6 @@ class Series:
     n_rows: int
     known: Array | None = None
     """The sorted codes of the subjects that have parameters of their own. None pools them all."""
-    needs_time: bool = False
-    """Whether a row whose time is unknown must stand alone, as one with no ID does."""
 
     @property
     def n_series(self) -> int:
@@ -53,9 +52,13 @@ class Series:
         counts = self._as_given(np.arange(self.n_rows) - np.searchsorted(lined_up, lined_up))
         if group is not None:
             counts[group == NO_ID] = 0
-        if self.needs_time:
-            counts[slice(None) if (time := self.metadata.time) is None else np.isnan(time)] = 0
         return counts
+
+    def by_code(self) -> Iterator[tuple[int, Array]]:
+        """Each series' code, and its rows from the earliest."""
+        group = np.zeros(self.n_rows, int) if self.metadata.group is None else self.metadata.group
+        codes, starts = np.unique(group[self.order], return_index=True)
+        return zip(codes.tolist(), np.split(self.order, starts[1:]), strict=False)
 
     def periods(self, count: int) -> Array:
         """Number the rows by which of ``count`` equal parts of which series they are in."""
@@ -76,14 +79,6 @@ class Series:
             with np.errstate(invalid="ignore", over="ignore"):
                 np.subtract(lined_up[lag:], lined_up[:-lag], out=steps[lag:], where=is_open)
         return self._as_given(steps)
-
-    def window_sums(self, X: Array, length: int) -> tuple[Array, Array]:
-        """The sum of each row and those before it, up to ``length`` in all, and their number."""
-        counts = np.minimum(self.n_earlier + 1, length)
-        totals = np.zeros((self.n_rows + 1, X.shape[1]))
-        np.cumsum(X[self.order], axis=0, out=totals[1:])
-        starts = np.arange(1, self.n_rows + 1) - counts[self.order]
-        return self._as_given(totals[1:] - totals[starts]), counts[:, None]
 
     def means(self, X: Array) -> Array:
         """For each subject, the mean of each column's known values, or NaN if it has none."""

@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from occbench.common.names import first_few
 from occbench.datasets.preprocessing.categories import Pooling
-from occbench.datasets.preprocessing.drift import Drift
 from occbench.datasets.preprocessing.long_tails import LongTails
 from occbench.datasets.preprocessing.ranges import (
     REACH,
@@ -44,7 +43,8 @@ class Validator:
     """A row with more of its numbers blank is an alarm."""
     marked: NDArray[np.intp]
     """The columns that often hold a sentinel. Each gains a missing-value indicator."""
-    drift: Drift | None = None
+    drift: Any = None
+    """Only a model of format 2 has one."""
     rounding: Rounding | None = None
     long_tails: LongTails | None = None
     pooling: Pooling | None = None
@@ -52,6 +52,9 @@ class Validator:
     """Whether `severity` tells a slight violation from a gross one. Earlier models do not."""
     largest: float = np.inf
     """Columns that are too sparse for ranges of their own share this limit on a value's size."""
+
+    passes_numbers: bool = False
+    """Whether a later step watches the numbers' ranges and blanks, and needs them as they are."""
 
     @classmethod
     def fit(cls, X: Array, categorical: Sequence[int], subjects: Array | None) -> Self:
@@ -93,6 +96,23 @@ class Validator:
         ranges = replace(ranges, low=low, high=high, sentinels=sentinels, sentinel_columns=columns)
         return replace(self, ranges=ranges, long_tails=None)
 
+    def for_history(self) -> Self:
+        """Leave to that step the rules that a log must be able to outgrow."""
+        ranges, is_text = self.ranges, ~self.is_numeric
+        assert ranges.sentinel_columns is not None
+        is_kept = ranges.sentinels != 0  # In a log, 0 is a machine that is off.
+        sentinels, columns = ranges.sentinels[is_kept], ranges.sentinel_columns[is_kept]
+        return replace(
+            self,
+            ranges=replace(ranges, sentinels=sentinels, sentinel_columns=columns),
+            is_limited=self.is_limited & is_text,
+            is_required=self.is_required & is_text,
+            marked=self.marked[:0],
+            long_tails=None,
+            largest=1e300,
+            passes_numbers=True,
+        )
+
     def without_outliers(self, X: Array) -> Array:
         """Blank the training cells that would be alarms, so that they do not affect scaling."""
         is_outlier = self.ranges.are_outside(X) & self.is_limited & ~self.ranges.are_sentinels(X)
@@ -102,11 +122,15 @@ class Validator:
         X = self._unrounded(X)
         ranges, is_sentinel = self.ranges, self.ranges.are_sentinels(X)
         rows = np.where(is_sentinel, np.nan, X).astype(np.float64, copy=False)
-        # A constant has no scale of its own, so any other value is 1 away, whatever the unit.
         constant = ranges.is_constant & self.is_numeric
-        rows[:, constant] = ranges.are_outside(rows)[:, constant]
-        clipped = ~self.is_limited & ~ranges.is_constant
-        rows[:, clipped] = rows[:, clipped].clip(ranges.low[clipped], ranges.high[clipped])
+        if self.passes_numbers:
+            is_usual = constant & ~ranges.are_outside(rows) & ~np.isnan(rows)
+            rows = np.where(is_usual, ranges.low, rows)
+        else:
+            # A constant has no scale of its own, so any other value is 1 away, whatever the unit.
+            rows[:, constant] = ranges.are_outside(rows)[:, constant]
+            clipped = ~self.is_limited & ~ranges.is_constant
+            rows[:, clipped] = rows[:, clipped].clip(ranges.low[clipped], ranges.high[clipped])
         if self.long_tails:
             rows = self.long_tails.stretch(rows)
         if self.pooling:

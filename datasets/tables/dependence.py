@@ -195,7 +195,8 @@ def _tested(rows: Rows, timeline: Timeline, time: Values, may_be_uneven: bool) -
         if not _are_long(codes := _codes(series, len(time))):
             continue
         log = replace(timeline, series=series, is_log=True)
-        if _steady_share(time, codes) > MOST:
+        is_read = _rows_of_one_sensor(rows, [*clock, *series])
+        if max(_steady_share(time, codes), _steady_share(time[is_read], codes[is_read])) > MOST:
             return replace(log, evidence="they come at a steady step")
         normal = rows.measurements([*clock, *series]), normal_time, codes[rows.is_normal]
         if may_be_uneven and correlation.are_autocorrelated(*normal, FEW).any():
@@ -204,6 +205,13 @@ def _tested(rows: Rows, timeline: Timeline, time: Values, may_be_uneven: bool) -
     trends = may_be_uneven and correlation.are_autocorrelated(*normal).any()
     declared = rows.with_role("group", "subject")
     return replace(timeline, series=declared, evidence="the normal rows trend" * bool(trends))
+
+
+def _rows_of_one_sensor(rows: Rows, but: list[Column]) -> Mask:
+    """Sensors that are read in turn leave blanks on each other's rows."""
+    sensors = (each for each in rows.with_role(None, "feature") if each not in but)
+    filled = [~np.isnan(each.values) for each in sensors if each.values.ndim == 1]
+    return max(filled, key=np.count_nonzero, default=np.ones(len(rows.is_normal), bool))
 
 
 def _possible_series(rows: Rows, clock: list[Column], time: Values) -> Iterator[list[Column]]:

@@ -1,5 +1,6 @@
 """Make a data set of a user's table, and complete its schema."""
 
+import re
 from collections import Counter
 from dataclasses import replace
 from typing import Any
@@ -21,6 +22,7 @@ from occbench.datasets.tables.parsing import Values
 from occbench.datasets.tables.reading import FeatureReader
 from occbench.datasets.tables.row_keys import KeyReader
 
+ANGLE_HEADING = re.compile(r"\b(dir|direction|azimuth|compass|yaw)\b")
 ROLES = {"time": "the time of each row", "group": "the group ID", "subject": "the subject's ID"}
 
 
@@ -191,6 +193,8 @@ def _described(column: Column, leak: str | None) -> str:
         remarks = [f"{column.n_distinct:,} categories: {some(field.categories)}"]
     elif field.categories:
         remarks.append(f"and the states {some(field.categories)}")
+    elif field.type == "number" and ANGLE_HEADING.search(column.heading):
+        remarks.append("if it wraps round, give it the type angle in a --schema")
     elif column.is_unix:
         remarks.append(f"if they are Unix times, give --time {quoted(field.name)}")
     elif field.type == "number" and column.is_whole and column.n_distinct == len(filled) > 30:

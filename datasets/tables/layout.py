@@ -69,6 +69,7 @@ class Layout:
             ):
                 lines += block.lines[rows].tolist()
             if not len((block := block.select(~is_empty & ~is_repeat)).lines):
+                yield block  # A stream's reader may have a skipped line to report.
                 continue
             # A row that looks like totals waits, in case it is not the last.
             yield from [total] if total else []

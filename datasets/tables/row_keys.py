@@ -33,18 +33,19 @@ class KeyReader:
         if has_time and not schema.log:  # No verdict rests on its dates, so none need stop it.
             times[0] = replace(times[0], day_first=bool(times[0].day_first))
         self._clock = Clock(table, times) if has_time else None
+        self.subjects = list(schema.subjects)
         self._codes = {name: code for code, name in enumerate(schema.subjects)}
         self._latest, self._n_rows = np.nan, 0
         self._counts = Counter[str]()
 
-    @property
-    def subjects(self) -> tuple[str, ...]:
-        return tuple(self._codes)
+    def code_of_new(self, name: str) -> int | None:
+        code = self._codes.get(name, -1)
+        return code if code >= len(self.schema.subjects) else None
 
     def learn(self, block: Block, stamps: Stamps | None) -> RowMetadata:
         """As `read`, and add the groups' names and zones to the schema."""
         group, schema = self._groups(block), self.schema
-        subjects = self.subjects if schema.with_role("group") else ()
+        subjects = tuple(self.subjects) if schema.with_role("group") else ()
         self.schema = replace(schema, subjects=subjects)
         if stamps and self._has_fixed_zone:
             rows = pd.DataFrame({"offset": stamps.offsets, "is_zero": stamps.offsets == 0})
@@ -89,7 +90,8 @@ class KeyReader:
                 "Either these times or training's have no UTC offset, so both are taken to be "
                 "in one zone."
             )
-        new = [name for name in self.subjects[len(self.schema.subjects) :] if name.strip()]
+        n_known = len(self.schema.subjects)
+        new = [name for name in self.subjects[n_known : n_known + 2] if name.strip()][:1]
         if new and self.schema.subjects and [field.name for field in self._ids] != [FILE]:
             found.append(
                 f"{self._counts['new']:,} row(s) have an ID that training did not, such as "
@@ -106,7 +108,8 @@ class KeyReader:
             return None
         parts = pd.DataFrame({field.name: self._names(field, block) for field in self._ids})
         by_subject = parts.groupby(list(parts))
-        names = (" ".join(np.atleast_1d(key)).strip() for key in by_subject.size().index)
+        names = [" ".join(np.atleast_1d(key)).strip() for key in by_subject.size().index]
+        self.subjects += [name for name in dict.fromkeys(names) if name not in self._codes]
         codes = [self._codes.setdefault(name, len(self._codes)) for name in names]
         return np.array(codes, np.int64)[by_subject.ngroup()]
 

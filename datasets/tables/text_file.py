@@ -32,7 +32,7 @@ class TextFile:
 
     def __init__(self, path: Path, expected: Collection[str] = ()) -> None:
         source, text = Text(path, is_live=bool(expected)), ""
-        self.name, self._parts = source.name, iter(source)
+        self.name, self._parts, self._is_live = source.name, iter(source), bool(expected)
         for part in self._parts:
             top = [*islice(split_lines(text := text + part), layout.SAMPLE_ROWS)]
             if len(top) == layout.SAMPLE_ROWS:
@@ -87,18 +87,35 @@ class TextFile:
         head = "".join(islice(split_lines(self._text), line - 1, None))
         for part in chain([head], map(self._cleaned, self._parts)):
             text += part
-            whole = records.match(text) if '"' in text else None
-            body, text = (whole[0], text[whole.end() :]) if whole else (text, "")
-            if body.strip("\r\n"):
-                yield self._parsed(body, line, record, found)
-            line += _count_lines(body)
-            if text and (len(text) > csv.field_size_limit() or not unclosed.fullmatch(text)):
-                raise self._unclosed(line)
+            while text:
+                whole = records.match(text) if '"' in text else None
+                body, text = (whole[0], text[whole.end() :]) if whole else (text, "")
+                if body.strip("\r\n"):
+                    yield self._parsed(body, line, record, found)
+                line += _count_lines(body)
+                if not text or self._may_close(text, unclosed, len(found.headings)):
+                    break
+                self._skip(self._unclosed(line))
+                text, line = text[len(next(split_lines(text))) :], line + 1
         if _count_lines(text):
-            raise self._unclosed(line)
-        self.notes += [layout.unfinished_note(line)] * bool(text)
+            self._skip(self._unclosed(line))
+        elif text:
+            self.notes.append(layout.unfinished_note(line))
         if lines := self._comments:
             self.notes.append(f"Skipped {len(lines):,} comment(s), the first on line {lines[0]}.")
+
+    def _may_close(self, text: str, unclosed: re.Pattern[str], width: int) -> bool:
+        """A stream cannot wait to see, so there a whole row after the mark shows it to be stray."""
+        if len(text) > csv.field_size_limit() or not unclosed.fullmatch(text):
+            return False
+        later = islice(split_lines(text), 1, None)
+        return not (self._is_live and any(e.count(self.delimiter) == width - 1 for e in later))
+
+    def _skip(self, fault: ValueError) -> None:
+        """A faulty line stops a file, which can be corrected. A stream must go on."""
+        if not self._is_live:
+            raise fault
+        self.notes.append(f"Skipped a line: {str(fault).partition(';')[0]}.")
 
     def _parsed(self, text: str, line: int, record: re.Pattern[str], found: Layout) -> Block:
         names, ragged = list(map(str, range(len(found.headings)))), set[str]()
@@ -125,7 +142,10 @@ class TextFile:
         for each in record.finditer(text):
             if each[1] in ragged:
                 row = Row(line, next(csv.reader([each[1]], delimiter=self.delimiter)))
-                found.check_ragged(row, is_ended=each[0] != each[1])
+                try:
+                    found.check_ragged(row, is_ended=each[0] != each[1])
+                except ValueError as fault:
+                    self._skip(fault)
             elif each[1]:
                 lines.append(line)
             line += _count_lines(each[0])

@@ -3,14 +3,15 @@
 import codecs
 import gzip
 import io
+import signal
 import sys
 from collections.abc import Iterator
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from queue import Queue
-from threading import Thread
+from queue import Empty, Queue
+from threading import Event, Thread, current_thread, main_thread
 from typing import Any
 
 from occbench.datasets import limits
@@ -105,10 +106,36 @@ def _arrivals(path: Path) -> Iterator[bytes]:
             queue.put(error)
 
     Thread(target=drain, daemon=True).start()
-    while True:
-        pieces = [queue.get(), *(queue.get() for _ in range(queue.qsize()))]
-        yield b"".join(piece for piece in pieces if isinstance(piece, bytes))
-        if isinstance(pieces[-1], Exception):
-            raise pieces[-1]
-        if not pieces[-1]:
-            return
+    with _noting_signals() as is_stopped:
+        while not is_stopped.is_set():
+            try:
+                pieces = [queue.get(timeout=0.2), *(queue.get() for _ in range(queue.qsize()))]
+            except Empty:
+                continue
+            yield b"".join(piece for piece in pieces if isinstance(piece, bytes))
+            if isinstance(pieces[-1], Exception):
+                raise pieces[-1]
+            if not pieces[-1]:
+                return
+
+
+@contextmanager
+def _noting_signals() -> Iterator[Event]:
+    """Ctrl-C or a request to terminate ends a stream as its end would, and a second one at once."""
+    is_stopped, kinds = (
+        Event(),
+        (signal.SIGINT, signal.SIGTERM) * (current_thread() is main_thread()),
+    )
+    earlier = {kind: signal.getsignal(kind) for kind in kinds}
+
+    def stop(*_: Any) -> None:
+        is_stopped.set()
+        for kind, handler in earlier.items():
+            signal.signal(kind, handler)
+
+    for kind in kinds:
+        signal.signal(kind, signal.SIG_IGN if earlier[kind] is signal.SIG_IGN else stop)
+    try:
+        yield is_stopped
+    finally:
+        stop()

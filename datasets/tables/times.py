@@ -49,7 +49,7 @@ class Clock:
 
     def __init__(self, table: Table, fields: Sequence[Field]) -> None:
         self.fields, self._table, self._day_first = list(fields), table, Convention()
-        self.unknown_zones = set[str]()
+        self.unknown_zones, self._is_under_way = set[str](), False
 
     @property
     def zone(self) -> str | None:
@@ -85,6 +85,11 @@ class Clock:
         if pattern and "%d" in pattern:
             usual = "%m" not in pattern.partition("%d")[0]
         lead, doubtful, is_dotted = _order_evidence(cells)
+        if doubtful and not lead and usual is None and self._is_under_way and not is_dotted:
+            # A stray date among a stream's plain ones is no reason to stop it.
+            is_stray = parsing.matches(parsing.trimmed(cells), _DAY_AND_MONTH)
+            cells, doubtful = pc.if_else(is_stray, "", cells), None
+        self._is_under_way = self._table.is_live and not self._day_first.lead + lead
         self._day_first.observe(lead, doubtful)
         day_first = self._day_first.settled(
             (is_dotted or None) if usual is None else usual,

@@ -31,7 +31,7 @@ def test_the_rooms_next_week(tables, tmp_path, fits):
     truth = pd.read_csv(next_week)["Occupancy"].to_numpy()
     promised = results.runs.set_index("detector").loc[recommended(results), "detection_rate"]
     assert flagged[truth == 1].mean() >= max(0.8, promised - 0.05)
-    assert flagged[truth == 0].mean() <= 0.15
+    assert flagged[truth == 0].mean() <= 0.1
 
 
 def test_the_rooms_next_week_with_no_comparison(tables):
@@ -39,7 +39,7 @@ def test_the_rooms_next_week_with_no_comparison(tables):
     flagged = alarms(model, tables / "occupancy-next-week.txt")
     truth = pd.read_csv(tables / "occupancy-next-week.txt")["Occupancy"].to_numpy()
     assert flagged[truth == 1].mean() >= 0.8
-    assert flagged[truth == 0].mean() <= 0.12
+    assert flagged[truth == 0].mean() <= 0.1
 
 
 @pytest.mark.parametrize("detector", ["knn", "ocsvm"])
@@ -55,7 +55,7 @@ def test_the_healthy_pumps_second_half(tables):
     log = pd.read_csv(tables / "pump-healthy.csv", sep=";")
     half = len(log) // 2
     model, later, flow = models.fit(log[:half]), log[half:], "Volume Flow RateRMS"
-    assert alarms(model, later).mean() <= 0.15
+    assert alarms(model, later).mean() <= 0.1
     low = later.assign(**{flow: later[flow] - 10 * log[flow].std()})
     assert alarms(model, low).mean() >= 0.95
 

@@ -6,7 +6,7 @@ import pytest
 
 import occbench
 
-FAULT = slice(500, 700)
+FAULT = slice(500, 700)  # Longer than the holding time, so these tests freeze the reference.
 FAULTS = {
     "step": ("pressure", lambda x: x + 0.5),
     "broken relation": ("current", lambda x: 20 - x + np.where(x > 10, -1, 1)),
@@ -21,7 +21,6 @@ FAULTS = {
 
 def test_a_log_gets_the_chi_square_chart_and_about_the_promised_rate(model, later):
     assert model.name == "chi-square"
-    assert "Judged by the time of day: room." in model.summary
     assert "as counters: litres." in model.summary
     assert 0.005 < occbench.score(model, later).is_anomaly.mean() < 0.12
 
@@ -30,7 +29,7 @@ def test_a_log_gets_the_chi_square_chart_and_about_the_promised_rate(model, late
 def test_a_fault_is_flagged_and_its_sensor_named(model, later, fault):
     sensor, change = FAULTS[fault]
     later.loc[later.index[FAULT], sensor] = change(later[sensor][FAULT].to_numpy())
-    scored = occbench.score(model, later, explain=True)[FAULT][30:]
+    scored = occbench.score(model, later, frozen=True, explain=True)[FAULT][30:]
     assert scored.is_anomaly.mean() > 0.85
     alarms = scored.explanation[scored.is_anomaly == 1]
     assert alarms.str.contains(sensor).mean() > 0.95
@@ -73,7 +72,8 @@ def test_blanks_in_a_related_sensor_raise_no_storm(history, later):
 @pytest.mark.parametrize("name", ["knn", "pca", "sklearn.covariance.EllipticEnvelope"])
 def test_any_detector_gets_the_history(history, later, name):
     later.loc[500:, "pressure"] = 4
-    scored = occbench.score(occbench.fit(history[-1000:], name), later, explain=True)[540:]
+    model = occbench.fit(history[-1000:], name)
+    scored = occbench.score(model, later, frozen=True, explain=True)[540:]
     assert scored.is_anomaly.mean() > 0.85
     assert scored.explanation.str.startswith("pressure").mean() > 0.7
 
@@ -84,7 +84,7 @@ def test_any_detector_gets_the_history(history, later, name):
 def test_an_odd_stretch_of_one_sensor_leaves_the_others_watched(history, later, oddity):
     history.loc[: len(oddity) - 1, "pressure"] += oddity
     later.loc[500:, "current"] += 3
-    assert occbench.score(occbench.fit(history), later).is_anomaly[530:].mean() > 0.9
+    assert occbench.score(occbench.fit(history), later, frozen=True).is_anomaly[530:].mean() > 0.9
 
 
 @pytest.mark.parametrize("amps", [10, 26])
@@ -95,12 +95,12 @@ def test_a_motor_that_is_on_or_off_has_limits_for_each(history, later, amps):
     assert occbench.score(model, later).is_anomaly.mean() < 0.12
     is_on = later.amps > 10
     later.loc[is_on, "amps"] += amps - 20
-    assert occbench.score(model, later).is_anomaly[is_on].mean() > 0.95
+    assert occbench.score(model, later, frozen=True).is_anomaly[is_on].mean() > 0.95
 
 
 def test_a_sensor_that_is_sometimes_blank_must_not_stay_so(history, later):
     history.loc[::20, "pressure"] = later.loc[500:, "pressure"] = np.nan
-    assert occbench.score(occbench.fit(history), later).is_anomaly[530:].mean() > 0.9
+    assert occbench.score(occbench.fit(history), later, frozen=True).is_anomaly[530:].mean() > 0.9
 
 
 def test_a_countdown_with_a_correction_is_a_counter_whose_level_is_watched_too(history, later):
@@ -109,7 +109,8 @@ def test_a_countdown_with_a_correction_is_a_counter_whose_level_is_watched_too(h
     history.loc[1500:, "litres"] += 30
     model = occbench.fit(history)
     assert occbench.score(model, later).is_anomaly.mean() < 0.12
-    assert occbench.score(model, later.assign(litres=later.litres - 5e5)).is_anomaly.mean() > 0.9
+    fallen = later.assign(litres=later.litres - 5e5)
+    assert occbench.score(model, fallen, frozen=True).is_anomaly.mean() > 0.9
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 
 import occbench
 from occbench.datasets.dataset import RowMetadata
+from occbench.datasets.preprocessing.dynamics import SHORT_MEAN, Dynamics
 from occbench.datasets.preprocessing.series import Series
 from occbench.datasets.tables.features import read_features
 
@@ -67,15 +68,23 @@ def test_files_are_series_only_if_they_do_not_follow_each_other(
     assert len(read_features(tmp_path).schema.subjects) == n_series
 
 
-def test_windows_and_steps_are_those_of_pandas():
+def test_steps_are_those_of_pandas():
     rng = np.random.default_rng(0)
     rows = pd.DataFrame({"x": rng.normal(size=200), "group": rng.integers(3, size=200)})
     rows["time"] = rng.permutation(200).astype(float)
     series = Series(RowMetadata(rows.time.to_numpy(), rows.group.to_numpy()), 200)
     by_group, X = rows.sort_values("time").groupby("group").x, rows[["x"]].to_numpy()
-    sums = by_group.rolling(8, min_periods=1).sum().droplevel(0).sort_index()
-    assert_allclose(series.window_sums(X, 8)[0][:, 0], sums)
     assert_allclose(series.steps(X)[:, 0], by_group.diff().sort_index())
+
+
+def test_a_mean_is_over_a_length_of_time_as_in_pandas():
+    rng = np.random.default_rng(0)
+    X, seconds = rng.normal(size=(500, 1)), np.cumsum(rng.choice([10.0, 10, 10, 1.37, 2.91, 30.43], 500))
+    dynamics = Dynamics.fit([(X, seconds)])
+    readings = pd.Series((X[:, 0] - X.mean()) / X.std(), pd.to_datetime(seconds, unit="s"))
+    expected = readings.rolling(3, min_periods=1).median().rolling("75s", closed="both").mean()
+    found = dynamics.points(X, seconds)[0].features[:, SHORT_MEAN, 0]
+    assert_allclose(found[80:], expected[80:], atol=1e-9)
 
 
 def test_a_trial_scores_a_test_file_as_a_model_does(fleet, tmp_path):

@@ -10,7 +10,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import occbench
 from occbench.benchmarks.models import scoring
-from occbench.benchmarks.models.incidents import AlarmWatch, Incidents
+from occbench.benchmarks.models.incidents import AlarmWatch, numbered
+from occbench.benchmarks.models.state import State
 from occbench.datasets.dataset import RowMetadata
 from occbench.datasets.tables.row_order import positions
 
@@ -41,14 +42,18 @@ def test_a_file_may_be_in_any_order(model, later, monkeypatch, order):
     assert_allclose(model.score_samples(later.iloc[order]), expected)
 
 
-@pytest.mark.parametrize(("hours", "column"), [(40, "pressure"), (1, "litres")])
-def test_a_clock_that_is_put_back_leaves_the_rows_in_their_order(history, later, hours, column):
+@pytest.mark.parametrize("column", ["pressure", "litres"])
+def test_a_clock_that_is_put_back_leaves_the_rows_in_their_order(history, later, column):
+    def scores(rows):
+        return occbench.score(model, rows, frozen=True).anomaly_score
+
     columns = ["time", "load", "current", column]
     model, rows = occbench.fit(history[columns]), later[columns]
-    put_back = rows.assign(time=rows.time - pd.to_timedelta(hours * (rows.index > 500), "h"))
+    # By a week, so that each row keeps its place in the cycles.
+    put_back = rows.assign(time=rows.time - pd.to_timedelta(7 * (rows.index > 500), "D"))
     with pytest.warns(UserWarning, match="clock seems to be put back 1 time"):
-        assert_allclose(model.score_samples(put_back), model.score_samples(rows))
-    assert_allclose(model.score_samples(put_back[::-1]), model.score_samples(rows)[::-1])
+        assert_allclose(scores(put_back), scores(rows))
+    assert_allclose(scores(put_back[::-1]), scores(rows)[::-1])
 
 
 @pytest.mark.parametrize("every", [900, 50, 12])
@@ -133,19 +138,29 @@ def test_another_threshold_is_that_of_a_fit_with_it(model, history, later):
 
 
 def test_alarms_are_one_incident_until_their_own_series_is_quiet():
-    excess, incidents = np.zeros(60), Incidents()
-    excess[[0, 2, 3, 22, 44, 45]] = 1  # The even rows are one series, and the odd ones another.
-    series = np.arange(60) % 2
-    parts = (incidents.numbered(excess[p], RowMetadata(group=series[p])) for p in np.s_[:10, 10:])
-    assert np.concatenate(list(parts))[excess > 0].tolist() == [1, 1, 2, 1, 3, 4]
-    assert (incidents.found[0].first, incidents.found[0].last) == (0, 22)
+    is_alarm, state = np.isin(np.arange(60), [0, 2, 3, 22, 44, 45]), State()
+    series, numbers = np.arange(60) % 2, []  # The even rows are one, and the odd ones another.
+    for part in np.s_[:10, 10:]:
+        rows = RowMetadata(group=series[part])
+        numbers += [*numbered(is_alarm[part], is_alarm[part], rows, state.pasts(rows, "ab"), state)]
+    assert np.array(numbers)[is_alarm].tolist() == [1, 1, 2, 1, 3, 4]
+
+
+def test_a_stricter_threshold_breaks_no_incident_up(model, later):
+    later.loc[300:, "pressure"] += 0.22
+    usual, strict = (
+        occbench.score(model, later, frozen=True, threshold=rate).incident_number
+        for rate in (0.05, 0.002)
+    )
+    assert 0 < (strict > 0).sum() < (usual > 0).sum()
+    assert strict[strict > 0].groupby(usual).nunique().max() == 1
 
 
 def test_alarms_that_go_on_are_said_to_be_a_change(model, later):
     with warnings.catch_warnings(action="error"):
         occbench.score(model, later)
     with pytest.warns(UserWarning, match="process has changed, or the model is out of date"):
-        occbench.score(model, later.assign(pressure=later.pressure + 0.6))
+        occbench.score(model, later.assign(pressure=later.pressure + 0.6), frozen=True)
 
 
 def test_a_stream_is_told_once_for_each_change():

@@ -106,7 +106,7 @@ def test_windows_need_rows_in_order_and_a_length(tmp_path):
         run(tmp_path, "knn", prepare=STEPS, split="random")
     with pytest.raises(ValueError, match="window needs a number of rows"):
         run(tmp_path, "knn", prepare=[{"window": 0.5}])
-    with pytest.raises(ValueError, match="history must come before window"):
+    with pytest.raises(ValueError, match="take one of them"):
         run(tmp_path, "knn", prepare=[{"window": 5}, "history"])
     with pytest.raises(ValueError, match="too large"):
         run(tmp_path, "knn", prepare=[{"window": 10**7}])

@@ -52,7 +52,8 @@ def test_a_declared_zone_gives_the_wall_clock_in_any_season(model, history, late
     schema = {"fields": [{"name": "time", "timeZone": zone}]}
     in_summer = occbench.fit(written(history.drop(columns="litres"), 20), schema=schema)
     plain = occbench.fit(history.drop(columns="litres"))
-    assert_allclose(in_summer.score_samples(written(later, 40)), plain.score_samples(later))
+    expected = plain.score_samples(later.assign(time=later.time + pd.Timedelta(weeks=20)))
+    assert_allclose(in_summer.score_samples(written(later, 40)), expected)
 
 
 def test_a_zones_name_is_its_offset_or_is_reported(history, later):

@@ -92,7 +92,7 @@ def test_a_year_column_raises_no_alarms_in_january(rng):
     log = readings(rng, 1500).assign(time=pd.date_range("2025-11-15", periods=1500, freq="h"))
     log = log.assign(year=log.time.dt.year, month=log.time.dt.month)
     model, later = occbench.fit(log[:1000]), log[log.year == 2026]
-    assert alarm_rate(model, later) < 0.12 and alarm_rate(model, later.assign(a=20)) > 0.95
+    assert alarm_rate(model, later) < 0.12 and alarm_rate(model, later[:24].assign(a=20)) == 1
 
 
 @pytest.mark.parametrize("options", [{}, {"split": "random"}])

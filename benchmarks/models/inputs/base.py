@@ -66,7 +66,7 @@ class Input(ABC):
     """If it is known before reading."""
     is_live: bool = False
     """Whether its rows are still arriving."""
-    subjects: tuple[str, ...] = ()
+    subjects: Sequence[str] = ()
     """The names behind the groups of the batches so far."""
 
     @abstractmethod

@@ -109,8 +109,11 @@ class TableInput(Input):
                 "fit it with --label or --ignore"
             )
         keys = self._key_reader = KeyReader(table, schema, is_scoring=True)
-        blocks = (part for whole in table.blocks for part in whole.parts(size))
+        blocks = (part for whole in table.blocks for part in [*whole.parts(size)] or [whole])
         for block in blocks:
+            if not len(block.lines):
+                yield Batch(block, np.empty(0))
+                continue
             if is_shuffled(metadata := keys.read(block)) and not table.is_live:
                 # A row's history may be anywhere in the file, so the rest is one batch.
                 block = replace(table, blocks=chain([block], blocks)).whole()
@@ -119,8 +122,8 @@ class TableInput(Input):
             X = reader.read(block)
             metadata = keys.placed(metadata, len(X))
             self.subjects, labels = keys.subjects, None
-            if metadata.group is not None and "" in keys.subjects[len(schema.subjects) :]:
-                metadata.group[metadata.group == keys.subjects.index("")] = NO_ID
+            if metadata.group is not None:
+                metadata.group[metadata.group == keys.code_of_new("")] = NO_ID
             if label_places:
                 classes, codes = parsing.categories(table.cells(block, label_places))
                 labels = np.array([*classes, ""])[np.nan_to_num(codes, nan=-1).astype(int)]

@@ -10,7 +10,7 @@ from zipfile import ZipFile
 
 import numpy as np
 
-from occbench.benchmarks.models.model_file import earlier_schemas, migrations, tags
+from occbench.benchmarks.models.model_file import earlier_schemas, earlier_steps, migrations, tags
 from occbench.detectors import Detector
 
 PLAIN_KINDS = "biufU"
@@ -22,6 +22,8 @@ def rebuilt(tag: str | None, state: dict[str, Any], *, is_old: bool) -> Any:
     if not (tag and (kind := tags.class_of(tag))):
         raise ValueError("it holds a class that is not known to be safe to load")
     state = migrations.upgraded(tag, state) if is_old else state
+    if tag == "preprocessor" and any(isinstance(s, earlier_steps.History) for s in state["stages"]):
+        kind = earlier_steps.LogPreprocessor
     if not issubclass(kind, Detector):
         return kind(**state)
     if "device" in state:  # Wherever it was trained, it must score on any machine.

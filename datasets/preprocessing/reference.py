@@ -1,0 +1,289 @@
+"""What is normal for a series: a sample of its rows, which later rows join after a holding time.
+
+The reference changes only at set times on the series' clock, and only by rows before those. So a
+row is judged in the same way however the rows arrive.
+"""
+
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+
+from occbench.datasets.preprocessing.charts import (
+    DAY,
+    N_CHARTS,
+    PERIODS,
+    Charts,
+    sizes,
+    usual_sizes,
+)
+from occbench.datasets.preprocessing.dynamics import (
+    READING,
+    ROUGHNESS,
+    SHORT_MEAN,
+    WINDOWS,
+    Dynamics,
+    Points,
+    Tail,
+)
+from occbench.datasets.preprocessing.ranges import affordable
+from occbench.datasets.preprocessing.steps import Array
+
+FEWEST_HELD = 24  # The holding time is at least this many steps, and at least a day.
+MEMORY = 20, 40  # The reference spans from this many holding times to that many.
+SUSTAINED = (
+    0.9  # A limit moves once this quantile has passed it in three half holding times running.
+)
+ODD=1
+STEADY = [SHORT_MEAN, ROUGHNESS]
+
+
+@dataclass(frozen=True)
+class Observation:
+    """What a reference made of some rows. All but ``residuals`` are in the input's own scale."""
+
+    residuals: Array
+    """Rows × charts × sensors. Each chart's mean square is usually under 1."""
+    beyond: Array
+    """Rows × sensors: by how many half ranges a reading is past a limit; NaN for a rare blank."""
+    silence: Array
+    """The length of the one that a row ends, or 0."""
+    moved: Array
+    """Rows × sensors."""
+    expected: Array
+    """Rows × 2 × sensors."""
+
+    @classmethod
+    def blank(cls, n_rows: int, width: int) -> Self:
+        residuals, beyond = np.zeros((n_rows, N_CHARTS, width)), np.zeros((n_rows, width))
+        expected = np.zeros((n_rows, 2, width), np.float32)
+        return cls(residuals, beyond, np.zeros(n_rows), beyond.astype(bool), expected)
+
+    def __setitem__(self, rows: Any, other: "Observation") -> None:
+        for each in fields(self):
+            getattr(self, each.name)[rows] = getattr(other, each.name)
+
+    @cached_property
+    def severity(self) -> Array:
+        """Each limit that a row passes counts 1, and the log of how far."""
+        passed = np.nan_to_num(np.log1p(np.abs(self.beyond))) + (self.beyond != 0)
+        return np.asarray(passed.sum(axis=1) + (self.silence > 0))
+
+
+@dataclass(frozen=True)
+class View:
+    """The reference as it stands for half of a holding time."""
+
+    charts: Charts
+    usual: Array
+    """The size of each chart that about one row in twenty exceeds."""
+    limits: Array
+    """3 × sensors: the half ranges allowed below and above training's, and whether blanks are."""
+    moved: Array
+    start: float = 0
+
+
+@dataclass
+class Track:
+    """All that a series carries from one batch to the next."""
+
+    tail: Tail | None = None
+    points: Points | None = None
+    """A sample of its own rows: those in its reference, and then those that are being held."""
+    is_replay: bool = False
+    """Whether it is going over the training rows again. Those are not learned twice."""
+    view: View | None = field(default=None, init=False, repr=False)
+
+
+@dataclass(frozen=True)
+class Reference:
+    dynamics: Dynamics
+    points: Points
+    ranges: Array
+    """2 × sensors: the lowest and the highest readings of training."""
+    is_required: Array
+    holding: float
+    spacing: float
+    """Between the later rows that it samples. Both are in steps."""
+    capacity: int
+
+    @classmethod
+    def fit(cls, parts: list[tuple[Array, Array]], size: int) -> tuple[Self, list[Array]]:
+        """Sample at most ``size`` rows of these series. Also return each one's held-out residuals.
+
+        Many series are held out whole, and a few by periods.
+        """
+        dynamics = Dynamics.fit(parts)
+        each = [dynamics.points(X, time)[0] for X, time in parts]
+        every, lengths = each[0].joined(*each[1:]) if each[1:] else each[0], list(map(len, each))
+        series, places = (
+            np.arange(len(each)).repeat(lengths),
+            np.concatenate([*map(range, lengths)]),
+        )
+        counts, rows = np.repeat(lengths, lengths), np.arange(len(every))
+        folds = series % PERIODS if len(each) >= PERIODS else places * PERIODS // counts
+        sampled = np.linspace(0, len(every) - 1, min(len(every), size)).round().astype(int)
+        # The rows beside a period are much like it, so they are no part of its reference.
+        purged = min(WINDOWS[ROUGHNESS], min(lengths) // (2 * PERIODS))
+        before, after = (folds[(sampled + shift).clip(0, rows[-1])] for shift in (-purged, purged))
+        residuals = np.empty((len(every), N_CHARTS, len(dynamics.centre)))
+        for fold in np.unique(folds):
+            kept = sampled[(folds[sampled] != fold) & (before != fold) & (after != fold)]
+            charts = Charts.fit(every[kept if len(kept) else sampled], dynamics.usual_moves)
+            held_out = rows[folds == fold]
+            for part in np.array_split(held_out, 1 + len(held_out) // 20_000):
+                residuals[part] = charts.residuals(every[part])
+
+        span = max(part.clock[-1] for part in each)
+        holding = max(FEWEST_HELD, DAY / (dynamics.step or np.inf), span / MEMORY[1])
+        memory = max(span, MEMORY[0] * holding)
+        spacing, readings = max(1, memory / size), every.features[:, READING]
+        reference = cls(
+            dynamics,
+            replace(every[sampled], charts=sizes(residuals[sampled])),
+            np.stack([readings.min(axis=0), readings.max(axis=0)]),
+            affordable(every.is_blank),
+            float(holding),
+            float(spacing),
+            max(len(sampled), int(memory / spacing)),
+        )
+        return reference, np.split(residuals, np.cumsum(lengths)[:-1])
+
+    def observe(
+        self, X: Array, time: Array, is_rounded: Any, track: Track, follows: bool
+    ) -> Observation:
+        """Judge a series' next rows, and bring its track up to date."""
+        points, silence, paces, track.tail = self.dynamics.points(X, time, track.tail, is_rounded)
+        if not (follows and self.dynamics.step):
+            return replace(self.judge(points), silence=silence)
+        # Multiples of the golden ratio spread the sample evenly, and in step with no cycle.
+        draws = np.arange(track.tail.n_rows - len(X), track.tail.n_rows) * (1 + 5**0.5) / 2 % 1
+        is_sampled = (draws < paces / self.spacing) & ~self._are_replayed(points, track)
+        starts = points.clock // (self.holding / 2) * (self.holding / 2)
+        found = Observation.blank(*X.shape)
+        for start, first, count in zip(*np.unique(starts, True, return_counts=True), strict=True):
+            if not track.view or track.view.start != start:
+                track.view = self._view(track, start)
+            rows = np.s_[first : first + count]
+            found[rows] = self.judge(points[rows], track.view)
+            if len(chosen := first + np.flatnonzero(is_sampled[rows])):
+                charts = sizes(found.residuals[chosen]) * track.view.usual
+                new = replace(points[chosen], charts=charts)
+                track.points = track.points.joined(new) if track.points else new
+        return replace(found, silence=silence)
+
+    def judge(self, points: Points, view: View | None = None) -> Observation:
+        view = view or self._as_trained
+        below, above, blanks = (self._excesses(points) - view.limits).clip(min=0).transpose(1, 0, 2)
+        return Observation(
+            view.charts.residuals(points) / np.sqrt(view.usual)[:, None],
+            np.where(blanks > 0, np.nan, (above - below) * ~points.is_blank),
+            np.zeros(len(points)),
+            np.tile(view.moved, (len(points), 1)),
+            self.dynamics.centre + self.dynamics.scale * view.charts.expected(points),
+        )
+
+    @property
+    def tails(self) -> Array:
+        """Each chart's 95th percentile in training, by which the charts are made alike."""
+        return self._usual[1]
+
+    def _tails_among(self, points: Points) -> Array:
+        """They follow the upper quartile, since faults among the later rows would move the tail."""
+        return np.asarray(self.tails * usual_sizes(points.charts)[0] / self._usual[0])
+
+    @cached_property
+    def _usual(self) -> Array:
+        return usual_sizes(self.points.charts)
+
+    @cached_property
+    def _as_trained(self) -> View:
+        charts, width = Charts.fit(self.points, self.dynamics.usual_moves), len(self.is_required)
+        limits = np.repeat([[1], [1], [0]], width, axis=1)
+        return View(charts, self.tails, limits, np.zeros(width, bool))
+
+    def _view(self, track: Track, start: float) -> View:
+        """Take in the rows that have been held for long enough, and forget the oldest."""
+        view, own = replace(self._as_trained, start=start), track.points
+        if not own or start < self.holding:
+            return view
+        n_old = np.searchsorted(own.clock, start - 1.5 * self.holding)
+        own = track.points = own[max(0, n_old - self.capacity) :]
+        ends = np.searchsorted(own.clock, start - self.holding * np.array([1.5, 1, 0.5, 0]))
+        if ends[1]:
+            points = self.points.joined(self._learned(own, ends[1]))[-self.capacity :]
+            charts = Charts.fit(points, self.dynamics.usual_moves)
+            view = replace(view, charts=charts, usual=self._tails_among(points))
+        if not np.diff(ends[1:]).all():
+            return view
+        excesses = (self._excesses(own[first:last]) for first, last in pairwise(ends))
+        passed = [np.quantile(e, SUSTAINED, axis=0) if len(e) else view.limits for e in excesses]
+        limits = np.maximum(view.limits, np.ceil(np.min(passed, axis=0)))
+        moved = self._moved(own[ends[1] : ends[3]]) | (limits > view.limits).any(axis=0)
+        return replace(view, limits=limits, moved=moved)
+
+    def _learned(self, own: Points, count: int) -> Points:
+        """The first ``count`` rows, less the odd ones, unless most rows around those were odd too.
+
+        So a change that lasts is learned, and a brief fault is not, even if it recurs.
+        """
+        tails = self._tails_among(self.points.joined(own[:count])[-self.capacity :])
+        is_odd = _are_odd(own.charts, tails)
+        around = own.clock[:count] + self.holding * np.array([[-0.5], [0.5]])
+        n_odd = np.append(0, np.cumsum(is_odd))[places := np.searchsorted(own.clock, around)]
+        is_lasting = 2 * (n_odd[1] - n_odd[0]) > places[1] - places[0]
+        return own[:count][~is_odd[:count] | is_lasting]
+
+    def _excesses(self, points: Points) -> Array:
+        """Rows × 3 × sensors: half ranges below and above training's, and 1 for a rare blank."""
+        (low, high), readings = self.ranges, points.features[:, READING]
+        half = np.maximum((high - low) / 2, 1e-9) * (1 - 1e-9)
+        is_missing = points.is_blank & self.is_required
+        return np.stack([(low - readings) / half, (readings - high) / half, is_missing], axis=1)
+
+    def _moved(self, held: Points) -> Array:
+        """The sensors whose level or roughness is unlike that of any period of training.
+
+        If there is none, and the rows are mostly odd to training's charts, it is the sensor
+        that those blame most, as when a relation or a cycle has changed.
+        """
+        (low, high), medians = self._steady_ranges, np.median(held.features[:, STEADY], axis=0)
+        moved: Array = np.asarray(((medians < low) | (medians > high)).any(axis=0))
+        if not moved.any():
+            residuals = self._as_trained.charts.residuals(held)
+            if _are_odd(sizes(residuals), self.tails).mean() > 1 / 2:
+                moved[np.argmax((1 / self.tails) @ np.square(residuals).sum(axis=0))] = True
+        return moved
+
+    @cached_property
+    def _steady_ranges(self) -> tuple[Array, Array]:
+        features = self.points.features[:, STEADY]
+        count = np.clip(self.points.clock.max() // self.holding, PERIODS, None)
+        periods = np.array_split(features, min(count, len(features)))
+        medians = np.array([np.median(each, axis=0) for each in periods])
+        margin = np.maximum(np.ptp(medians, axis=0) / 2, features.std(axis=0)) + 1e-6
+        return medians.min(axis=0) - margin, medians.max(axis=0) + margin
+
+    def _are_replayed(self, points: Points, track: Track) -> Array:
+        """Whether each row is within training's times, and repeated its last sampled reading."""
+        times, order = self._times
+        is_within = (times[0] <= points.time) & (points.time <= times[-1])
+        if not is_within.any():
+            return is_within
+        places = np.searchsorted(times, points.time).clip(max=len(times) - 1)
+        is_sampled = times[places] == points.time
+        known = self.points.features[order[places[is_sampled]], READING]
+        is_same = np.isclose(known, points.features[is_sampled, READING]).mean(axis=1) > 1 / 2
+        is_replay = np.append(track.is_replay, is_same)[np.cumsum(is_sampled)]
+        track.is_replay = bool(is_replay[-1])
+        return np.asarray(is_within & is_replay)
+
+    @cached_property
+    def _times(self) -> tuple[Array, Array]:
+        return self.points.time[order := np.argsort(self.points.time)], order
+
+
+def _are_odd(charts: Array, tails: Array) -> Array:
+    return np.asarray((charts / tails).mean(axis=1) > ODD)
