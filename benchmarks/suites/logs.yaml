@@ -1,8 +1,8 @@
 title: Public sensor logs
 description: >-
   Each log trains on an earlier part and tests a later one, and every detector has its defaults.
-  Read the table by family: in the ranks and tests across scenarios, SKAB's 34 runs and Tennessee
-  Eastman's 21 faults outvote the rest.
+  Read the table by family: in the ranks and tests across scenarios, SKAB's 34 runs, Tennessee
+  Eastman's 21 faults and JumpStarter's 20 services outvote the rest.
 repeats: 1
 threshold: 0.05
 metric: roc_auc
@@ -19,7 +19,11 @@ scenarios: [
   nab-ambient_temperature_system_failure, nab-cpu_utilization_asg_misconfiguration,
   nab-ec2_request_latency_system_failure, nab-machine_temperature_system_failure, nab-nyc_taxi,
   nab-rogue_agent_key_hold, nab-rogue_agent_key_updown,
-  occupancy
+  occupancy,
+  jumpstarter-2-0, jumpstarter-2-2, jumpstarter-2-4, jumpstarter-2-6, jumpstarter-2-8,
+  jumpstarter-2-10, jumpstarter-2-12, jumpstarter-2-14, jumpstarter-2-16, jumpstarter-2-18,
+  jumpstarter-3-0, jumpstarter-3-2, jumpstarter-3-4, jumpstarter-3-6, jumpstarter-3-8,
+  jumpstarter-3-10, jumpstarter-3-12, jumpstarter-3-14, jumpstarter-3-16, jumpstarter-3-18
 ]
 families:
   Tennessee Eastman: "tep-*"
@@ -27,6 +31,8 @@ families:
   BATADAL: "batadal-*"
   NAB: "nab-*"
   Occupancy: occupancy
+  JumpStarter 2: "jumpstarter-2-*"
+  JumpStarter 3: "jumpstarter-3-*"
 detectors:
   chi-square: {developed_on: "*", held_back: "nab-art_*"}
   pca:

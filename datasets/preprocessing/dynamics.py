@@ -15,9 +15,8 @@ WINDOWS = np.array([1, 8, 60, 30])
 """Each feature's, in steps."""
 MOST_ROWS = 2000  # In a window, however fine the sampling.
 LARGEST_MOVE = 6  # In usual ones. A spike counts for no more.
-STUCK = (
-    5  # If the short window's moves are this many times smaller than the long one's, they count.
-)
+# If the short window's moves are this many times smaller than the long one's, they count.
+STUCK = 5
 SILENT = 5  # A silence is a gap this many times the usual step, and the gap before it.
 
 

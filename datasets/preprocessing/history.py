@@ -24,11 +24,13 @@ class History:
     """By the series' codes."""
     has_dates: bool
     """Without them there is no holding time, so the references stay as they were trained."""
+    leads: tuple[float, ...]
+    """By the series' codes, what turns a row's time into that of its own wall clock."""
 
     @classmethod
-    def fit(cls, X: Array, series: Series, has_dates: bool) -> tuple[Self, Array]:
+    def fit(cls, X: Array, series: Series, has_dates: bool, leads: tuple[float, ...]) -> tuple[Self, Array]:
         """Also return the rows, each as a reference that did not hold it saw it."""
-        time, places = _time(series), dict(series.by_code())
+        time, places = _time(series, leads), dict(series.by_code())
         parts = {code: (X[rows], time[rows]) for code, rows in places.items()}
         pooled, residuals = Reference.fit(list(parts.values()), SAMPLE)
         found = np.empty((len(X), N_CHARTS, X.shape[1]))
@@ -49,7 +51,7 @@ class History:
             own[code] = replace(reference, points=points)
             found[places[code]] /= np.sqrt(own[code].tails)[:, None]
         has_dates = has_dates and bool(pooled.dynamics.step)
-        return cls(pooled, own, has_dates), found.reshape(len(X), -1)
+        return cls(pooled, own, has_dates, leads), found.reshape(len(X), -1)
 
     @property
     def n_sensors(self) -> int:
@@ -64,7 +66,7 @@ class History:
         self, X: Array, series: Series, is_rounded: Any, tracks: Mapping[int, Track], frozen: bool
     ) -> Observation:
         """Each series goes on from its track, if it has one, and updates it."""
-        time, is_rounded = _time(series), np.broadcast_to(is_rounded, X.shape)
+        time, is_rounded = _time(series, self.leads), np.broadcast_to(is_rounded, X.shape)
         found, follows = Observation.blank(*X.shape), self.has_dates and not frozen
         for code, rows in series.by_code():
             reference, track = self.own.get(code, self.pooled), tracks.get(code, Track())
@@ -78,6 +80,10 @@ class History:
         return found
 
 
-def _time(series: Series) -> Array:
-    time = series.metadata.time
-    return np.full(series.n_rows, np.nan) if time is None else time
+def _time(series: Series, leads: tuple[float, ...]) -> Array:
+    time, group = series.metadata.time, series.metadata.group
+    if time is None:
+        return np.full(series.n_rows, np.nan)
+    if group is None or not leads:
+        return time
+    return np.asarray(time + np.nan_to_num([*leads, 0])[group.clip(-1, len(leads))])

@@ -48,6 +48,8 @@ class Recipe:
     bounds: tuple[Bounds, ...] = ()
     has_dates: bool = True
     """Whether the rows' times are seconds, and not a clock of their own."""
+    leads: tuple[float, ...] = ()
+    """For each series, how far its own wall clock is ahead of the rows' times."""
 
     @classmethod
     def of(cls, dataset: Dataset) -> Self:
@@ -63,6 +65,7 @@ class Recipe:
             else None,
             bounds=tuple(each for each in bounds if each[1:] != (None, None)),
             has_dates=not fields or any(f.type != "number" for f in schema.with_role("time")),
+            leads=tuple(offset - schema.zones[-1][0] for offset, _ in schema.zones[:-1]),
         )
 
     @property
@@ -166,7 +169,7 @@ class Preprocessor:
             stages.append(encoder)
             X, steps = encoder.transform(X, keeps_blanks=has_history), steps[standardises:]
         if has_history:
-            history, X = History.fit(X, series, recipe.has_dates)
+            history, X = History.fit(X, series, recipe.has_dates, recipe.leads)
             stages.append(history)
         for step in steps:
             stages.append(stage := _fitted(step, X, is_image=recipe.image_shape is not None))

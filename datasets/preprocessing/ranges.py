@@ -24,7 +24,7 @@ def is_rare(is_affected: Any) -> Any:
     return is_affected.sum(axis=0) <= rare_count(len(is_affected))
 
 
-def affordable(is_broken: NDArray[np.bool_], counts: Array | None = None) -> NDArray[np.bool_]:
+def rarely_broken(is_broken: NDArray[np.bool_], counts: Array | None = None) -> NDArray[np.bool_]:
     """Take columns' rules from the least often broken, for as long as few rows break any."""
     counts = is_broken.sum(axis=0) if counts is None else counts
     rarest = np.sort(np.where(is_broken, counts, np.inf).min(axis=1, initial=np.inf))
@@ -54,7 +54,7 @@ class Ranges:
                 low[at], high[at] = _outlier_fences(values)
 
         is_outlier = ((low > X) | (high < X)) & ~is_constant
-        columns, sentinels = _repeated(X, is_outlier & ~affordable(is_outlier))
+        columns, sentinels = _repeated(X, is_outlier & ~rarely_broken(is_outlier))
         is_sentinel = _matches(X, columns, sentinels)
         # Many outliers that all differ are another operating mode, so the range takes them in.
         for at in np.flatnonzero(~is_rare(is_outlier & ~is_sentinel)).tolist():

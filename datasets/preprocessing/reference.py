@@ -6,7 +6,6 @@ row is judged in the same way however the rows arrive.
 
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -28,15 +27,14 @@ from occbench.datasets.preprocessing.dynamics import (
     Points,
     Tail,
 )
-from occbench.datasets.preprocessing.ranges import affordable
+from occbench.datasets.preprocessing.ranges import rarely_broken
 from occbench.datasets.preprocessing.steps import Array
 
 FEWEST_HELD = 24  # The holding time is at least this many steps, and at least a day.
 MEMORY = 20, 40  # The reference spans from this many holding times to that many.
-SUSTAINED = (
-    0.9  # A limit moves once this quantile has passed it in three half holding times running.
-)
-ODD=1
+SUSTAINED = 0.9  # A limit moves once this quantile has passed it in two holding times running.
+ODD = 1.25  # A row is odd if its charts are, on average, this many times their 95th percentiles.
+LASTING = 1 / 2  # Odd rows are learned if over this share of the rows around them are odd too.
 STEADY = [SHORT_MEAN, ROUGHNESS]
 
 
@@ -94,6 +92,8 @@ class Track:
     """A sample of its own rows: those in its reference, and then those that are being held."""
     is_replay: bool = False
     """Whether it is going over the training rows again. Those are not learned twice."""
+    limits: Array | None = None
+    """As in its latest view."""
     view: View | None = field(default=None, init=False, repr=False)
 
 
@@ -144,7 +144,7 @@ class Reference:
             dynamics,
             replace(every[sampled], charts=sizes(residuals[sampled])),
             np.stack([readings.min(axis=0), readings.max(axis=0)]),
-            affordable(every.is_blank),
+            rarely_broken(every.is_blank),
             float(holding),
             float(spacing),
             max(len(sampled), int(memory / spacing)),
@@ -209,20 +209,30 @@ class Reference:
         view, own = replace(self._as_trained, start=start), track.points
         if not own or start < self.holding:
             return view
-        n_old = np.searchsorted(own.clock, start - 1.5 * self.holding)
+        n_old = np.searchsorted(own.clock, start - 2 * self.holding)
         own = track.points = own[max(0, n_old - self.capacity) :]
-        ends = np.searchsorted(own.clock, start - self.holding * np.array([1.5, 1, 0.5, 0]))
-        if ends[1]:
-            points = self.points.joined(self._learned(own, ends[1]))[-self.capacity :]
+        first, middle, last = np.searchsorted(own.clock, start - self.holding * np.array([2, 1, 0]))
+        if middle:
+            points = self.points.joined(self._learned(own, middle))[-self.capacity :]
             charts = Charts.fit(points, self.dynamics.usual_moves)
             view = replace(view, charts=charts, usual=self._tails_among(points))
-        if not np.diff(ends[1:]).all():
+        if middle == last:
             return view
-        excesses = (self._excesses(own[first:last]) for first, last in pairwise(ends))
-        passed = [np.quantile(e, SUSTAINED, axis=0) if len(e) else view.limits for e in excesses]
-        limits = np.maximum(view.limits, np.ceil(np.min(passed, axis=0)))
-        moved = self._moved(own[ends[1] : ends[3]]) | (limits > view.limits).any(axis=0)
+        held, limits = own[middle:last], view.limits
+        if first < middle:
+            limits = track.limits = self._limits(own[first:middle], held, track.limits)
+        moved = self._moved(held, view) | (limits > view.limits).any(axis=0)
         return replace(view, limits=limits, moved=moved)
+
+    def _limits(self, earlier: Points, held: Points, before: Array | None) -> Array:
+        """They move out by whole half ranges, so that a ramp is an alarm at each.
+
+        They come back a step late, or a sensor that sits at one would be an alarm every other day.
+        """
+        excesses = (np.quantile(self._excesses(each), SUSTAINED, axis=0) for each in (earlier, held))
+        reached = np.ceil(np.minimum(*excesses))
+        kept = 0 if before is None else np.minimum(before, reached + 1) * (reached > 0)
+        return np.asarray(np.maximum(self._as_trained.limits, np.maximum(reached, kept)))
 
     def _learned(self, own: Points, count: int) -> Points:
         """The first ``count`` rows, less the odd ones, unless most rows around those were odd too.
@@ -233,7 +243,7 @@ class Reference:
         is_odd = _are_odd(own.charts, tails)
         around = own.clock[:count] + self.holding * np.array([[-0.5], [0.5]])
         n_odd = np.append(0, np.cumsum(is_odd))[places := np.searchsorted(own.clock, around)]
-        is_lasting = 2 * (n_odd[1] - n_odd[0]) > places[1] - places[0]
+        is_lasting = n_odd[1] - n_odd[0] > LASTING * (places[1] - places[0])
         return own[:count][~is_odd[:count] | is_lasting]
 
     def _excesses(self, points: Points) -> Array:
@@ -243,18 +253,20 @@ class Reference:
         is_missing = points.is_blank & self.is_required
         return np.stack([(low - readings) / half, (readings - high) / half, is_missing], axis=1)
 
-    def _moved(self, held: Points) -> Array:
+    def _moved(self, held: Points, view: View) -> Array:
         """The sensors whose level or roughness is unlike that of any period of training.
 
-        If there is none, and the rows are mostly odd to training's charts, it is the sensor
-        that those blame most, as when a relation or a cycle has changed.
+        If there is none, and the rows are odder to training's charts than to the view's, it is the
+        sensor that differs most, as when a new relation or cycle has been learned.
         """
         (low, high), medians = self._steady_ranges, np.median(held.features[:, STEADY], axis=0)
         moved: Array = np.asarray(((medians < low) | (medians > high)).any(axis=0))
         if not moved.any():
-            residuals = self._as_trained.charts.residuals(held)
-            if _are_odd(sizes(residuals), self.tails).mean() > 1 / 2:
-                moved[np.argmax((1 / self.tails) @ np.square(residuals).sum(axis=0))] = True
+            then, now = (
+                (1 / each.usual) @ np.square(each.charts.residuals(held)).sum(axis=0)
+                for each in (self._as_trained, view)
+            )
+            moved[np.argmax(then - now)] = then.sum() > ODD * now.sum()
         return moved
 
     @cached_property

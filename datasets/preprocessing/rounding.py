@@ -59,7 +59,7 @@ class Rounding:
         size = max(256, BLOCK_VALUES // X.shape[1])
         for start in range(0, len(X), size):
             rows = start + np.flatnonzero(self._are_exports(_places(X[start : start + size])[1]))
-            is_coarse[rows] = self.undo(X[rows]) != X[rows]
+            is_coarse[rows] = np.abs(self.undo(X[rows]) - X[rows]) > 0
         return is_coarse
 
     def _are_exports(self, last: Array) -> NDArray[np.bool_]:

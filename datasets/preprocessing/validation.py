@@ -13,7 +13,7 @@ from occbench.datasets.preprocessing.long_tails import LongTails
 from occbench.datasets.preprocessing.ranges import (
     REACH,
     Ranges,
-    affordable,
+    rarely_broken,
     is_rare,
     lone_exceptions,
     rare_count,
@@ -228,7 +228,7 @@ def _limited_columns(X: Array, ranges: Ranges, is_sentinel: Flags, is_numeric: F
     )
     # Sparse columns break their rules by chance, which says nothing against the dense ones' rules.
     constants, others = (
-        affordable(breaks) | (affordable(breaks & is_dense) & is_dense)
+        rarely_broken(breaks) | (rarely_broken(breaks & is_dense) & is_dense)
         for breaks in (breaks_constant, breaks_range)
     )
     return np.where(is_constant, constants, others)
@@ -236,9 +236,9 @@ def _limited_columns(X: Array, ranges: Ranges, is_sentinel: Flags, is_numeric: F
 
 def _required_columns(is_blank: Flags, subjects: Array | None) -> Flags:
     if subjects is None:
-        return affordable(is_blank)
+        return rarely_broken(is_blank)
     # A test that was not done is missing from all of a subject's rows, so those count once.
-    return affordable(is_blank, np.array([len(np.unique(subjects[each])) for each in is_blank.T]))
+    return rarely_broken(is_blank, np.array([len(np.unique(subjects[each])) for each in is_blank.T]))
 
 
 def _most_blanks(is_blank: Flags) -> int:

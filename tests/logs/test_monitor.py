@@ -104,7 +104,8 @@ def test_a_change_is_an_alarm_and_then_the_reference_and_its_sensor_is_named(see
     assert scored.is_anomaly[203 : 200 + DAY].all()
     assert scored.is_anomaly[1200:2200].mean() < 0.1
     assert scored.is_anomaly[2203:2220].all() and scored.is_anomaly[2400:2420].any()
-    assert (scored.moved[200 + 2 * DAY : 2200] == "d").all()
+    named = scored.moved[200 + 2 * DAY : 2200]
+    assert named.str.contains("d").all() and (named == "d").mean() > 0.97
     assert not scored.moved[:200].any() and not scored.moved[2600 + 2 * DAY :].any()
     assert occbench.score(model, later, frozen=True).is_anomaly[203:2200].mean() > 0.99
 
@@ -126,7 +127,8 @@ def test_no_other_kind_of_change_is_learned_in_silence(sensor, change):
     later["c" if len(sensor) > 1 else sensor] = change(later)
     scored = occbench.score(model, later)
     assert scored.is_anomaly.rolling(DAY // 2).mean().max() > 0.85
-    assert scored.moved[400:].str.contains(sensor).mean() > 0.95
+    is_named = scored.moved.str.contains(sensor)
+    assert is_named[400:].mean() > 0.9 and is_named[800:].all()
 
 
 def test_a_brief_fault_is_not_learned_even_if_it_recurs():

@@ -84,13 +84,14 @@ def test_an_angle_wraps_round(plant):
 
 
 def test_a_declared_counter_is_judged_by_its_rate():
-    rng, n = np.random.default_rng(0), 1200
-    rate = np.where(np.arange(n) < 1100, 10, 40) + rng.normal(size=n)
-    log = pd.DataFrame({"time": pd.date_range("2026-01-01", periods=n, freq="min")})
-    log["litres"], log["temp"] = rate.cumsum(), rng.normal(size=n)
-    model = occbench.fit(log[:800], schema=declared({"name": "litres", "type": "counter"}))
-    is_alarm = occbench.score(model, log[800:]).is_anomaly.to_numpy()
-    assert is_alarm[:300].mean() < 0.1 and is_alarm[300:].all()
+    n, alarms = 1200, []
+    for rng in np.random.default_rng(0).spawn(10):
+        rate = np.where(np.arange(n) < 1100, 10, 40) + rng.normal(size=n)
+        log = pd.DataFrame({"time": pd.date_range("2026-01-01", periods=n, freq="min")})
+        log["litres"], log["temp"] = rate.cumsum(), rng.normal(size=n)
+        model = occbench.fit(log[:800], schema=declared({"name": "litres", "type": "counter"}))
+        alarms.append(occbench.score(model, log[800:]).is_anomaly)
+    assert np.array(alarms)[:, :300].mean() < 0.08 and np.array(alarms)[:, 300:].all()
 
 
 def test_a_rising_column_that_is_declared_a_number_is_no_counter():
