@@ -17,8 +17,8 @@ class ChiSquare(Detector):
 
         score = −log(1 + ‖x − μ‖² / d)
 
-    It does not rescale the columns, so it keeps whatever allowance the preprocessing gave each.
-    After the step ``history`` it sums Hotelling's T² for readings, window means and steps.
+    It does not rescale the columns, so each keeps the weight that the preprocessing gave it.
+    After the step ``history`` it is the mean of that step's six control charts.
 
     Parameters
     ----------

@@ -13,8 +13,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.signal import lfilter
 from threadpoolctl import threadpool_limits
 
+import occbench
 from occbench.benchmarks import run
 from occbench.benchmarks.analysis.advice import recommended
 from occbench.benchmarks.metrics import at_threshold
@@ -140,17 +142,54 @@ def independent() -> Iterator[Row]:
                     yield {"data": name, "seed": seed} | row
 
 
+def transformer() -> Iterator[Row]:
+    """ETTh1, trained on its first three months. In a freeze, a sensor repeats for twelve hours."""
+    log = pd.read_csv(TABLES / "ETTh1.csv")
+    is_later = pd.to_datetime(log["date"]) >= "2016-10-01"
+    sensors = log[is_later].drop(columns="date")
+    runs = sensors.ne(sensors.shift()).cumsum()
+    is_frozen = runs.apply(lambda run: run.map(run.value_counts()) >= 12).any(axis=1)
+    freezes = is_frozen.ne(is_frozen.shift()).cumsum()[is_frozen]
+    model = occbench.fit(log[~is_later])
+    for reference, frozen in {"following": False, "frozen": True}.items():
+        is_alarm = occbench.score(model, log[is_later], frozen=frozen)["is_anomaly"]
+        yield {
+            "reference": reference,
+            "alarm_rate": is_alarm.mean(),
+            "detection_rate": is_alarm[is_frozen].mean(),
+            "caught": is_alarm[is_frozen].groupby(freezes).any().mean(),
+        }
+
+
+def stationary() -> Iterator[Row]:
+    """Six related AR(1) sensors. One is at fault for the last 300 of 4,000 minutes."""
+    for seed in range(100, 140):
+        rng = np.random.default_rng(seed)
+        noise = rng.normal(size=(4000, 6)) + rng.normal(size=(4000, 1)) * rng.uniform(size=6)
+        X = lfilter([1], [1, -rng.uniform(0, 0.8)], noise, axis=0)
+        sensor = X[3700:, seed % 6].copy()
+        for fault, readings in {"frozen": sensor[0], "noise tripled": 3 * sensor}.items():
+            X[3700:, seed % 6] = readings
+            table = _log(X, np.arange(4000) >= 3700, "min")
+            for row in obtained(table[:2000], table[2000:], "label", "0", FOR_LOGS[:1]):
+                yield {"fault": fault, "seed": seed} | row
+
+
 def generated() -> Iterator[Row]:
-    """Six noisy sensors, 600 rows then 600 more. In the last 100, one is five deviations off."""
+    """Six noisy sensors, 600 hours then 600 more. In the last 24, one is five deviations off."""
     for kind, disturbance in DISTURBANCES.items():
         for seed in range(10, 20):
             rng = np.random.default_rng(seed)
             X = rng.normal(size=(1200, 6)) + disturbance(rng)
-            X[1100:, seed % 6] += 5
-            table = pd.DataFrame(X).add_prefix("x").assign(label=np.arange(1200) >= 1100)
-            parts = table[:600], table[600:]
-            for row in obtained(*parts, "label", "0", FOR_LOGS[:1], split="ordered"):
+            X[-24:, seed % 6] += 5
+            table = _log(X, np.arange(1200) >= 1200 - 24, "h")
+            for row in obtained(table[:600], table[600:], "label", "0", FOR_LOGS[:1]):
                 yield {"data": kind, "seed": seed} | row
+
+
+def _log(X: Any, is_faulty: Any, step: str) -> Any:
+    time = pd.date_range("2026-01-05", periods=len(X), freq=step)
+    return pd.DataFrame(X).add_prefix("x").assign(time=time, label=is_faulty.astype(int))
 
 
 def _walks(rng: np.random.Generator, count: int) -> Any:
@@ -172,6 +211,8 @@ PARTS = {
     faults: ["fault"],
     mice: ["split", "detector"],
     independent: ["step", "detector"],
+    transformer: ["reference"],
+    stationary: ["fault"],
     generated: ["data"],
 }
 
@@ -181,7 +222,7 @@ def summary(out: Path) -> str:
     for part, keys in PARTS.items():
         if (path := out / f"{part.__name__}.csv").exists():
             rows = pd.read_csv(path).dropna(axis=1, how="all")
-            metrics = [name for name in rows if name.removeprefix("promised_") in METRICS]
+            metrics = list(rows.select_dtypes(float))
             means = rows.groupby(keys, sort=False)[metrics].mean().reset_index()
             table = means.replace(np.nan, None).to_markdown(index=False, floatfmt=".3f")
             sections.append(f"## {part.__name__.capitalize()}\n\n{table}")

@@ -11,7 +11,7 @@ from occbench.detectors.thresholds import MAX_HELD_OUT, Calibration, draw_held_o
 
 BLOCKS = 5
 PURGED = 30  # Rows of each series.
-ODDEST = 1  # How far a period may score below the typical one, in the width of that one's tail.
+ODDEST = 0.5  # How far a period may score below the typical one, in the width of that one's tail.
 
 
 @dataclass(frozen=True)

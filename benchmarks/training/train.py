@@ -15,6 +15,8 @@ from occbench.detectors.thresholds import check_rule, is_rate
 
 MOST_OWN_ROWS = 5000
 FEWEST_FOR_A_BASELINE = 10
+# Of a log's held-out residuals. The largest are the training log's own faults and surprises.
+LEARNED_SHARE = 0.9
 
 
 def train(
@@ -86,6 +88,9 @@ def _calibrated(
     def learn(rows: Array, preprocessor: Preprocessor) -> Detector:
         if shape := preprocessor.window_shape:
             detector.set_window_shape(shape)
+        if preprocessor.history:
+            sizes = np.einsum("rc,rc->r", rows, rows)
+            rows = rows[sizes <= np.quantile(sizes, LEARNED_SHARE)]
         return detector.fit_uncalibrated(rows, rng)
 
     scored = []

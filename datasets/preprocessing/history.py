@@ -28,7 +28,9 @@ class History:
     """By the series' codes, what turns a row's time into that of its own wall clock."""
 
     @classmethod
-    def fit(cls, X: Array, series: Series, has_dates: bool, leads: tuple[float, ...]) -> tuple[Self, Array]:
+    def fit(
+        cls, X: Array, series: Series, has_dates: bool, leads: tuple[float, ...]
+    ) -> tuple[Self, Array]:
         """Also return the rows, each as a reference that did not hold it saw it."""
         time, places = _time(series, leads), dict(series.by_code())
         parts = {code: (X[rows], time[rows]) for code, rows in places.items()}

@@ -33,7 +33,7 @@ from occbench.datasets.preprocessing.steps import Array
 FEWEST_HELD = 24  # The holding time is at least this many steps, and at least a day.
 MEMORY = 20, 40  # The reference spans from this many holding times to that many.
 SUSTAINED = 0.9  # A limit moves once this quantile has passed it in two holding times running.
-ODD = 1.25  # A row is odd if its charts are, on average, this many times their 95th percentiles.
+LEARNED = 1.25  # A change has been learned if training's charts find the rows this much odder.
 LASTING = 1 / 2  # Odd rows are learned if over this share of the rows around them are odd too.
 STEADY = [SHORT_MEAN, ROUGHNESS]
 
@@ -229,7 +229,9 @@ class Reference:
 
         They come back a step late, or a sensor that sits at one would be an alarm every other day.
         """
-        excesses = (np.quantile(self._excesses(each), SUSTAINED, axis=0) for each in (earlier, held))
+        excesses = (
+            np.quantile(self._excesses(each), SUSTAINED, axis=0) for each in (earlier, held)
+        )
         reached = np.ceil(np.minimum(*excesses))
         kept = 0 if before is None else np.minimum(before, reached + 1) * (reached > 0)
         return np.asarray(np.maximum(self._as_trained.limits, np.maximum(reached, kept)))
@@ -240,7 +242,7 @@ class Reference:
         So a change that lasts is learned, and a brief fault is not, even if it recurs.
         """
         tails = self._tails_among(self.points.joined(own[:count])[-self.capacity :])
-        is_odd = _are_odd(own.charts, tails)
+        is_odd = (own.charts / tails).mean(axis=1) > 1  # Beyond the 95th percentiles.
         around = own.clock[:count] + self.holding * np.array([[-0.5], [0.5]])
         n_odd = np.append(0, np.cumsum(is_odd))[places := np.searchsorted(own.clock, around)]
         is_lasting = n_odd[1] - n_odd[0] > LASTING * (places[1] - places[0])
@@ -266,7 +268,7 @@ class Reference:
                 (1 / each.usual) @ np.square(each.charts.residuals(held)).sum(axis=0)
                 for each in (self._as_trained, view)
             )
-            moved[np.argmax(then - now)] = then.sum() > ODD * now.sum()
+            moved[np.argmax(then - now)] = then.sum() > LEARNED * now.sum()
         return moved
 
     @cached_property
@@ -295,7 +297,3 @@ class Reference:
     @cached_property
     def _times(self) -> tuple[Array, Array]:
         return self.points.time[order := np.argsort(self.points.time)], order
-
-
-def _are_odd(charts: Array, tails: Array) -> Array:
-    return np.asarray((charts / tails).mean(axis=1) > ODD)

@@ -13,10 +13,10 @@ from occbench.datasets.preprocessing.long_tails import LongTails
 from occbench.datasets.preprocessing.ranges import (
     REACH,
     Ranges,
-    rarely_broken,
     is_rare,
     lone_exceptions,
     rare_count,
+    rarely_broken,
 )
 from occbench.datasets.preprocessing.rounding import Rounding
 from occbench.datasets.preprocessing.steps import Array
@@ -238,7 +238,9 @@ def _required_columns(is_blank: Flags, subjects: Array | None) -> Flags:
     if subjects is None:
         return rarely_broken(is_blank)
     # A test that was not done is missing from all of a subject's rows, so those count once.
-    return rarely_broken(is_blank, np.array([len(np.unique(subjects[each])) for each in is_blank.T]))
+    return rarely_broken(
+        is_blank, np.array([len(np.unique(subjects[each])) for each in is_blank.T])
+    )
 
 
 def _most_blanks(is_blank: Flags) -> int:

@@ -79,7 +79,10 @@ def test_steps_are_those_of_pandas():
 
 def test_a_mean_is_over_a_length_of_time_as_in_pandas():
     rng = np.random.default_rng(0)
-    X, seconds = rng.normal(size=(500, 1)), np.cumsum(rng.choice([10.0, 10, 10, 1.37, 2.91, 30.43], 500))
+    X, seconds = (
+        rng.normal(size=(500, 1)),
+        np.cumsum(rng.choice([10.0, 10, 10, 1.37, 2.91, 30.43], 500)),
+    )
     dynamics = Dynamics.fit([(X, seconds)])
     readings = pd.Series((X[:, 0] - X.mean()) / X.std(), pd.to_datetime(seconds, unit="s"))
     expected = readings.rolling(3, min_periods=1).median().rolling("75s", closed="both").mean()
