@@ -3,7 +3,7 @@
 A series' clock counts training's usual step, so a window is a length of time at any sampling rate.
 """
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
 import numpy as np
@@ -17,7 +17,8 @@ MOST_ROWS = 2000  # In a window, however fine the sampling.
 LARGEST_MOVE = 6  # In usual ones. A spike counts for no more.
 # If the short window's moves are this many times smaller than the long one's, they count.
 STUCK = 5
-SILENT = 5  # A silence is a gap this many times the usual step, and the gap before it.
+FLOOR = 0.1
+SILENT = 5  # A silence is a gap this many times the usual step, and a recent gap.
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,13 @@ class Points:
     def __getitem__(self, rows: Any) -> "Points":
         return Points(*(getattr(self, each.name)[rows] for each in fields(self)))
 
+    def lowered(self, shifts: Array) -> "Points":
+        if not shifts.any():
+            return self
+        features = self.features.copy()
+        features[:, :ROUGHNESS] -= shifts[:, None]
+        return replace(self, features=features)
+
     def joined(self, *later: "Points") -> "Points":
         parts = ([getattr(part, each.name) for part in (self, *later)] for each in fields(self))
         return Points(*map(np.concatenate, parts))
@@ -54,8 +62,10 @@ class Tail:
     """Rows × 3 × sensors: the reading, the median of the last three, and the move."""
     clock: Array
     time: float = np.nan
-    gap: float = np.inf
-    """The last one, in steps."""
+    latest: float = np.nan
+    """The last row's time, and the latest of all, which differ after a row that came late."""
+    gaps: tuple[float, ...] = (np.inf, np.inf)
+    """The last two, in steps."""
     n_rows: int = 0
     """In the whole series."""
 
@@ -114,14 +124,18 @@ class Dynamics:
 
         windows = (window(WINDOWS[each], each == ROUGHNESS) for each in range(1, 4))
         (short, long, moves), shares, starts = zip(*windows, strict=True)
-        roughness = np.log(np.minimum(moves, STUCK * window(WINDOWS[SHORT_MEAN], True)[0]) + 0.1)
-        features = np.stack([values[rows, 0], short, long, roughness], axis=1)
         fullness, earliest = np.column_stack([np.ones(len(X)), *shares]), np.min(starts, axis=0)
-        points = Points(features, fullness, np.isnan(X), time, clock[rows], np.empty((len(X), 0)))
-        silences = np.where(gaps[1:] > self._longest(gaps[:-1]), gaps[1:], 0) * self.step
         paces = (clock[rows] - clock[earliest] + 1e-9) / (rows - earliest + 1e-9)
+        moves = np.minimum(moves, STUCK * window(WINDOWS[SHORT_MEAN], True)[0])
+        # Over longer gaps a reading may move further, and a counter's rate less, by that factor.
+        slack = np.where(paces > 1.5, paces, 1)[:, None]
+        roughness = np.log(moves / moves.clip(1 / slack, slack) + FLOOR)
+        features = np.stack([values[rows, 0], short, long, roughness], axis=1)
+        points = Points(features, fullness, np.isnan(X), time, clock[rows], np.empty((len(X), 0)))
+        silences = np.where(gaps[2:] > self._longest(gaps), gaps[2:], 0) * self.step
+        latest = np.fmax.reduce(time, initial=tail.latest if tail else np.nan)
         kept, n_rows = np.s_[max(0, earliest[-1] - 1) :], len(X) + (tail.n_rows if tail else 0)
-        tail = Tail(values[kept].copy(), clock[kept].copy(), time[-1], gaps[-1], n_rows)
+        tail = Tail(values[kept].copy(), clock[kept].copy(), time[-1], latest, (*gaps[-2:].tolist(),), n_rows)
         return points, silences, paces, tail
 
     def lone_points(self, X: Array, time: Array) -> Points:
@@ -135,13 +149,15 @@ class Dynamics:
     def _values(
         self, X: Array, time: Array, tail: Tail | None, is_rounded: Any
     ) -> tuple[Array, Array, Array]:
-        """Return a `Tail`'s values and clock with these rows added, and the gaps from its last."""
+        """Return a `Tail`'s values and clock with these rows added, and the gaps before them."""
         tail = tail or Tail(np.empty((0, 3, X.shape[1])), np.empty(0))
         first = len(tail.clock)
-        gaps = np.diff(time, prepend=tail.time) / self.step if self.step else np.ones(len(X))
-        gaps = np.append(tail.gap, np.where(gaps >= 0, gaps, 1))  # The clock may be put back.
-        gaps[1] = gaps[1] if first else np.inf
-        ticks = np.minimum(gaps[1:], self._longest(gaps[:-1]))
+        ahead = time - np.fmax.accumulate(np.append(tail.latest, time[:-1]))
+        gaps = np.where(ahead > 0, ahead, np.diff(time, prepend=tail.time))
+        gaps = gaps / self.step if self.step else np.ones(len(X))
+        gaps = np.append(tail.gaps, np.where(gaps >= 0, gaps, 1))  # The clock may be put back.
+        gaps[2] = gaps[2] if first else np.inf
+        ticks = np.minimum(gaps[2:], self._longest(gaps))
         start = tail.clock[-1] + ticks[0] if first else 0
         clock = np.append(tail.clock, np.cumsum(np.append(start, ticks[1:])))
 
@@ -156,18 +172,14 @@ class Dynamics:
         previous = np.searchsorted(clock, clock[rows] - 0.75, side="right") - 1
         previous = np.where(previous < rows - MOST_ROWS, -1, previous)
         moves = np.abs(now - readings[previous]) / self.usual_moves
-        # Over a longer gap a sensor may move further, by as much as the gap is longer.
-        apart = (clock[rows] - clock[previous])[:, None]
-        moves = np.where(
-            apart > 1.5, np.minimum(moves, np.maximum(moves / apart.clip(1), 1)), moves
-        )
         # A reading that has lost digits has no known move, or it would look stuck.
         is_unknown = (previous < 0)[:, None] | is_rounded
         values[first:, 2] = np.where(is_unknown, 1, moves.clip(max=LARGEST_MOVE))
         return values, clock, gaps
 
-    def _longest(self, gaps_before: Array) -> Array:
-        return np.asarray(np.maximum(self.longest_gap, SILENT * gaps_before))
+    def _longest(self, gaps: Array) -> Array:
+        """For each gap but the first two, the longest that is no silence."""
+        return np.asarray(np.maximum(self.longest_gap, SILENT * np.minimum(gaps[:-2], gaps[1:-1])))
 
 
 def _usual_step(parts: list[tuple[Array, Array]]) -> float:

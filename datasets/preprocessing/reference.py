@@ -35,6 +35,7 @@ MEMORY = 20, 40  # The reference spans from this many holding times to that many
 SUSTAINED = 0.9  # A limit moves once this quantile has passed it in two holding times running.
 LEARNED = 1.25  # A change has been learned if training's charts find the rows this much odder.
 LASTING = 1 / 2  # Odd rows are learned if over this share of the rows around them are odd too.
+STEP = 4  # In margins. The rows beside a larger change of level are not learned.
 STEADY = [SHORT_MEAN, ROUGHNESS]
 
 
@@ -80,7 +81,14 @@ class View:
     limits: Array
     """3 × sensors: the half ranges allowed below and above training's, and whether blanks are."""
     moved: Array
+    shifts: Array
+    """How far each sensor's level has settled from those of training, or 0."""
     start: float = 0
+
+    def shifts_of(self, points: Points) -> Array:
+        """Rows × sensors. A sensor that has come back is not shifted."""
+        means = points.features[:, SHORT_MEAN]
+        return np.asarray(self.shifts * (np.abs(means - self.shifts) < np.abs(means)))
 
 
 @dataclass
@@ -177,12 +185,13 @@ class Reference:
     def judge(self, points: Points, view: View | None = None) -> Observation:
         view = view or self._as_trained
         below, above, blanks = (self._excesses(points) - view.limits).clip(min=0).transpose(1, 0, 2)
+        shifts = view.shifts_of(points)
         return Observation(
-            view.charts.residuals(points) / np.sqrt(view.usual)[:, None],
+            view.charts.residuals(points.lowered(shifts)) / np.sqrt(view.usual)[:, None],
             np.where(blanks > 0, np.nan, (above - below) * ~points.is_blank),
             np.zeros(len(points)),
             np.tile(view.moved, (len(points), 1)),
-            self.dynamics.centre + self.dynamics.scale * view.charts.expected(points),
+            self.dynamics.centre + self.dynamics.scale * (view.charts.expected(points) + shifts[:, None]),
         )
 
     @property
@@ -202,7 +211,7 @@ class Reference:
     def _as_trained(self) -> View:
         charts, width = Charts.fit(self.points, self.dynamics.usual_moves), len(self.is_required)
         limits = np.repeat([[1], [1], [0]], width, axis=1)
-        return View(charts, self.tails, limits, np.zeros(width, bool))
+        return View(charts, self.tails, limits, np.zeros(width, bool), np.zeros(width))
 
     def _view(self, track: Track, start: float) -> View:
         """Take in the rows that have been held for long enough, and forget the oldest."""
@@ -213,9 +222,13 @@ class Reference:
         own = track.points = own[max(0, n_old - self.capacity) :]
         first, middle, last = np.searchsorted(own.clock, start - self.holding * np.array([2, 1, 0]))
         if middle:
-            points = self.points.joined(self._learned(own, middle))[-self.capacity :]
+            shifts, is_settled = self._shifts(own, start)
+            learned = own[:middle].lowered(shifts[:middle])
+            is_kept = self._are_learned(own, middle) & is_settled[:middle]
+            points = self.points.joined(learned[is_kept])[-self.capacity :]
             charts = Charts.fit(points, self.dynamics.usual_moves)
-            view = replace(view, charts=charts, usual=self._tails_among(points))
+            usual = self._tails_among(points)
+            view = replace(view, charts=charts, usual=usual, shifts=shifts[middle - 1])
         if middle == last:
             return view
         held, limits = own[middle:last], view.limits
@@ -236,8 +249,24 @@ class Reference:
         kept = 0 if before is None else np.minimum(before, reached + 1) * (reached > 0)
         return np.asarray(np.maximum(self._as_trained.limits, np.maximum(reached, kept)))
 
-    def _learned(self, own: Points, count: int) -> Points:
-        """The first ``count`` rows, less the odd ones, unless most rows around those were odd too.
+    def _shifts(self, own: Points, start: float) -> tuple[Array, Array]:
+        """Each row's shift, which is that of its holding time; and whether no step is near it.
+
+        Pooled with the old level, a new one would pass for spread, and hide the sensor's faults.
+        """
+        ages = np.ceil((start - own.clock) / self.holding)
+        _, starts, periods = np.unique(-ages, return_index=True, return_inverse=True)
+        parts = np.split(own.features[:, SHORT_MEAN], starts[1:])
+        levels = np.array([np.median(each, axis=0) for each in parts])
+        low, high, margin = self._steady_ranges[:, 0]
+        excess = levels - levels.clip(low, high)
+        shifts = excess * (np.abs(excess) > margin)
+        is_step = (np.abs(np.diff(excess, axis=0)) > STEP * margin).any(axis=1)
+        is_settled = ~(np.append(False, is_step) | np.append(is_step, False))
+        return shifts[periods], is_settled[periods]
+
+    def _are_learned(self, own: Points, count: int) -> Array:
+        """Of the first ``count`` rows, all but the odd ones, unless most around those were odd too.
 
         So a change that lasts is learned, and a brief fault is not, even if it recurs.
         """
@@ -246,7 +275,7 @@ class Reference:
         around = own.clock[:count] + self.holding * np.array([[-0.5], [0.5]])
         n_odd = np.append(0, np.cumsum(is_odd))[places := np.searchsorted(own.clock, around)]
         is_lasting = n_odd[1] - n_odd[0] > LASTING * (places[1] - places[0])
-        return own[:count][~is_odd[:count] | is_lasting]
+        return np.asarray(~is_odd[:count] | is_lasting)
 
     def _excesses(self, points: Points) -> Array:
         """Rows × 3 × sensors: half ranges below and above training's, and 1 for a rare blank."""
@@ -258,27 +287,29 @@ class Reference:
     def _moved(self, held: Points, view: View) -> Array:
         """The sensors whose level or roughness is unlike that of any period of training.
 
-        If there is none, and the rows are odder to training's charts than to the view's, it is the
-        sensor that differs most, as when a new relation or cycle has been learned.
+        If the others are odder to training's charts than to the view's, so is the one that differs
+        most, as when a new relation or cycle has been learned.
         """
-        (low, high), medians = self._steady_ranges, np.median(held.features[:, STEADY], axis=0)
-        moved: Array = np.asarray(((medians < low) | (medians > high)).any(axis=0))
-        if not moved.any():
-            then, now = (
-                (1 / each.usual) @ np.square(each.charts.residuals(held)).sum(axis=0)
-                for each in (self._as_trained, view)
-            )
-            moved[np.argmax(then - now)] = then.sum() > LEARNED * now.sum()
+        low, high, margin = self._steady_ranges
+        medians = np.median(held.features[:, STEADY], axis=0)
+        moved: Array = (np.abs(medians - medians.clip(low, high)) > margin).any(axis=0)
+        held = held.lowered(view.shifts_of(held))
+        then, now = (
+            ~moved * ((1 / each.usual) @ np.square(each.charts.residuals(held)).sum(axis=0))
+            for each in (self._as_trained, view)
+        )
+        moved[np.argmax(then - now)] |= then.sum() > LEARNED * now.sum()
         return moved
 
     @cached_property
-    def _steady_ranges(self) -> tuple[Array, Array]:
+    def _steady_ranges(self) -> Array:
+        """The lowest and the highest medians of training's periods, and a margin beyond them."""
         features = self.points.features[:, STEADY]
         count = np.clip(self.points.clock.max() // self.holding, PERIODS, None)
         periods = np.array_split(features, min(count, len(features)))
         medians = np.array([np.median(each, axis=0) for each in periods])
         margin = np.maximum(np.ptp(medians, axis=0) / 2, features.std(axis=0)) + 1e-6
-        return medians.min(axis=0) - margin, medians.max(axis=0) + margin
+        return np.stack([medians.min(axis=0), medians.max(axis=0), margin])
 
     def _are_replayed(self, points: Points, track: Track) -> Array:
         """Whether each row is within training's times, and repeated its last sampled reading."""

@@ -79,9 +79,10 @@ class Text:
             part = rest + part
             end = len(part.rstrip(_NOT_ASCII))  # The last character may be cut in two.
             limits.check(self.name, len(part) - end, limits.LINE_CHARACTERS, "bytes on one line")
-            (text, self.encoding), rest = ftfy.guess_bytes(part[:end]), part[end:]
-            yield text
-        yield ftfy.guess_bytes(rest)[0]
+            # The space keeps stray bytes from passing for UTF-16's mark.
+            (text, self.encoding), rest = ftfy.guess_bytes(b" " + part[:end]), part[end:]
+            yield text[1:]
+        yield ftfy.guess_bytes(b" " + rest)[0][1:]
 
 
 def _opened(path: Path, buffering: int) -> Any:
