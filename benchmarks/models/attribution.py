@@ -10,6 +10,7 @@ import numpy as np
 from occbench.benchmarks.training.trained import Trained
 from occbench.common.names import first_few
 from occbench.datasets.dataset import Excerpt
+from occbench.datasets.preprocessing.reference import RULES
 from occbench.detectors._numerics.rows import Array, squared_norms
 from occbench.detectors.attribution import occlusion, optional_method
 
@@ -56,13 +57,12 @@ def moved(trained: Trained, rows: Excerpt, names: Sequence[str]) -> Array:
 
 def _passed_limits(trained: Trained, rows: Excerpt, names: Sequence[str]) -> Iterator[str]:
     observation, sources = rows.observed.observation, trained.preprocessor.encoded_sources
-    names, sides = _as_read(trained, names), {1: "far above its range", -1: "far below its range"}
+    names = _as_read(trained, names)
     for row, silence in zip(
         *map(rows.among, (observation.beyond, observation.silence)), strict=True
     ):
         found = [f"no row came for {timedelta(seconds=round(silence))}"] if silence else []
-        for at in np.flatnonzero(row):
-            found.append(f"{names[sources[at]]} is {sides.get(np.sign(row[at]), 'blank')}")
+        found += [f"{names[sources[at]]} is {RULES[rule]}" for at, rule in np.argwhere(row.T)]
         yield first_few(list(dict.fromkeys(found)), separator="; ")
 
 

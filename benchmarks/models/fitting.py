@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import nullcontext
 from dataclasses import replace
-from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -197,7 +196,8 @@ def _about(
     if trained.preprocessor.history and trained.n_train < ROUGH_BELOW * n_series:
         yield f"With under {ROUGH_BELOW} rows to a series, false alarms may be far from that rate."
     if (history := trained.preprocessor.history) and history.has_dates:
-        held = timedelta(seconds=round(history.pooled.holding * history.pooled.dynamics.step))
+        hours = history.pooled.holding * history.pooled.dynamics.step / 3600
+        held = f"{hours:.0f} hours" if hours < 72 else f"{hours / 24:.0f} days"
         yield f"A change that lasts for {held} is learned, and its sensor is named as moved."
     if known is not None:
         yield (

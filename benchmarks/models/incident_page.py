@@ -23,7 +23,9 @@ from occbench.benchmarks.report.plot_style import (
     Picture,
     house_style,
 )
+from occbench.common.names import first_few
 from occbench.common.writing import replacing
+from occbench.datasets.preprocessing.series import Series
 from occbench.datasets.spelling import printable
 from occbench.detectors._numerics.rows import Array
 
@@ -32,8 +34,9 @@ MOST_SENSORS, MOST_POINTS = 8, 1500
 MOVED = "#7B3294"
 KEY = (
     "The blue band is the range that was expected of each reading at its time. "
-    "A purple strip marks a sensor that has moved from its training."
+    "A purple strip marks a sensor that has moved from its training, in level, noise or relations."
 )
+LABEL = {"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 1}
 LEAST_MARGIN = 60  # Rows that are drawn on each side of an incident.
 
 
@@ -44,7 +47,7 @@ def write_page(log: ScoredLog, paragraphs: list[str], path: Path) -> None:
             .get_template("incidents.html")
             .render(
                 title=f"Alarms in {Path(log.name).name}",
-                conclusion=[*paragraphs, *_worst(log)],
+                conclusion=[*paragraphs, *_worst(log), *_moved(log)],
                 parts=list(_parts(log)),
             )
         )
@@ -59,6 +62,18 @@ def _worst(log: ScoredLog) -> Iterator[str]:
             f"The worst incident is number {each.number}{whose}, from {log.when(each.first)} to "
             f"{log.when(each.last)}: {log.sensors(each)}."
         )
+
+
+def _moved(log: ScoredLog) -> Iterator[str]:
+    order, group = Series(log.metadata, len(log.scores)).order, log.metadata.group
+    series = np.zeros(len(order), int) if group is None else group[order]
+    found = [
+        log.columns[column] + (f" of {log.name_of(each)}" if log.subjects else "")
+        for each, last in dict(zip(series.tolist(), order.tolist(), strict=True)).items()
+        for column in np.flatnonzero(log.moved[last])
+    ]
+    if found:
+        yield f"At the end, these have moved from their training: {first_few(found)}."
 
 
 def _parts(log: ScoredLog) -> Iterator[Picture | TextTable]:
@@ -93,7 +108,8 @@ def _overview(log: ScoredLog) -> Picture:
     shown = list(dict.fromkeys([*(each.series for each in log.worst_first), *present]))[
         :MOST_SERIES
     ]
-    figure, grid = _stacked(len(shown), 1.3 if shown[1:] else 2.4, share_x=False)
+    # On one axis, a series that has stopped reporting stands out.
+    figure, grid = _stacked(len(shown), 1.3 if shown[1:] else 2.4, share_x=True)
     for axes, series in zip(grid, shown, strict=True):
         _draw_scores(axes, log, log.rows_of(series))
         axes.set_title(_title(log.name_of(series)) if log.subjects else "", loc="left")
@@ -101,7 +117,9 @@ def _overview(log: ScoredLog) -> Picture:
         for line, each in enumerate(sorted(drawn, key=lambda each: each.number)):
             axes.axvspan(*log.moments[[each.first, each.last]], color=ANOMALOUS, alpha=0.15, lw=0)
             place = log.moments[each.first], 1 - 0.14 * line  # Two may be side by side.
-            axes.annotate(str(each.number), place, xycoords=("data", "axes fraction"), va="top")
+            axes.annotate(
+                str(each.number), place, xycoords=("data", "axes fraction"), va="top", bbox=LABEL
+            )
     caption = "The dashed line is the threshold. The worst incidents are shaded and numbered."
     if len(present) > len(shown):
         caption += (

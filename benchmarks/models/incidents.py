@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from occbench.benchmarks.models.state import Past, State
+from occbench.benchmarks.models.state import SeriesState, State
 from occbench.datasets.dataset import RowMetadata
 from occbench.datasets.preprocessing.series import Series
 from occbench.detectors._numerics.rows import Array
@@ -16,7 +16,11 @@ FEWEST_WATCHED, MOST_WATCHED = 100, 500
 
 
 def numbered(
-    is_alarm: Array, is_high: Array, metadata: RowMetadata, pasts: Mapping[int, Past], state: State
+    is_alarm: Array,
+    is_high: Array,
+    metadata: RowMetadata,
+    pasts: Mapping[int, SeriesState],
+    state: State,
 ) -> Array:
     """Return each row's incident, or 0. It depends only on the rows before it.
 

@@ -1,5 +1,6 @@
 """What a report needs of the rows that were scored, gathered batch by batch."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -29,6 +30,8 @@ class Incident:
     """How far its scores are above the threshold, in sum."""
     causes: Array
     """The sum of its alarms' attributions, and of their roughness's part in them."""
+    rule: str
+    """The one that most of its alarms broke, if there is one."""
 
 
 @dataclass(frozen=True)
@@ -77,13 +80,14 @@ class ScoredLog:
 
     def sensors(self, incident: Incident) -> str:
         parts, of_steps = incident.causes
-        return attribution.worded(parts, self.columns, of_steps)
+        return incident.rule or attribution.worded(parts, self.columns, of_steps)
 
 
 class Recorder:
     def __init__(self, trained: Trained, schema: Learned) -> None:
         self._trained, self._schema = trained, schema
         self._parts: list[tuple[Array, ...]] = []
+        self._rules: list[str] = []
         self._metadata: list[RowMetadata] = []
 
     def add(self, rows: Excerpt, metadata: RowMetadata, verdicts: Verdicts) -> None:
@@ -96,7 +100,12 @@ class Recorder:
             np.logical_or.at(
                 moved.T, preprocessor.encoded_sources, rows.observed.observation.moved.T
             )
-        causes = attribution.attributed(self._trained, rows[numbers > 0], self._schema.typical)
+        alarms = rows[numbers > 0]
+        causes = attribution.attributed(self._trained, alarms, self._schema.typical)
+        self._rules += attribution.broken_rules(self._trained, alarms, self._schema.names)
+        if alarms.observed:  # A sensor that has passed a limit is the one to draw.
+            is_past = alarms.among(alarms.observed.observation.beyond).any(axis=1)
+            np.add.at(causes[0].T, preprocessor.encoded_sources, is_past.T * causes[0].sum(axis=1))
         scores = verdicts["anomaly_score"]
         self._parts.append((readings, expected, moved, scores, numbers, np.stack(causes, axis=1)))
         self._metadata.append(metadata)
@@ -111,7 +120,9 @@ class Recorder:
             rows = alarms[own][np.argsort(in_time[alarms[own]])]
             series = 0 if metadata.group is None else int(metadata.group[rows[0]])
             size = len(rows), float((scores[rows] - threshold).sum()), causes[own].sum(axis=0)
-            incidents.append(Incident(number, series, rows[0], rows[-1], *size))
+            ((rule, count),) = Counter(self._rules[at] for at in own).most_common(1)
+            rule *= 2 * count >= len(rows)
+            incidents.append(Incident(number, series, rows[0], rows[-1], *size, rule))
         names = data.name, self._schema.names, data.subjects
         ranges = expected if len(expected) else None
         return ScoredLog(*names, readings, metadata, scores, threshold, incidents, ranges, moved)

@@ -23,7 +23,7 @@ from occbench.benchmarks.models.model_file import archive
 from occbench.benchmarks.models.model_file.contents import Contents
 from occbench.benchmarks.models.scored_log import Recorder
 from occbench.benchmarks.models.settings import Settings
-from occbench.benchmarks.models.state import State, among_recent, row_hashes
+from occbench.benchmarks.models.state import SeriesState, State, after_earlier_rows, row_hashes
 from occbench.benchmarks.training.trained import Trained
 from occbench.common.lists import unrolled
 from occbench.common.progress import rows_bar
@@ -179,7 +179,7 @@ class Scoring:
         self.threshold = self.trained.detector.offset_
         self.is_log = self.trained.preprocessor.looks_back
         self._state, self._is_carried = state or State(), state is not None
-        self._latest, self._stale = self._state.latest_times(), State()
+        self._latest, self._n_rows = dict[str, float](), 0
         self._broken, self._incidents, self._told = Counter[str](), set[int](), set[str]()
         self.recorder = Recorder(self.trained, self.model.schema) if report else None
         self.notices: list[str] = []
@@ -211,7 +211,7 @@ class Scoring:
                 yield batch.block, verdicts
                 advance(len(in_time))
         if len(self._scores) == 1:  # An input with no rows still gets its headings.
-            yield Block([], np.empty(0)), self._judged(Excerpt(schema.typical[:0]), State())
+            yield Block([], np.empty(0)), self._judged(Excerpt(schema.typical[:0]))
         self._tell(*(note for note in self.data.notes() if note not in self.notices))
         for reason, count in self._broken.most_common(MOST_NOTICES):
             self._tell(f"{count:,} {unit}(s) are alarms because {reason}.")
@@ -249,57 +249,69 @@ class Scoring:
 
     def _verdicts(self, batch: Batch) -> Verdicts:
         """A row that an earlier call judged gets its verdict again, and changes nothing."""
-        rows, time, answered = (
-            Excerpt(batch.X, batch.metadata),
-            batch.metadata.time,
-            self._state.answered,
-        )
-        if not (self.is_log and self._is_carried) or time is None or np.isnan(time).any():
-            return self._judged(rows, self._state)
+        rows, time = Excerpt(batch.X, batch.metadata), batch.metadata.time
+        may_repeat = self.is_log and (self._is_carried or self.data.is_live)
+        if not may_repeat or time is None or np.isnan(time).any():
+            return self._judged(rows)
         group = np.zeros(len(time), int) if batch.metadata.group is None else batch.metadata.group
         present, codes = np.unique(group, return_inverse=True)
         names = [self.data.subjects[c] if self.data.subjects and c >= 0 else "" for c in present]
-        hashes, places = row_hashes(batch.X, time, names, codes), np.full(len(time), -1)
-        is_earlier = time <= np.array([self._latest.get(name, -np.inf) for name in names])[codes]
+        if self.data.is_live:  # Each arrival is a call of its own.
+            self._latest, self._n_rows = {}, 0
+        latest = [self._latest.setdefault(name, self._state.latest_time(name)) for name in names]
+        hashes, recent = row_hashes(batch.X, time, names, codes), self._state.recent
+        is_earlier, places = time <= np.array(latest)[codes], np.full(len(time), -1)
         if is_earlier.any():
-            places[is_earlier] = answered.places(hashes[is_earlier])
-        is_stale = is_earlier & (places < 0) & (time <= answered.forgotten)
-        is_new = (places < 0) & ~is_stale
-        new = self._judged(rows[is_new].alone(), self._state)
-        parts = [new, answered.verdicts(places[places >= 0], new)]
-        if is_stale.any():
-            parts.append(self._judged(rows[is_stale].alone(), self._stale))
-            notice = "Some rows are older than the state remembers, so they are judged without it."
+            places[is_earlier] = recent.places(hashes[is_earlier])
+        is_new = ~is_earlier | ((places < 0) & (time > recent.forgotten))
+        if (places[~is_new] < 0).any():
+            notice = "Some rows are older than the state remembers, so they get no incident."
             self._tell(notice, once=True)
-        answered.add(hashes[is_new], time[is_new], new)
-        order = np.concatenate([*map(np.flatnonzero, (is_new, places >= 0, is_stale))]).argsort()
+        parts = [self._judged(rows[is_new].alone())]
+        if not is_new.all():
+            parts.append(self._judged(rows[~is_new].alone(), places[~is_new]))
+        self._n_rows += len(time)
+        if is_new.any():
+            recent.add(hashes[is_new], time[is_new], parts[0], self._n_rows)
+        order = np.argsort(~is_new, kind="stable").argsort()
         return {name: column[order] for name, column in joined(parts).items()}
 
-    def _judged(self, rows: Excerpt, state: State) -> Verdicts:
+    def _judged(self, rows: Excerpt, places: Array | None = None) -> Verdicts:
+        """Rows that are not new have ``places`` among the recent verdicts."""
         trained, schema, metadata = self.trained, self.model.schema, rows.metadata
+        state = self._state if places is None else self._scratch
         pasts = state.pasts(metadata, self.data.subjects) if self.is_log or self.recorder else {}
         if self.is_log:
-            rows = among_recent(rows, pasts, trained.preprocessor.depth)
+            rows = after_earlier_rows(rows, pasts, trained.preprocessor.depth)
             tracks = {code: past.track for code, past in pasts.items()}
             rows = trained.observed(rows, tracks, frozen=self._frozen)
         scores = trained.score_samples(rows) if len(rows) else np.empty(0)
         verdicts, is_alarm = verdicts_of(scores, self.threshold), scores < self.threshold
-        if is_alarm.any():
-            self._broken.update(
-                filter(None, attribution.broken_rules(trained, rows[is_alarm], schema.names))
-            )
         if self.is_log or self.recorder:
-            is_high = scores < self._lax_threshold
+            is_high = (scores < self._lax_threshold) & (places is None)
             verdicts["incident_number"] = incidents.numbered(
                 is_alarm, is_high, metadata, pasts, state
             )
         if rows.observed:
             verdicts["moved"] = attribution.moved(trained, rows, schema.names)
+        if places is not None:
+            self._state.recent.recall(places, verdicts)
+            is_alarm = verdicts["is_anomaly"] > 0
+        elif is_alarm.any():
+            broken = attribution.broken_rules(trained, rows[is_alarm], schema.names)
+            self._broken.update(filter(None, broken))
         if self.recorder and len(scores):
             self.recorder.add(rows, metadata, verdicts)
         if self.explain:
-            verdicts |= self.data.explained(schema, trained, rows, is_alarm, self.threshold)
+            added = self.data.explained(schema, trained, rows, is_alarm, self.threshold)
+            verdicts |= added if places is None else self._state.recent.recall(places, added)
         return verdicts
+
+    @cached_property
+    def _scratch(self) -> State:
+        """For rows that are not new: it has what the state has learned, and teaches it nothing."""
+        series = self._state.series.items()
+        return State({name: SeriesState(track=copy.copy(past.track)) for name, past in series})
 
     @cached_property
     def _lax_threshold(self) -> float:

@@ -18,9 +18,7 @@ MOST_SERIES, MOST_VERDICTS = 10_000, 10_000
 
 
 @dataclass
-class Past:
-    """One series'."""
-
+class SeriesState:
     rows: Array | None = None
     """The latest, for a counter's rate or a window."""
     times: Array = field(default_factory=lambda: np.empty(0))
@@ -32,7 +30,7 @@ class Past:
 
 
 @dataclass
-class Answered:
+class RecentVerdicts:
     """The latest rows' verdicts, for when a batch is retried or overlaps the one before."""
 
     hashes: Array = field(default_factory=lambda: np.empty(0, np.uint64))
@@ -46,48 +44,51 @@ class Answered:
         found = dict(zip(self.hashes.tolist(), range(len(self.hashes)), strict=True))
         return np.array([found.get(each, -1) for each in hashes.tolist()], np.intp)
 
-    def add(self, hashes: Array, times: Array, verdicts: Verdicts) -> None:
+    def add(self, hashes: Array, times: Array, verdicts: Verdicts, n_in_call: int) -> None:
+        """A whole call may be retried, so all of its verdicts are kept."""
+        n_earlier, most = len(self.times), max(MOST_VERDICTS, n_in_call)
         order = np.argsort(times := np.append(self.times, times), kind="stable")
-        gone, kept = order[:-MOST_VERDICTS], order[-MOST_VERDICTS:]
-        earlier = self.verdicts(np.arange(len(self.times)), verdicts)
-        self.columns = {name: np.append(earlier[name], verdicts[name])[kept] for name in verdicts}
+        gone, kept = order[:-most], order[-most:]
+        for name in verdicts.keys() - self.columns.keys():  # It was not asked for before.
+            kind = verdicts[name].dtype
+            self.columns[name] = np.full(n_earlier, "" if kind.kind == "O" else 0, kind)
+        self.columns = {
+            name: np.append(self.columns[name], column)[kept] for name, column in verdicts.items()
+        }
         self.forgotten = float(np.max(times[gone], initial=self.forgotten))
         self.hashes, self.times = np.append(self.hashes, hashes)[kept], times[kept]
 
-    def verdicts(self, places: Array, like: Verdicts) -> Verdicts:
-        """A column that was not asked for at the time is empty."""
-        return {
-            name: self.columns[name][places].astype(column.dtype, copy=False)
-            if name in self.columns
-            else np.full(len(places), "" if column.dtype == object else 0, column.dtype)
-            for name, column in like.items()
-        }
+    def recall(self, places: Array, verdicts: Verdicts) -> Verdicts:
+        """Overwrite those that have a place, in the columns that were asked for at the time."""
+        for name in verdicts.keys() & self.columns.keys():
+            verdicts[name][places >= 0] = self.columns[name][places[places >= 0]]
+        return verdicts
 
 
 @dataclass
 class State:
-    series: dict[str, Past] = field(default_factory=OrderedDict)
+    series: dict[str, SeriesState] = field(default_factory=OrderedDict)
     """By name, with the most recently seen last."""
     n_incidents: int = 0
-    answered: Answered = field(default_factory=Answered)
+    recent: RecentVerdicts = field(default_factory=RecentVerdicts)
 
-    def pasts(self, metadata: RowMetadata, names: Sequence[str]) -> dict[int, Past]:
+    def pasts(self, metadata: RowMetadata, names: Sequence[str]) -> dict[int, SeriesState]:
         """Those of a batch's series, by their codes."""
         found = {}
         for code in [0] if metadata.group is None else pd.unique(metadata.group).tolist():
             name = "" if metadata.group is None or code == NO_ID else names[code]
-            found[code] = self.series[name] = self.series.pop(name, Past())
+            found[code] = self.series[name] = self.series.pop(name, SeriesState())
         return found
 
     def forget_idle_series(self) -> None:
         while len(self.series) > MOST_SERIES:
             del self.series[next(iter(self.series))]
 
-    def latest_times(self) -> dict[str, float]:
-        return {name: past.times[-1] for name, past in self.series.items() if len(past.times)}
+    def latest_time(self, name: str) -> float:
+        return float(self.series.get(name, SeriesState()).times.max(initial=-np.inf))
 
 
-def among_recent(batch: Excerpt, pasts: Mapping[int, Past], depth: int) -> Excerpt:
+def after_earlier_rows(batch: Excerpt, pasts: Mapping[int, SeriesState], depth: int) -> Excerpt:
     """Return a batch among its series' latest rows, and keep that many of them for the next."""
     X, known, earlier = batch.X, batch.metadata, []
     time = np.full(len(X), np.nan) if known.time is None else known.time

@@ -41,11 +41,9 @@ def load(path: Path, model: Contents) -> State:
 
 
 def save(state: State, path: Path, model: Contents) -> None:
-    columns = state.answered.columns.items()
+    columns = state.recent.columns.items()
     plain = {name: each.astype(str) if each.dtype == object else each for name, each in columns}
-    state = replace(
-        state, series=dict(state.series), answered=replace(state.answered, columns=plain)
-    )
+    state = replace(state, series=dict(state.series), recent=replace(state.recent, columns=plain))
     # It was found to be a state when it was loaded.
     with replacing(path, lambda _: True, "a state") as partial, partial.open("wb") as file:
         with ZipFile(file, "w") as archive:

@@ -28,7 +28,7 @@ PERIODS = 5
 RIDGE = 0.01  # No relation between sensors is trusted to within less of their variance than this.
 MOST_RELATED = 500  # With more sensors, each is scaled alone.
 NEIGHBOURS = 1000
-FREEDOM = 100
+DEGREES_OF_FREEDOM = 100
 DAY, RECENT_DAYS, MOST_SLOTS = 86_400, 5, 48
 LEAST_SPREAD = np.array([1e-3, 1e-3, 1e-3, 0.05])[:, None]
 """Of each feature."""
@@ -200,7 +200,11 @@ class Charts:
         weights[:, 2] *= ~np.isnan(points.time) | (len(self.profile.medians) == 1)
         found *= weights[:, :, None]
         # As under Student's t, so that one sensor's rare events do not set the threshold for all.
-        return np.asarray(np.copysign(np.sqrt(FREEDOM * np.log1p(found**2 / FREEDOM)), found))
+        return np.asarray(
+            np.copysign(
+                np.sqrt(DEGREES_OF_FREEDOM * np.log1p(found**2 / DEGREES_OF_FREEDOM)), found
+            )
+        )
 
     def expected(self, points: Points) -> Array:
         """Rows × 2 × sensors: the range of readings that is usual at each row's time."""

@@ -17,7 +17,6 @@ MOST_ROWS = 2000  # In a window, however fine the sampling.
 LARGEST_MOVE = 6  # In usual ones. A spike counts for no more.
 # If the short window's moves are this many times smaller than the long one's, they count.
 STUCK = 5
-FLOOR = 0.1
 SILENT = 5  # A silence is a gap this many times the usual step, and a recent gap.
 
 
@@ -29,7 +28,8 @@ class Points:
     """Rows × features × sensors. A blank has its sensor's last reading."""
     fullness: Array
     """Rows × features: the share of each window that had rows."""
-    is_blank: Array
+    lapses: Array
+    """Rows × 2 × sensors: whether each is blank, and whether it has not moved for a window."""
     time: Array
     clock: Array
     """Steps since the series began. It skips most of a silence, and never runs backwards."""
@@ -125,26 +125,33 @@ class Dynamics:
         windows = (window(WINDOWS[each], each == ROUGHNESS) for each in range(1, 4))
         (short, long, moves), shares, starts = zip(*windows, strict=True)
         fullness, earliest = np.column_stack([np.ones(len(X)), *shares]), np.min(starts, axis=0)
-        paces = (clock[rows] - clock[earliest] + 1e-9) / (rows - earliest + 1e-9)
+        mean_gaps = (clock[rows] - clock[earliest] + 1e-9) / (rows - earliest + 1e-9)
+        lapses = np.stack([np.isnan(X), moves == 0], axis=1)
         moves = np.minimum(moves, STUCK * window(WINDOWS[SHORT_MEAN], True)[0])
         # Over longer gaps a reading may move further, and a counter's rate less, by that factor.
-        slack = np.where(paces > 1.5, paces, 1)[:, None]
-        roughness = np.log(moves / moves.clip(1 / slack, slack) + FLOOR)
+        slack = np.where(mean_gaps > 1.5, mean_gaps, 1)[:, None]
+        roughness = np.log(moves / moves.clip(1 / slack, slack) + 0.1)
         features = np.stack([values[rows, 0], short, long, roughness], axis=1)
-        points = Points(features, fullness, np.isnan(X), time, clock[rows], np.empty((len(X), 0)))
+        points = Points(features, fullness, lapses, time, clock[rows], np.empty((len(X), 0)))
         silences = np.where(gaps[2:] > self._longest(gaps), gaps[2:], 0) * self.step
         latest = np.fmax.reduce(time, initial=tail.latest if tail else np.nan)
         kept, n_rows = np.s_[max(0, earliest[-1] - 1) :], len(X) + (tail.n_rows if tail else 0)
-        tail = Tail(values[kept].copy(), clock[kept].copy(), time[-1], latest, (*gaps[-2:].tolist(),), n_rows)
-        return points, silences, paces, tail
+        tail = Tail(
+            values[kept].copy(),
+            clock[kept].copy(),
+            time[-1],
+            latest,
+            (*gaps[-2:].tolist(),),
+            n_rows,
+        )
+        return points, silences, mean_gaps, tail
 
     def lone_points(self, X: Array, time: Array) -> Points:
         """For rows that belong to no series."""
         features = np.nan_to_num((X - self.centre) / self.scale)[:, None].repeat(4, axis=1)
         features[:, ROUGHNESS], fullness = 0, np.tile(1 / WINDOWS, (len(X), 1))
-        return Points(
-            features, fullness, np.isnan(X), time, np.zeros(len(X)), np.empty((len(X), 0))
-        )
+        lapses = np.stack([np.isnan(X), np.zeros(X.shape, bool)], axis=1)
+        return Points(features, fullness, lapses, time, np.zeros(len(X)), np.empty((len(X), 0)))
 
     def _values(
         self, X: Array, time: Array, tail: Tail | None, is_rounded: Any

@@ -57,7 +57,7 @@ class History:
 
     @property
     def n_sensors(self) -> int:
-        return len(self.pooled.is_required)
+        return self.pooled.ranges.shape[1]
 
     @property
     def sources(self) -> Array:

@@ -33,9 +33,10 @@ from occbench.datasets.preprocessing.steps import Array
 FEWEST_HELD = 24  # The holding time is at least this many steps, and at least a day.
 MEMORY = 20, 40  # The reference spans from this many holding times to that many.
 SUSTAINED = 0.9  # A limit moves once this quantile has passed it in two holding times running.
-LEARNED = 1.25  # A change has been learned if training's charts find the rows this much odder.
+LEARNED = 1.5  # A change has been learned if training's charts find the rows this much odder.
 LASTING = 1 / 2  # Odd rows are learned if over this share of the rows around them are odd too.
 STEP = 4  # In margins. The rows beside a larger change of level are not learned.
+RULES = "far below its range", "far above its range", "blank", "stuck"
 STEADY = [SHORT_MEAN, ROUGHNESS]
 
 
@@ -46,7 +47,7 @@ class Observation:
     residuals: Array
     """Rows × charts × sensors. Each chart's mean square is usually under 1."""
     beyond: Array
-    """Rows × sensors: by how many half ranges a reading is past a limit; NaN for a rare blank."""
+    """Rows × `RULES` × sensors: by how many half ranges a reading is past a limit, or 1 or 0."""
     silence: Array
     """The length of the one that a row ends, or 0."""
     moved: Array
@@ -56,9 +57,13 @@ class Observation:
 
     @classmethod
     def blank(cls, n_rows: int, width: int) -> Self:
-        residuals, beyond = np.zeros((n_rows, N_CHARTS, width)), np.zeros((n_rows, width))
-        expected = np.zeros((n_rows, 2, width), np.float32)
-        return cls(residuals, beyond, np.zeros(n_rows), beyond.astype(bool), expected)
+        return cls(
+            np.zeros((n_rows, N_CHARTS, width)),
+            np.zeros((n_rows, len(RULES), width), np.float32),
+            np.zeros(n_rows),
+            np.zeros((n_rows, width), bool),
+            np.zeros((n_rows, 2, width), np.float32),
+        )
 
     def __setitem__(self, rows: Any, other: "Observation") -> None:
         for each in fields(self):
@@ -67,8 +72,9 @@ class Observation:
     @cached_property
     def severity(self) -> Array:
         """Each limit that a row passes counts 1, and the log of how far."""
-        passed = np.nan_to_num(np.log1p(np.abs(self.beyond))) + (self.beyond != 0)
-        return np.asarray(passed.sum(axis=1) + (self.silence > 0))
+        rows = np.nonzero(is_past := self.beyond > 0)[0]
+        passed = 1 + np.log1p(self.beyond[is_past], dtype=np.float64)
+        return np.asarray(np.bincount(rows, passed, len(is_past)) + (self.silence > 0))
 
 
 @dataclass(frozen=True)
@@ -79,7 +85,7 @@ class View:
     usual: Array
     """The size of each chart that about one row in twenty exceeds."""
     limits: Array
-    """3 × sensors: the half ranges allowed below and above training's, and whether blanks are."""
+    """`RULES` × sensors: how much of `Observation.beyond` is allowed."""
     moved: Array
     shifts: Array
     """How far each sensor's level has settled from those of training, or 0."""
@@ -111,7 +117,8 @@ class Reference:
     points: Points
     ranges: Array
     """2 × sensors: the lowest and the highest readings of training."""
-    is_required: Array
+    is_watched: Array
+    """2 × sensors: whether a blank is an alarm, and whether being stuck is."""
     holding: float
     spacing: float
     """Between the later rows that it samples. Both are in steps."""
@@ -148,11 +155,13 @@ class Reference:
         holding = max(FEWEST_HELD, DAY / (dynamics.step or np.inf), span / MEMORY[1])
         memory = max(span, MEMORY[0] * holding)
         spacing, readings = max(1, memory / size), every.features[:, READING]
+        blanks, stuck = every.lapses.transpose(1, 0, 2)
+        has_windows = np.median(every.fullness[:, ROUGHNESS]) == 1  # Or none could have been stuck.
         reference = cls(
             dynamics,
             replace(every[sampled], charts=sizes(residuals[sampled])),
             np.stack([readings.min(axis=0), readings.max(axis=0)]),
-            rarely_broken(every.is_blank),
+            np.stack([rarely_broken(blanks), rarely_broken(stuck) & has_windows]),
             float(holding),
             float(spacing),
             max(len(sampled), int(memory / spacing)),
@@ -163,12 +172,14 @@ class Reference:
         self, X: Array, time: Array, is_rounded: Any, track: Track, follows: bool
     ) -> Observation:
         """Judge a series' next rows, and bring its track up to date."""
-        points, silence, paces, track.tail = self.dynamics.points(X, time, track.tail, is_rounded)
+        points, silence, mean_gaps, track.tail = self.dynamics.points(
+            X, time, track.tail, is_rounded
+        )
         if not (follows and self.dynamics.step):
             return replace(self.judge(points), silence=silence)
         # Multiples of the golden ratio spread the sample evenly, and in step with no cycle.
         draws = np.arange(track.tail.n_rows - len(X), track.tail.n_rows) * (1 + 5**0.5) / 2 % 1
-        is_sampled = (draws < paces / self.spacing) & ~self._are_replayed(points, track)
+        is_sampled = (draws < mean_gaps / self.spacing) & ~self._are_replayed(points, track)
         starts = points.clock // (self.holding / 2) * (self.holding / 2)
         found = Observation.blank(*X.shape)
         for start, first, count in zip(*np.unique(starts, True, return_counts=True), strict=True):
@@ -184,14 +195,16 @@ class Reference:
 
     def judge(self, points: Points, view: View | None = None) -> Observation:
         view = view or self._as_trained
-        below, above, blanks = (self._excesses(points) - view.limits).clip(min=0).transpose(1, 0, 2)
+        beyond = (self._excesses(points) - view.limits).clip(0, 1e30).astype(np.float32)
+        beyond[:, :2] *= ~points.lapses[:, :1]  # A blank only repeats the last reading.
         shifts = view.shifts_of(points)
         return Observation(
             view.charts.residuals(points.lowered(shifts)) / np.sqrt(view.usual)[:, None],
-            np.where(blanks > 0, np.nan, (above - below) * ~points.is_blank),
+            beyond,
             np.zeros(len(points)),
             np.tile(view.moved, (len(points), 1)),
-            self.dynamics.centre + self.dynamics.scale * (view.charts.expected(points) + shifts[:, None]),
+            self.dynamics.centre
+            + self.dynamics.scale * (view.charts.expected(points) + shifts[:, None]),
         )
 
     @property
@@ -209,8 +222,8 @@ class Reference:
 
     @cached_property
     def _as_trained(self) -> View:
-        charts, width = Charts.fit(self.points, self.dynamics.usual_moves), len(self.is_required)
-        limits = np.repeat([[1], [1], [0]], width, axis=1)
+        charts, width = Charts.fit(self.points, self.dynamics.usual_moves), self.ranges.shape[1]
+        limits = np.repeat([[1], [1], [0], [0]], width, axis=1)
         return View(charts, self.tails, limits, np.zeros(width, bool), np.zeros(width))
 
     def _view(self, track: Track, start: float) -> View:
@@ -242,12 +255,12 @@ class Reference:
 
         They come back a step late, or a sensor that sits at one would be an alarm every other day.
         """
-        excesses = (
-            np.quantile(self._excesses(each), SUSTAINED, axis=0) for each in (earlier, held)
-        )
-        reached = np.ceil(np.minimum(*excesses))
+        shares, base = [SUSTAINED, 0.99], self._as_trained.limits
+        excesses = (np.quantile(self._excesses(each), shares, axis=0) for each in (earlier, held))
+        sustained, peaks = np.minimum(*excesses)
+        reached = np.ceil(np.where(sustained > base, peaks, sustained))
         kept = 0 if before is None else np.minimum(before, reached + 1) * (reached > 0)
-        return np.asarray(np.maximum(self._as_trained.limits, np.maximum(reached, kept)))
+        return np.asarray(np.maximum(base, np.maximum(reached, kept)))
 
     def _shifts(self, own: Points, start: float) -> tuple[Array, Array]:
         """Each row's shift, which is that of its holding time; and whether no step is near it.
@@ -278,28 +291,27 @@ class Reference:
         return np.asarray(~is_odd[:count] | is_lasting)
 
     def _excesses(self, points: Points) -> Array:
-        """Rows × 3 × sensors: half ranges below and above training's, and 1 for a rare blank."""
+        """Rows × `RULES` × sensors: half ranges below and above training's; 1 for a rare lapse."""
         (low, high), readings = self.ranges, points.features[:, READING]
         half = np.maximum((high - low) / 2, 1e-9) * (1 - 1e-9)
-        is_missing = points.is_blank & self.is_required
-        return np.stack([(low - readings) / half, (readings - high) / half, is_missing], axis=1)
+        outside = np.stack([(low - readings) / half, (readings - high) / half], axis=1)
+        return np.hstack([outside, points.lapses & self.is_watched])
 
     def _moved(self, held: Points, view: View) -> Array:
         """The sensors whose level or roughness is unlike that of any period of training.
 
-        If the others are odder to training's charts than to the view's, so is the one that differs
-        most, as when a new relation or cycle has been learned.
+        So are those that are odder to training's charts than to the view's, as when a new relation
+        or cycle has been learned.
         """
         low, high, margin = self._steady_ranges
         medians = np.median(held.features[:, STEADY], axis=0)
         moved: Array = (np.abs(medians - medians.clip(low, high)) > margin).any(axis=0)
         held = held.lowered(view.shifts_of(held))
         then, now = (
-            ~moved * ((1 / each.usual) @ np.square(each.charts.residuals(held)).sum(axis=0))
+            (1 / each.usual) @ np.square(each.charts.residuals(held)).sum(axis=0)
             for each in (self._as_trained, view)
         )
-        moved[np.argmax(then - now)] |= then.sum() > LEARNED * now.sum()
-        return moved
+        return np.asarray(moved | (then > LEARNED * np.maximum(now, now.mean())))
 
     @cached_property
     def _steady_ranges(self) -> Array:

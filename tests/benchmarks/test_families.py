@@ -112,10 +112,10 @@ def test_mistakes_are_named(change, message):
 
 def test_the_suites_of_logs_have_each_built_in_log_in_one_family():
     families = load_suite("logs").families | load_suite("logs-artificial").families
-    prefixes = "tep-", "skab-", "batadal-", "nab-", "occupancy"
+    prefixes = "tep-", "skab-", "batadal-", "nab-", "occupancy", "jumpstarter-"
     logs = [name for name in SCENARIOS if name.startswith(prefixes)]
     assert sorted(name for each in families.values() for name in each) == sorted(logs)
-    assert list(map(len, families.values())) == [21, 34, 2, 7, 1, 6]
+    assert list(map(len, families.values())) == [21, 34, 2, 7, 1, 10, 10, 6]
     assert load_suite("skab").families == {"SKAB": families["SKAB"]}
 
 

@@ -138,6 +138,45 @@ def test_a_brief_fault_is_not_learned_even_if_it_recurs():
     assert occbench.score(model, later).is_anomaly[is_faulty][-80:].mean() > 0.9
 
 
+@pytest.mark.parametrize(("level", "end"), [(70, None), (9999, 200 + 2 * DAY), (0, 200 + 3 * DAY)])
+def test_a_level_that_was_learned_hides_no_later_fault(level, end):
+    model, _, later = fitted(1000)
+    later.loc[200:end, "d"] += level - 50
+    later.loc[700:723, "d"] -= 5
+    is_alarm = occbench.score(model, later).is_anomaly
+    assert is_alarm[703:724].all() and is_alarm[500:700].mean() < 0.12
+
+
+def test_one_stuck_sensor_of_a_real_log_is_an_alarm(real_data):
+    if not (path := real_data / "tables" / "ETTh1.csv").exists():
+        pytest.skip("OCCBENCH_DATA has no tables/")
+    log = pd.read_csv(path)[:10_400]
+    log.loc[10_300:, "OT"] = log.OT[10_299]
+    found = occbench.score(occbench.fit(log[:8760]), log[8760:], explain=True)
+    assert found.explanation.loc[10_330:].str.contains("OT is stuck").all()
+
+
+def test_a_late_row_is_no_silence_and_a_second_gap_is():
+    model, _, later = fitted(600)
+    monitor = occbench.Monitor(model)
+    monitor.score(later[:100].drop(index=80))
+    monitor.score(later.loc[[80]])
+    found = monitor.score(
+        later[100:].drop(index=[*range(300, 330), *range(331, 400)]), explain=True
+    )
+    assert found.index[found.explanation.str.startswith("no row")].tolist() == [330, 400]
+
+
+def test_a_large_call_can_be_retried_with_its_report(tmp_path):
+    model, _, later = fitted(12_000)
+    later.loc[500:520, "d"] += 20
+    for name in "first", "again":
+        out = tmp_path / f"{name}.csv"
+        occbench.score_file(model, later, out, state=tmp_path / "s", report=True, explain=True)
+        assert "The worst incident" in out.with_suffix(".html").read_text()
+    assert (tmp_path / "first.csv").read_bytes() == (tmp_path / "again.csv").read_bytes()
+
+
 def test_a_hard_limit_never_moves():
     log = generated(N_TRAIN + 2000)
     schema = {"fields": [{"name": "d", "constraints": {"maximum": 55}}]}

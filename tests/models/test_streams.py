@@ -79,7 +79,9 @@ def test_each_verdict_comes_before_the_next_row_and_is_the_files(model, readings
         else:
             process.stdout.close()
             process.stdin.write(rows[0])
-        assert (process.wait(), process.stderr.read()) == (130 if dialect else 1, b"")
+        status, errors = process.wait(), process.stderr.read()
+    # Ctrl-C ends a stream as its end would, and a reader that has left is no error to print.
+    assert (status, b"of 4 rows" in errors, bool(errors)) == (not dialect, *[bool(dialect)] * 2)
 
 
 STREAMS = {
