@@ -70,7 +70,7 @@ def _moved(log: ScoredLog) -> Iterator[str]:
     found = [
         log.columns[column] + (f" of {log.name_of(each)}" if log.subjects else "")
         for each, last in dict(zip(series.tolist(), order.tolist(), strict=True)).items()
-        for column in np.flatnonzero(log.moved[last])
+        for column in np.flatnonzero(log.moved[last]).tolist()
     ]
     if found:
         yield f"At the end, these have moved from their training: {first_few(found)}."

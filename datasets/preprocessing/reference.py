@@ -33,7 +33,8 @@ from occbench.datasets.preprocessing.steps import Array
 FEWEST_HELD = 24  # The holding time is at least this many steps, and at least a day.
 MEMORY = 20, 40  # The reference spans from this many holding times to that many.
 SUSTAINED = 0.9  # A limit moves once this quantile has passed it in two holding times running.
-LEARNED = 1.5  # A change has been learned if training's charts find the rows this much odder.
+# A sensor is named once training's charts find it this much odder, and until they find it that.
+LEARNED = 1.5, 1.15
 LASTING = 1 / 2  # Odd rows are learned if over this share of the rows around them are odd too.
 STEP = 4  # In margins. The rows beside a larger change of level are not learned.
 RULES = "far below its range", "far above its range", "blank", "stuck"
@@ -107,7 +108,8 @@ class Track:
     is_replay: bool = False
     """Whether it is going over the training rows again. Those are not learned twice."""
     limits: Array | None = None
-    """As in its latest view."""
+    is_relearned: Array | None = None
+    """Both as in its latest view."""
     view: View | None = field(default=None, init=False, repr=False)
 
 
@@ -179,7 +181,8 @@ class Reference:
             return replace(self.judge(points), silence=silence)
         # Multiples of the golden ratio spread the sample evenly, and in step with no cycle.
         draws = np.arange(track.tail.n_rows - len(X), track.tail.n_rows) * (1 + 5**0.5) / 2 % 1
-        is_sampled = (draws < mean_gaps / self.spacing) & ~self._are_replayed(points, track)
+        is_replayed = self._are_replayed(points, track)
+        is_sampled = (draws < mean_gaps / self.spacing) & ~is_replayed
         starts = points.clock // (self.holding / 2) * (self.holding / 2)
         found = Observation.blank(*X.shape)
         for start, first, count in zip(*np.unique(starts, True, return_counts=True), strict=True):
@@ -191,6 +194,8 @@ class Reference:
                 charts = sizes(found.residuals[chosen]) * track.view.usual
                 new = replace(points[chosen], charts=charts)
                 track.points = track.points.joined(new) if track.points else new
+        if is_replayed.any():
+            found.residuals[is_replayed] = self._held_out_residuals(points[is_replayed])
         return replace(found, silence=silence)
 
     def judge(self, points: Points, view: View | None = None) -> Observation:
@@ -247,8 +252,9 @@ class Reference:
         held, limits = own[middle:last], view.limits
         if first < middle:
             limits = track.limits = self._limits(own[first:middle], held, track.limits)
-        moved = self._moved(held, view) | (limits > view.limits).any(axis=0)
-        return replace(view, limits=limits, moved=moved)
+        is_away = self._are_away(held) | (limits > view.limits).any(axis=0)
+        track.is_relearned = self._are_relearned(held, view, track.is_relearned) & ~is_away
+        return replace(view, limits=limits, moved=is_away | track.is_relearned)
 
     def _limits(self, earlier: Points, held: Points, before: Array | None) -> Array:
         """They move out by whole half ranges, so that a ramp is an alarm at each.
@@ -297,21 +303,21 @@ class Reference:
         outside = np.stack([(low - readings) / half, (readings - high) / half], axis=1)
         return np.hstack([outside, points.lapses & self.is_watched])
 
-    def _moved(self, held: Points, view: View) -> Array:
-        """The sensors whose level or roughness is unlike that of any period of training.
-
-        So are those that are odder to training's charts than to the view's, as when a new relation
-        or cycle has been learned.
-        """
+    def _are_away(self, held: Points) -> Array:
+        """The sensors whose level or roughness is unlike that of any period of training."""
         low, high, margin = self._steady_ranges
         medians = np.median(held.features[:, STEADY], axis=0)
-        moved: Array = (np.abs(medians - medians.clip(low, high)) > margin).any(axis=0)
+        return np.asarray((np.abs(medians - medians.clip(low, high)) > margin).any(axis=0))
+
+    def _are_relearned(self, held: Points, view: View, before: Array | None) -> Array:
+        """Those that are odder to training's charts than to the view's, as by a new relation."""
         held = held.lowered(view.shifts_of(held))
         then, now = (
             (1 / each.usual) @ np.square(each.charts.residuals(held)).sum(axis=0)
             for each in (self._as_trained, view)
         )
-        return np.asarray(moved | (then > LEARNED * np.maximum(now, now.mean())))
+        least = LEARNED[0] if before is None else np.where(before, LEARNED[1], LEARNED[0])
+        return np.asarray(then > least * np.maximum(now, now.mean()))
 
     @cached_property
     def _steady_ranges(self) -> Array:
@@ -336,6 +342,23 @@ class Reference:
         is_replay = np.append(track.is_replay, is_same)[np.cumsum(is_sampled)]
         track.is_replay = bool(is_replay[-1])
         return np.asarray(is_within & is_replay)
+
+    def _held_out_residuals(self, points: Points) -> Array:
+        """A row among the training rows is judged without its period, as those were."""
+        times, _ = self._times
+        periods = np.searchsorted(times, points.time) * PERIODS // len(times)
+        residuals = np.empty((len(points), N_CHARTS, self.ranges.shape[1]))
+        for period in np.unique(periods):
+            is_its = periods == period
+            residuals[is_its] = self._held_out_charts[period].residuals(points[is_its])
+        return np.asarray(residuals / np.sqrt(self.tails)[:, None])
+
+    @cached_property
+    def _held_out_charts(self) -> list[Charts]:
+        _, order = self._times
+        periods = np.arange(len(order)) * PERIODS // len(order)
+        others = (self.points[order[periods != each]] for each in range(PERIODS))
+        return [Charts.fit(each, self.dynamics.usual_moves) for each in others]
 
     @cached_property
     def _times(self) -> tuple[Array, Array]:
