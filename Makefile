@@ -18,7 +18,7 @@ CHANGES := $(if $(DETECTORS),--detectors $(DETECTORS)) $(if $(SCENARIOS),--scena
 	$(if $(REPEATS),--repeats $(REPEATS)) $(if $(SEED),--seed $(SEED)) $(if $(EXHAUSTIVE),--exhaustive)
 OPTIONS := $(strip $(CHANGES) $(if $(PLUGIN),--plugin $(PLUGIN)) $(if $(JOBS),--jobs $(JOBS)))
 CUSTOM := $(if $(strip $(CHANGES)),/custom-$(firstword $(shell echo '$(strip $(CHANGES))' | cksum)))
-PACKAGES := common detectors datasets benchmarks cli
+PACKAGES := commands common detectors datasets splitting training benchmarks models cli
 
 .PHONY: demo table2 table2-inferred table3 reproduce figure2 tuned audit adbench adbench-baselines kcm \
 	macrodata oddbench leaderboard dirty scan dwsvdd one-vs-rest drift own-data bench growth papers \
@@ -118,7 +118,7 @@ lint: $(DEV)
 	$(RUN) -P -m ruff check .
 	$(RUN) -P -m ruff format --check .
 	@rm -rf build/typed && mkdir -p build/typed/occbench
-	@$(foreach file,$(wildcard api/*.py),ln -s ../../../$(file) build/typed/occbench;)
+	@$(foreach file,$(wildcard api/*.py*),ln -s ../../../$(file) build/typed/occbench;)
 	@$(foreach name,$(PACKAGES),ln -s ../../../$(name) build/typed/occbench;)
 	PYTHONPATH=build/typed $(RUN) -P -c "$(LINT_IMPORTS)" --no-cache --no-logo
 	MYPYPATH=build/typed $(RUN) -P -m mypy -p occbench

@@ -13,6 +13,7 @@ dependencies:
   - torchvision>=0.24,<1
   - numba>=0.61,<1
   - joblib>=1.5,<2
+  - lazy-loader>=0.4,<1
   - pyyaml>=6,<7
   - tabulate>=0.9,<1
   - matplotlib-base>=3.9,<4

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from occbench.benchmarks.splitting.jackknife_blocks import Blocks
-from occbench.benchmarks.splitting.timeline import ANOMALOUS, NORMAL
 from occbench.common.true_runs import true_runs
 from occbench.detectors._numerics.rows import Array
 from occbench.detectors.thresholds import Calibration, Threshold
+from occbench.splitting.jackknife_blocks import Blocks
+from occbench.splitting.timeline import ANOMALOUS, NORMAL
 
 
 @dataclass(frozen=True)

@@ -71,8 +71,8 @@ def fit(
 ) -> None:
     """Train a model on normal rows, and save it."""
     given = options.passed(locals(), "out", "params", "plugins")
-    from occbench.benchmarks.models.destinations import files_among
-    from occbench.benchmarks.models.model_file.archive import check_destination
+    from occbench.models.destinations import files_among
+    from occbench.models.model_file.archive import check_destination
 
     check_destination(out, files_among(table, test))
     options.load_plugins(plugins)

@@ -3,10 +3,9 @@
 import argparse
 from pathlib import Path
 
-from occbench.benchmarks import Ranking, Results, run
+from occbench import Ranking, Results, run
 from occbench.benchmarks.analysis.ranking import ranked
 from occbench.benchmarks.analysis.verdicts import Audit
-from occbench.benchmarks.audit import audit
 from occbench.benchmarks.report.markup import TextTable, markdown
 from occbench.benchmarks.report.side_by_side import (
     change_table,
@@ -14,6 +13,7 @@ from occbench.benchmarks.report.side_by_side import (
     published_values,
 )
 from occbench.benchmarks.statistics.p_values import friedman
+from occbench.commands.audit import audit
 
 
 def rank_table(ranking: Ranking) -> TextTable:

@@ -11,7 +11,7 @@ from measuring import Work, measure, timed
 from parts import Part, table
 from torch import Tensor
 
-from occbench.benchmarks import load_suite
+from occbench.benchmarks.planning.suite_file import load_suite
 from occbench.datasets import load_dataset
 from occbench.datasets.preprocessing import Preprocessor, Recipe
 from occbench.detectors import GOAD, DeepSVDD

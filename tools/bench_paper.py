@@ -18,7 +18,7 @@ from parts import Part, table
 from scipy.stats import spearmanr
 from sklearn.metrics import roc_auc_score
 
-from occbench.benchmarks import load_suite
+from occbench.benchmarks.planning.suite_file import load_suite
 from occbench.datasets import load_scenario
 from occbench.detectors import create
 from occbench.detectors._numerics.rows import Array, distinct_rows

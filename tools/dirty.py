@@ -16,7 +16,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.neighbors import LocalOutlierFactor
 from sklearn.preprocessing import scale
 
-from occbench.benchmarks import models
+import occbench
 from occbench.datasets import load_dataset
 from occbench.datasets.registry import SCENARIOS
 from occbench.detectors._numerics.rows import Array
@@ -33,9 +33,9 @@ def nsl_kdd(share: float) -> Part:
     normal, attacks, count = whole[is_normal], whole[~is_normal], round(share * HISTORY_ROWS)
     rows = []
     for detector, mixed_in, seed in product(DETECTORS, MIXED_IN, range(SEEDS)):
-        model = models.fit(pd.concat([normal[:count], attacks[:mixed_in]]), detector, seed=seed)
+        model = occbench.fit(pd.concat([normal[:count], attacks[:mixed_in]]), detector, seed=seed)
         detection, false_alarms = (
-            models.score(model, part)["is_anomaly"].mean()
+            occbench.score(model, part)["is_anomaly"].mean()
             for part in (attacks[mixed_in:], normal[count:])
         )
         run = {"detector": detector, "attacks": mixed_in, "seed": seed}
@@ -61,7 +61,7 @@ def scan(share: float) -> Part:
     for name in sorted(name for name in SCENARIOS if name.startswith("adbench-")):
         X, is_anomaly = _sample(name, count)
         anomaly_scores = {
-            "scan": models.scan(pd.DataFrame(X).add_prefix("x"), seed=0)["anomaly_score"],
+            "scan": occbench.scan(pd.DataFrame(X).add_prefix("x"), seed=0)["anomaly_score"],
             "IsolationForest": -IsolationForest(random_state=0).fit(X).score_samples(X),
             "LocalOutlierFactor": -LocalOutlierFactor().fit(X).negative_outlier_factor_,
             "LocalOutlierFactor, standardised": (

@@ -14,8 +14,8 @@ from sklearn.decomposition import PCA
 from sklearn.metrics import roc_auc_score
 from sklearn.preprocessing import StandardScaler
 
-from occbench import load_dataset
-from occbench.benchmarks import Ranking, Results, load_suite
+from occbench import Ranking, Results, load_dataset
+from occbench.benchmarks.planning.suite_file import load_suite
 from occbench.benchmarks.records import provenance
 
 OURS, RIVAL = "ensemble", "pyod-knn"

@@ -17,17 +17,17 @@ from scipy.signal import lfilter
 from threadpoolctl import threadpool_limits
 
 import occbench
-from occbench.benchmarks import run
+from occbench import run
 from occbench.benchmarks.analysis.advice import recommended
 from occbench.benchmarks.metrics import at_threshold
 from occbench.benchmarks.outcome import Scores
-from occbench.benchmarks.training.train import train
-from occbench.comparison import DETECTORS, comparison_suite
+from occbench.commands.compare import DETECTORS, comparison_suite
 from occbench.datasets import load_dataset
 from occbench.datasets.dataset import Excerpt
 from occbench.datasets.preprocessing import Recipe
 from occbench.datasets.tables.features import read_features
 from occbench.detectors import create
+from occbench.training.train import train
 
 Row = dict[str, Any]
 TABLES = Path(os.environ.get("OCCBENCH_DATA", "."), "tables")

@@ -17,6 +17,9 @@ Every command is a function of `occbench`, with the command's options as keyword
 is `catalogue`, `data` is `fetch`, and `score --out` is `score_file`. Wherever a list is taken, one
 value stands for a list of one. Bad input raises `ValueError`. [The notebook](tour.ipynb) is a short
 tour, and `make reference` writes this page from the docstrings."""
+NAMES = """compare fit Model load score score_file Monitor scan schema Schema run audit Results
+Ranking table report scores verify merge leaderboard Leaderboard register register_metric
+load_plugin Detector check catalogue Scenario load_dataset load_scenario fetch""".split()  # noqa: SIM905
 METHODS = {
     "Model": ["predict", "decision_function", "score_samples", "save"],
     "Results": ["load", "problems", "scores", "at", "at_threshold"],
@@ -26,9 +29,9 @@ METHODS = {
 
 
 def page() -> str:
-    index = ", ".join(f"[`{name}`](#{name.lower()})" for name in occbench.__all__)
+    index = ", ".join(f"[`{name}`](#{name.lower()})" for name in NAMES)
     parts = [OPENING, textwrap.fill(index, 100, break_on_hyphens=False)]
-    for name in occbench.__all__:
+    for name in NAMES:
         thing = getattr(occbench, name)
         parts.append(f"## {name}")
         if not inspect.isclass(thing):

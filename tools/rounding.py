@@ -15,12 +15,12 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 import occbench
-from occbench.benchmarks import load_suite
-from occbench.benchmarks.training.train import train
+from occbench.benchmarks.planning.suite_file import load_suite
 from occbench.datasets.dataset import RowMetadata
 from occbench.datasets.preprocessing import Recipe
 from occbench.datasets.preprocessing.steps import Array
 from occbench.detectors import create
+from occbench.training.train import train
 
 DATA = Path(os.environ.get("OCCBENCH_DATA", "."))
 MOST_NEW_ROWS = 1000

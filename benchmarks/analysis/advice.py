@@ -14,9 +14,9 @@ from occbench.benchmarks.analysis.significance import beaten_by_leader, low_powe
 from occbench.benchmarks.analysis.wording import counted, percentage, some_of
 from occbench.benchmarks.planning.scenario_spec import ScenarioSpec
 from occbench.benchmarks.records.results import Results
-from occbench.benchmarks.splitting.split import is_fixed
 from occbench.benchmarks.statistics.p_values import ALPHA, bonferroni, fisher_exact, mann_whitney
 from occbench.detectors.thresholds import is_rate
+from occbench.splitting.split import is_fixed
 
 # To be of use, a detection rate must pass the false-alarm rate by this much, or by this factor.
 LEAST_GAIN = 0.1

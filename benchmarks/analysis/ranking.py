@@ -11,11 +11,11 @@ import pandas as pd
 from occbench.benchmarks.metrics import Metric, check_metric, check_time_order
 from occbench.benchmarks.records.results import Results
 from occbench.benchmarks.records.runs_csv import NOT_RUN, OK, in_columns, row_suffix
-from occbench.benchmarks.splitting.split import is_fixed
 from occbench.benchmarks.statistics.confidence_intervals import Estimate
 from occbench.common.lists import as_list
 from occbench.common.names import check_name
 from occbench.detectors.thresholds import LABELLED_RULES
+from occbench.splitting.split import is_fixed
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,8 +11,6 @@ from occbench.benchmarks.planning.scenario_spec import ScenarioSpec
 from occbench.benchmarks.planning.sections import Params, checked_level
 from occbench.benchmarks.planning.suite import Point, Suite
 from occbench.benchmarks.planning.trials import Trial
-from occbench.benchmarks.splitting.facts import ScenarioFacts
-from occbench.benchmarks.splitting.split import NATURAL, Split
 from occbench.datasets.dataset import Step
 from occbench.datasets.images.embedding import Embedding, split_embedding
 from occbench.datasets.preprocessing import Recipe
@@ -24,6 +22,8 @@ from occbench.detectors.registry import (
     parameter_names,
 )
 from occbench.detectors.thresholds import Threshold, is_rate
+from occbench.splitting.facts import ScenarioFacts
+from occbench.splitting.split import NATURAL, Split
 
 MIN_SCREENING_ROWS = 200
 

@@ -19,8 +19,8 @@ _DETECTORS = occbench.detectors.__name__
 _ROOT = Path(__file__).parents[2]
 _HARNESS = (
     "benchmarks/running/fitting.py",
-    "benchmarks/training/*.py",
-    "benchmarks/splitting/*.py",
+    "training/*.py",
+    "splitting/*.py",
     "datasets/preprocessing/*.py",
     "detectors/independence.py",
 )

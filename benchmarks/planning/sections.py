@@ -14,13 +14,13 @@ from pydantic import (
     model_validator,
 )
 
-from occbench.benchmarks.splitting.split import NATURAL, Level
 from occbench.common.lists import as_list
 from occbench.common.names import suggestion
 from occbench.datasets.dataset import Step
 from occbench.datasets.images import embedding
 from occbench.datasets.images.embedding import Embedding
 from occbench.datasets.preprocessing import BASELINE, HISTORY, WINDOW, check_step
+from occbench.splitting.split import NATURAL, Level
 
 # Scenarios have a key of this name, which was also a method of Pydantic 1.
 warnings.filterwarnings("ignore", 'Field name "schema"')

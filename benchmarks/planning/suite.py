@@ -28,12 +28,12 @@ from occbench.benchmarks.planning.sections import (
     checked_level,
     validated,
 )
-from occbench.benchmarks.splitting.split import NATURAL
 from occbench.common.names import check_name
 from occbench.datasets.dataset import SplitKind
 from occbench.datasets.registry import built_in_scenario
 from occbench.detectors.registry import check_parameters, detector_class, resolved
 from occbench.detectors.thresholds import Threshold, check_rule
+from occbench.splitting.split import NATURAL
 
 MAX_REPEATS = 10_000
 MAX_TRIALS = 1_000_000

@@ -6,9 +6,9 @@ from functools import cached_property
 from typing import Any
 
 from occbench.benchmarks.planning.fingerprint import digest
-from occbench.benchmarks.splitting.facts import ScenarioFacts
-from occbench.benchmarks.splitting.split import Split
 from occbench.datasets.preprocessing import Recipe
+from occbench.splitting.facts import ScenarioFacts
+from occbench.splitting.split import Split
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,7 +21,7 @@ from occbench.benchmarks.planning.fingerprint import digest, library_versions
 from occbench.benchmarks.records import code_hashes
 from occbench.benchmarks.records.outputs import write_outputs
 from occbench.benchmarks.records.results import Results
-from occbench.benchmarks.splitting.facts import ScenarioFacts
+from occbench.splitting.facts import ScenarioFacts
 
 FILE_NAME = "provenance.json"
 MACHINE = "processor", "system", "blas", "device"

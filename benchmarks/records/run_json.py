@@ -10,10 +10,10 @@ from occbench.benchmarks.planning.changes import Change
 from occbench.benchmarks.planning.published import PublishedBlocks
 from occbench.benchmarks.planning.sections import Params
 from occbench.benchmarks.planning.suite import Point
-from occbench.benchmarks.splitting.split import Level
 from occbench.benchmarks.statistics.jackknife import Jackknife
 from occbench.datasets.dataset import Dependence, SplitKind, Step
 from occbench.detectors.thresholds import Threshold
+from occbench.splitting.split import Level
 
 Copies = Annotated[float, Field(ge=1, allow_inf_nan=False)]
 

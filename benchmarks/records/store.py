@@ -13,9 +13,9 @@ from pydantic import TypeAdapter
 
 from occbench.benchmarks.outcome import Outcome, Scores
 from occbench.benchmarks.planning.fingerprint import digest
-from occbench.benchmarks.splitting.facts import ScenarioFacts
-from occbench.benchmarks.splitting.jackknife_blocks import Blocks
 from occbench.detectors.thresholds import Calibration
+from occbench.splitting.facts import ScenarioFacts
+from occbench.splitting.jackknife_blocks import Blocks
 
 FILE_NAME = "store.sqlite"
 FORMAT = 2

@@ -16,12 +16,12 @@ from occbench.benchmarks.analysis.wording import (
 )
 from occbench.benchmarks.records.results import Results
 from occbench.benchmarks.records.run_json import ConfigRecord, ScenarioRecord
-from occbench.benchmarks.splitting.split import MAX_VALIDATION_ROWS, NATURAL, is_fixed
 from occbench.common.grouping import grouped
 from occbench.datasets.dataset import Step
 from occbench.datasets.images.embedding import Embedding
 from occbench.datasets.schema import FILE, Schema
 from occbench.detectors.thresholds import is_rate
+from occbench.splitting.split import MAX_VALIDATION_ROWS, NATURAL, is_fixed
 
 _LABELLED = {
     "test-share": "test-share, which USES THE TEST LABELS to flag as many rows as are anomalous",

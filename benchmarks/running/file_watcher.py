@@ -17,8 +17,8 @@ from occbench.detectors.plugins import is_installed
 
 CHANGED = "changed during the run"
 _SYSTEM = "/dev/", "/etc/", "/proc/", "/sys/", "/usr/lib", "/usr/share/"
-_PACKAGES = "api", "benchmarks", "cli", "common", "datasets", "detectors"
-_OCCBENCH = [Path(__file__).parents[2] / name for name in _PACKAGES]
+_PACKAGES = "api benchmarks cli commands common datasets detectors models splitting training"
+_OCCBENCH = [Path(__file__).parents[2] / name for name in _PACKAGES.split()]
 _ENTRIES = Path(__file__).parents[1] / "leaderboard" / "entries"  # These may hold plug-ins.
 # Each machine has its own of these. Importing PyOD reads matplotlib's list of fonts.
 _BOOKKEEPING = re.compile(r"[/\\](__pycache__|\.?matplotlib[/\\])|\.(dist|egg)-info")

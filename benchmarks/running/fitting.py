@@ -12,18 +12,18 @@ import numpy as np
 
 from occbench.benchmarks.outcome import Outcome, Scores
 from occbench.benchmarks.planning.trials import Fit, Trial
-from occbench.benchmarks.splitting.facts import ClassFacts
-from occbench.benchmarks.splitting.jackknife_blocks import first_copies
-from occbench.benchmarks.splitting.split import SplitIndices
-from occbench.benchmarks.splitting.timeline import timeline
-from occbench.benchmarks.training.train import train
-from occbench.benchmarks.training.trained import Trained
 from occbench.datasets.dataset import Excerpt, RowMetadata
 from occbench.detectors import create
 from occbench.detectors._numerics.clock import processor_time
 from occbench.detectors._numerics.rows import Array, row_hashes, tiles
 from occbench.detectors.independence import ScoredRows
 from occbench.detectors.sharing import SharedWork, sharing
+from occbench.splitting.facts import ClassFacts
+from occbench.splitting.jackknife_blocks import first_copies
+from occbench.splitting.split import SplitIndices
+from occbench.splitting.timeline import timeline
+from occbench.training.train import train
+from occbench.training.trained import Trained
 
 RESCORED_ROWS = 32
 RESCORED_LOG_ROWS = 1024  # More than a sliding window is likely to need.

@@ -14,9 +14,6 @@ import occbench.datasets
 from occbench.benchmarks.planning.fingerprint import digest
 from occbench.benchmarks.planning.scenario_spec import ScenarioSpec
 from occbench.benchmarks.records.store import Store
-from occbench.benchmarks.splitting import facts as facts_module
-from occbench.benchmarks.splitting.facts import ClassFacts, ScenarioFacts
-from occbench.benchmarks.splitting.split import Split
 from occbench.benchmarks.statistics.copies import mean_copies
 from occbench.common.progress import say
 from occbench.datasets import Dataset, DataUnavailableError, load_dataset, load_file
@@ -27,6 +24,9 @@ from occbench.datasets.preprocessing.drift import drifting_columns
 from occbench.datasets.preprocessing.series import Series
 from occbench.datasets.registry import DATASETS
 from occbench.detectors._numerics.rows import Array
+from occbench.splitting import facts as facts_module
+from occbench.splitting.facts import ClassFacts, ScenarioFacts
+from occbench.splitting.split import Split
 
 
 @dataclass

@@ -14,12 +14,12 @@ import pandas as pd
 from scipy import stats
 
 from occbench.benchmarks.metrics import IN_TIME_ORDER, METRICS
-from occbench.benchmarks.splitting.split import is_fixed
 from occbench.benchmarks.statistics.jackknife import Jackknife, Sample
 from occbench.benchmarks.statistics.p_values import paired_t_test
 from occbench.datasets.dataset import SplitKind
 from occbench.detectors._numerics.rows import Array
 from occbench.detectors.thresholds import HELD_OUT_SHARE
+from occbench.splitting.split import is_fixed
 
 LEVEL = 0.95
 FEWEST_BLOCKS = 1.5  # With fewer, one block is most of the sample, and gives no variance.

@@ -14,11 +14,11 @@ from pydantic import BaseModel
 from occbench.benchmarks import metrics
 from occbench.benchmarks.metrics import METRICS, Mix, registered_metrics, threshold_for
 from occbench.benchmarks.outcome import Failure, Outcome, Scores
-from occbench.benchmarks.splitting.jackknife_blocks import MOST_BLOCKS, Blocks
-from occbench.benchmarks.splitting.split import is_fixed
 from occbench.datasets.dataset import SplitKind
 from occbench.detectors._numerics.rows import Array
 from occbench.detectors.thresholds import LABELLED_RULES, Threshold, is_rate
+from occbench.splitting.jackknife_blocks import MOST_BLOCKS, Blocks
+from occbench.splitting.split import is_fixed
 
 Deviations = dict[str, Array]
 """For each metric, one for each block."""

@@ -13,10 +13,10 @@ import pandas as pd
 
 from occbench.benchmarks.metrics import Mix, all_metrics, measure, threshold_for
 from occbench.benchmarks.outcome import Outcome
-from occbench.benchmarks.splitting.jackknife_blocks import in_time
 from occbench.benchmarks.statistics.jackknife import Repeat
 from occbench.detectors._numerics.rows import Array
 from occbench.detectors.thresholds import Threshold
+from occbench.splitting.jackknife_blocks import in_time
 
 MOST_FINALISTS = 10
 N_DRAWS = 2000

@@ -24,7 +24,7 @@ from occbench.benchmarks.report.markup import CONTINUED, TextTable, markdown
 from occbench.benchmarks.report.page_tables import metric_table
 from occbench.benchmarks.report.rankings import has_many_detectors, ranked_table
 from occbench.benchmarks.report.tables import Format
-from occbench.benchmarks.splitting.split import Split
+from occbench.splitting.split import Split
 
 _TEST_COLUMNS = {"p", "Holm's p", "Checked", "Wins", "Ties", "Losses"}
 _INTERVAL_OR_TEST = re.compile(r"ci_.*|reference_(?!difference).*")

@@ -22,13 +22,13 @@ from occbench.benchmarks.records.results import Results
 from occbench.benchmarks.records.run_json import ConfigRecord
 from occbench.benchmarks.records.runs_csv import NOT_RUN, OK
 from occbench.benchmarks.running.runner import Runner, open_runner
-from occbench.benchmarks.splitting.facts import ScenarioFacts
 from occbench.benchmarks.verifying import earlier_formats
 from occbench.benchmarks.verifying.agreement import TrialCheck, compare_trial
 from occbench.benchmarks.verifying.environment import environment_checks
 from occbench.benchmarks.verifying.findings import DIFFERS, UNCONFIRMED, Check, Checked, Unchecked
 from occbench.detectors.registry import detector_class, detectors_in
 from occbench.detectors.third_party import is_third_party_path
+from occbench.splitting.facts import ScenarioFacts
 
 FEWEST_FOR_A_SPREAD, MOST_FOR_A_SPREAD = 5, 20
 _WHY_UNCONFIRMED = (

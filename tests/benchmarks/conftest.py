@@ -10,7 +10,7 @@ import psutil
 import pytest
 import yaml
 
-from occbench.benchmarks import Results
+from occbench import Results
 from occbench.benchmarks.metrics import METRICS
 from occbench.benchmarks.outcome import Failure
 from occbench.benchmarks.records import provenance

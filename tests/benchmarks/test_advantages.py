@@ -2,7 +2,7 @@
 
 import pytest
 
-from occbench.benchmarks import Ranking, Results, run
+from occbench import Ranking, Results, run
 
 pytestmark = pytest.mark.usefixtures("fits")
 DIGITS = {f"d{n}": {"dataset": "digits", "normal": [n], "anomalous": [8]} for n in (1, 2, 3)}

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from occbench.benchmarks import Results, run
+from occbench import Results, run
 from occbench.benchmarks.analysis.advice import Performance, advice, recommended
 from occbench.benchmarks.report.drift import drift_picture
-from occbench.comparison import comparison_suite
+from occbench.commands.compare import comparison_suite
 
 pytestmark = pytest.mark.usefixtures("fits")
 

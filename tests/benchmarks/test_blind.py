@@ -5,7 +5,7 @@ import pytest
 from sklearn.base import BaseEstimator
 from sklearn.metrics import roc_auc_score
 
-from occbench.benchmarks import Ranking, run
+from occbench import Ranking, run
 from occbench.benchmarks.records.store import Store
 from occbench.detectors import register
 from occbench.detectors.independence import ScoredRows

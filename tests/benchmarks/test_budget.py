@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from occbench import verify
-from occbench.benchmarks import load_suite, merge, run
+from occbench import merge, run, verify
 from occbench.benchmarks.planning.detector_spec import DetectorSpec
+from occbench.benchmarks.planning.suite_file import load_suite
 from occbench.detectors import registry
 from occbench.detectors.third_party import SEARCH_SPACES
 

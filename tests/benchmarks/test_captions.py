@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import occbench
-from occbench.benchmarks import Ranking, run
+from occbench import Ranking, run
 from occbench.benchmarks.analysis.verdicts import Audit
 from occbench.benchmarks.planning.suite_file import load_suite
 

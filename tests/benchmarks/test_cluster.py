@@ -11,7 +11,7 @@ import pandas as pd
 import psutil
 import pytest
 
-from occbench.benchmarks import run
+from occbench import run
 from occbench.common.writing import write_atomically
 
 distributed = pytest.importorskip("distributed")

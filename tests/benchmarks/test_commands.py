@@ -109,6 +109,6 @@ def test_help_imports_nothing_heavy_and_a_listing_or_an_unfitted_detector_no_com
         return set(subprocess.check_output([sys.executable, "-c", program], text=True).split())
 
     assert not {"numpy", "pandas", "sklearn"} & imported("import occbench.cli")
-    listing = "from occbench.benchmarks.catalogue import catalogue; catalogue()"
+    listing = "from occbench.commands.catalogue import catalogue; catalogue()"
     unfitted = "import occbench.detectors as d; list(map(d.create, d.available()))"
     assert not {"torch", "numba", "matplotlib"} & imported(f"{listing}; {unfitted}")

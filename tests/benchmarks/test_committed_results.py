@@ -7,7 +7,8 @@ import oddbench
 import pandas as pd
 import pytest
 
-from occbench.benchmarks import Ranking, Results, load_suite, run
+from occbench import Ranking, Results, run
+from occbench.benchmarks.planning.suite_file import load_suite
 
 RESULTS = Path(__file__).parents[2] / "results"
 FOLDERS = sorted(path.parent.relative_to(RESULTS) for path in RESULTS.rglob("run.json"))

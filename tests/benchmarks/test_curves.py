@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from occbench.benchmarks import Ranking, Results, run
+from occbench import Ranking, Results, run
 from occbench.benchmarks.report.curves import mean_with_interval, sweep_pictures
 
 

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from occbench.benchmarks.training.threshold_calibration import carried_over
-from occbench.benchmarks.training.train import train
 from occbench.datasets.dataset import RowMetadata
 from occbench.datasets.preprocessing import Preprocessor, Recipe
 from occbench.detectors import create
 from occbench.detectors.thresholds import Calibration
+from occbench.training.threshold_calibration import carried_over
+from occbench.training.train import train
 
 ROBUST = Recipe(("robust",), is_table=True)
 N = 800

@@ -9,16 +9,17 @@ import simulation
 from scipy import stats
 from sklearn import metrics as sk
 
-from occbench.benchmarks import Ranking, Results, metrics, register_metric, run
+from occbench import Ranking, Results, register_metric, run
+from occbench.benchmarks import metrics
 from occbench.benchmarks.analysis.advice import Performance
 from occbench.benchmarks.metrics import METRICS
 from occbench.benchmarks.outcome import Outcome, Scores
 from occbench.benchmarks.records.runs_csv import run_row
 from occbench.benchmarks.running.early_stopping import is_settled
-from occbench.benchmarks.splitting.jackknife_blocks import Blocks
 from occbench.benchmarks.statistics.confidence_intervals import Estimate
 from occbench.benchmarks.statistics.jackknife import Jackknife
 from occbench.detectors.thresholds import Calibration
+from occbench.splitting.jackknife_blocks import Blocks
 
 CUT = -1.0
 

@@ -10,7 +10,7 @@ from sklearn.metrics import f1_score, roc_auc_score
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import OneClassSVM
 
-from occbench.benchmarks import Ranking, Results, run
+from occbench import Ranking, Results, run
 from occbench.benchmarks.analysis.winner import winning_configs
 from occbench.benchmarks.report.page import write_report
 from occbench.benchmarks.report.tables import document

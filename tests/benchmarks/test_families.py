@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import f1_score, recall_score, roc_auc_score
 
-from occbench.benchmarks import Ranking, Results, merge, run, verify
+from occbench import Ranking, Results, merge, run, verify
 from occbench.benchmarks.analysis.pooling import by_detector
 from occbench.benchmarks.analysis.verdicts import Audit
 from occbench.benchmarks.planning.suite_file import load_suite

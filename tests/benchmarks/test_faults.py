@@ -11,7 +11,7 @@ import pandas as pd
 import psutil
 import pytest
 
-from occbench.benchmarks import Results
+from occbench import Results
 from occbench.benchmarks.running import runner
 
 # It notes each fit in a file, and waits at the fourth for as long as the gate is shut.

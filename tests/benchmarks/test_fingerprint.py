@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from occbench.benchmarks import run
+from occbench import run
 from occbench.benchmarks.planning import code_hasher, fingerprint
 from occbench.benchmarks.planning.fingerprint import sources
 from occbench.detectors import registry

@@ -2,7 +2,7 @@
 
 import pytest
 
-from occbench.benchmarks import Results, run
+from occbench import Results, run
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
-from occbench.benchmarks import Results, merge, metrics, run, verify
+from occbench import Results, merge, run, verify
+from occbench.benchmarks import metrics
 from occbench.benchmarks.records import code_hashes
 from occbench.benchmarks.records.run_json import RunRecord
 from occbench.cli import app

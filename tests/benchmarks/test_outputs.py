@@ -8,7 +8,7 @@ import subprocess
 import pytest
 from markdown_it import MarkdownIt
 
-from occbench.benchmarks import Ranking, Results, run
+from occbench import Ranking, Results, run
 from occbench.benchmarks.report.page import write_report
 from occbench.benchmarks.report.tables import document
 

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from occbench.benchmarks import models, run
+import occbench
+from occbench import run
 from occbench.benchmarks.analysis.advice import recommended
-from occbench.comparison import comparison_suite
+from occbench.commands.compare import comparison_suite
 
 
 @pytest.fixture
@@ -20,7 +21,7 @@ def tables(real_data):
 
 
 def alarms(model, table):
-    return models.score(model, table)["is_anomaly"].to_numpy()
+    return occbench.score(model, table)["is_anomaly"].to_numpy()
 
 
 @pytest.fixture
@@ -29,7 +30,7 @@ def rooms_rates(tables, tmp_path, fits):
     week, next_week = tables / "occupancy-train.txt", tables / "occupancy-next-week.txt"
     suite = comparison_suite([week], label="Occupancy", normal=["0"])
     results = run(suite, tmp_path, detectors=["aen", "iforest", "knn"], repeats=1)
-    flagged = alarms(models.fit(week, comparison=tmp_path), next_week)
+    flagged = alarms(occbench.fit(week, comparison=tmp_path), next_week)
     truth = pd.read_csv(next_week)["Occupancy"].to_numpy()
     promised = results.runs.set_index("detector").loc[recommended(results), "detection_rate"]
     return promised, flagged[truth == 1].mean(), flagged[truth == 0].mean()
@@ -46,7 +47,7 @@ def test_the_rooms_next_week_is_mostly_detected(rooms_rates):
 
 
 def test_the_rooms_next_week_with_no_comparison(tables):
-    model = models.fit(tables / "occupancy-train.txt", label="Occupancy", normal=["0"])
+    model = occbench.fit(tables / "occupancy-train.txt", label="Occupancy", normal=["0"])
     flagged = alarms(model, tables / "occupancy-next-week.txt")
     truth = pd.read_csv(tables / "occupancy-next-week.txt")["Occupancy"].to_numpy()
     assert flagged[truth == 1].mean() >= 0.8
@@ -56,7 +57,7 @@ def test_the_rooms_next_week_with_no_comparison(tables):
 @pytest.mark.parametrize("detector", ["knn", "ocsvm"])
 def test_the_pumps_later_runs(tables, detector):
     later = pd.concat(pd.read_csv(path, sep=";") for path in sorted(tables.glob("pump-later/*")))
-    model = models.fit(tables / "pump-history", detector, label="anomaly", normal=[0])
+    model = occbench.fit(tables / "pump-history", detector, label="anomaly", normal=[0])
     flagged = alarms(model, later)
     assert flagged[later["anomaly"] == 0].mean() <= 0.1
     assert flagged[later["anomaly"] == 1].mean() >= 0.35
@@ -65,7 +66,7 @@ def test_the_pumps_later_runs(tables, detector):
 def test_the_healthy_pumps_second_half(tables):
     log = pd.read_csv(tables / "pump-healthy.csv", sep=";")
     half = len(log) // 2
-    model, later, flow = models.fit(log[:half]), log[half:], "Volume Flow RateRMS"
+    model, later, flow = occbench.fit(log[:half]), log[half:], "Volume Flow RateRMS"
     assert alarms(model, later).mean() <= 0.1
     low = later.assign(**{flow: later[flow] - 10 * log[flow].std()})
     assert alarms(model, low).mean() >= 0.95
@@ -76,7 +77,7 @@ def test_ten_new_mice(tables):
     rates = []
     for rng in np.random.default_rng(0).spawn(4):
         is_new = table["mouse_id"].isin(rng.permutation(table["mouse_id"].unique())[:10])
-        rates.append(alarms(models.fit(table[~is_new], "knn"), table[is_new]).mean())
+        rates.append(alarms(occbench.fit(table[~is_new], "knn"), table[is_new]).mean())
     assert np.mean(rates) <= 0.15
 
 

@@ -9,7 +9,7 @@ import pytest
 from matplotlib.figure import Figure
 from typer.testing import CliRunner
 
-from occbench.benchmarks import merge, run
+from occbench import merge, run
 from occbench.benchmarks.records.outputs import NAMES, check_outputs, write_outputs
 from occbench.benchmarks.report.page import write_report
 from occbench.cli import app

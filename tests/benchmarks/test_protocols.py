@@ -10,7 +10,9 @@ from sklearn.base import BaseEstimator
 from sklearn.decomposition import PCA
 from sklearn.preprocessing import MinMaxScaler
 
-from occbench.benchmarks import Results, load_suite, metrics, register_metric, run
+from occbench import Results, register_metric, run
+from occbench.benchmarks import metrics
+from occbench.benchmarks.planning.suite_file import load_suite
 from occbench.datasets.preprocessing import Preprocessor, Recipe
 from occbench.detectors import create, register
 

@@ -9,10 +9,11 @@ from hypothesis.extra.numpy import arrays
 from scikit_posthocs import posthoc_nemenyi_friedman
 from scipy import stats
 
-from occbench.benchmarks import Ranking, load_suite
+from occbench import Ranking
 from occbench.benchmarks.analysis.conclusion import conclusion
 from occbench.benchmarks.analysis.reference_tests import standing
 from occbench.benchmarks.analysis.significance import judge
+from occbench.benchmarks.planning.suite_file import load_suite
 from occbench.benchmarks.records.run_json import ScenarioRecord
 from occbench.benchmarks.records.runs_csv import NOT_RUN
 from occbench.benchmarks.report import page

@@ -2,7 +2,7 @@
 
 import pytest
 
-from occbench.benchmarks import Ranking, run
+from occbench import Ranking, run
 from occbench.datasets import DataUnavailableError
 
 REFERENCE = {

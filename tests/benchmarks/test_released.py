@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from occbench.benchmarks import Results, merge, run, verify
+from occbench import Results, merge, run, verify
 
 RELEASED = Path(__file__).with_name("released")
 

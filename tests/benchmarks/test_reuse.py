@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from occbench.benchmarks import Results, run
+from occbench import Results, run
 from occbench.benchmarks.running.staging import Staging
 from occbench.datasets import DataUnavailableError
 

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from occbench.benchmarks.training.train import train
 from occbench.datasets.dataset import RowMetadata
 from occbench.datasets.preprocessing import Preprocessor, Recipe
 from occbench.detectors import create
+from occbench.training.train import train
 
 QUICK = {
     "ensemble": {},

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from occbench.benchmarks.training.train import train
 from occbench.datasets.dataset import RowMetadata
 from occbench.datasets.preprocessing import Preprocessor, Recipe
 from occbench.datasets.preprocessing.rounding import DOUBLE, _digit_places
 from occbench.detectors import create
+from occbench.training.train import train
 
 ROBUST = Recipe(("robust",), is_table=True)
 FORMATS = ["%.7g", "%.6g", "%.4g", "%.3g", "%.4f", "%.2f"]

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from occbench.benchmarks import Ranking, run
+from occbench import Ranking, run
 from occbench.benchmarks.outcome import Scores
 from occbench.benchmarks.records.store import Store
 from occbench.benchmarks.report.tables import document

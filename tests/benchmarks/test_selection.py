@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from occbench.benchmarks import Ranking, Results, run
+from occbench import Ranking, Results, run
 from occbench.benchmarks.outcome import Outcome, Scores
 from occbench.benchmarks.statistics.selection import Validated, best_few, selection_variances
 from occbench.detectors.thresholds import Calibration

@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from occbench.benchmarks.splitting.facts import ClassFacts, ScenarioFacts
-from occbench.benchmarks.splitting.split import Split
-from occbench.benchmarks.training.threshold_calibration import folds
 from occbench.datasets.dataset import RowMetadata
 from occbench.datasets.preprocessing import Recipe
+from occbench.splitting.facts import ClassFacts, ScenarioFacts
+from occbench.splitting.split import Split
+from occbench.training.threshold_calibration import folds
 
 UNKNOWN = RowMetadata(), RowMetadata()
 

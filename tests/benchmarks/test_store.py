@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from occbench.benchmarks.records.store import Store
-from occbench.benchmarks.splitting.jackknife_blocks import Blocks
+from occbench.splitting.jackknife_blocks import Blocks
 
 # Spelled out, so that this test fails if today's code stops reading format 1.
 FORMAT_1 = """

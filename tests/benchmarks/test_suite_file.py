@@ -2,8 +2,8 @@ import os
 
 import pytest
 
-from occbench.benchmarks import load_suite, run
-from occbench.benchmarks.planning.suite_file import built_in_suites
+from occbench import run
+from occbench.benchmarks.planning.suite_file import built_in_suites, load_suite
 
 SMALLEST = """\
 repeats: 2

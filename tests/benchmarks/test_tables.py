@@ -8,7 +8,8 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
-from occbench.benchmarks import Ranking, Results, metrics, run
+from occbench import Ranking, Results, run
+from occbench.benchmarks import metrics
 from occbench.benchmarks.metrics import Metric
 from occbench.benchmarks.records.run_json import ConfigRecord, ScenarioRecord
 from occbench.benchmarks.report.markup import Bold

@@ -4,9 +4,10 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 
-from occbench.benchmarks import Ranking, Results, load_suite, run
-from occbench.benchmarks.audit import audit
+from occbench import Ranking, Results, run
+from occbench.benchmarks.planning.suite_file import load_suite
 from occbench.benchmarks.records.run_json import ConfigRecord
+from occbench.commands.audit import audit
 
 NAN = float("nan")
 

@@ -7,14 +7,14 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
-from occbench.benchmarks import Results, merge, run, verify
-from occbench.benchmarks.audit import audit
+from occbench import Results, merge, run, verify
 from occbench.benchmarks.outcome import Failure
 from occbench.benchmarks.records.run_json import RunRecord
 from occbench.benchmarks.records.runs_csv import NOT_RUN
 from occbench.benchmarks.report.tables import save_tables
 from occbench.benchmarks.running.runner import Runner
 from occbench.cli import app
+from occbench.commands.audit import audit
 from occbench.detectors import plugins, registry
 
 pytestmark = pytest.mark.usefixtures("blank_figures")

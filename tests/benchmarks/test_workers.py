@@ -8,7 +8,7 @@ from types import ModuleType
 import numpy as np
 import pytest
 
-from occbench.benchmarks import run
+from occbench import run
 from occbench.benchmarks.running import in_worker, worker
 from occbench.detectors._numerics.clock import processor_time
 

@@ -6,9 +6,9 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy.signal import lfilter
 
-from occbench.benchmarks.splitting.block_splitter import BlockSplitter
 from occbench.datasets import load_file
 from occbench.datasets.tables.features import read_features
+from occbench.splitting.block_splitter import BlockSplitter
 
 N = 600
 

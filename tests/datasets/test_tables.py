@@ -15,13 +15,13 @@ import pytest
 import scipy
 from numpy.testing import assert_allclose, assert_array_equal
 
-from occbench.benchmarks.models.model_file.serialisation import rebuilt
 from occbench.datasets import limits, load_file
 from occbench.datasets.schema import Field, Schema
 from occbench.datasets.tables import text_lines
 from occbench.datasets.tables.features import read_features
 from occbench.datasets.tables.opening import open_table
 from occbench.datasets.tables.reading import FeatureReader
+from occbench.models.model_file.serialisation import rebuilt
 
 HEADINGS = ["load", "site", "temp", "status"]
 ROWS = [

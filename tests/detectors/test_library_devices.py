@@ -8,7 +8,7 @@ import torch
 from sklearn.base import clone
 
 import occbench
-from occbench.benchmarks import experiment
+from occbench.commands import run
 from occbench.detectors import create, registry
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*pin_memory", "ignore:max_samples")
@@ -85,7 +85,7 @@ def test_a_detector_with_no_network_takes_no_device():
 def test_a_runs_device_reaches_dif_and_lunar(device, tmp_path, monkeypatch):
     pytest.importorskip("pyod")
     claim_a_gpu(monkeypatch)
-    monkeypatch.setattr(experiment, "check_device", lambda device: None)
+    monkeypatch.setattr(run, "check_device", lambda device: None)
     seen, detectors = set(), {}
     for path in "pyod.models.dif.DIF", "pyod.models.lunar.LUNAR":
         kind = registry.detector_class(path)

@@ -12,7 +12,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image, TiffImagePlugin
 
-from occbench.benchmarks import models
+import occbench
 from occbench.datasets import load_file
 from occbench.datasets.images.decoding import ImageFiles
 
@@ -126,13 +126,15 @@ def test_a_model_scores_by_the_levels_that_it_was_fitted_on(put, tiny_network, t
     greys = [np.asarray(Image.open(path))[..., 0] for path in put("bytes", 22).iterdir()]
     (good := tmp_path / "good").mkdir()
     saved(good, [grey.astype(kind) + 51300 for grey in greys[:20]])
-    models.save(models.fit(good, embed=str(tiny_network)), path := tmp_path / "parts.model")
-    ((low, high),) = models.load(path).schema.windows.values()
+    occbench.Model.save(
+        occbench.fit(good, embed=str(tiny_network)), path := tmp_path / "parts.model"
+    )
+    ((low, high),) = occbench.load(path).schema.windows.values()
     assert 51300 < low < 51300 + 90 < 51300 + 150 < high < 51300 + 256
 
     warmer = greys[21].astype(kind) + 51320
     in_bytes = np.uint8(((warmer - low) / (high - low) * 256).clip(0, 255))
-    deep, plain = (models.score(path, each) for each in saved(tmp_path, [warmer, in_bytes]))
+    deep, plain = (occbench.score(path, each) for each in saved(tmp_path, [warmer, in_bytes]))
     assert_allclose(deep.anomaly_score, plain.anomaly_score, rtol=2e-3)
 
 
@@ -170,15 +172,15 @@ def test_previews_are_not_pages(tmp_path):
 
 
 def test_a_defect_on_a_later_page_is_an_alarm_on_that_page(put, tiny_network, tmp_path):
-    model, later = models.fit(put("good", 25), embed=str(tiny_network)), put("later", 1)
+    model, later = occbench.fit(put("good", 25), embed=str(tiny_network)), put("later", 1)
     good, bad = (Image.open(each / "000.png") for each in (later, put("bad", 1, "defect")))
     good.save(later / "views.tif", save_all=True, append_images=[bad])
     for out in ("scored.xlsx", "scored.parquet", "scored.csv"):
-        models.score_file(model, later, tmp_path / out, explain=out == "scored.csv")
+        occbench.score_file(model, later, tmp_path / out, explain=out == "scored.csv")
     scored = pd.read_csv(tmp_path / "scored.csv")
     assert list(scored)[:2] == ["file", "page"]
-    assert scored.page.tolist() == models.score(model, later).page.tolist() == [1, 1, 2]
-    singly = models.score(model, [later / "000.png", tmp_path / "bad/000.png"]).anomaly_score
+    assert scored.page.tolist() == occbench.score(model, later).page.tolist() == [1, 1, 2]
+    singly = occbench.score(model, [later / "000.png", tmp_path / "bad/000.png"]).anomaly_score
     assert_allclose(scored.anomaly_score, singly[[0, 0, 1]], rtol=1e-3)
     assert "views.tif, page 2" in (tmp_path / "scored-heat-maps/index.html").read_text()
 
@@ -186,9 +188,9 @@ def test_a_defect_on_a_later_page_is_an_alarm_on_that_page(put, tiny_network, tm
 def test_a_model_of_format_2_scores_as_it_did(tmp_path):
     INPUTS["write_network"](network := tmp_path / "network")
     INPUTS["write_images"](tmp_path)
-    model, expected = models.load(STORED / "2-patch-knn.model"), STORED / "2-patch-knn.csv"
+    model, expected = occbench.load(STORED / "2-patch-knn.model"), STORED / "2-patch-knn.csv"
     scored, expected = (
-        models.score(model, tmp_path / "new", embed=str(network)),
+        occbench.score(model, tmp_path / "new", embed=str(network)),
         pd.read_csv(expected),
     )
     # Features are rounded to half precision, which another processor may do the other way.
@@ -197,4 +199,4 @@ def test_a_model_of_format_2_scores_as_it_did(tmp_path):
 
     misread = replace(model, schema=replace(model.schema, n_features=7))
     with pytest.raises(ValueError, match="fit it again"):
-        models.score(misread, tmp_path / "new", embed=str(network))
+        occbench.score(misread, tmp_path / "new", embed=str(network))

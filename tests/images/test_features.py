@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from occbench.benchmarks import Ranking, run
+from occbench import Ranking, run
 from occbench.datasets.images import network
 from occbench.datasets.images.decoding import ImageFiles
 from occbench.datasets.images.embedding import Embedding

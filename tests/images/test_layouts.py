@@ -9,7 +9,7 @@ import pytest
 from matplotlib.figure import Figure
 from PIL import Image
 
-from occbench.benchmarks import models
+import occbench
 from occbench.benchmarks.report.plot_style import save_figure
 from occbench.datasets import load_file
 from occbench.datasets.images.folders import ImageFolder, holds_photos
@@ -107,19 +107,19 @@ def test_a_report_among_the_images_is_not_read_as_images(put, tmp_path, out):
 
 
 def test_heat_maps_and_scores_are_known_under_any_name(put, tiny_network, tmp_path):
-    model, later = models.fit(put("good", 20), embed=str(tiny_network)), put("later", 1, "defect")
-    models.score_file(model, later, later / "a.csv", explain=True)
+    model, later = occbench.fit(put("good", 20), embed=str(tiny_network)), put("later", 1, "defect")
+    occbench.score_file(model, later, later / "a.csv", explain=True)
     (later / "a-heat-maps").rename(maps := later / "pictures")
     shutil.copy(maps / "0001-000.png", later / "worst.png")
     Image.new("L", (9, 9)).save(maps / "0002-unstamped.png")
     assert listed(later) == (["000.png"], [])
-    assert len(models.score(model, later)) == 1
+    assert len(occbench.score(model, later)) == 1
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".tsv", ".xlsx", ".parquet"])
 def test_one_image_beside_its_scores_is_still_a_folder_of_images(put, tiny_network, suffix):
-    model, one = models.fit(put("good", 20), embed=str(tiny_network)), put("one", 1)
+    model, one = occbench.fit(put("good", 20), embed=str(tiny_network)), put("one", 1)
     for _ in range(2):
-        assert models.score_file(model, one, one / f"scored{suffix}").rows == 1
+        assert occbench.score_file(model, one, one / f"scored{suffix}").rows == 1
     pd.DataFrame({"load": [1, 2]}).to_parquet(one / "readings.parquet")
     assert not holds_photos(one)

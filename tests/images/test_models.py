@@ -7,28 +7,29 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from occbench.benchmarks import models, run
-from occbench.comparison import comparison_suite
+import occbench
+from occbench import run
+from occbench.commands.compare import comparison_suite
 
 SMALL = {"bank_size": 1000}
 
 
 @pytest.fixture
 def fit(tiny_network):
-    return lambda *given, **options: models.fit(*given, embed=str(tiny_network), **options)
+    return lambda *given, **options: occbench.fit(*given, embed=str(tiny_network), **options)
 
 
 def test_the_rate_holds_on_fresh_good_images_and_defects_are_caught(put, fit, tmp_path):
-    models.save(fit(put("good", 80), params=SMALL, threshold=0.2), tmp_path / "parts.model")
+    occbench.Model.save(fit(put("good", 80), params=SMALL, threshold=0.2), tmp_path / "parts.model")
     put("later/good", 120), put("later/bad", 5, "defect", side=90)
-    tally = models.score_file(
+    tally = occbench.score_file(
         tmp_path / "parts.model", tmp_path / "later", tmp_path / "scored.csv", normal=["good"]
     )
     assert tally.performance.metrics["false_alarm_rate"] == pytest.approx(0.2, abs=0.11)
     assert tally.performance.metrics["detection_rate"] == 1
     scored = pd.read_csv(tmp_path / "scored.csv")
     assert list(scored) == ["file", "anomaly_score", "is_anomaly"]
-    model = models.load(tmp_path / "parts.model")
+    model = occbench.load(tmp_path / "parts.model")
     assert (model.name, len(scored)) == ("patch-knn", 125)
     assert model.score_samples(scored.file[0]) == pytest.approx([-scored.anomaly_score[0]])
 
@@ -37,7 +38,7 @@ def test_a_heat_map_marks_the_defect_and_replaces_only_earlier_ones(put, fit, tm
     model, later = fit(put("good", 30)), put("later", 1, "defect", name="<b>{}.png")
     put("later", 1)
     for _ in range(2):  # The first run's pictures lie among the photographs.
-        models.score_file(model, later, later / "scored.csv", explain=True)
+        occbench.score_file(model, later, later / "scored.csv", explain=True)
     _, row = pd.read_csv(later / "scored.csv").itertuples()
     pixels = np.asarray(Image.open(later / row.heat_map).resize((8, 8), Image.Resampling.BOX))
     plain = np.asarray(Image.open(row.file).resize((8, 8), Image.Resampling.BOX))
@@ -54,7 +55,7 @@ def test_heat_maps_replace_only_their_own_tables(put, fit, tmp_path, is_stamped)
     model, maps = fit(put("good", 30)), tmp_path / "a-heat-maps"
 
     def explained(photos, name):
-        models.score_file(model, photos, tmp_path / name, explain=True)
+        occbench.score_file(model, photos, tmp_path / name, explain=True)
         return {path: path.read_bytes() for path in maps.iterdir()}
 
     explained(put("three", 3, "defect"), "a.csv")
@@ -87,12 +88,12 @@ def test_only_good_training_images_are_learned(put, fit, tmp_path):
 
 def test_a_model_insists_on_its_own_network_wherever_that_is(put, tiny_network, tmp_path):
     good, home = put("good", 20), shutil.copytree(tiny_network, tmp_path / "network")
-    models.save(models.fit(good, embed=str(home)), path := tmp_path / "parts.model")
+    occbench.Model.save(occbench.fit(good, embed=str(home)), path := tmp_path / "parts.model")
     (home / "config.json").write_text((home / "config.json").read_text().replace("gelu", "relu"))
     with pytest.raises(ValueError, match="not the network that was recorded"):
-        models.score_file(path, good, tmp_path / "scored.csv")
+        occbench.score_file(path, good, tmp_path / "scored.csv")
     assert (
-        models.score_file(path, good, tmp_path / "scored.csv", embed=str(tiny_network)).rows == 20
+        occbench.score_file(path, good, tmp_path / "scored.csv", embed=str(tiny_network)).rows == 20
     )
 
 
@@ -100,15 +101,17 @@ def test_an_unreadable_image_or_a_table_is_named(put, fit, tmp_path):
     model, later = fit(put("good", 20)), put("later", 2)
     (later / "001.png").write_bytes((later / "001.png").read_bytes()[:70])
     with pytest.raises(ValueError, match=r"001\.png cannot be read"):
-        models.score(model, later)
+        occbench.score(model, later)
     with pytest.raises(ValueError, match="is for photographs"):
-        models.score(model, pd.DataFrame({"a": [1]}))
+        occbench.score(model, pd.DataFrame({"a": [1]}))
 
 
 def test_a_scan_finds_a_defect_that_has_a_copy(put, tiny_network, tmp_path):
     put("heap", 40), put("heap", 1, "defect", name="odd{}.png")
     shutil.copy(tmp_path / "heap/odd0.png", tmp_path / "heap/odd1.png")
-    models.scan(tmp_path / "heap", out=tmp_path / "scan.csv", explain=True, embed=str(tiny_network))
+    occbench.scan(
+        tmp_path / "heap", out=tmp_path / "scan.csv", explain=True, embed=str(tiny_network)
+    )
     worst = pd.read_csv(tmp_path / "scan.csv").nsmallest(2, "anomaly_rank")
     assert worst.file.str.contains("odd").all()
     assert all((tmp_path / name).is_file() for name in worst.heat_map)
@@ -118,6 +121,6 @@ def test_fit_repeats_a_comparison_of_photographs(put, tiny_network, tmp_path):
     put("parts/ok", 40), put("parts/bad", 12, "defect")
     suite = comparison_suite([tmp_path / "parts"], embed=str(tiny_network), normal=["ok"])
     run(suite, tmp_path / "out", detectors=["patch-knn"], threshold=0.15, repeats=2, debug=True)
-    model = models.fit(tmp_path / "parts", comparison=tmp_path / "out")
+    model = occbench.fit(tmp_path / "parts", comparison=tmp_path / "out")
     assert (model.name, model.detector.threshold, model.trained.n_train) == ("patch-knn", 0.15, 40)
     assert model.schema.step["patches"]["model"] == str(tiny_network)

@@ -10,8 +10,9 @@ from sklearn.metrics import roc_auc_score
 from sklearn.mixture import GaussianMixture
 
 import occbench
-from occbench.benchmarks.models import cross_fitting, fitting
-from occbench.benchmarks.models.inputs import images
+from occbench.commands import fit
+from occbench.models import cross_fitting
+from occbench.models.inputs import images
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -110,7 +111,7 @@ def test_a_device_reaches_the_detector_and_a_missing_one_is_refused(kind, monkey
     data = kind.make("good", 20)
     with pytest.raises(ValueError, match="cuda:99"):
         occbench.fit(data, "placed", device="cuda:99", **kind.fitting)
-    monkeypatch.setattr(fitting, "check_device", lambda device: None)
+    monkeypatch.setattr(fit, "check_device", lambda device: None)
     model = occbench.fit(data, "placed", device="cpu:0", **kind.fitting)  # PyTorch takes this.
     assert model.detector.estimator_.device == "cpu:0"
 

@@ -17,7 +17,7 @@ from pandas.testing import assert_frame_equal
 from scipy.signal import lfilter
 
 import occbench
-from occbench.benchmarks.models import state
+from occbench.models import state
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 STORED = Path(__file__).with_name("stored")
@@ -441,7 +441,7 @@ def test_the_reports_band_holds_most_normal_readings_and_marks_what_moved(tmp_pa
     later.loc[300:, "d"] += 9
     logs = []
     monkeypatch.setattr(
-        "occbench.benchmarks.models.incident_page.write_page", lambda log, *_: logs.append(log)
+        "occbench.models.incident_page.write_page", lambda log, *_: logs.append(log)
     )
     occbench.score_file(model, later, tmp_path / "o.csv", report=True)
     low, high = logs[0].expected[:300].transpose(1, 0, 2)

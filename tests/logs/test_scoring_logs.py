@@ -9,11 +9,11 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import occbench
-from occbench.benchmarks.models import scoring
-from occbench.benchmarks.models.incidents import AlarmWatch, numbered
-from occbench.benchmarks.models.state import State
 from occbench.datasets.dataset import RowMetadata
 from occbench.datasets.tables.row_order import positions
+from occbench.models import scoring
+from occbench.models.incidents import AlarmWatch, numbered
+from occbench.models.state import State
 
 
 @pytest.mark.parametrize("size", [1, 7, 150])

@@ -8,9 +8,9 @@ from sklearn.base import BaseEstimator
 from sklearn.metrics import roc_auc_score
 
 import occbench
-from occbench.benchmarks.models import scoring
 from occbench.datasets.dataset import RowMetadata
 from occbench.datasets.preprocessing import Preprocessor, Recipe
+from occbench.models import scoring
 
 STEPS = ["standardise", {"window": 10}]
 

@@ -11,7 +11,7 @@ import pytest
 from sklearn import metrics
 from typer.testing import CliRunner
 
-from occbench.benchmarks import models
+import occbench
 from occbench.cli import app
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*are alarms because")
@@ -33,7 +33,7 @@ class Centre:
 """
 
 
-def occbench(command):
+def invoked(command):
     return CliRunner().invoke(app, command.split(), catch_exceptions=False)
 
 
@@ -46,29 +46,29 @@ def table(readings, folder):
 
 
 def test_options_reach_the_model(table):
-    fitted = occbench(
+    fitted = invoked(
         "fit table.csv --detector ocsvm --out new/model --label status --normal ok "
         "--ignore site,drift --param nu=1e-1 --threshold 0.1 --seed 3"
     )
     assert "left out: an ID" in fitted.stdout
-    model = models.load("new/model")
+    model = occbench.load("new/model")
     assert model.schema.names == ["load", "temp"]
     detector = model.detector
     assert (detector.nu, detector.threshold, detector.random_state) == (0.1, 0.1, 3)
-    assert "of 330 rows" in occbench("score new/model table.csv --out scored.csv").stderr
+    assert "of 330 rows" in invoked("score new/model table.csv --out scored.csv").stderr
     assert pd.read_csv("scored.csv").is_anomaly[300:].all()
 
 
 def test_fit_never_overwrites_its_input(table):
     before = Path("table.csv").read_bytes()
     with pytest.raises(ValueError, match="would overwrite an input"):
-        occbench("fit table.csv --detector knn --out ./table.csv")
+        invoked("fit table.csv --detector knn --out ./table.csv")
     assert Path("table.csv").read_bytes() == before
 
 
 def test_a_plug_ins_model_scores_to_standard_output_in_another_process(table):
     Path("centre.py").write_text(PLUGIN)
-    occbench(
+    invoked(
         "fit table.csv --detector centre --plugin centre.py --out model --label status --normal ok"
     )
     Path("elsewhere").mkdir()
@@ -83,11 +83,11 @@ def test_a_plug_ins_model_scores_to_standard_output_in_another_process(table):
 def test_fit_overwrites_a_model_and_nothing_else(table):
     Path("today.csv").write_text("a,b\n1,2\n")
     with pytest.raises(ValueError, match=r"today\.csv, which is not a model"):
-        occbench("fit table.csv --detector knn --out today.csv")
+        invoked("fit table.csv --detector knn --out today.csv")
     assert Path("today.csv").read_text() == "a,b\n1,2\n"
-    occbench("fit table.csv --detector knn --out model")
-    occbench("fit table.csv --detector lof --out model")
-    assert models.load("model").name == "lof"
+    invoked("fit table.csv --detector knn --out model")
+    invoked("fit table.csv --detector lof --out model")
+    assert occbench.load("model").name == "lof"
 
 
 def test_several_files_are_one_table_and_none_of_them_is_overwritten(table):
@@ -95,11 +95,11 @@ def test_several_files_are_one_table_and_none_of_them_is_overwritten(table):
     table[:100].to_csv("parts/1.csv", index=False)
     table[100:].to_csv("parts/2.csv", index=False)
     for files, out in [("table.csv", "whole"), ("parts", "joined")]:
-        occbench(f"fit {files} --detector knn --label status --anomalous fault --out {out}")
-    whole = occbench("score whole table.csv").stdout
-    assert occbench("score joined parts/1.csv parts/2.csv").stdout == whole
+        invoked(f"fit {files} --detector knn --label status --anomalous fault --out {out}")
+    whole = invoked("score whole table.csv").stdout
+    assert invoked("score joined parts/1.csv parts/2.csv").stdout == whole
     with pytest.raises(ValueError, match="would overwrite an input"):
-        occbench("score whole parts --out parts/2.csv")
+        invoked("score whole parts --out parts/2.csv")
 
 
 def test_score_and_fit_measure_a_model_as_scikit_learn_does(table, readings):
@@ -107,8 +107,8 @@ def test_score_and_fit_measure_a_model_as_scikit_learn_does(table, readings):
     later.loc[150:, "temp"] += 6
     later.to_csv("later.csv", index=False)
     labels = "--label status --normal ok"
-    fitted = occbench(f"fit table.csv --detector knn {labels} --test later.csv --out model").stdout
-    printed = occbench(f"score model later.csv {labels} --out scored.csv").stdout
+    fitted = invoked(f"fit table.csv --detector knn {labels} --test later.csv --out model").stdout
+    printed = invoked(f"score model later.csv {labels} --out scored.csv").stdout
     scored = pd.read_csv("scored.csv")[:-1]
     truth, flagged = scored.status == "fault", scored.is_anomaly == 1
     assert (
@@ -124,17 +124,17 @@ def test_score_and_fit_measure_a_model_as_scikit_learn_does(table, readings):
     assert printed in fitted
 
     options = {"out": "scored.csv", "label": "status", "normal": ["ok"]}
-    healthy = models.score_file("model", later[:150], **options).performance
+    healthy = occbench.score_file("model", later[:150], **options).performance
     assert healthy.metrics == {"false_alarm_rate": flagged[~truth].mean()}
     with pytest.warns(UserWarning, match="No row has the label 'ok'"):
-        faulty = models.score_file("model", later[150:], **options).performance
+        faulty = occbench.score_file("model", later[150:], **options).performance
     assert faulty.metrics == {"detection_rate": flagged[truth].mean()}
 
 
 def test_a_model_is_not_measured_against_a_column_that_it_learned_from(table):
     with pytest.raises(ValueError, match="learned from 'status'"):
-        models.score_file(
-            models.fit(table[:300], "knn"), table, None, label="status", normal=["ok"]
+        occbench.score_file(
+            occbench.fit(table[:300], "knn"), table, None, label="status", normal=["ok"]
         )
 
 

@@ -16,11 +16,11 @@ import pytest
 import skops.io
 from numpy.testing import assert_allclose
 
-from occbench.benchmarks import models
-from occbench.benchmarks.models.model_file import third_party
-from occbench.benchmarks.models.model_file.archive import FORMAT
+import occbench
 from occbench.detectors import available, load_plugin
 from occbench.detectors.registry import BUILT_IN
+from occbench.models.model_file import third_party
+from occbench.models.model_file.archive import FORMAT
 
 STORED = Path(__file__).with_name("stored")
 PLUGIN = """
@@ -69,7 +69,7 @@ def with_detector_fields(path, files=None, **fields):
 
 @pytest.fixture
 def saved(readings, folder):
-    models.save(models.fit(readings(100), "knn"), "model")
+    occbench.Model.save(occbench.fit(readings(100), "knn"), "model")
     return folder / "model"
 
 
@@ -77,9 +77,9 @@ def saved(readings, folder):
 @pytest.mark.parametrize("path", sorted(STORED.glob("*.model")), ids=lambda path: path.stem)
 def test_a_stored_model_gives_the_scores_that_it_gave_then_and_when_saved_anew(path, folder):
     then = pd.read_csv(path.with_suffix(".csv"))
-    models.save(models.load(path), "anew")
+    occbench.Model.save(occbench.load(path), "anew")
     for each in (path, "anew"):
-        now = models.score(models.load(each), then, explain=True)
+        now = occbench.score(occbench.load(each), then, explain=True)
         assert_allclose(now.anomaly_score, then.anomaly_score, rtol=1e-4, atol=1e-6)
         assert now.is_anomaly.equals(then.is_anomaly)
 
@@ -94,8 +94,8 @@ def test_every_built_in_detector_has_a_stored_model_of_plain_arrays(name):
 
 def test_models_without_a_network_load_neither_skops_nor_pytorch():
     script = (
-        "import sys; from occbench.benchmarks import models\n"
-        "for path in sys.argv[1:]: models.load(path).predict(dict(a=5, b=900, c=1, kind='x'))\n"
+        "import sys; import occbench\n"
+        "for path in sys.argv[1:]: occbench.load(path).predict(dict(a=5, b=900, c=1, kind='x'))\n"
         "print({'torch', 'skops'} & set(sys.modules))"
     )
     paths = [path for name in ("aen", "iforest", "lof*") for path in STORED.glob(f"?-{name}.model")]
@@ -104,13 +104,13 @@ def test_models_without_a_network_load_neither_skops_nor_pytorch():
 
 def test_a_network_that_was_trained_on_a_gpu_scores_without_one(folder):
     shutil.copy(STORED / "1-deep-rbfdd.model", "old")
-    models.save(model := models.load("old"), "new")
+    occbench.Model.save(model := occbench.load("old"), "new")
     model.detector.device = "cuda:7"
     rewrite("old", {"detector.skops": skops.io.dumps(model.detector)})
     with_detector_fields("new", device="cuda:7")
     then = pd.read_csv(STORED / "1-deep-rbfdd.csv")[:3]
     for path in ("old", "new"):
-        assert_allclose(-models.load(path).score_samples(then), then.anomaly_score, rtol=1e-4)
+        assert_allclose(-occbench.load(path).score_samples(then), then.anomaly_score, rtol=1e-4)
 
 
 def forgeries(array):
@@ -129,7 +129,7 @@ def test_no_forged_array_crashes_a_compiled_loop(name, folder):
             np.save(content := io.BytesIO(), forged)
             rewrite(shutil.copy("sound", "forged"), {member: content.getvalue()})
             try:
-                models.load("forged")
+                occbench.load("forged")
             except ValueError:
                 refused.add(member)
     assert len(refused) > len(arrays) / 2
@@ -139,7 +139,7 @@ def test_a_foreign_detector_that_no_longer_loads_is_named_with_the_version_that_
     versions = described(shutil.copy(STORED / "1-foreign.model", "model"))["versions"]
     rewrite("model", {"detector.skops": b""}, versions=versions | {"scikit-learn": "1.2.3"})
     with pytest.raises(ValueError, match=r"sklearn.svm.OneClassSVM needs scikit-learn==1\.2\.3"):
-        models.load("model")
+        occbench.load("model")
 
 
 @pytest.mark.parametrize(
@@ -157,17 +157,17 @@ def test_foreign_detectors_can_be_stored(name, readings, folder):
         pytest.importorskip("pyod", reason="the pyod extra is not installed")
     table = readings(200)
     params = {"n_estimators": 3} if name.endswith(("IForest", "INNE")) else {}
-    models.save(model := models.fit(table, name, params=params, ignore=["site"]), "model")
-    assert models.score(models.load("model"), table).equals(models.score(model, table))
+    occbench.Model.save(model := occbench.fit(table, name, params=params, ignore=["site"]), "model")
+    assert occbench.score(occbench.load("model"), table).equals(occbench.score(model, table))
 
 
 def test_a_plug_ins_model_notices_when_its_code_changes(readings, folder):
     plug_in()
-    models.save(models.fit(readings(100), "mine"), "model")
-    assert models.load("model").name == "mine"
+    occbench.Model.save(occbench.fit(readings(100), "mine"), "model")
+    assert occbench.load("model").name == "mine"
     plug_in(factor="2")
     with pytest.raises(ValueError, match="other scores than when it was saved"):
-        models.load("model")
+        occbench.load("model")
 
 
 @pytest.mark.parametrize(
@@ -182,7 +182,7 @@ def test_a_plug_in_that_cannot_be_stored_leaves_the_old_model(saved, readings, c
     before = saved.read_bytes()
     plug_in(**change)
     with pytest.raises(ValueError, match=message):
-        models.save(models.fit(readings(100), "mine"), saved)
+        occbench.Model.save(occbench.fit(readings(100), "mine"), saved)
     assert saved.read_bytes() == before
     assert sorted(path.name for path in saved.parent.iterdir()) == ["mine.py", "model"]
 
@@ -193,17 +193,17 @@ def test_a_plug_in_that_cannot_be_stored_leaves_the_old_model(saved, readings, c
 def test_a_file_can_name_no_class_but_occbenchs_records(saved, path):
     with_detector_fields(saved, rows_={"class": path, "fields": {}})
     with pytest.raises(ValueError, match="not known to be safe"):
-        models.load(saved)
+        occbench.load(saved)
 
 
 def test_a_function_in_a_model_file_is_refused_whatever_the_file_says_to_trust(saved):
     name = f"{os.getcwd.__module__}.getcwd"
     with_detector_fields(saved, {"x": skops.io.dumps(os.getcwd)}, _score={"foreign": "x"})
     with pytest.raises(ValueError, match="more than plain values"):
-        models.load(saved)
+        occbench.load(saved)
     rewrite(saved, detectors=["knn", "sklearn.svm.OneClassSVM"], trusted=[name])
     with pytest.raises(ValueError, match=f"{name}, which is not known to be safe"):
-        models.load(saved)
+        occbench.load(saved)
 
 
 def test_a_pickle_is_never_unpickled(saved):
@@ -216,7 +216,7 @@ def test_a_pickle_is_never_unpickled(saved):
     Path("bare").write_bytes(pickle.dumps(LeavesAMark()))
     for path, message in [(saved, "allow_pickle"), ("bare", "not a zip file")]:
         with pytest.raises(ValueError, match=message):
-            models.load(path)
+            occbench.load(path)
     assert not Path("mark").exists()
 
 
@@ -232,13 +232,13 @@ def test_a_pickle_is_never_unpickled(saved):
 def test_a_file_cannot_widen_trust_by_the_detector_that_it_names(saved, name, message):
     rewrite(saved, detectors=[name])
     with pytest.raises(ValueError, match=message):
-        models.load(saved)
+        occbench.load(saved)
 
 
 def test_a_later_format_and_a_cut_file_are_named(saved):
     rewrite(saved, format=99)
     with pytest.raises(ValueError, match=f"format 99, and .* reads up to format {FORMAT}"):
-        models.load(saved)
+        occbench.load(saved)
     saved.write_bytes(saved.read_bytes()[:500])
     with pytest.raises(ValueError, match="is damaged"):
-        models.load(saved)
+        occbench.load(saved)

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
-from occbench.benchmarks import models
+import occbench
 from occbench.cli import app
 from occbench.detectors import load_plugin
 
@@ -35,7 +35,7 @@ def test_no_row_is_scored_by_a_model_that_saw_it():
     # To a model that saw it, every row is its own nearest neighbour, at no distance.
     table = cloud(200).set_axis(range(1000, 1200))
     table.loc[1017] = 4, -4, 4
-    found = models.scan(table, "knn", params={"n_neighbors": 1}, threshold=0.1)
+    found = occbench.scan(table, "knn", params={"n_neighbors": 1}, threshold=0.1)
     assert found.anomaly_score.min() > 0 and found.anomaly_rank[1017] == 1
     assert found.anomaly_rank.equals(found.anomaly_score.rank(ascending=False).astype(int))
     assert found.is_anomaly.equals((found.anomaly_rank <= 20).astype(int))
@@ -45,8 +45,8 @@ def test_no_row_is_scored_by_a_model_that_saw_it():
 def test_rows_that_belong_together_cannot_vouch_for_each_other(option):
     table = cloud(300).assign(unit=np.arange(300) // 20)
     table.loc[120:139, ["a", "b", "c"]] = 3 + table.loc[120:139, ["a", "b", "c"]] / 100
-    together = models.scan(table, "knn", **{option: "unit"})
-    apart = models.scan(table, "knn", ignore=["unit"], split="random")
+    together = occbench.scan(table, "knn", **{option: "unit"})
+    apart = occbench.scan(table, "knn", ignore=["unit"], split="random")
     # In a log, the rows just after a fault still have it in their history.
     assert together.anomaly_rank.loc[120:139].max() <= {"group": 22, "time": 50}[option]
     assert apart.anomaly_rank.loc[120:139].min() > 250
@@ -55,7 +55,7 @@ def test_rows_that_belong_together_cannot_vouch_for_each_other(option):
 def test_scores_are_comparable_across_folds(folder):
     Path("moody.py").write_text(PLUGINS)
     load_plugin("moody.py")
-    found = models.scan(table := cloud(1000), "moody")
+    found = occbench.scan(table := cloud(1000), "moody")
     assert found.anomaly_score.corr((table**2).sum(axis=1), method="spearman") > 0.98
 
 
@@ -76,8 +76,8 @@ def test_the_command_keeps_every_row_and_prints_the_worst(readings, folder):
 
 def test_what_cannot_be_scanned_is_refused():
     with pytest.raises(ValueError, match="a scan needs 10"):
-        models.scan(cloud(9), "knn")
+        occbench.scan(cloud(9), "knn")
     with pytest.raises(ValueError, match="the share of the rows to flag"):
-        models.scan(cloud(50), "knn", threshold="native")
+        occbench.scan(cloud(50), "knn", threshold="native")
     with pytest.raises(ValueError, match="all have the same subject"):
-        models.scan(cloud(50).assign(who="me"), "knn", group="who")
+        occbench.scan(cloud(50).assign(who="me"), "knn", group="who")

@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
-from occbench.benchmarks import models
+import occbench
 from occbench.cli import app
 from occbench.datasets.tables.opening import open_table
 
@@ -30,7 +30,7 @@ PATIENCE = 120  # Seconds, after which a test that would hang fails.
 
 @pytest.fixture
 def model(readings, folder):
-    (model := models.fit(readings(200), "iforest")).save("model")
+    (model := occbench.fit(readings(200), "iforest")).save("model")
     return model
 
 
@@ -65,7 +65,7 @@ def test_each_verdict_comes_before_the_next_row_and_is_the_files(model, readings
     table = readings(4, seed=1)
     table.loc[0, ["load", "temp", "drift"]] = 5e6, 21.375, 1  # Its decimal mark is ambiguous.
     table.to_csv("new.csv", index=False, float_format="%.8g", **dialect)
-    models.score_file(model, "new.csv", "scored.csv")
+    occbench.score_file(model, "new.csv", "scored.csv")
     heading, *rows = Path("new.csv").read_bytes().splitlines(keepends=True)
     with scoring() as process:
         process.stdin.write(heading + rows[0])
@@ -167,7 +167,7 @@ def test_a_missing_column_is_reported_while_the_pipe_is_open(model):
     with pipe() as (name, end):
         end.write(b"load,temp,site\n5e6,20,Oslo\n")
         with pytest.raises(ValueError, match="named 'drift'"):
-            models.score(model, name)
+            occbench.score(model, name)
         assert not end.closed
 
 
@@ -175,14 +175,14 @@ def test_a_decimal_comma_that_later_rows_disprove_stops_the_stream(model, monkey
     pieces = iter([b"load;temp;drift;site\n5,000;20;0;Oslo\n", b"1,500.5;20;0;Oslo\n"])
     monkeypatch.setattr("occbench.datasets.tables.text_lines._arrivals", lambda _: pieces)
     with pytest.raises(ValueError, match=r"'5,000' in the column 'load'.* it was misread"):
-        models.score(model, "-")
+        occbench.score(model, "-")
 
 
 def test_a_fifo_is_text_whatever_its_name(model, readings):
     (table := readings(3_000, seed=1)).to_csv("new.csv", index=False)
     os.mkfifo("queue")
     threading.Thread(target=table.to_csv, args=["queue"], kwargs={"index": False}).start()
-    pd.testing.assert_frame_equal(models.score(model, "queue"), models.score(model, "new.csv"))
+    pd.testing.assert_frame_equal(occbench.score(model, "queue"), occbench.score(model, "new.csv"))
 
 
 @pytest.mark.parametrize("command", ["fit", "scan"])

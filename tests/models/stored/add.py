@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from occbench.benchmarks import models
-from occbench.benchmarks.models.model_file.archive import FORMAT
+import occbench
 from occbench.detectors import available
+from occbench.models.model_file.archive import FORMAT
 
 SMALL = {
     "iforest": {"n_estimators": 2, "max_samples": 16},
@@ -33,8 +33,8 @@ def tables():
 def add(stem, table, new, name, **options):
     path = Path(__file__).with_name(f"{FORMAT}-{stem}.model")
     if not path.exists():
-        models.save(model := models.fit(table, name, **options), path)
-        new.join(models.score(model, new)).to_csv(path.with_suffix(".csv"), index=False)
+        occbench.Model.save(model := occbench.fit(table, name, **options), path)
+        new.join(occbench.score(model, new)).to_csv(path.with_suffix(".csv"), index=False)
 
 
 def main():

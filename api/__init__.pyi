@@ -1,0 +1,36 @@
+from . import benchmarks as benchmarks
+from . import datasets as datasets
+from . import detectors as detectors
+from .benchmarks.metrics import register_metric as register_metric
+from .benchmarks.views import Ranking as Ranking
+from .benchmarks.views import Results as Results
+from .commands.audit import audit as audit
+from .commands.catalogue import catalogue as catalogue
+from .commands.check import check as check
+from .commands.compare import compare as compare
+from .commands.fetch import fetch as fetch
+from .commands.fit import fit as fit
+from .commands.leaderboard import Leaderboard as Leaderboard
+from .commands.leaderboard import leaderboard as leaderboard
+from .commands.merge import merge as merge
+from .commands.report import report as report
+from .commands.report import scores as scores
+from .commands.run import run as run
+from .commands.scan import scan as scan
+from .commands.schema import schema as schema
+from .commands.score import Monitor as Monitor
+from .commands.score import score as score
+from .commands.score import score_file as score_file
+from .commands.table import table as table
+from .commands.verify import verify as verify
+from .datasets import Scenario as Scenario
+from .datasets import load_dataset as load_dataset
+from .datasets import load_scenario as load_scenario
+from .datasets.schema import Schema as Schema
+from .detectors import Detector as Detector
+from .detectors import load_plugin as load_plugin
+from .detectors import register as register
+from .models.model import Model as Model
+from .models.model import load as load
+
+__version__: str

@@ -1,0 +1,1 @@
+"""The public functions of `occbench`, each in a file of its name."""

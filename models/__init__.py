@@ -1,0 +1,1 @@
+"""A model to keep: its inputs, its scoring, its file, and its state in service."""

@@ -1,0 +1,219 @@
+"""The page of `score --report`: the score over time, and the sensors behind each incident."""
+
+import textwrap
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.figure import Figure
+
+from occbench.benchmarks.analysis.wording import counted
+from occbench.benchmarks.report.markup import TextTable, templates
+from occbench.benchmarks.report.plot_style import (
+    ANOMALOUS,
+    NORMAL,
+    WIDTH,
+    Picture,
+    house_style,
+)
+from occbench.common.names import first_few
+from occbench.common.writing import replacing
+from occbench.datasets.preprocessing.series import Series
+from occbench.datasets.spelling import printable
+from occbench.detectors._numerics.rows import Array
+from occbench.models import attribution
+from occbench.models.destinations import REPORT_KIND, is_incident_page
+from occbench.models.incidents import QUIET_ROWS
+from occbench.models.scored_log import Incident, ScoredLog
+
+MOST_LISTED, MOST_DRAWN, MOST_SERIES = 30, 5, 6
+MOST_SENSORS, MOST_POINTS = 8, 1500
+MOVED = "#7B3294"
+KEY = (
+    "The blue band is the range that was expected of each reading at its time. "
+    "A purple strip marks a sensor that has moved from its training, in level, noise or relations."
+)
+LABEL = {"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 1}
+LEAST_MARGIN = 60  # Rows that are drawn on each side of an incident.
+
+
+def write_page(log: ScoredLog, paragraphs: list[str], path: Path) -> None:
+    with house_style():
+        text = (
+            templates()
+            .get_template("incidents.html")
+            .render(
+                title=f"Alarms in {Path(log.name).name}",
+                conclusion=[*paragraphs, *_worst(log), *_moved(log)],
+                parts=list(_parts(log)),
+            )
+        )
+    with replacing(path, is_incident_page, REPORT_KIND) as partial:
+        partial.write_bytes(text.encode(errors="backslashreplace"))
+
+
+def _worst(log: ScoredLog) -> Iterator[str]:
+    for each in log.worst_first[:1]:
+        whose = f" on {log.name_of(each.series)}" if log.subjects else ""
+        yield (
+            f"The worst incident is number {each.number}{whose}, from {log.when(each.first)} to "
+            f"{log.when(each.last)}: {log.sensors(each)}."
+        )
+
+
+def _moved(log: ScoredLog) -> Iterator[str]:
+    order, group = Series(log.metadata, len(log.scores)).order, log.metadata.group
+    series = np.zeros(len(order), int) if group is None else group[order]
+    found = [
+        log.columns[column] + (f" of {log.name_of(each)}" if log.subjects else "")
+        for each, last in dict(zip(series.tolist(), order.tolist(), strict=True)).items()
+        for column in np.flatnonzero(log.moved[last]).tolist()
+    ]
+    if found:
+        yield f"At the end, these have moved from their training: {first_few(found)}."
+
+
+def _parts(log: ScoredLog) -> Iterator[Picture | TextTable]:
+    if len(log.scores):
+        yield _overview(log)
+    if log.expected is not None:
+        yield _sensors(log)
+    if not log.incidents:
+        return
+    header = ["Incident", *["Series"] * bool(log.subjects), "From", "To", "Alarms", "Sensors"]
+    rows = [
+        [
+            str(each.number),
+            *([log.name_of(each.series)] if log.subjects else []),
+            *map(log.when, (each.first, each.last)),
+            f"{each.n_alarms:,}",
+            log.sensors(each),
+        ]
+        for each in log.worst_first
+    ]
+    note = (
+        f"An incident ends after {QUIET_ROWS} rows without an alarm. They are ranked by how far "
+        "their scores are above the threshold, in sum. Normal rows raise short ones too."
+    )
+    table = TextTable("Incidents, the worst first", header, rows, notes=[note])
+    yield table.truncated(MOST_LISTED, "the scored table")
+    yield from (_close_up(log, each) for each in log.worst_first[:MOST_DRAWN])
+
+
+def _overview(log: ScoredLog) -> Picture:
+    present = [0] if log.metadata.group is None else pd.unique(log.metadata.group).tolist()
+    shown = list(dict.fromkeys([*(each.series for each in log.worst_first), *present]))[
+        :MOST_SERIES
+    ]
+    # On one axis, a series that has stopped reporting stands out.
+    figure, grid = _stacked(len(shown), 1.3 if shown[1:] else 2.4, share_x=True)
+    for axes, series in zip(grid, shown, strict=True):
+        _draw_scores(axes, log, log.rows_of(series))
+        axes.set_title(_title(log.name_of(series)) if log.subjects else "", loc="left")
+        drawn = (each for each in log.worst_first[:MOST_DRAWN] if each.series == series)
+        for line, each in enumerate(sorted(drawn, key=lambda each: each.number)):
+            axes.axvspan(*log.moments[[each.first, each.last]], color=ANOMALOUS, alpha=0.15, lw=0)
+            place = log.moments[each.first], 1 - 0.14 * line  # Two may be side by side.
+            axes.annotate(
+                str(each.number), place, xycoords=("data", "axes fraction"), va="top", bbox=LABEL
+            )
+    caption = "The dashed line is the threshold. The worst incidents are shaded and numbered."
+    if len(present) > len(shown):
+        caption += (
+            f" These are the {len(shown)} series with the worst incidents, of {len(present):,}."
+        )
+    return Picture("scores", "The score over time", figure, caption)
+
+
+def _sensors(log: ScoredLog) -> Picture:
+    """Of the series with the worst incident, the sensors that are most to blame or most moved."""
+    first = 0 if log.metadata.group is None else int(log.metadata.group[0])
+    series = log.worst_first[0].series if log.incidents else first
+    rows = log.rows_of(series)
+    causes = (each.causes[0] for each in log.incidents if each.series == series)
+    blame = sum(causes, np.zeros(len(log.columns)))
+    weights = blame / (blame.sum() or 1) + log.moved[rows].mean(axis=0)
+    shown = np.sort(np.argsort(-weights, kind="stable")[:MOST_SENSORS])
+    figure, grid = _stacked(len(shown), 1.0, share_x=True)
+    for axes, column in zip(grid, shown, strict=True):
+        _draw_sensor(axes, log, rows, column)
+    caption = KEY
+    if len(shown) < len(log.columns):
+        caption += f" These are the {len(shown)} of {len(log.columns):,} that stand out most."
+    whose = f" of {log.name_of(series)}" if log.subjects else ""
+    return Picture("sensors", f"The sensors{whose}", figure, caption)
+
+
+def _close_up(log: ScoredLog, incident: Incident) -> Picture:
+    rows = log.rows_of(incident.series)
+    first, last = (int(np.argmax(rows == each)) for each in (incident.first, incident.last))
+    margin = max(LEAST_MARGIN, last - first)
+    rows = rows[max(0, first - margin) : last + margin + 1]
+    columns = attribution.main_columns(incident.causes[0])
+    figure, (top, *others) = _stacked(1 + len(columns), 1.0, share_x=True)
+    _draw_scores(top, log, rows)
+    for axes, column in zip(others, columns, strict=True):
+        _draw_sensor(axes, log, rows, column)
+    for axes in (top, *others):
+        axes.axvspan(
+            *log.moments[[incident.first, incident.last]], color=ANOMALOUS, alpha=0.15, lw=0
+        )
+    whose = f", on {log.name_of(incident.series)}" if log.subjects else ""
+    alarms = counted(incident.n_alarms, "alarm", "alarms")
+    caption = f"{alarms}, from {log.when(incident.first)}: {log.sensors(incident)}."
+    caption += "" if log.expected is None else f" {KEY}"
+    return Picture("incident", f"Incident {incident.number}{whose}", figure, caption)
+
+
+def _stacked(count: int, height: float, *, share_x: bool) -> tuple[Figure, list[Axes]]:
+    figure = Figure(figsize=(WIDTH, count * height + 0.4))
+    return figure, list(figure.subplots(count, sharex=share_x, squeeze=False).flat)
+
+
+def _draw_scores(axes: Axes, log: ScoredLog, rows: Array) -> None:
+    _draw(axes, log.moments[rows], log.scores[rows], NORMAL)
+    axes.axhline(log.threshold, color="black", lw=1, ls="--")
+    axes.set_ylabel("score")
+
+
+def _draw_sensor(axes: Axes, log: ScoredLog, rows: Array, column: int) -> None:
+    moments = log.moments[rows]
+    _draw(axes, moments, log.readings[rows, column], "black")
+    axes.set_title(_title(log.columns[column]), loc="left")
+    if log.expected is None:
+        return
+    starts = _part_starts(len(rows))
+    low, high = log.expected[rows, :, column].T
+    band = np.fmin.reduceat(low, starts), np.fmax.reduceat(high, starts)
+    axes.fill_between(moments[starts], *band, color=NORMAL, alpha=0.35, lw=0, zorder=2.5)
+    is_moved = np.logical_or.reduceat(log.moved[rows, column], starts)
+    strip = axes.get_xaxis_transform()
+    axes.fill_between(
+        moments[starts], 0, 0.07, is_moved, color=MOVED, lw=0, transform=strip, zorder=3
+    )
+
+
+def _title(name: str) -> str:
+    """A long name is wrapped, since two may differ anywhere."""
+    return textwrap.fill(printable(name), 90, max_lines=3)
+
+
+def _part_starts(count: int) -> Array:
+    n_parts = count if count <= MOST_POINTS else MOST_POINTS // 2
+    return np.linspace(0, count, n_parts, endpoint=False).astype(int)
+
+
+def _draw(axes: Axes, moments: Array, values: Array, colour: str) -> None:
+    """A long stretch is drawn by the extremes of its parts, so that no spike is lost."""
+    if len(values) > MOST_POINTS:
+        starts = _part_starts(len(values))
+        extremes = (each.reduceat(values, starts) for each in (np.fmin, np.fmax))
+        moments, values = moments[starts].repeat(2), np.column_stack(list(extremes)).ravel()
+    axes.plot(moments, values, color=colour, lw=0.6, marker="." if len(values) < 2 else "")
+    axes.margins(x=0.005)
+    if moments.dtype.kind == "M":
+        axes.xaxis.set_major_locator(locator := AutoDateLocator())
+        axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))
