@@ -8,13 +8,21 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from occbench.benchmarks.event_metrics import event_metrics
 from occbench.benchmarks.outcome import Outcome, Scores
-from occbench.benchmarks.run_columns import RESERVED
-from occbench.benchmarks.vus import vus_pr
-from occbench.common.names import suggestion
-from occbench.detectors._numerics.rows import Array
+from occbench.common.arrays import Array, true_runs
+from occbench.common.wording import suggestion
 from occbench.detectors.thresholds import Threshold
+
+WINDOW = 100
+N_THRESHOLDS = 250
+
+
+TEXT = ["scenario", "detector", "status", "threshold", "warnings", "trial"]
+COUNTS = [
+    *("n_train", "n_calibration", "n_test", "n_test_normal", "n_flagged", "n_incidents"),
+    *("normal_duplicates", "anomalous_duplicates"),
+]
+RESERVED = {*TEXT, *COUNTS, "repeat", "true_contamination", "contamination", "train_rows"}
 
 
 @dataclass(frozen=True)
@@ -247,3 +255,90 @@ def own_metric(name: str, scores: Scores, threshold: float) -> float:
     if not math.isfinite(value):
         raise ValueError(f"the metric {name} gave {value}, not a finite number")
     return value
+
+
+def event_metrics(is_anomalous: Array, is_flagged: Array, n_normal: int) -> dict[str, float]:
+    """An incident is a run of anomalous rows, and an episode is a run of alarms.
+
+    A missed incident's delay is its length. Left out, it would let a detector shorten its mean
+    delay by missing the hard ones.
+    """
+    starts, stops = true_runs(is_anomalous)
+    first_alarms = _next_true(is_flagged, starts)
+    episode_starts, episode_stops = true_runs(is_flagged)
+    is_false = _next_true(is_anomalous, episode_starts) >= episode_stops
+    return {
+        "events_caught": float(np.mean(first_alarms < stops)),
+        "delay": float(np.mean(np.minimum(first_alarms, stops) - starts)),
+        "false_episodes": 1000 * int(is_false.sum()) / n_normal,
+    }
+
+
+def _next_true(mask: Array, places: Array) -> Array:
+    """The first True at or after each place, or else the mask's length."""
+    found = np.append(np.flatnonzero(mask), len(mask))
+    return found[np.searchsorted(found, places)]
+
+
+def vus_pr(is_anomalous: Array, anomaly_scores: Array, window: int = WINDOW) -> float:
+    """The volume under the precision-recall surface (Paparrizos et al., 2022), as TSB-AD has it.
+
+    It is average precision with part credit for an alarm just outside an incident, averaged over
+    every width of that buffer. The rows are in time order, and at least one is anomalous.
+    With a buffer of width w, a normal row d ≤ w/2 rows from an incident has the credit √(1 − d/w).
+    Credits from several incidents add up, to 1 at most. If a threshold flags A of the P anomalous
+    rows, and normal rows with the credit B::
+
+        precision = (A + B) / the number of alarms
+        recall    = min(1, (A + B) / (P + B/2)) × the share of buffered incidents with an alarm
+    """
+    starts, stops = true_runs(is_anomalous)
+    levels = _levels(anomaly_scores)
+    n_alarms, n_caught = _flagged(levels), _flagged(levels[is_anomalous])
+
+    # Only the rows within the widest buffer matter from here on.
+    nearest, second = _distances(is_anomalous, starts, stops)
+    rows = np.flatnonzero(nearest <= window // 2)
+    levels, nearest, second = levels[rows], nearest[rows], second[rows]
+
+    areas = []
+    for width in range(window + 1):
+        reach = width // 2
+        in_buffer = (nearest > 0) & (nearest <= reach)
+        # Any two credits come to more than 1.
+        credits = np.where(second[in_buffer] <= reach, 1, np.sqrt(1 - nearest[in_buffer] / width))
+        n_credited = _flagged(levels[in_buffer], credits)
+
+        # Incidents whose buffers overlap count as one.
+        is_apart = np.append(True, starts[1:] - stops[:-1] >= 2 * reach)
+        firsts = np.searchsorted(rows, starts[is_apart] - reach)
+        first_levels = np.minimum.reduceat(np.where(nearest <= reach, levels, N_THRESHOLDS), firsts)
+        share_found = _flagged(first_levels) / len(firsts)
+
+        hits = n_caught + n_credited
+        recalls = np.minimum(1, hits / (n_caught[-1] + n_credited / 2)) * share_found
+        areas.append(np.diff(recalls, prepend=0) @ (hits / n_alarms))
+    return float(np.mean(areas))
+
+
+def _levels(anomaly_scores: Array) -> Array:
+    """The first threshold that flags each row. They are at evenly spaced ranks, strictest first."""
+    ranks = np.linspace(0, len(anomaly_scores) - 1, N_THRESHOLDS).astype(int)
+    return np.searchsorted(np.sort(-anomaly_scores)[ranks], -anomaly_scores)
+
+
+def _flagged(levels: Array, weights: Array | None = None) -> Array:
+    """How many of these rows each threshold flags."""
+    return np.bincount(levels, weights, N_THRESHOLDS).cumsum()
+
+
+def _distances(is_anomalous: Array, starts: Array, stops: Array) -> tuple[Array, Array]:
+    """From each normal row to the nearest incident, and the second nearest. Anomalies have 0."""
+    rows = np.arange(len(is_anomalous))
+    n_before = np.searchsorted(stops, rows, "right")
+    lasts = np.concatenate([[-np.inf, -np.inf], stops - 1])
+    firsts = np.concatenate([starts, [np.inf, np.inf]])
+    behind = [rows - lasts[n_before + 1 - skipped] for skipped in (0, 1)]
+    ahead = [firsts[n_before + skipped] - rows for skipped in (0, 1)]
+    nearest, second, *_ = np.sort(behind + ahead, axis=0).clip(min=0)
+    return nearest, second

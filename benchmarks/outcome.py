@@ -1,15 +1,17 @@
-"""What comes back from a trial."""
+"""What comes back from a trial: its scores, and for a log their order in time."""
 
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from occbench.common.true_runs import true_runs
-from occbench.detectors._numerics.rows import Array
+from occbench.common.arrays import Array, true_runs
+from occbench.datasets.dataset import Dependence, RowMetadata
 from occbench.detectors.thresholds import Calibration, Threshold
 from occbench.splitting.jackknife_blocks import Blocks
-from occbench.splitting.timeline import ANOMALOUS, NORMAL
+
+NORMAL, ANOMALOUS, GAP = range(3)
+"""What a timeline is made of. A gap is one or more normal rows that were not scored."""
 
 
 @dataclass(frozen=True)
@@ -96,3 +98,27 @@ class Failure:
     traceback: str = ""
     inputs: dict[str, str] = field(default_factory=dict, compare=False)
     """As for an `Outcome`, with any files that it lacked."""
+
+
+def timeline(
+    dependence: Dependence, metadata: tuple[RowMetadata, RowMetadata], scored: list[Array]
+) -> Array | None:
+    """Merge each class's ``scored`` rows, which the split has sorted by time, if it is ordered.
+
+    An ordered split also tests the anomalies of the training period. Without the gaps, all of
+    those would pass for one incident.
+    """
+    if dependence != "ordered":
+        return None
+    normal, anomalous = metadata
+    assert normal.moments is not None and anomalous.moments is not None
+    # An official training part may be another recording, whose times overlap the test's.
+    is_skipped = (
+        np.ones(len(normal.moments), bool) if normal.is_test is None else normal.is_test.copy()
+    )
+    is_skipped[scored[0]] = False
+    # Where times are equal the anomalies come first, as they do in the jackknife's incidents.
+    times = anomalous.moments[scored[1]], normal.moments[scored[0]], normal.moments[is_skipped]
+    kinds = np.array([ANOMALOUS, NORMAL, GAP], np.uint8).repeat([len(each) for each in times])
+    kinds = kinds[np.argsort(np.concatenate(times), kind="stable")]
+    return kinds[(kinds != GAP) | (np.diff(kinds, prepend=GAP) != 0)]

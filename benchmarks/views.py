@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from occbench.benchmarks.analysis import ranking
-from occbench.benchmarks.analysis.reference_tests import difference_frame
+from occbench.benchmarks.analysis.significance import difference_frame
 from occbench.benchmarks.analysis.verdicts import Audit
 from occbench.benchmarks.records import results
 from occbench.benchmarks.report.tables import Format, TableStyle, document

@@ -6,7 +6,7 @@ import warnings
 
 import typer
 
-from occbench.cli import models, preflight, results, running
+from occbench.cli import models, results, running
 
 app = typer.Typer(
     help="Benchmark one-class anomaly detectors, and take the best one away.",
@@ -17,11 +17,11 @@ app = typer.Typer(
 for command in (
     *(running.run, running.leaderboard, running.audit, results.table, results.report),
     *(results.scores, results.verify, running.merge, models.schema, running.compare),
-    *(models.fit, models.score, models.scan, preflight.check),
+    *(models.fit, models.score, models.scan, running.check),
 ):
     app.command()(command)
-app.command("list")(preflight.catalogue)
-app.command("data")(preflight.fetch)
+app.command("list")(running.catalogue)
+app.command("data")(running.fetch)
 
 
 def main() -> None:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import occbench
-from occbench.cli import data_options, options
+from occbench.cli import options
 
 Detector = Annotated[
     str | None,
@@ -26,22 +26,22 @@ _SCORES = "A .csv, .tsv, .xlsx or .parquet file."
 
 
 def schema(
-    table: data_options.Files,
-    label: data_options.Label = None,
-    normal: data_options.Normal = None,
-    ignore: data_options.Ignore = None,
-    keep: data_options.Keep = None,
-    time: data_options.Time = None,
-    group: data_options.Group = None,
-    split: data_options.Split = None,
-    schema: data_options.Schema = None,
+    table: options.Files,
+    label: options.Label = None,
+    normal: options.Normal = None,
+    ignore: options.Ignore = None,
+    keep: options.Keep = None,
+    time: options.Time = None,
+    group: options.Group = None,
+    split: options.Split = None,
+    schema: options.Schema = None,
 ) -> None:
     """Print each column's role and type as YAML, to edit and give back with --schema."""
     print(occbench.schema(**locals()))
 
 
 def fit(
-    table: data_options.Files,
+    table: options.Files,
     out: Annotated[Path, typer.Option(metavar="MODEL", help="The model file to write.")],
     detector: Detector = None,
     comparison: Annotated[
@@ -54,25 +54,25 @@ def fit(
     threshold: Annotated[
         str | None, options.rule("A false-alarm rate, mean-std or native.", "0.05")
     ] = None,
-    label: data_options.Label = None,
-    normal: data_options.Normal = None,
-    anomalous: data_options.Anomalous = None,
-    ignore: data_options.Ignore = None,
-    keep: data_options.Keep = None,
-    time: data_options.Time = None,
-    group: data_options.Group = None,
-    split: data_options.Split = None,
-    schema: data_options.Schema = None,
-    test: data_options.Test = None,
+    label: options.Label = None,
+    normal: options.Normal = None,
+    anomalous: options.Anomalous = None,
+    ignore: options.Ignore = None,
+    keep: options.Keep = None,
+    time: options.Time = None,
+    group: options.Group = None,
+    split: options.Split = None,
+    schema: options.Schema = None,
+    test: options.Test = None,
     seed: options.Seed = None,
-    embed: data_options.Embed = None,
+    embed: options.Embed = None,
     device: options.Device = "cpu",
     plugins: options.Plugins = None,
 ) -> None:
     """Train a model on normal rows, and save it."""
     given = options.passed(locals(), "out", "params", "plugins")
-    from occbench.models.destinations import files_among
     from occbench.models.model_file.archive import check_destination
+    from occbench.models.writers import files_among
 
     check_destination(out, files_among(table, test))
     options.load_plugins(plugins)
@@ -84,7 +84,7 @@ def fit(
 
 def score(
     model: Annotated[Path, typer.Argument(metavar="MODEL", help="Written by `occbench fit`.")],
-    table: data_options.Files,
+    table: options.Files,
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help=_SCORES, show_default="standard output")
     ] = None,
@@ -102,9 +102,9 @@ def score(
     report: Annotated[
         bool, options.flag("--report", "Draw the score and the incidents, in a page beside --out.")
     ] = False,
-    label: data_options.Label = None,
-    normal: data_options.Normal = None,
-    anomalous: data_options.Anomalous = None,
+    label: options.Label = None,
+    normal: options.Normal = None,
+    anomalous: options.Anomalous = None,
     embed: Annotated[
         str | None,
         typer.Option(metavar="FOLDER", help="Where a photo model's network is, if it has moved."),
@@ -123,7 +123,7 @@ def score(
 
 
 def scan(
-    table: data_options.Files,
+    table: options.Files,
     out: Annotated[Path, typer.Option(metavar="FILE", help=_SCORES)],
     detector: Detector = None,
     params: Params = None,
@@ -132,14 +132,14 @@ def scan(
         typer.Option(metavar="SHARE", help="The share of the rows to flag.", show_default="0.05"),
     ] = None,
     explain: Explain = False,
-    ignore: data_options.Ignore = None,
-    keep: data_options.Keep = None,
-    time: data_options.Time = None,
-    group: data_options.Group = None,
-    split: data_options.Split = None,
-    schema: data_options.Schema = None,
+    ignore: options.Ignore = None,
+    keep: options.Keep = None,
+    time: options.Time = None,
+    group: options.Group = None,
+    split: options.Split = None,
+    schema: options.Schema = None,
     seed: options.Seed = None,
-    embed: data_options.Embed = None,
+    embed: options.Embed = None,
     device: options.Device = "cpu",
     plugins: options.Plugins = None,
 ) -> None:

@@ -1,4 +1,4 @@
-"""The commands that run detectors and write a results folder."""
+"""The commands that run detectors, and those that prepare for a run."""
 
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 import occbench
-from occbench.cli import data_options, options
+from occbench.cli import options
 
 MAX_PROBLEMS = 20
 Store = Annotated[
@@ -111,18 +111,18 @@ def audit(
 
 
 def compare(
-    table: data_options.Files,
-    normal: data_options.Normal,
+    table: options.Files,
+    normal: options.Normal,
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where the results go.")],
-    label: data_options.Label = None,
-    anomalous: data_options.Anomalous = None,
-    test: data_options.Test = None,
-    ignore: data_options.Ignore = None,
-    keep: data_options.Keep = None,
-    time: data_options.Time = None,
-    group: data_options.Group = None,
-    split: data_options.Split = None,
-    schema: data_options.Schema = None,
+    label: options.Label = None,
+    anomalous: options.Anomalous = None,
+    test: options.Test = None,
+    ignore: options.Ignore = None,
+    keep: options.Keep = None,
+    time: options.Time = None,
+    group: options.Group = None,
+    split: options.Split = None,
+    schema: options.Schema = None,
     detectors: options.Detectors = None,
     tune: Annotated[
         bool, options.flag("--tune", "Try eight candidates for each, on validation rows.")
@@ -131,7 +131,7 @@ def compare(
     threshold: options.Rule = None,
     jobs: options.Jobs = None,
     seed: options.Seed = None,
-    embed: data_options.Embed = None,
+    embed: options.Embed = None,
     device: options.Device = "cpu",
     plugins: options.Plugins = None,
 ) -> None:
@@ -159,7 +159,39 @@ def _show(results: Any, *, with_report: bool) -> None:
 
 
 def _require_whole(results: Any) -> None:
-    from occbench.benchmarks.analysis.wording import first_of
+    from occbench.common.wording import first_of
 
     if problems := first_of(results.problems(), MAX_PROBLEMS):
         raise ValueError("\n  ".join(["the results are incomplete.", *problems]))
+
+
+def catalogue(plugins: options.Plugins = None) -> None:
+    """List the detectors, data sets, scenarios, suites and metrics."""
+    options.load_plugins(plugins)
+    print(occbench.catalogue())
+
+
+def fetch(
+    names: Annotated[
+        list[str] | None,
+        typer.Argument(help="Data sets, or suites.", show_default="the paper's four"),
+    ] = None,
+    plugins: options.Plugins = None,
+) -> None:
+    """Get data sets and verify them, for instance before going offline."""
+    options.load_plugins(plugins)
+    for name, (rows, columns) in occbench.fetch(names).items():
+        print(f"{name}: {rows:,} rows of {columns} columns")
+
+
+def check(
+    detector: Annotated[str, typer.Argument(help="A registered name, or a dotted path.")],
+    plugins: options.Plugins = None,
+) -> None:
+    """Try a detector on easy data, and say what is wrong with it."""
+    options.load_plugins(plugins)
+    problems = occbench.check(detector)
+    for requirement, problem in problems.items():
+        print(f"FAIL  {requirement}\n      {problem}" if problem else f"ok    {requirement}")
+    if failed := sum(map(bool, problems.values())):
+        raise ValueError(f"{detector} failed {failed} of {len(problems)} checks")

@@ -1,10 +1,10 @@
-"""Run a suite with published figures, and the changes that may explain those it misses."""
+"""`audit`: run a suite with published figures, and the changes that may explain its misses."""
 
 from pathlib import Path
 from typing import Any
 
 from occbench.benchmarks.analysis.verdicts import change_folder
-from occbench.benchmarks.planning.published import named_changes
+from occbench.benchmarks.planning.sections import named_changes
 from occbench.benchmarks.planning.suite_file import load_suite
 from occbench.benchmarks.records.outputs import REPORT
 from occbench.benchmarks.report.tables import save_tables

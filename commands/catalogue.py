@@ -7,9 +7,9 @@ from collections.abc import Iterable
 import yaml
 from tabulate import tabulate
 
-from occbench.benchmarks.analysis.wording import first_of
 from occbench.benchmarks.metrics import all_metrics
 from occbench.benchmarks.planning.suite_file import built_in_suites
+from occbench.common.wording import first_of
 from occbench.datasets.builtin import (
     adbench,
     batadal,

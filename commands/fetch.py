@@ -5,7 +5,7 @@ from typing import Any
 
 from occbench.benchmarks.planning.suite_file import built_in_suites, load_suite
 from occbench.common.lists import as_list, names_by_reason
-from occbench.common.names import check_name
+from occbench.common.wording import check_name
 from occbench.datasets import DataUnavailableError, load_dataset
 from occbench.datasets.builtin import vision
 from occbench.datasets.registry import DATASETS

@@ -1,4 +1,4 @@
-"""Fit a model to the normal rows of any input."""
+"""`fit`: fit a model to the normal rows of any input."""
 
 import warnings
 from collections.abc import Iterator, Mapping
@@ -9,30 +9,26 @@ from typing import Any
 import numpy as np
 
 from occbench.benchmarks.planning.estimators import stored_name
+from occbench.common.arrays import Array
 from occbench.common.lists import unrolled
 from occbench.common.progress import MANY_ROWS, progress_bar
-from occbench.datasets.dataset import Dataset, Dependence, Excerpt, sides
+from occbench.datasets.dataset import Dataset, Dependence, Excerpt, Step, sides
 from occbench.datasets.images.folders import GOOD_NAMES
 from occbench.datasets.in_memory import implied_settings
-from occbench.datasets.preprocessing import BASELINE, HISTORY
+from occbench.datasets.preprocessing import BASELINE, HISTORY, Recipe
 from occbench.datasets.schema import Schema
 from occbench.datasets.spelling import canonical, some
-from occbench.detectors import registry, thresholds
+from occbench.detectors import Detector, registry, thresholds
 from occbench.detectors._networks.devices import check_device
-from occbench.detectors._numerics.rows import Array
-from occbench.models import model_checks
+from occbench.detectors.independence import ScoredRows
+from occbench.detectors.registry import is_pipeline
 from occbench.models.from_comparison import repeated
 from occbench.models.inputs import Input, open_input
-from occbench.models.learning import (
-    learn,
-    steps_for,
-    takes_rows_as_given,
-    with_default_detector,
-    within_limit,
-)
 from occbench.models.model import Model
 from occbench.models.scoring import Scoring
 from occbench.models.settings import Settings
+from occbench.splitting.block_splitter import BlockSplitter
+from occbench.training.train import train
 from occbench.training.trained import Trained
 
 MIN_ROWS, ROUGH_BELOW, CHECKED_ROWS = 3, 300, 10_000
@@ -48,6 +44,13 @@ _WITHOUT_ROWS = {
     "pca",
     "rbfdd",
 }
+
+
+TRIED_ROWS = 100
+N_PROBES = 4
+
+
+FOR_LOGS = "chi-square"
 
 
 def fit(
@@ -136,7 +139,7 @@ def fit(
         checked = Excerpt(dataset.X, dataset.metadata, some_rows).alone()
         prepared = trained.prepared(trained.observed(checked, frozen=True))
         if not registry.is_built_in(settings.detector, dict(settings.params)):
-            model_checks.check_independence(settings.detector, trained.detector, prepared, are_raw)
+            check_independence(settings.detector, trained.detector, prepared, are_raw)
     name = stored_name(settings.detector, trained.detector)
     lines = [dataset.reading, *trained.preprocessor.remarks(learned.names)]
     if len(rows) < len(normal_rows):
@@ -144,7 +147,7 @@ def fit(
     lines += _about(
         name, trained, settings, dataset.dependence if trained.newcomers else held_out, data
     )
-    model = Model(name, trained, learned, model_checks.probes(prepared, are_raw))
+    model = Model(name, trained, learned, probes(prepared, are_raw))
     if test is not None:
         scoring = Scoring(
             model, test, replace(settings, embed=None, schema=Schema.of(label=settings.label))
@@ -208,3 +211,82 @@ def _about(
     if history or name not in _WITHOUT_ROWS:
         holds = "holds" if history or name in registry.BUILT_IN else "may hold"
         yield f"The model {holds} {data.kept}, so keep its file as private as the data."
+
+
+def check_independence(name: str, detector: Detector, rows: Array, are_raw: bool) -> None:
+    """Refuse a detector whose score for a prepared row depends on the rows scored with it."""
+    near = rows[np.linspace(0, len(rows) - 1, TRIED_ROWS).astype(int)]
+    far = _quantile_rows(rows, TRIED_ROWS) if are_raw else near + 5 * (1 + near.std(axis=0))
+    batch = np.vstack([near, far])
+    score = detector.score_samples
+    scored = ScoredRows(score, batch, score(batch), detector.calibration_.std)
+    if scored.are_random():
+        raise ValueError(f"{name} cannot be a model: it scores at random")
+    if scored.depend_on_batch():
+        raise ValueError(
+            f"{name} cannot be a model: its score for a row depends on the rows that are scored "
+            "with it, so a file of faults could pass as normal. Choose another detector"
+        )
+
+
+def _quantile_rows(rows: Array, count: int) -> Array:
+    """Made-up rows of values that training had. A pipeline may refuse any other value."""
+    shares = (np.arange(count) + 0.5) / count
+    with warnings.catch_warnings(action="ignore"):  # Of a column that is all blank.
+        return np.nanquantile(rows, shares, axis=0, method="lower")
+
+
+def probes(rows: Array, are_raw: bool) -> Array:
+    """Averages of a few rows, which lie among the data, and their triples, further out."""
+    if are_raw:
+        return _quantile_rows(rows, 2 * N_PROBES)
+    groups = np.array_split(rows[: 5 * N_PROBES], min(N_PROBES, len(rows)))
+    averages = np.array([group.mean(axis=0) for group in groups])
+    return np.vstack([averages, 3 * averages]).round(3)
+
+
+def within_limit(rows: Array, dataset: Dataset, settings: Settings) -> Array:
+    """Draw ``max_train_rows`` of the rows, and as many more as are to set the threshold."""
+    limit, is_rate = settings.max_train_rows, thresholds.is_rate(settings.new_detector().threshold)
+    if limit and is_rate and dataset.dependence == "random":
+        limit = thresholds.with_held_out(limit)
+    if not limit or limit >= len(rows):
+        return rows
+    if dataset.dependence == "ordered":  # The latest, with no gaps.
+        splitter = BlockSplitter.of(rows, dataset.metadata, "ordered", np.random.default_rng(0))
+        return np.sort(splitter.rows[-limit:])
+    return np.sort(np.random.default_rng(settings.seed).choice(rows, limit, replace=False))
+
+
+def steps_for(dataset: Dataset, settings: Settings) -> tuple[Step, ...] | None:
+    """A comparison's steps may not suit a split that overrules its own."""
+    usual = () if is_pipeline(settings.detector) else dataset.prepare
+    steps = usual if settings.prepare is None else settings.prepare
+    if steps and dataset.dependence == "random":
+        return tuple(step for step in steps if step != HISTORY)
+    return steps
+
+
+def with_default_detector(
+    settings: Settings, dataset: Dataset, given: Mapping[str, Any]
+) -> Settings:
+    """Whether a table is a log is known only once it has been read."""
+    is_log = HISTORY in (steps_for(dataset, settings) or ())
+    is_free = not (given.get("detector") or given.get("params")) and settings.threshold != "native"
+    return replace(settings, detector=FOR_LOGS) if is_log and is_free else settings
+
+
+def takes_rows_as_given(dataset: Dataset, settings: Settings) -> bool:
+    return is_pipeline(settings.detector) and not steps_for(dataset, settings)
+
+
+def learn(dataset: Dataset, settings: Settings) -> Trained:
+    detector, steps = settings.new_detector(), steps_for(dataset, settings)
+    recipe = replace(Recipe.of(dataset), steps=steps, image_shape=None)
+    if takes_rows_as_given(dataset, settings):
+        recipe = recipe.as_given(dataset.headings)
+    try:
+        return train(detector, dataset.X, recipe, dataset.metadata, dataset.dependence)
+    except Exception as error:  # A plug-in can raise anything.
+        kind = "" if type(error) is ValueError else f"{type(error).__name__}: "
+        raise ValueError(f"{settings.detector} failed to train: {kind}{error}") from error

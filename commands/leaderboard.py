@@ -12,12 +12,11 @@ from occbench.benchmarks.leaderboard.board import Board, check_rankable, shown_d
 from occbench.benchmarks.leaderboard.tracks import Track
 from occbench.benchmarks.planning.estimators import labelled
 from occbench.benchmarks.planning.suite import Suite
-from occbench.benchmarks.records.folders import would_lose
 from occbench.benchmarks.records.outputs import BOARD_NAMES, check_outputs
 from occbench.benchmarks.report.tables import Format
 from occbench.benchmarks.views import Results
 from occbench.commands.fetch import fetch
-from occbench.commands.run import run
+from occbench.commands.run import run, would_lose
 from occbench.common.lists import as_list
 from occbench.detectors.registry import load_plugins
 

@@ -1,4 +1,4 @@
-"""Join the results of runs that shared out one suite's detectors or scenarios."""
+"""`merge`: join the results of runs that shared out one suite's detectors or scenarios."""
 
 import glob
 from collections.abc import Iterable, Iterator, Sequence
@@ -6,7 +6,6 @@ from itertools import combinations, product
 from pathlib import Path
 from typing import Any
 
-from occbench.benchmarks.analysis.wording import some_of
 from occbench.benchmarks.planning.scenario_spec import ScenarioSpec
 from occbench.benchmarks.planning.suite import Point
 from occbench.benchmarks.records import provenance
@@ -16,9 +15,9 @@ from occbench.benchmarks.records.runs_csv import NOT_RUN, key_of, rows_of
 from occbench.benchmarks.records.store import Store
 from occbench.benchmarks.report.tables import save_tables
 from occbench.benchmarks.views import Results
-from occbench.common.grouping import grouped
-from occbench.common.lists import as_list
+from occbench.common.lists import as_list, grouped
 from occbench.common.progress import say
+from occbench.common.wording import some_of
 
 Offer = tuple[Results, ConfigRecord]
 """A run's configuration, which may fill a place in the merged table."""

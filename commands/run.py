@@ -1,11 +1,11 @@
-"""Run a suite from start to finish, and write its folder."""
+"""`run`: run a suite from start to finish, and write its folder."""
 
 from collections.abc import Mapping
+from itertools import chain, count
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from occbench.benchmarks.analysis.wording import some_of
 from occbench.benchmarks.metrics import check_time_order
 from occbench.benchmarks.planning.configurations import Configuration, expand
 from occbench.benchmarks.planning.estimators import has_estimators, labelled
@@ -13,8 +13,9 @@ from occbench.benchmarks.planning.scenario_spec import is_data
 from occbench.benchmarks.planning.suite import Suite
 from occbench.benchmarks.planning.suite_file import load_suite
 from occbench.benchmarks.records import provenance
-from occbench.benchmarks.records.folders import claim, spare_folder, would_lose
-from occbench.benchmarks.records.outputs import REPORT
+from occbench.benchmarks.records.outputs import NAMES, REPORT, check_outputs
+from occbench.benchmarks.records.results import read_record
+from occbench.benchmarks.records.run_json import RunRecord
 from occbench.benchmarks.report.tables import save_tables
 from occbench.benchmarks.running.collecting import collected
 from occbench.benchmarks.running.hyperparameter_search import run_search
@@ -22,12 +23,13 @@ from occbench.benchmarks.running.runner import Runner, open_runner
 from occbench.benchmarks.views import Results
 from occbench.common.lists import as_list, names_by_reason
 from occbench.common.progress import say
+from occbench.common.wording import some_of
 from occbench.datasets import DataUnavailableError
 from occbench.datasets.dataset import SplitKind
 from occbench.detectors._networks.devices import check_device
 from occbench.detectors.registry import load_plugins
 from occbench.detectors.thresholds import Threshold
-from occbench.splitting.facts import ScenarioFacts
+from occbench.splitting.split import ScenarioFacts
 
 
 def run(
@@ -176,3 +178,56 @@ def _check_splits(configs: list[Configuration], runner: Runner) -> None:
             runner.staging.check(config.facts, config.split)
         except ValueError as error:
             raise ValueError(f"{config.scenario}: {error}") from None
+
+
+def claim(out: Path, suite: Suite) -> None:
+    """Make the folder, unless results there would replace anything but this suite's own."""
+    specs = suite.scenarios.values()
+    check_outputs(out, inputs=[path for spec in specs for path in (*spec.file, *spec.test)])
+    earlier, advice = _record_in(out), "give --out another folder"
+    if earlier and not _is_from(earlier, suite):
+        owner = earlier.name or f"“{earlier.title}”"
+        raise ValueError(f"{out} holds the results of another suite, {owner}; {advice}")
+    # With no record to say whose they are, even occbench's files may be another run's.
+    for name in () if earlier else NAMES:
+        if (out.resolve() / name).exists():
+            raise ValueError(f"the results would overwrite {out / name}; {advice}")
+    out.mkdir(parents=True, exist_ok=True)
+
+
+def spare_folder(home: Path, suite: Suite, device: str, *, may_be_home: bool) -> Path:
+    """The first of custom, custom-2 and so on that holds nothing, or this very experiment."""
+    numbered = (home / f"custom-{number}" for number in count(2))
+    for folder in chain([home] * may_be_home, [home / "custom"], numbered):
+        if (earlier := _record_in(folder)) is None:
+            break
+        its_device = provenance.load(folder).get("hardware", {}).get("device", device)
+        if (earlier.suite, its_device) == (suite.as_recorded(folder), device):
+            break
+    return folder
+
+
+def would_lose(home: Path, unavailable: set[str]) -> bool:
+    """Whether a folder has results for a scenario that cannot be run now."""
+    earlier = _record_in(home) if unavailable else None
+    # A pattern that matches nothing stands for every scenario that it once gave.
+    return earlier is not None and any(
+        name == lost or name.startswith(f"{lost}-")
+        for name in earlier.scenarios
+        for lost in unavailable
+    )
+
+
+def _record_in(folder: Path) -> RunRecord | None:
+    try:
+        return read_record(folder.resolve())[0]
+    except (ValueError, FileNotFoundError, NotADirectoryError):
+        return None
+
+
+def _is_from(record: RunRecord, suite: Suite) -> bool:
+    """A suite keeps its folder through edits, for as long as it can still be recognised."""
+    signs = record.title == suite.title, not record.scenarios.keys().isdisjoint(suite.scenarios)
+    if record.name and suite.name:
+        return record.name == suite.name and any(signs)
+    return all(signs)

@@ -13,11 +13,10 @@ import pandas as pd
 from occbench.common.lists import unrolled
 from occbench.detectors import thresholds
 from occbench.detectors.thresholds import Threshold
-from occbench.models import destinations, state_file
-from occbench.models.evaluation import Tally
+from occbench.models import state_file, writers
 from occbench.models.model_file import archive
 from occbench.models.model_file.contents import Contents
-from occbench.models.scoring import Scoring
+from occbench.models.scoring import Scoring, Tally
 from occbench.models.settings import Settings
 from occbench.models.state import State
 
@@ -92,8 +91,8 @@ def score_file(
         Also measure the model against these classes, as in `fit`.
     """
     settings, out = Settings(**Settings.among(locals())), None if out is None else Path(out)
-    destinations.check_destination(out, table := unrolled(table), model)
-    page = destinations.report_path(out, table, model) if report else None
+    writers.check_destination(out, table := unrolled(table), model)
+    page = writers.report_path(out, table, model) if report else None
     if state and Path(state).resolve() in [each.resolve() for each in (out, page) if each]:
         raise ValueError(f"{state} cannot hold both the state and the output")
     with _carried(state, model := loaded(model)) as carried:

@@ -1,4 +1,4 @@
-"""Run every check on a folder, and on the folders of its changes."""
+"""`verify`: run every check on a folder, and on the folders of its changes."""
 
 import math
 import random
@@ -11,10 +11,14 @@ import pandas as pd
 
 from occbench.benchmarks.analysis.verdicts import change_folder
 from occbench.benchmarks.planning.estimators import labelled
-from occbench.benchmarks.planning.published import named_changes
+from occbench.benchmarks.planning.sections import named_changes
 from occbench.benchmarks.records.results import Results
-from occbench.benchmarks.verifying.candidates import candidate_checks
-from occbench.benchmarks.verifying.consistency import record_checks, row_checks
+from occbench.benchmarks.verifying.consistency import (
+    candidate_checks,
+    record_checks,
+    row_checks,
+    store_checks,
+)
 from occbench.benchmarks.verifying.documents import document_checks
 from occbench.benchmarks.verifying.findings import Check, Checked, Unchecked, Verification
 from occbench.benchmarks.verifying.leaderboard import (
@@ -23,9 +27,8 @@ from occbench.benchmarks.verifying.leaderboard import (
     leaderboard_checks,
 )
 from occbench.benchmarks.verifying.refitting import refit
-from occbench.benchmarks.verifying.stored_scores import store_checks
 from occbench.common.lists import as_list
-from occbench.common.names import check_name
+from occbench.common.wording import check_name
 from occbench.detectors.registry import load_plugins
 
 TRIALS = 10

@@ -1,8 +1,11 @@
-"""Let one value stand for a list of one, and list names briefly."""
+"""Let one value stand for a list of one, and group values by their keys."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from os import PathLike
-from typing import Any
+from typing import Any, TypeVar
+
+Key = TypeVar("Key")
+Value = TypeVar("Value")
 
 
 def as_list(value: Any) -> list[Any]:
@@ -37,3 +40,11 @@ def names_by_reason(reasons: dict[str, str], most: int = 3) -> dict[str, str]:
         reason: ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")
         for reason, names in sharing.items()
     }
+
+
+def grouped(pairs: Iterable[tuple[Key, Value]]) -> dict[Key, list[Value]]:
+    """Keys and values keep the order in which they came."""
+    groups: dict[Key, list[Value]] = {}
+    for key, value in pairs:
+        groups.setdefault(key, []).append(value)
+    return groups

@@ -7,7 +7,6 @@ from occbench.datasets.builtin import (  # noqa: F401
     batadal,
     digits,
     elpv,
-    fashion_mnist,
     jumpstarter,
     kddcup99,
     macrodata,

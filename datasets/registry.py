@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from occbench.common.names import check_name
+from occbench.common.wording import check_name
 from occbench.datasets.builtin import vision
 from occbench.datasets.dataset import Classes, Dataset, Scenario
 

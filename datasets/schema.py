@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from occbench.common.lists import as_list
-from occbench.common.names import check_name
+from occbench.common.wording import check_name
 from occbench.datasets.spelling import canonical
 
 Dependence = Literal["random", "ordered", "grouped"]

@@ -5,7 +5,7 @@ import shlex
 import unicodedata
 from collections.abc import Sequence
 
-from occbench.common.names import first_few
+from occbench.common.wording import first_few
 
 FLAGS = {"false": "0", "true": "1"}
 

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from occbench.detectors._numerics.rows import Array
+from occbench.common.arrays import Array
 from occbench.detectors.base import Detector
 from occbench.detectors.plugins import enter_for
 from occbench.detectors.third_party import follows_pyod

@@ -8,11 +8,11 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from occbench.common.arrays import Array
 from occbench.detectors._networks.devices import check_device
-from occbench.detectors._numerics.rows import Array, map_blocks
+from occbench.detectors._numerics.rows import map_blocks
 from occbench.detectors._numerics.scaling import scaled_float32
-from occbench.detectors._numerics.sizes import resolve_width
-from occbench.detectors.base import Detector, SearchSpace
+from occbench.detectors.base import Detector, SearchSpace, resolve_width
 from occbench.detectors.registry import register
 from occbench.detectors.sharing import shared_training
 

@@ -3,6 +3,7 @@
 import math
 import warnings
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
@@ -13,8 +14,9 @@ from sklearn.base import BaseEstimator, OutlierMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from occbench.common.arrays import Array
 from occbench.detectors import thresholds
-from occbench.detectors._numerics.rows import Array, distinct_rows
+from occbench.detectors._numerics.rows import distinct_rows
 from occbench.detectors.thresholds import Calibration, Threshold
 
 SearchSpace = dict[str, list[Any]]
@@ -223,3 +225,53 @@ def row_counts(weights: Array) -> Array:
     """How many rows each row stands for: whole-number weights are counts, as in scikit-learn."""
     are_counts = np.array_equal(weights, np.round(weights)) and weights.sum() < 2**53
     return weights.astype(np.int64) if are_counts else np.ones(len(weights), dtype=np.int64)
+
+
+def resolve_width(name: str, width: object, n_features: int) -> int:
+    """Return a width that is given as a count, or as a fraction of the number of columns."""
+    if isinstance(width, Integral) and int(width) >= 1:
+        return int(width)
+    if isinstance(width, Real) and 0 < float(width) < 1:
+        return max(1, round(float(width) * n_features))
+    raise ValueError(
+        f"{name} must be a positive whole number, or a fraction of the columns between 0 and 1, "
+        f"not {width!r}"
+    )
+
+
+def row_shape(image_shape: Any, n_features: int) -> tuple[int, ...]:
+    """Return (columns,) for a table, and (channels, height, width) for images."""
+    if image_shape is None:
+        return (n_features,)
+    if not _are_sizes(image_shape) or len(image_shape) not in (2, 3):
+        raise ValueError(
+            "image_shape must be (height, width) or (channels, height, width) in positive whole "
+            f"numbers, not {image_shape!r}"
+        )
+    if (n_values := math.prod(image_shape)) != n_features:
+        raise ValueError(
+            f"image_shape {image_shape!r} has {n_values} values, but a row has {n_features}"
+        )
+    return (1, *image_shape)[-3:]
+
+
+def check_sizes(name: str, sizes: Any) -> None:
+    if not _are_sizes(sizes) or not len(sizes):
+        raise ValueError(f"{name} must be a list of positive whole numbers, not {sizes!r}")
+
+
+def _are_sizes(sizes: Any) -> bool:
+    is_list = isinstance(sizes, Sequence | np.ndarray)
+    return is_list and all(isinstance(n, Integral) and int(n) > 0 for n in sizes)
+
+
+def optional_method(detector: Detector, name: str) -> Callable[[Array], Any] | None:
+    """A method such as ``explain``, of the detector or of the estimator that it adapts."""
+    return getattr(getattr(detector, "estimator_", detector), name, None)
+
+
+def occlusion(score_samples: Callable[[Array], Array], X: Array, typical: Array) -> Array:
+    """How much more normal each row scores with one column at a time set to its typical value."""
+    columns = np.arange(X.shape[1])
+    occluded = [score_samples(np.where(columns == at, typical, X)) for at in columns]
+    return (np.array(occluded) - score_samples(X)).T

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from occbench.detectors._numerics.rows import Array
+from occbench.common.arrays import Array
 from occbench.detectors.base import Detector
 from occbench.detectors.independence import ScoredRows
 from occbench.detectors.registry import create, detector_class, parameter_names

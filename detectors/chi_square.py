@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from occbench.detectors._numerics.rows import Array, map_blocks, squared_norms
+from occbench.common.arrays import Array
+from occbench.detectors._numerics.rows import map_blocks, squared_norms
 from occbench.detectors.base import Detector
 from occbench.detectors.registry import register
 

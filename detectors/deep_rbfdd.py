@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from occbench.common.arrays import Array
 from occbench.detectors._networks.devices import check_device
-from occbench.detectors._numerics.rows import Array, map_blocks
+from occbench.detectors._numerics.rows import map_blocks
 from occbench.detectors._numerics.scaling import mean_and_std, scaled
-from occbench.detectors._numerics.sizes import row_shape
 from occbench.detectors._rbf import rbf
-from occbench.detectors.base import Detector, SearchSpace
+from occbench.detectors.base import Detector, SearchSpace, row_shape
 from occbench.detectors.registry import register
 
 if TYPE_CHECKING:

@@ -6,11 +6,11 @@ from typing import ClassVar
 
 import numpy as np
 
+from occbench.common.arrays import Array
 from occbench.detectors._networks.devices import check_device
-from occbench.detectors._numerics.rows import Array, map_blocks, squared_norms
+from occbench.detectors._numerics.rows import map_blocks, squared_norms
 from occbench.detectors._numerics.scaling import min_and_range, scaled
-from occbench.detectors._numerics.sizes import check_sizes, row_shape
-from occbench.detectors.base import Detector, SearchSpace
+from occbench.detectors.base import Detector, SearchSpace, check_sizes, row_shape
 from occbench.detectors.registry import register
 from occbench.detectors.sharing import shared
 

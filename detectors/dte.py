@@ -7,11 +7,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from occbench.common.arrays import Array
 from occbench.detectors._networks.devices import check_device
-from occbench.detectors._numerics.rows import Array, map_blocks
+from occbench.detectors._numerics.rows import map_blocks
 from occbench.detectors._numerics.scaling import mean_and_std, scaled
-from occbench.detectors._numerics.sizes import check_sizes
-from occbench.detectors.base import Detector, SearchSpace
+from occbench.detectors.base import Detector, SearchSpace, check_sizes
 from occbench.detectors.registry import register
 
 FIRST_BETA, LAST_BETA = 1e-4, 1e-2

@@ -5,8 +5,8 @@ from typing import ClassVar
 
 import numpy as np
 
+from occbench.common.arrays import Array
 from occbench.detectors._numerics.neighbours import nearest
-from occbench.detectors._numerics.rows import Array
 from occbench.detectors.base import SearchSpace
 from occbench.detectors.registry import register
 from occbench.detectors.svdd import SVDD

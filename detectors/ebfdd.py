@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import logsumexp
 
+from occbench.common.arrays import Array
 from occbench.detectors._numerics import scaling
-from occbench.detectors._numerics.rows import Array, distinct_rows, map_blocks, tiles
+from occbench.detectors._numerics.rows import distinct_rows, map_blocks, tiles
 from occbench.detectors._rbf import ellipses
 from occbench.detectors._rbf.ellipses import Ellipses
 from occbench.detectors.base import Detector, SearchSpace

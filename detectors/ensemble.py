@@ -9,17 +9,15 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from occbench.common.names import check_name
-from occbench.detectors._ensemble.counting import ColumnRarity, PairRarity
+from occbench.common.arrays import Array
+from occbench.common.wording import check_name
+from occbench.detectors._ensemble.counting import ColumnRarity, ExactRarity, PairRarity, RangeExcess
 from occbench.detectors._ensemble.distances import NeighbourDistance, WhitenedDistance
-from occbench.detectors._ensemble.exact import ExactRarity
-from occbench.detectors._ensemble.harmonic_mean import HarmonicMean
-from occbench.detectors._ensemble.member import MemberFit
-from occbench.detectors._ensemble.ranges import RangeExcess
+from occbench.detectors._ensemble.p_values import HarmonicMean, MemberFit
 from occbench.detectors._ensemble.repeats import Repeats
 from occbench.detectors._ensemble.scaler import ScaledRows, Scaler
 from occbench.detectors._ensemble.wrapped import WrappedDetector
-from occbench.detectors._numerics.rows import Array, map_blocks
+from occbench.detectors._numerics.rows import map_blocks
 from occbench.detectors.base import Detector, SearchSpace
 from occbench.detectors.registry import check_parameters, names, register, resolved
 

@@ -8,7 +8,8 @@ import numpy as np
 from scipy.special import logsumexp
 from sklearn.exceptions import ConvergenceWarning
 
-from occbench.detectors._numerics.rows import Array, distinct_rows, map_blocks, squared_norms
+from occbench.common.arrays import Array
+from occbench.detectors._numerics.rows import distinct_rows, map_blocks, squared_norms
 from occbench.detectors._numerics.scaling import mean_and_std, scaled
 from occbench.detectors.base import Detector, SearchSpace
 from occbench.detectors.registry import register

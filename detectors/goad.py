@@ -7,17 +7,11 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
+from occbench.common.arrays import Array
 from occbench.detectors._networks.devices import check_device
-from occbench.detectors._numerics.rows import (
-    MIN_BLOCK_ROWS,
-    Array,
-    distinct_rows,
-    map_blocks,
-    tiles,
-)
+from occbench.detectors._numerics.rows import MIN_BLOCK_ROWS, distinct_rows, map_blocks, tiles
 from occbench.detectors._numerics.scaling import mean_and_std, scaled
-from occbench.detectors._numerics.sizes import check_sizes
-from occbench.detectors.base import Detector, SearchSpace
+from occbench.detectors.base import Detector, SearchSpace, check_sizes
 from occbench.detectors.registry import register
 
 if TYPE_CHECKING:

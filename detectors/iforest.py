@@ -7,8 +7,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from occbench.common.arrays import Array
 from occbench.detectors._numerics.forest import Forest
-from occbench.detectors._numerics.rows import Array
 from occbench.detectors.base import Detector, SearchSpace
 from occbench.detectors.registry import register
 

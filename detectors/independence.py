@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from occbench.detectors._numerics.rows import Array
+from occbench.common.arrays import Array
 
 ROUNDING = 1e-3  # Of the scores' spread.
 

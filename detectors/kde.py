@@ -6,9 +6,9 @@ from typing import ClassVar
 
 import numpy as np
 
+from occbench.common.arrays import Array
 from occbench.detectors._numerics.rows import (
     TILE,
-    Array,
     distinct_rows,
     map_blocks,
     squared_distances,

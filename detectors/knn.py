@@ -6,8 +6,8 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from occbench.common.arrays import Array
 from occbench.detectors._numerics.neighbours import nearest
-from occbench.detectors._numerics.rows import Array
 from occbench.detectors.base import Detector, SearchSpace
 from occbench.detectors.registry import register
 

@@ -5,8 +5,9 @@ from typing import ClassVar
 
 import numpy as np
 
+from occbench.common.arrays import Array
 from occbench.detectors._numerics.neighbours import NearestNeighbours, nearest
-from occbench.detectors._numerics.rows import Array, distinct_rows
+from occbench.detectors._numerics.rows import distinct_rows
 from occbench.detectors.base import Detector, SearchSpace
 from occbench.detectors.registry import register
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from occbench.detectors._numerics.rows import Array
+from occbench.common.arrays import Array
 from occbench.detectors._svm.kernels import Gaussian
 from occbench.detectors._svm.solver import Sphere, filled, solve_from
 from occbench.detectors._svm.support_vectors import SupportVectorDetector

@@ -7,7 +7,8 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from occbench.detectors._numerics.rows import Array, map_blocks, squared_norms, tiles
+from occbench.common.arrays import Array
+from occbench.detectors._numerics.rows import map_blocks, squared_norms, tiles
 from occbench.detectors.base import Detector, SearchSpace
 from occbench.detectors.registry import register
 

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import chdtri
 
-from occbench.detectors._numerics.rows import Array, map_blocks, squared_norms
+from occbench.common.arrays import Array
+from occbench.detectors._numerics.rows import map_blocks, squared_norms
 from occbench.detectors._numerics.scaling import mean_and_std, min_mean_max, scaled
 from occbench.detectors.base import Detector, SearchSpace
 from occbench.detectors.registry import register

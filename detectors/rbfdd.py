@@ -6,11 +6,11 @@ from typing import ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from occbench.detectors._numerics.rows import Array, map_blocks, squared_distances
+from occbench.common.arrays import Array
+from occbench.detectors._numerics.rows import map_blocks, squared_distances
 from occbench.detectors._numerics.scaling import scaled_float32
-from occbench.detectors._numerics.sizes import resolve_width
 from occbench.detectors._rbf import adaptation, rbf
-from occbench.detectors.base import Detector, SearchSpace
+from occbench.detectors.base import Detector, SearchSpace, resolve_width
 from occbench.detectors.registry import register
 from occbench.detectors.sharing import shared, shared_training
 from occbench.detectors.thresholds import check_rule, draw_held_out, score_moments

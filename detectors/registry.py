@@ -15,7 +15,7 @@ from weakref import WeakKeyDictionary
 
 from sklearn.pipeline import Pipeline
 
-from occbench.common.names import check_name, suggestion
+from occbench.common.wording import check_name, suggestion
 from occbench.detectors import plugins
 from occbench.detectors.adapter import Adapter
 from occbench.detectors.base import Detector, SearchSpace

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from occbench.detectors._numerics.rows import Array
+from occbench.common.arrays import Array
 from occbench.detectors._svm.kernels import Gaussian, Polynomial
 from occbench.detectors._svm.support_vectors import SupportVectorDetector
 from occbench.detectors.registry import register

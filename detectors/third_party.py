@@ -8,7 +8,7 @@ from typing import Any
 
 from sklearn.base import BaseEstimator
 
-from occbench.common.names import suggestion
+from occbench.common.wording import suggestion
 
 # Importing a module runs it, so a suite can name classes only from packages that are known.
 PACKAGES = {

@@ -6,7 +6,8 @@ from numbers import Real
 
 import numpy as np
 
-from occbench.detectors._numerics.rows import Array, row_hashes
+from occbench.common.arrays import Array
+from occbench.detectors._numerics.rows import row_hashes
 
 Threshold = float | str
 NAMED_RULES = ("mean-std", "native")

@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from occbench.common.names import first_few
+from occbench.common.arrays import Array
+from occbench.common.wording import first_few
 from occbench.datasets.dataset import Excerpt
 from occbench.datasets.preprocessing.reference import RULES
-from occbench.detectors._numerics.rows import Array, squared_norms
-from occbench.detectors.attribution import occlusion, optional_method
+from occbench.detectors._numerics.rows import squared_norms
+from occbench.detectors.base import occlusion, optional_method
 from occbench.training.trained import Trained
 
 MOST_NAMED = 3

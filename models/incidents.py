@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from occbench.common.arrays import Array
 from occbench.datasets.dataset import RowMetadata
 from occbench.datasets.preprocessing.series import Series
-from occbench.detectors._numerics.rows import Array
 from occbench.models.state import SeriesState, State
 
 QUIET_ROWS = 10

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from occbench.detectors._numerics.rows import Array
+from occbench.common.arrays import Array
 from occbench.models.model_file import archive
 from occbench.models.model_file.contents import Contents
 from occbench.models.scoring import Scoring

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
+from occbench.common.arrays import Array
 from occbench.datasets.dataset import NO_ID, Excerpt, RowMetadata
 from occbench.datasets.preprocessing.reference import Track
 from occbench.datasets.preprocessing.series import Series
-from occbench.detectors._numerics.rows import Array
 from occbench.models.inputs.base import Verdicts
 
 MOST_SERIES, MOST_VERDICTS = 10_000, 10_000

@@ -1,4 +1,4 @@
-"""Write a scored table as text, a workbook or Parquet. But for a stream, it is all or nothing."""
+"""Write a scored table as text, a workbook or Parquet, over nothing but an earlier one."""
 
 import csv
 import io
@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, redirect_stdout
 from datetime import date, datetime, time
 from itertools import chain, islice
+from os import PathLike
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -17,15 +18,25 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from occbench.common.spreadsheets import escaped
-from occbench.common.writing import replacing
+from occbench.common.writing import check_replaceable, replacing
 from occbench.datasets import limits
+from occbench.datasets.heading_line import heading_line
+from occbench.datasets.images.folders import holds_photos
 from occbench.datasets.tables import parsing
+from occbench.datasets.tables.opening import files_in
 from occbench.datasets.tables.table import BLOCK_CELLS, Block, Table
-from occbench.models.destinations import KIND, is_scored_table
 
 SHEET_ROWS, SHEET_COLUMNS, CELL_CHARACTERS = 1_048_576, 16_384, 32_767
 # What a spreadsheet can hold as a number: no leading zeros, and no long account numbers.
 PLAIN_NUMBER = {mark: re.compile(rf"-?(0|[1-9][0-9]{{0,14}})([{mark}][0-9]+)?") for mark in ".,"}
+
+
+SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet")
+KIND, REPORT_KIND = "a table of scores", "a report of alarms"
+_ADDED = re.compile(
+    r"(^|\W)anomaly_score\Wis_anomaly"
+    r"(\W(anomaly_rank|incident_number|moved|explanation|nearest_kernel|heat_map))*\Z"
+)
 
 
 def _headings(table: Table, added: list[str]) -> list[str]:
@@ -184,3 +195,41 @@ def _number(cell: Any, mark: str | None) -> float | None:
     number = float(text.replace(",", "."))
     is_kept = mark or not isinstance(cell, str) or repr(number) in (text, f"{text}.0")
     return number if is_kept else None
+
+
+def check_destination(out: Path | None, *inputs: Any) -> None:
+    if out is None:
+        return
+    check_replaceable(out, is_scored_table, KIND, files_among(*inputs))
+    if out.suffix.lower() not in SUFFIXES:
+        raise ValueError(f"{out} must end in one of {', '.join(SUFFIXES)}")
+
+
+def report_path(out: Path | None, *inputs: Any) -> Path:
+    """The page goes beside the scores, under their name."""
+    path = (out or Path("scores.csv")).with_suffix(".html")
+    check_replaceable(path, is_incident_page, REPORT_KIND, files_among(*inputs))
+    return path
+
+
+def is_incident_page(path: Path) -> bool:
+    return b'<section class="conclusion" aria-label="Alarms">' in path.read_bytes()
+
+
+def files_among(*inputs: Any) -> Iterator[Path]:
+    for given in inputs:
+        if isinstance(given, list | tuple):
+            yield from files_among(*given)
+        elif isinstance(given, str | PathLike):
+            yield (path := Path(given))
+            yield from () if holds_photos(path) else files_in(path)
+
+
+def is_scored_table(path: Path) -> bool:
+    """Its last columns are the ones that scoring adds. A column after them is someone's work."""
+    return bool(added_columns(path))
+
+
+def added_columns(path: Path) -> list[str]:
+    found = _ADDED.search(heading_line(path))
+    return re.findall(r"\w+", found[0]) if found else []

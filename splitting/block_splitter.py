@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from occbench.common.arrays import Array
 from occbench.datasets.dataset import Dependence, RowMetadata
-from occbench.detectors._numerics.rows import Array
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from occbench.detectors._numerics.rows import Array
+from occbench.common.arrays import Array
 from occbench.splitting.block_splitter import BlockSplitter
 
 MOST_BLOCKS = 20

@@ -1,18 +1,18 @@
-"""Which rows a trial learns from, and which it is tested on."""
+"""Which rows a trial learns from and is tested on, planned from facts about the scenario."""
 
 import math
 from dataclasses import dataclass, replace
-from typing import Final, Literal
+from typing import Any, Final, Literal
 
 import numpy as np
 import pandas as pd
 
-from occbench.datasets.dataset import Dependence, RowMetadata, SplitKind
-from occbench.detectors._numerics.rows import Array
+from occbench.common.arrays import Array
+from occbench.datasets.dataset import Dependence, Headings, RowMetadata, SplitKind, Step
+from occbench.datasets.preprocessing import Recipe
 from occbench.detectors.thresholds import with_held_out
 from occbench.splitting import jackknife_blocks
 from occbench.splitting.block_splitter import BlockSplitter
-from occbench.splitting.facts import ClassFacts, ScenarioFacts
 from occbench.splitting.jackknife_blocks import Blocks
 
 MAX_VALIDATION_ROWS = 5000
@@ -21,6 +21,56 @@ Level = float | Literal["natural"]
 """Of contamination: the anomalies' share of the training rows, or whatever the split gives."""
 # Independent streams of random numbers.
 _VALIDATION, _REPEAT, _DETECTOR, _SAMPLE, _CALIBRATION, _SHUFFLE, _BLOCKS = range(7)
+
+
+@dataclass(frozen=True)
+class ClassFacts:
+    """The normal rows, or the anomalous ones. An id is an array's SHA-256, and its file's name."""
+
+    rows_id: str
+    count: int
+    time_id: str | None = None
+    group_id: str | None = None
+    is_test_id: str | None = None
+    position_id: str | None = None
+    pixels_id: str | None = None
+    """For embedded images, the id of their pixels. It seeds the splits, which networks share."""
+
+    @property
+    def metadata_ids(self) -> tuple[str | None, ...]:
+        return self.time_id, self.group_id, self.is_test_id, self.position_id
+
+
+@dataclass(frozen=True)
+class ScenarioFacts:
+    normal: ClassFacts
+    anomalous: ClassFacts
+    n_columns: int
+    recipe: Recipe
+    split: SplitKind = "random"
+    dependence: Dependence = "random"
+    n_official_test: tuple[int, int] = (0, 0)
+    """The normal and the anomalous rows in the official test part."""
+    column_names: tuple[str, ...] = ()
+    headings: Headings | None = None
+    schema: dict[str, Any] | None = None
+    drifting: tuple[str, ...] = ()
+    """For a user's table in time order, the columns that drift among the normal rows."""
+    subjects: tuple[int, int] | None = None
+    """For rows that are held out by subject, how many are normal and how many anomalous."""
+    copies: tuple[float, float] = (1, 1)
+    """Without subjects, the normal rows for each independent one, and so the anomalies."""
+    embedding: Step | None = None
+    """The step that turned images into these rows, with its network's exact revision."""
+    patch_shape: tuple[int, ...] | None = None
+
+    def __hash__(self) -> int:
+        return hash((self.normal, self.anomalous))
+
+    @property
+    def array_names(self) -> list[str]:
+        classes = self.normal, self.anomalous
+        return [name for each in classes for name in (each.rows_id, *each.metadata_ids) if name]
 
 
 def is_fixed(split: SplitKind) -> bool:

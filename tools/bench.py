@@ -6,8 +6,9 @@ The neighbours part needs faiss-cpu.
 
 from bench_neighbours import lof, neighbours
 from bench_paper import paper
-from commands import compare
 from parts import run_parts
+
+from commands import compare
 
 if __name__ == "__main__":
     # Each measured process imports this file, and must not be charged for torch's memory.

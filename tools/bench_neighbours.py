@@ -10,10 +10,10 @@ from parts import Part, table
 from sklearn.neighbors import LocalOutlierFactor
 from threadpoolctl import ThreadpoolController
 
+from occbench.common.arrays import Array
 from occbench.datasets import load_dataset
 from occbench.detectors import LOF
 from occbench.detectors._numerics.neighbours import nearest
-from occbench.detectors._numerics.rows import Array
 
 K, WARM_UP_ROWS = 20, 1000
 # The data, its columns, the points and the queries. With no queries, the points search each other.

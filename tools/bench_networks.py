@@ -12,10 +12,10 @@ from parts import Part, table
 from torch import Tensor
 
 from occbench.benchmarks.planning.suite_file import load_suite
+from occbench.common.arrays import Array
 from occbench.datasets import load_dataset
 from occbench.datasets.preprocessing import Preprocessor, Recipe
 from occbench.detectors import GOAD, DeepSVDD
-from occbench.detectors._numerics.rows import Array
 
 EPOCHS = 5
 KDD_ROWS = 20_000

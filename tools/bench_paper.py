@@ -19,9 +19,10 @@ from scipy.stats import spearmanr
 from sklearn.metrics import roc_auc_score
 
 from occbench.benchmarks.planning.suite_file import load_suite
+from occbench.common.arrays import Array
 from occbench.datasets import load_scenario
 from occbench.detectors import create
-from occbench.detectors._numerics.rows import Array, distinct_rows
+from occbench.detectors._numerics.rows import distinct_rows
 from occbench.detectors._rbf import rbf
 
 SCENARIOS = "kdd-satan", "mnist-0-1", "mnist-7-1", "fashion-t-b", "fashion-t-s"

@@ -17,9 +17,9 @@ from sklearn.neighbors import LocalOutlierFactor
 from sklearn.preprocessing import scale
 
 import occbench
+from occbench.common.arrays import Array
 from occbench.datasets import load_dataset
 from occbench.datasets.registry import SCENARIOS
-from occbench.detectors._numerics.rows import Array
 
 HISTORY_ROWS, MIXED_IN, SEEDS = 2000, (0, 40, 100), 5
 DETECTORS = "ensemble", "knn", "ebfdd", "iforest"

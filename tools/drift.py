@@ -16,9 +16,9 @@ from matplotlib.figure import Figure
 from sklearn.metrics import roc_auc_score
 from threadpoolctl import threadpool_limits
 
+from occbench.common.arrays import Array
 from occbench.datasets import Dataset, load_dataset
 from occbench.detectors import RBFDD
-from occbench.detectors._numerics.rows import Array
 
 NORMAL_CLASSES = {"mnist": (0, 4, 7), "fashion-mnist": (0, 7, 1)}
 BATCH_ROWS, WINDOW_ROWS, ANOMALY_ROWS = 100, 500, 300

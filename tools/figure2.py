@@ -12,10 +12,10 @@ from sklearn.decomposition import PCA
 from threadpoolctl import threadpool_limits
 
 from occbench.benchmarks.report.plot_style import ANOMALOUS, NORMAL, WIDTH, house_style, save_figure
+from occbench.common.arrays import Array
 from occbench.common.progress import say
 from occbench.datasets import DataUnavailableError, load_scenario
 from occbench.detectors import RBFDD, create
-from occbench.detectors._numerics.rows import Array
 
 N_KERNELS = 5
 SURFACES = {"rbfdd": "RBFDD", "ocsvm": "OCSVM", "dwsvdd": "DW-SVDD", "aen": "AEN"}

@@ -5,11 +5,11 @@ Run ``python tools/growth.py [PART ...] --out results/growth``. ``--share 0.05``
 
 from functools import partial
 
-from commands import fit_and_score
 from growth_detectors import detector
 from growth_store import store
 from parts import run_parts
 
+from commands import fit_and_score
 from occbench.detectors import available
 
 if __name__ == "__main__":

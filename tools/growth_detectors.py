@@ -7,9 +7,10 @@ import numpy as np
 from measuring import Work, measure, timed
 from parts import Part, table
 
+from occbench.common.arrays import Array
 from occbench.datasets import load_scenario
 from occbench.detectors import create
-from occbench.detectors._numerics.rows import Array, distinct_rows
+from occbench.detectors._numerics.rows import distinct_rows
 
 SIZES, JITTER, SCORED_ROWS, WARM_UP_ROWS, LIMIT = (80_000, 800_000), 0.01, 10_000, 1100, 300
 METHOD = f"""\

@@ -11,8 +11,8 @@ from sklearn.neighbors import NearestNeighbors
 from sklearn.svm import OneClassSVM
 from torch import Tensor, nn
 
+from occbench.common.arrays import Array
 from occbench.detectors import AEN, DWSVDD, OCSVM, RBFDD
-from occbench.detectors._numerics.rows import Array
 from occbench.detectors._rbf import rbf
 from occbench.detectors.aen import _AENState
 

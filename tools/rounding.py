@@ -16,9 +16,9 @@ from threadpoolctl import threadpool_limits
 
 import occbench
 from occbench.benchmarks.planning.suite_file import load_suite
+from occbench.common.arrays import Array
 from occbench.datasets.dataset import RowMetadata
 from occbench.datasets.preprocessing import Recipe
-from occbench.datasets.preprocessing.steps import Array
 from occbench.detectors import create
 from occbench.training.train import train
 

@@ -20,19 +20,23 @@ from scipy.spatial import KDTree
 from occbench.benchmarks.metrics import METRICS
 from occbench.benchmarks.outcome import Outcome, Scores
 from occbench.benchmarks.records.runs_csv import run_row
-from occbench.benchmarks.running.early_stopping import checkpoints, is_settled
+from occbench.benchmarks.running.hyperparameter_search import (
+    Validated,
+    best_few,
+    checkpoints,
+    is_settled,
+    selection_variances,
+)
 from occbench.benchmarks.statistics.confidence_intervals import Estimate
-from occbench.benchmarks.statistics.copies import mean_copies
-from occbench.benchmarks.statistics.jackknife import Jackknife
+from occbench.benchmarks.statistics.jackknife import Jackknife, mean_copies
 from occbench.benchmarks.statistics.p_values import ALPHA
-from occbench.benchmarks.statistics.selection import Validated, best_few, selection_variances
+from occbench.common.arrays import Array
 from occbench.datasets.dataset import RowMetadata, SplitKind
 from occbench.datasets.preprocessing import Recipe
 from occbench.detectors import Detector
-from occbench.detectors._numerics.rows import Array, row_hashes
-from occbench.splitting.facts import ClassFacts, ScenarioFacts
+from occbench.detectors._numerics.rows import row_hashes
 from occbench.splitting.jackknife_blocks import first_copies
-from occbench.splitting.split import Split, is_fixed
+from occbench.splitting.split import ClassFacts, ScenarioFacts, Split, is_fixed
 from occbench.training.train import train
 
 N_FILES, FILES_SEED = 1000, 1  # The method was settled on other files than these.

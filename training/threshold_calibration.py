@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from occbench.common.arrays import Array
 from occbench.datasets.dataset import Dependence, RowMetadata
-from occbench.detectors._numerics.rows import Array
 from occbench.detectors.thresholds import MAX_HELD_OUT, Calibration, draw_held_out
 from occbench.splitting.block_splitter import BlockSplitter
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from occbench.common.arrays import Array
 from occbench.datasets.dataset import Dependence, Excerpt, RowMetadata
 from occbench.datasets.preprocessing import BASELINE, HISTORY, Preprocessor, Recipe
 from occbench.detectors import Adapter, Detector
-from occbench.detectors._numerics.rows import Array
 from occbench.detectors.thresholds import check_rule, is_rate
 from occbench.training import threshold_calibration as calibration
 from occbench.training.trained import Newcomers, Trained

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from occbench.common.arrays import Array
 from occbench.datasets.dataset import Excerpt
 from occbench.datasets.preprocessing import Preprocessor
 from occbench.datasets.preprocessing.reference import Track
 from occbench.detectors import Detector
-from occbench.detectors._numerics.rows import Array
 from occbench.detectors.thresholds import Threshold
 
 

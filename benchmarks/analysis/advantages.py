@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from occbench.benchmarks.analysis.ranking import Ranking
-from occbench.benchmarks.analysis.wording import counted, listed, some_of, span
 from occbench.benchmarks.planning.changes import listed_changes
 from occbench.benchmarks.records.results import Results
-from occbench.common.grouping import grouped
+from occbench.common.lists import grouped
+from occbench.common.wording import counted, listed, some_of, span
 
 FEW_ANOMALIES = 10
 

@@ -8,13 +8,12 @@ from typing import Self
 import numpy as np
 
 from occbench.benchmarks.analysis.advantages import FEW_ANOMALIES, advantages
-from occbench.benchmarks.analysis.drift import drift_sentence
 from occbench.benchmarks.analysis.ranking import Ranking
 from occbench.benchmarks.analysis.significance import beaten_by_leader, low_power, untestable
-from occbench.benchmarks.analysis.wording import counted, percentage, some_of
 from occbench.benchmarks.planning.scenario_spec import ScenarioSpec
 from occbench.benchmarks.records.results import Results
 from occbench.benchmarks.statistics.p_values import ALPHA, bonferroni, fisher_exact, mann_whitney
+from occbench.common.wording import counted, percentage, some_of, span
 from occbench.detectors.thresholds import is_rate
 from occbench.splitting.split import is_fixed
 
@@ -230,3 +229,22 @@ def _fit_command(results: Results) -> str:
 
 def _share(share: float) -> str:
     return f"{share:.0%}" if 0.1 <= share <= 0.99 else percentage(share)
+
+
+def drifting_columns(results: Results, scenario: str) -> str:
+    names = results.record.scenarios[scenario].drifting
+    verb = "drifts" if len(names) == 1 else "drift"
+    return f"Among the normal rows, {some_of(names)} {verb}." if names else ""
+
+
+def drift_sentence(results: Results, label: str) -> str:
+    """For a run on one scenario: which columns drift, and how the false alarms vary over time."""
+    (scenario,) = results.record.scenarios
+    sentence = drifting_columns(results, scenario)
+    (config,) = (config for config in results.record.configs if config.label == label)
+    if sentence and (rates := config.false_alarms_over_time):
+        sentence += (
+            f" Over {len(rates)} equal stretches of the test, the false alarms of {label} run from "
+            f"{span(rates, '{:.0%}'.format)}."
+        )
+    return sentence

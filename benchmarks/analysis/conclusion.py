@@ -5,11 +5,10 @@ from collections import Counter
 import numpy as np
 
 from occbench.benchmarks.analysis.advantages import advantages
-from occbench.benchmarks.analysis.ranking import Ranking
-from occbench.benchmarks.analysis.reference_tests import standing
-from occbench.benchmarks.analysis.sweep_points import point_title
-from occbench.benchmarks.analysis.wording import counted, listed, some_of
-from occbench.common.grouping import grouped
+from occbench.benchmarks.analysis.ranking import Ranking, point_title
+from occbench.benchmarks.analysis.significance import standing
+from occbench.common.lists import grouped
+from occbench.common.wording import counted, listed, some_of
 
 MOST_POINTS = 3
 """A sweep with more points gets a summary, and a paragraph for each point after the tables."""

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from occbench.benchmarks.metrics import from_rates
-from occbench.benchmarks.planning.families import FAMILY_METRICS
+from occbench.benchmarks.planning.sections import FAMILY_METRICS
 from occbench.benchmarks.records.runs_csv import OK
 
 EVERY_ROW = "flag every row"

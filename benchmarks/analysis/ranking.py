@@ -1,5 +1,6 @@
 """The one ranking of which every table, sentence and diagram is a view."""
 
+import json
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -13,9 +14,12 @@ from occbench.benchmarks.records.results import Results
 from occbench.benchmarks.records.runs_csv import NOT_RUN, OK, in_columns, row_suffix
 from occbench.benchmarks.statistics.confidence_intervals import Estimate
 from occbench.common.lists import as_list
-from occbench.common.names import check_name
+from occbench.common.wording import check_name, percentage, span
 from occbench.detectors.thresholds import LABELLED_RULES
 from occbench.splitting.split import is_fixed
+
+MEASURED = {"contamination": "true_contamination", "train_rows": "n_train"}
+"""For each such axis, the column of runs.csv that has the value really obtained."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -246,3 +250,31 @@ def _narrowed(results: Results, detectors: Sequence[str] | None, finished: bool)
     configs = [c for c in results.record.configs if c.label in labels and c.scenario in kept]
     record = results.record.model_copy(update={"configs": configs})
     return replace(results, record=record, runs=runs.reset_index(drop=True))
+
+
+def point_title(part: Results, without: str | None = None) -> str:
+    return ", ".join(setting(part, axis) for axis in part.points[0] if axis != without)
+
+
+def with_point(part: Results) -> str:
+    """The end of a title, which is empty if there is no sweep."""
+    return f", with {point}" if (point := point_title(part)) else ""
+
+
+def setting(part: Results, axis: str) -> str:
+    value = part.points[0][axis]
+    if axis not in MEASURED:
+        return f"{axis} = {value if isinstance(value, str) else json.dumps(value)}"
+    assert isinstance(value, int | float)
+    if axis == "contamination":
+        return f"{true_share(part, value)} anomalies in training" if value else "clean training"
+    real = part.runs[MEASURED[axis]].dropna()
+    limit = f" (limit {value:,})" if (real != value).any() else ""
+    return f"{span(real if len(real) else [value])} training rows{limit}"
+
+
+def true_share(results: Results, asked: float) -> str:
+    """The contamination as measured. If no trial records it, it was at most what was asked for."""
+    shares = results.runs[MEASURED["contamination"]]
+    real = shares[shares > 0]
+    return span(real, percentage) if len(real) else "up to " * bool(asked) + percentage(asked)

@@ -12,10 +12,10 @@ import pandas as pd
 from occbench.benchmarks.analysis.pooling import by_detector
 from occbench.benchmarks.analysis.ranking import Ranking, is_selected_on_test
 from occbench.benchmarks.metrics import CEILINGS
-from occbench.benchmarks.planning.published import Published, named_changes
+from occbench.benchmarks.planning.sections import Published, named_changes
 from occbench.benchmarks.records.results import Results
 from occbench.benchmarks.records.runs_csv import in_columns
-from occbench.common.grouping import grouped
+from occbench.common.lists import grouped
 
 REPRODUCED, EXPLAINED, BEYOND, OPEN = "reproduced", "explained", "beyond any threshold", "open"
 VERDICTS = REPRODUCED, EXPLAINED, BEYOND, OPEN

@@ -11,13 +11,12 @@ import pandas as pd
 
 from occbench.benchmarks.analysis.advantages import transductive
 from occbench.benchmarks.analysis.ranking import Ranking
-from occbench.benchmarks.analysis.reference_tests import BETTER, LEVEL, WORSE
-from occbench.benchmarks.analysis.wording import assignments
+from occbench.benchmarks.analysis.significance import BETTER, LEVEL, WORSE
 from occbench.benchmarks.leaderboard.tracks import ANCHOR, Track
 from occbench.benchmarks.metrics import IN_TIME_ORDER, METRICS, Metric
 from occbench.benchmarks.records.results import Results
 from occbench.benchmarks.statistics import elo, p_values
-from occbench.common.names import check_name
+from occbench.common.wording import assignments, check_name
 
 SHIPPED, NEW, PUBLISHED = "shipped", "new", "published"
 PUBLISHED_DECIMALS = 3

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from occbench.benchmarks.analysis.reference_tests import BETTER, WORSE
-from occbench.benchmarks.analysis.significance import Standing
+from occbench.benchmarks.analysis.significance import BETTER, WORSE, Standing
 from occbench.benchmarks.leaderboard.board import Board
 from occbench.benchmarks.statistics import elo
 

@@ -7,14 +7,13 @@ from functools import partial
 
 import pandas as pd
 
-from occbench.benchmarks.analysis.reference_tests import BETTER, LEVEL, WORSE
-from occbench.benchmarks.analysis.wording import capitalised, counted, listed, p_text, some_of, span
+from occbench.benchmarks.analysis.significance import BETTER, LEVEL, WORSE
 from occbench.benchmarks.leaderboard import comparisons
 from occbench.benchmarks.leaderboard.board import PUBLISHED, SHIPPED, Board
 from occbench.benchmarks.records import provenance
-from occbench.benchmarks.report.markup import MISSING, Bold, TextTable
-from occbench.benchmarks.report.table_style import number_text
+from occbench.benchmarks.report.markup import MISSING, Bold, TextTable, number_text
 from occbench.benchmarks.statistics import elo
+from occbench.common.wording import capitalised, counted, listed, p_text, some_of, span
 from occbench.detectors.thresholds import is_rate
 
 MOST_FAILURES, MOST_IN_A_COLUMN, TOP = 20, 35, 15

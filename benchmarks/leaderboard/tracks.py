@@ -15,7 +15,7 @@ from occbench.benchmarks.planning.suite_file import built_in_suites, load_suite
 from occbench.benchmarks.records import provenance
 from occbench.benchmarks.records.merge_checks import check_joinable
 from occbench.benchmarks.records.results import Results
-from occbench.common.names import check_name
+from occbench.common.wording import check_name
 from occbench.detectors.thresholds import is_rate
 
 ENTRIES = Path(__file__).with_name("entries")

@@ -1,18 +1,49 @@
-"""Hash a class or a function by its code and every value that it uses, with no file to go by."""
+"""Hash code: a file by its syntax, and a class or a function with every value that it uses."""
 
+import ast
 import dis
 import hashlib
+import inspect
 import io
+import json
 import sys
+import textwrap
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import cloudpickle
 
+from occbench.detectors import plugins
+
 _BOOKKEEPING = {
     *("__dict__", "__weakref__", "__module__", "__slotnames__", "_abc_impl"),
     *("__firstlineno__", "__static_attributes__"),
 }
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]
+
+
+@cache
+def syntax_hash(source: bytes) -> str:
+    """Comments, docstrings and layout do not count."""
+    try:
+        tree = ast.parse(source)
+    except (SyntaxError, ValueError):
+        return digest(source.hex())
+    return digest(ast.unparse(_WithoutDocstrings().visit(tree)))
+
+
+class _WithoutDocstrings(ast.NodeTransformer):
+    """Drops every statement that is only a string, such as a field's or a constant's docstring."""
+
+    def visit_Expr(self, node: ast.Expr) -> ast.Expr | None:
+        is_text = isinstance(node.value, ast.Constant) and isinstance(node.value.value, str)
+        return None if is_text else node
 
 
 def is_unimportable(thing: type | FunctionType) -> bool:
@@ -77,6 +108,26 @@ class CodeHasher(cloudpickle.Pickler):
         self.modules += [name for name in names if name.startswith(("occbench.", "torch"))]
         used = [thing.__globals__.get(name) for name in names]
         return [thing.__code__, thing.__defaults__, thing.__kwdefaults__, thing.__closure__, used]
+
+
+class SourceHasher(CodeHasher):
+    """Follows all of the user's code, and reads its source: bytecode varies with the Python."""
+
+    def follows(self, thing: type | FunctionType | ModuleType) -> bool:
+        try:
+            return not plugins.is_installed(Path(inspect.getfile(thing)))
+        except (OSError, TypeError):  # It is built in, or was typed at a prompt.
+            return isinstance(thing, type) and thing.__module__ == "__main__"
+
+    def persistent_id(self, thing: Any) -> Any:
+        thing = inspect.unwrap(thing) if callable(thing) else thing
+        if isinstance(thing, CodeType) or (isinstance(thing, ModuleType) and self.follows(thing)):
+            with suppress(OSError, SyntaxError):
+                tree = ast.parse(textwrap.dedent(inspect.getsource(thing)))
+                if tree.body and isinstance(definition := tree.body[0], ast.FunctionDef):
+                    definition.name, definition.decorator_list = "_", []
+                return syntax_hash(ast.unparse(tree).encode()).encode()
+        return super().persistent_id(thing)
 
 
 def _names_in(code: CodeType) -> list[str]:

@@ -22,8 +22,7 @@ from occbench.detectors.registry import (
     parameter_names,
 )
 from occbench.detectors.thresholds import Threshold, is_rate
-from occbench.splitting.facts import ScenarioFacts
-from occbench.splitting.split import NATURAL, Split
+from occbench.splitting.split import NATURAL, ScenarioFacts, Split
 
 MIN_SCREENING_ROWS = 200
 

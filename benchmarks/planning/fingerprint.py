@@ -1,18 +1,24 @@
-"""Hash the code that decides a detector's scores, as far as it is known before a fit."""
+"""What decides a detector's scores: its code, and the files and libraries that it was seen to load.
+
+A stored trial keeps the latter, as in ``{"file helper.py": HASH, "library torch": "2.4.0"}``. Files
+are named from the detector's own folder, so that a project can move with its store.
+"""
 
 import ast
 import hashlib
 import importlib.metadata
 import importlib.util
-import json
+import os
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import occbench.detectors
 from occbench.benchmarks.planning import code_hasher
+from occbench.benchmarks.planning.code_hasher import digest, syntax_hash
+from occbench.detectors.plugins import is_installed
 from occbench.detectors.registry import BUILT_IN, detector_class, plugin_of, source_file
 
 _DETECTORS = occbench.detectors.__name__
@@ -26,8 +32,8 @@ _HARNESS = (
 )
 
 
-def digest(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]
+Inputs = dict[str, str]
+ABSENT = "absent"
 
 
 def fingerprint(detector: str) -> str:
@@ -42,24 +48,6 @@ def fingerprint(detector: str) -> str:
     harness = [file for pattern in _HARNESS for file in _ROOT.glob(pattern)]
     code = sorted(syntax_hash(file.read_bytes()) for file in [*files.values(), *harness])
     return digest([own, code, list(filter(None, map(library_versions, sorted(libraries))))])
-
-
-@cache
-def syntax_hash(source: bytes) -> str:
-    """Comments, docstrings and layout do not count."""
-    try:
-        tree = ast.parse(source)
-    except (SyntaxError, ValueError):
-        return digest(source.hex())
-    return digest(ast.unparse(_WithoutDocstrings().visit(tree)))
-
-
-class _WithoutDocstrings(ast.NodeTransformer):
-    """Drops every statement that is only a string, such as a field's or a constant's docstring."""
-
-    def visit_Expr(self, node: ast.Expr) -> ast.Expr | None:
-        is_text = isinstance(node.value, ast.Constant) and isinstance(node.value.value, str)
-        return None if is_text else node
 
 
 def sources(detector: str) -> tuple[dict[str, Path], set[str]]:
@@ -143,3 +131,38 @@ def _imports(source: bytes, package: str) -> list[str]:
 
     modules = [module for node in ast.walk(ast.parse(source)) for module in named(node)]
     return modules + [module.rpartition(".")[0] for module in modules if "." in module]
+
+
+def path_of(entry: str, home: Path) -> Path:
+    return Path(os.path.normpath(home / entry.partition(" ")[2]))
+
+
+def name_of(path: Path, home: Path) -> str:
+    is_near = path.parts[:2] == home.parts[:2]  # They share a top-level folder.
+    return Path(os.path.relpath(path, home) if is_near else path).as_posix()
+
+
+def state(entry: str, home: Path) -> str:
+    """Say how one input stands now."""
+    (kind, _, name), path = entry.partition(" "), path_of(entry, home)
+    if kind == "library":
+        return " ".join(sorted(library_versions(name).values())) or ABSENT
+    with suppress(OSError):
+        if kind == "folder":
+            return digest(sorted({each.name for each in path.iterdir()} - {"__pycache__"}))
+        if path.is_file():  # Reading a pipe would take the detector's bytes, or never end.
+            return syntax_hash(path.read_bytes()) if path.suffix == ".py" else sha256(path)[:32]
+    return ABSENT
+
+
+def is_library(module: str) -> bool:
+    """Whether a loaded module is the top of an installed package."""
+    if "." in module or module in sys.stdlib_module_names:
+        return False
+    file = getattr(sys.modules.get(module), "__file__", None)
+    return isinstance(file, str) and is_installed(Path(file))
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

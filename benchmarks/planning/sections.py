@@ -1,10 +1,12 @@
-"""What the sections of a suite have in common: strict keys, and forgiving shapes of value."""
+"""What a suite's sections have in common, and the small ones: families and published results."""
 
 import warnings
 from collections.abc import Sequence
-from typing import Annotated, Any, TypeVar
+from fnmatch import fnmatchcase
+from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -15,7 +17,7 @@ from pydantic import (
 )
 
 from occbench.common.lists import as_list
-from occbench.common.names import suggestion
+from occbench.common.wording import check_name, suggestion
 from occbench.datasets.dataset import Step
 from occbench.datasets.images import embedding
 from occbench.datasets.images.embedding import Embedding
@@ -24,6 +26,15 @@ from occbench.splitting.split import NATURAL, Level
 
 # Scenarios have a key of this name, which was also a method of Pydantic 1.
 warnings.filterwarnings("ignore", 'Field name "schema"')
+
+
+FAMILY_METRICS = (
+    *("roc_auc", "vus_pr", "f1", "detection_rate", "false_alarm_rate"),
+    *("events_caught", "delay", "false_episodes"),
+)
+
+
+Distance = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
 def as_mapping(value: Any) -> Any:
@@ -114,3 +125,53 @@ def explained(invalid: ValidationError) -> tuple[Place, str]:
     if error["type"] in ("model_type", "dict_type"):
         return error["loc"], f"this should be keys with values, not {error['input']!r}"
     return error["loc"], f"{error['msg'][0].lower()}{error['msg'][1:]} (it is {error['input']!r})"
+
+
+def members(patterns: list[str], scenarios: list[str]) -> list[str]:
+    """Spell out a family, so that a run of fewer scenarios can tell that it has only a part."""
+    found = []
+    for pattern in patterns:
+        matches = [name for name in scenarios if name == pattern or fnmatchcase(name, pattern)]
+        if not matches:
+            check_name("scenario in this suite called", pattern, scenarios)
+        found += matches
+    return list(dict.fromkeys(found))
+
+
+class Published(Section):
+    """Published results by one metric. Each mapping is by detector, and then by scenario."""
+
+    source: str
+    metric: Annotated[str, AfterValidator(lambda name: name.lower().replace("-", "_"))] = "macro_f1"
+    figures: dict[str, dict[str, float]] = {}
+    spreads: dict[str, dict[str, Distance]] = {}
+    """The published standard deviations."""
+    params: dict[str, dict[str, Params]] = {}
+    tolerance: Distance = 0.02
+    at: Params = {}
+    """The point of a sweep that the results are for. By default, its first."""
+    changes: Names = []
+    """Suites that each vary this one, and so may explain a result that it does not reproduce."""
+    also_tried: dict[str, Count] = {}
+    """How many other changes were tried, by their kind. Each was a chance of a lucky match."""
+
+    @model_validator(mode="after")
+    def _spreads_have_values(self) -> Self:
+        for detector, spreads in self.spreads.items():
+            for scenario in spreads.keys() - self.figures.get(detector, {}).keys():
+                raise ValueError(f"{detector} has a spread on {scenario}, but no figure")
+        return self
+
+    def is_for(self, point: Params) -> bool:
+        return all(point.get(axis, value) == value for axis, value in self.at.items())
+
+    def reach(self, detector: str, scenario: str) -> float:
+        """How far from a published value ours may be, and still reproduce it."""
+        return max(self.tolerance, 2 * self.spreads.get(detector, {}).get(scenario, 0))
+
+
+def named_changes(blocks: list[Published]) -> list[str]:
+    return list(dict.fromkeys(name for block in blocks for name in block.changes))
+
+
+PublishedBlocks = Annotated[list[Published], BeforeValidator(lambda given: as_list(given or []))]

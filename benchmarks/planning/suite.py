@@ -15,20 +15,20 @@ from occbench.benchmarks.metrics import check_metric
 from occbench.benchmarks.planning.changes import Change, changes_between
 from occbench.benchmarks.planning.detector_spec import MAX_CANDIDATES, DetectorSpec
 from occbench.benchmarks.planning.estimators import labelled
-from occbench.benchmarks.planning.published import PublishedBlocks
 from occbench.benchmarks.planning.scenario_spec import ScenarioSpec, by_name
 from occbench.benchmarks.planning.sections import (
     Contamination,
     Count,
     Names,
     OneOrMore,
+    PublishedBlocks,
     Section,
     Share,
     Steps,
     checked_level,
     validated,
 )
-from occbench.common.names import check_name
+from occbench.common.wording import check_name
 from occbench.datasets.dataset import SplitKind
 from occbench.datasets.registry import built_in_scenario
 from occbench.detectors.registry import check_parameters, detector_class, resolved

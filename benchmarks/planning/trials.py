@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from occbench.benchmarks.planning.fingerprint import digest
+from occbench.benchmarks.planning.code_hasher import digest
 from occbench.datasets.preprocessing import Recipe
-from occbench.splitting.facts import ScenarioFacts
-from occbench.splitting.split import Split
+from occbench.splitting.split import ScenarioFacts, Split
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,7 @@ import pandas as pd
 from occbench.benchmarks.planning.detector_spec import DetectorSpec
 from occbench.benchmarks.planning.suite import sweep_for
 from occbench.benchmarks.records import provenance
-from occbench.benchmarks.records.migrations.run_files import fixed_rules, mixed_in_other_anomalies
+from occbench.benchmarks.records.migrations import fixed_rules, mixed_in_other_anomalies
 from occbench.benchmarks.records.results import Results
 from occbench.benchmarks.records.run_json import ConfigRecord
 from occbench.benchmarks.records.runs_csv import rows_of

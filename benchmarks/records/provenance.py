@@ -8,6 +8,7 @@ import re
 import subprocess
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -16,18 +17,24 @@ from typing import Any, Literal
 import psutil
 from threadpoolctl import threadpool_info
 
-from occbench.benchmarks.planning.dependencies import is_library
-from occbench.benchmarks.planning.fingerprint import digest, library_versions
-from occbench.benchmarks.records import code_hashes
+from occbench.benchmarks.metrics import metric_functions
+from occbench.benchmarks.planning.code_hasher import SourceHasher, digest, syntax_hash
+from occbench.benchmarks.planning.fingerprint import is_library, library_versions, sources
 from occbench.benchmarks.records.outputs import write_outputs
 from occbench.benchmarks.records.results import Results
-from occbench.splitting.facts import ScenarioFacts
+from occbench.benchmarks.records.run_json import RunRecord
+from occbench.detectors import plugins, registry
+from occbench.splitting.split import ScenarioFacts
 
 FILE_NAME = "provenance.json"
 MACHINE = "processor", "system", "blas", "device"
 ROUNDING = 0.001
 """How far rounding alone may move a metric."""
 _LIBRARIES = ("occbench", "numpy", "scipy", "scikit-learn", "numba", "torch", "pandas", "joblib")
+
+
+# These modules find or check a detector, and compute no score.
+_FINDERS = {"detectors", "registry", "plugins", "third_party", "checks"}
 
 
 @dataclass
@@ -50,7 +57,7 @@ def save(
     ingredients: Ingredients,
 ) -> None:
     """Write provenance.json, unless it already describes these fits."""
-    hashes = _hashes(results) | code_hashes.described(results.record)
+    hashes = _hashes(results) | _code_hashes(results.record)
     if not hashes.items() <= load(results.folder).items():
         found = described(data, ingredients)
         place = "a Dask cluster" if on_cluster else "this machine"
@@ -184,3 +191,32 @@ def commit() -> str | None:
         return git("rev-parse", "HEAD") + (" with uncommitted changes" if is_changed else "")
     except (OSError, subprocess.CalledProcessError):
         return None
+
+
+def _code_hashes(record: RunRecord) -> dict[str, dict[str, str]]:
+    """Unlike a trial's key, these hold from machine to machine.
+
+    A user's own detectors are not here, since provenance has the hashes of their files.
+    """
+    known = registry.names()
+    names = {n for c in record.configs for n in registry.detectors_in(c.detector, c.params, known)}
+    metrics = {}
+    for name, function in metric_functions().items():
+        with suppress(Exception):  # It cannot be pickled, so a merge compares the plug-ins' files.
+            metrics[name] = SourceHasher().hash(function)
+    detectors = {name: code for name in sorted(names) if (code := _detector(name))}
+    return {"code": detectors, "metrics": metrics}
+
+
+def _detector(name: str) -> str | None:
+    if name in registry.BUILT_IN:
+        files = (p for m, p in sources(name)[0].items() if m.rpartition(".")[2] not in _FINDERS)
+        return digest(sorted(syntax_hash(path.read_bytes()) for path in files))
+    try:
+        kind = registry.detector_class(name)
+    except ValueError:  # A parameter only looked like a class's path.
+        return None
+    if not ((file := registry.source_file(kind)) and plugins.is_installed(file)):
+        return None
+    versions = library_versions(kind.__module__.partition(".")[0])
+    return " ".join([kind.__qualname__, *(f"of {n} {v}" for n, v in versions.items())])

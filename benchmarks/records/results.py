@@ -15,16 +15,15 @@ from occbench.benchmarks.outcome import Failure, Outcome
 from occbench.benchmarks.planning.changes import Change
 from occbench.benchmarks.planning.suite import Point, Suite
 from occbench.benchmarks.planning.suite_file import load_suite
-from occbench.benchmarks.records import runs_csv
-from occbench.benchmarks.records.migrations import run_files
+from occbench.benchmarks.records import migrations, runs_csv
 from occbench.benchmarks.records.outputs import CANDIDATES, write_outputs
 from occbench.benchmarks.records.run_json import ConfigRecord, RunRecord
 from occbench.benchmarks.records.runs_csv import NOT_RUN, OK, in_columns, rows_of, run_row
 from occbench.benchmarks.records.store import FILE_NAME, Store
 from occbench.benchmarks.statistics.jackknife import Jackknife
 from occbench.common.lists import names_by_reason
-from occbench.common.names import check_name
 from occbench.common.spreadsheets import csv_text
+from occbench.common.wording import check_name
 from occbench.detectors.thresholds import LABELLED_RULES, NAMED_RULES, Threshold, is_rate
 
 
@@ -34,7 +33,7 @@ def read_record(
     """Return a folder's record, and its content as it was saved."""
     try:
         saved = json.loads((folder / "run.json").read_bytes())
-        if (content := run_files.migrated_record(saved, cells))["cells"]:
+        if (content := migrations.migrated_record(saved, cells))["cells"]:
             return RunRecord.model_validate(content), saved
     except (ValueError, KeyError, TypeError, IndexError, AttributeError):
         pass
@@ -67,7 +66,7 @@ class Results:
         cells = runs_csv.read_cells(path)
         record, saved = read_record(folder, cells)
         try:
-            cells = run_files.migrated_runs(cells, saved)
+            cells = migrations.migrated_runs(cells, saved)
         except KeyError as column:
             raise ValueError(f"{path} has no column {column.args[0]}") from None
         runs = runs_csv.parsed(cells, record, path)

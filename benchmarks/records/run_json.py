@@ -7,8 +7,7 @@ from pydantic import BaseModel, Field, PositiveInt
 
 from occbench.benchmarks.metrics import Metric, Mix
 from occbench.benchmarks.planning.changes import Change
-from occbench.benchmarks.planning.published import PublishedBlocks
-from occbench.benchmarks.planning.sections import Params
+from occbench.benchmarks.planning.sections import Params, PublishedBlocks
 from occbench.benchmarks.planning.suite import Point
 from occbench.benchmarks.statistics.jackknife import Jackknife
 from occbench.datasets.dataset import Dependence, SplitKind, Step

@@ -10,12 +10,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from occbench.benchmarks.metrics import CEILINGS, METRICS, Mix, ceilings, measure, threshold_for
+from occbench.benchmarks.metrics import (
+    CEILINGS,
+    COUNTS,
+    METRICS,
+    TEXT,
+    Mix,
+    ceilings,
+    measure,
+    threshold_for,
+)
 from occbench.benchmarks.outcome import Failure, Outcome
 from occbench.benchmarks.planning.configurations import Configuration
 from occbench.benchmarks.planning.suite import Point
 from occbench.benchmarks.records.run_json import ConfigRecord, RunRecord
-from occbench.benchmarks.run_columns import COUNTS, TEXT
 from occbench.common.spreadsheets import unescaped
 from occbench.detectors.thresholds import Threshold, is_rate, rate_shortfall
 

@@ -12,10 +12,10 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from occbench.benchmarks.outcome import Outcome, Scores
-from occbench.benchmarks.planning.fingerprint import digest
+from occbench.benchmarks.planning.code_hasher import digest
 from occbench.detectors.thresholds import Calibration
-from occbench.splitting.facts import ScenarioFacts
 from occbench.splitting.jackknife_blocks import Blocks
+from occbench.splitting.split import ScenarioFacts
 
 FILE_NAME = "store.sqlite"
 FORMAT = 2

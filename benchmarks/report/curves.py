@@ -9,15 +9,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator
 
-from occbench.benchmarks.analysis.ranking import Ranking
+from occbench.benchmarks.analysis.ranking import MEASURED, Ranking, point_title
 from occbench.benchmarks.analysis.significance import why_no_interval
-from occbench.benchmarks.analysis.sweep_points import MEASURED, point_title
-from occbench.benchmarks.analysis.wording import percentage
 from occbench.benchmarks.records.runs_csv import in_columns
 from occbench.benchmarks.report.plot_style import PALETTE, Picture, colours, markers, panels, short
 from occbench.benchmarks.report.protocol_note import fixed_split_note
 from occbench.benchmarks.statistics.confidence_intervals import Estimate, t_interval
-from occbench.common.grouping import grouped
+from occbench.common.lists import grouped
+from occbench.common.wording import percentage
 
 MAX_PANELS = 12
 MAX_LOSS_LINES = 8

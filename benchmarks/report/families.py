@@ -6,15 +6,20 @@ from functools import partial
 import pandas as pd
 
 from occbench.benchmarks.analysis.pooling import EVERY_ROW, by_detector
-from occbench.benchmarks.analysis.ranking import Ranking
-from occbench.benchmarks.analysis.sweep_points import with_point
-from occbench.benchmarks.analysis.wording import listed
+from occbench.benchmarks.analysis.ranking import Ranking, with_point
 from occbench.benchmarks.metrics import IN_TIME_ORDER, METRICS, Metric
-from occbench.benchmarks.planning.families import FAMILY_METRICS
-from occbench.benchmarks.planning.published import Published
-from occbench.benchmarks.report.markup import MISSING, TextTable, bolded
+from occbench.benchmarks.planning.sections import FAMILY_METRICS, Published
+from occbench.benchmarks.report.markup import (
+    MISSING,
+    PLAIN,
+    Formatter,
+    TableStyle,
+    TextTable,
+    bolded,
+    number_text,
+)
 from occbench.benchmarks.report.protocol_note import protocol
-from occbench.benchmarks.report.table_style import PLAIN, Formatter, TableStyle, number_text
+from occbench.common.wording import listed
 
 _METRICS = METRICS | {"misses": Metric("miss rate", higher_is_better=False)}
 _HEADINGS = {

@@ -14,7 +14,7 @@ import matplotlib.style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from occbench.benchmarks.records.migrations import pictures
+from occbench.benchmarks.records import outputs
 from occbench.common.progress import say
 from occbench.common.writing import is_replaceable, is_stamped, remove, replacing, stamp
 
@@ -146,7 +146,7 @@ def save_figure(figure: Figure, stem: Path) -> None:
     """A file of the user's keeps its name. The page has the figure in any case."""
 
     def is_ours(path: Path) -> bool:
-        return is_stamped(path) or pictures.is_figure(path)
+        return is_stamped(path) or outputs.is_figure(path)
 
     for form in _FORMS:
         path = stem.with_name(f"{stem.name}.{form}")
@@ -160,4 +160,4 @@ def save_figure(figure: Figure, stem: Path) -> None:
 def remove_figures(folder: Path, apart_from: Collection[str]) -> None:
     for path in [path for form in _FORMS for path in folder.glob(f"*.{form}")]:
         if path.stem not in apart_from:
-            remove(path, lambda each: is_stamped(each) or pictures.is_report_figure(each))
+            remove(path, lambda each: is_stamped(each) or outputs.is_report_figure(each))

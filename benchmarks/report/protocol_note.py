@@ -4,9 +4,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
-from occbench.benchmarks.analysis.ranking import Ranking, is_selected_on_test
-from occbench.benchmarks.analysis.sweep_points import true_share
-from occbench.benchmarks.analysis.wording import (
+from occbench.benchmarks.analysis.ranking import Ranking, is_selected_on_test, true_share
+from occbench.benchmarks.records.results import Results
+from occbench.benchmarks.records.run_json import ConfigRecord, ScenarioRecord
+from occbench.common.lists import grouped
+from occbench.common.wording import (
     capitalised,
     first_of,
     listed,
@@ -14,9 +16,6 @@ from occbench.benchmarks.analysis.wording import (
     some_of,
     span,
 )
-from occbench.benchmarks.records.results import Results
-from occbench.benchmarks.records.run_json import ConfigRecord, ScenarioRecord
-from occbench.common.grouping import grouped
 from occbench.datasets.dataset import Step
 from occbench.datasets.images.embedding import Embedding
 from occbench.datasets.schema import FILE, Schema

@@ -7,15 +7,21 @@ from dataclasses import replace
 import pandas as pd
 
 from occbench.benchmarks.analysis import verdicts
-from occbench.benchmarks.analysis.ranking import Ranking, is_selected_on_test, ranked
-from occbench.benchmarks.analysis.sweep_points import with_point
+from occbench.benchmarks.analysis.ranking import Ranking, is_selected_on_test, ranked, with_point
 from occbench.benchmarks.analysis.verdicts import BEYOND, EXPLAINED, OPEN, VERDICTS, Audit, Claim
-from occbench.benchmarks.analysis.wording import capitalised, listed, some_of
 from occbench.benchmarks.metrics import CEILINGS
-from occbench.benchmarks.planning.published import Published
-from occbench.benchmarks.report.markup import MISSING, Bold, TextTable
+from occbench.benchmarks.planning.sections import Published
+from occbench.benchmarks.report.markup import (
+    MISSING,
+    PLAIN,
+    Bold,
+    Formatter,
+    TableStyle,
+    TextTable,
+    number_text,
+)
 from occbench.benchmarks.report.rankings import IN_THE_CSV, MAX_ROWS
-from occbench.benchmarks.report.table_style import PLAIN, Formatter, TableStyle, number_text
+from occbench.common.wording import capitalised, listed, some_of
 
 
 def published_values(ranking: Ranking, block: Published) -> pd.DataFrame:

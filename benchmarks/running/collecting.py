@@ -4,16 +4,18 @@ import json
 import os
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from occbench.benchmarks.metrics import registered_metrics, threshold_for
-from occbench.benchmarks.outcome import Failure, Outcome
+from occbench.benchmarks.outcome import Failure, Outcome, Scores
 from occbench.benchmarks.planning.configurations import Configuration
 from occbench.benchmarks.planning.sections import Params
 from occbench.benchmarks.planning.suite import Suite
 from occbench.benchmarks.records.results import Results
-from occbench.benchmarks.records.run_json import ConfigRecord, RunRecord, ScenarioRecord
+from occbench.benchmarks.records.run_json import ConfigRecord, Histogram, RunRecord, ScenarioRecord
 from occbench.benchmarks.records.runs_csv import key_of, run_row
-from occbench.benchmarks.records.score_summaries import summarise
 from occbench.benchmarks.running.hyperparameter_search import SearchState
 from occbench.benchmarks.running.runner import Runner
 from occbench.benchmarks.statistics.jackknife import Jackknife
@@ -23,6 +25,11 @@ _COPIED = (
     *("name", "title", "description", "overrides", "metric", "reference", "seed", "stop_within"),
     *("max_train_rows", "axes", "selection", "families", "published"),
 )
+
+
+HISTOGRAM_BINS = 40
+PERIODS = 20
+FEWEST_IN_A_PERIOD = 20
 
 
 def collected(
@@ -122,3 +129,36 @@ def _over_defaults(detector: str, params: Params) -> Params:
     known = {name: value for name, value in defaults.items() if name not in ours} | params
     text = json.dumps(known, default=lambda value: getattr(value, "__name__", None) or repr(value))
     return json.loads(text, parse_constant=str)
+
+
+def summarise(outcome: Outcome, threshold: float, *, is_in_time_order: bool) -> dict[str, Any]:
+    """Return the fields of a `ConfigRecord` that describe its first repeat."""
+    normal = outcome.test.normal
+    periods = min(PERIODS, len(normal) // FEWEST_IN_A_PERIOD) * is_in_time_order
+    runs = np.array_split(normal < threshold, periods) if periods > 1 else []
+    return {
+        "histogram": _histogram(outcome.test, threshold),
+        "loss_curve": [float(f"{loss:.5g}") for loss in outcome.loss_curve if np.isfinite(loss)],
+        "false_alarms_over_time": [round(float(run.mean()), 4) for run in runs],
+    }
+
+
+def _histogram(test: Scores, threshold: float) -> Histogram:
+    classes = test.normal, test.anomalous
+    normal_ends, anomalous_ends = (np.quantile(scores, [0.01, 0.99]) for scores in classes)
+    low, high = min(normal_ends[0], threshold), max(normal_ends[1], threshold)
+    # Remote anomalies must not squeeze the normal rows into one bin.
+    low = max(min(low, anomalous_ends[0]), low - 4 * (high - low)) if high > low else low - 1
+    margin = 0.02 * (high - low)
+    edges = np.linspace(low - margin, high + margin, HISTOGRAM_BINS + 1)
+    normal, anomalous = (
+        np.bincount(np.searchsorted(edges[1:-1], scores, "right"), minlength=HISTOGRAM_BINS)
+        for scores in classes
+    )
+    return Histogram(
+        low=edges[0],
+        high=edges[-1],
+        cut=threshold,
+        normal=normal.tolist(),
+        anomalous=anomalous.tolist(),
+    )

@@ -17,12 +17,11 @@ import distributed
 from distributed import Client, KilledWorker, SchedulerPlugin, WorkerPlugin, get_worker
 
 from occbench.benchmarks.outcome import Failure
-from occbench.benchmarks.planning.dependencies import ABSENT, Inputs, path_of
+from occbench.benchmarks.planning.fingerprint import ABSENT, Inputs, path_of
 from occbench.benchmarks.planning.trials import Batch, Fit, Trial
-from occbench.benchmarks.running.in_worker import Answer
-from occbench.benchmarks.running.input_snapshot import Snapshot
-from occbench.benchmarks.running.warm_up import kind_of
-from occbench.benchmarks.running.worker import Worker
+from occbench.benchmarks.running.file_watcher import Snapshot
+from occbench.benchmarks.running.in_worker import Answer, kind_of
+from occbench.benchmarks.running.local_pool import Worker
 from occbench.benchmarks.running.worker_setup import Setup, mirrored
 from occbench.common.progress import say
 from occbench.common.writing import write_atomically

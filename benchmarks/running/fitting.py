@@ -10,18 +10,16 @@ from pathlib import Path
 
 import numpy as np
 
-from occbench.benchmarks.outcome import Outcome, Scores
+from occbench.benchmarks.outcome import Outcome, Scores, timeline
 from occbench.benchmarks.planning.trials import Fit, Trial
+from occbench.common.arrays import Array
 from occbench.datasets.dataset import Excerpt, RowMetadata
 from occbench.detectors import create
-from occbench.detectors._numerics.clock import processor_time
-from occbench.detectors._numerics.rows import Array, row_hashes, tiles
+from occbench.detectors._numerics.rows import row_hashes, tiles
 from occbench.detectors.independence import ScoredRows
-from occbench.detectors.sharing import SharedWork, sharing
-from occbench.splitting.facts import ClassFacts
+from occbench.detectors.sharing import SharedWork, processor_time, sharing
 from occbench.splitting.jackknife_blocks import first_copies
-from occbench.splitting.split import SplitIndices
-from occbench.splitting.timeline import timeline
+from occbench.splitting.split import ClassFacts, SplitIndices
 from occbench.training.train import train
 from occbench.training.trained import Trained
 

@@ -3,25 +3,94 @@
 import json
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from occbench.benchmarks.metrics import all_metrics
-from occbench.benchmarks.outcome import Failure
+from occbench.benchmarks.metrics import Metric, Mix, all_metrics, measure, threshold_for
+from occbench.benchmarks.outcome import Failure, Outcome
 from occbench.benchmarks.planning.configurations import Configuration
 from occbench.benchmarks.planning.sections import Params
 from occbench.benchmarks.planning.suite import Round, Suite
 from occbench.benchmarks.planning.trials import Trial
 from occbench.benchmarks.records.runs_csv import OK, run_row
-from occbench.benchmarks.running.early_stopping import checkpoints, is_settled
 from occbench.benchmarks.running.runner import Runner
 from occbench.benchmarks.statistics.confidence_intervals import Estimate
-from occbench.benchmarks.statistics.jackknife import Jackknife
-from occbench.benchmarks.statistics.selection import Validated, best_few, selection_variances
+from occbench.benchmarks.statistics.jackknife import Jackknife, Repeat
+from occbench.common.arrays import Array
 from occbench.detectors.thresholds import Threshold
+from occbench.splitting.jackknife_blocks import in_time
+
+MOST_FINALISTS = 10
+N_DRAWS = 2000
+
+
+FEWEST_REPEATS = 3
+SLACK = 0.1
+"""An interval is settled if it is at most this much wider than all the repeats would leave it."""
+
+
+@dataclass(frozen=True)
+class Validated:
+    """A candidate under one threshold rule, on the rows that do the choosing."""
+
+    outcomes: Sequence[Outcome]
+    rule: Threshold
+    metric: str
+    mix: Mix | None
+    selection: str = "validation"
+
+    @cached_property
+    def measured(self) -> pd.DataFrame:
+        """Every metric, in a row for each repeat."""
+        rows = []
+        for outcome in self.outcomes:
+            scores = outcome.selection_scores(self.selection)
+            threshold = threshold_for(outcome, scores, self.rule, self.metric, self.mix)
+            rows.append(measure(outcome, scores, threshold, self.mix))
+        return pd.DataFrame(rows)
+
+    @property
+    def sign(self) -> int:
+        return all_metrics()[self.metric].sign
+
+    @cached_property
+    def value(self) -> float:
+        return float(self.measured[self.metric].to_numpy().mean())
+
+    def deviations(self) -> Array:
+        """Of `value`: by block of each class, then by repeat. Every candidate has the same ones."""
+        scores = self.outcomes[0].selection_scores(self.selection)
+        # Consecutive blocks suit independent rows as well as subjects and time.
+        normal, anomalous = (in_time(np.arange(size)) for size in scores.sizes)
+        first = replace(self.outcomes[0], test=scores, blocks=(normal, anomalous))
+        repeat = Repeat(first, self.rule, self.metric, self.mix)
+        by_class = repeat.by_normal_rows(), repeat.by_anomalies()
+        n_repeats = len(values := self.measured[self.metric])
+        by_repeat = (values - self.value) / np.sqrt(max(1, n_repeats * (n_repeats - 1)))
+        return np.concatenate([*(each.get(self.metric, []) for each in by_class), by_repeat])
+
+
+def best_few(candidates: Sequence[Validated]) -> list[Validated]:
+    return sorted(candidates, key=lambda each: -each.sign * each.value)[:MOST_FINALISTS]
+
+
+def selection_variances(finalists: Sequence[Validated]) -> dict[str, float]:
+    """By metric, the variance that choosing the best of these adds. Times are left out.
+
+    A multiplier bootstrap of the rows that did the choosing gives each finalist's chance to win.
+    """
+    deviations = np.array([each.deviations() for each in finalists])
+    multipliers = np.random.default_rng(0).normal(size=(N_DRAWS, deviations.shape[1]))
+    redrawn = np.array([each.value for each in finalists]) + multipliers @ deviations.T
+    means = pd.DataFrame(each.measured.mean() for each in finalists)
+    winners = means.iloc[(finalists[0].sign * redrawn).argmax(axis=1)]
+    variances = winners.drop(columns=["fit_seconds", "score_seconds"]).var().round(12)
+    return {str(name): float(f"{value:.3g}") for name, value in variances.items() if value}
 
 
 @dataclass(frozen=True)
@@ -184,3 +253,23 @@ def _best_first(choices: list[Candidate], metric: str) -> list[Candidate]:
     """Ties keep the order of the grid, and failures come last."""
     sign = all_metrics()[metric].sign
     return sorted(choices, key=lambda c: math.inf if math.isnan(c.value) else -sign * c.value)
+
+
+def checkpoints(repeats: int) -> Iterator[int]:
+    """The counts short of ``repeats`` at which to look."""
+    count = FEWEST_REPEATS
+    while count < repeats:
+        yield count
+        count += (count + 1) // 2
+
+
+def is_settled(rivals: list[Estimate], metric: Metric, within: float, most_repeats: int) -> bool:
+    """Whether each interval is narrow, or as narrow as the rows allow, or wholly behind another."""
+    ends = [sorted(metric.sign * end for end in each.interval()) for each in rivals]
+    floor = max((worst for worst, _ in ends), default=0)
+
+    def will_do(estimate: Estimate, worst: float, best: float) -> bool:
+        low, high = estimate.interval(most_repeats)
+        return best < floor or best - worst <= max(2 * within, (1 + SLACK) * (high - low))
+
+    return all(will_do(each, *own) for each, own in zip(rivals, ends, strict=True))

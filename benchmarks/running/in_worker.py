@@ -5,23 +5,28 @@ import importlib
 import os
 import re
 import sys
+import time
 import traceback
+import warnings
 from collections.abc import Hashable
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
+import numpy as np
+
 from occbench.benchmarks.outcome import Failure, Outcome
-from occbench.benchmarks.planning.dependencies import Inputs
-from occbench.benchmarks.planning.fingerprint import fingerprint, sources
+from occbench.benchmarks.planning.fingerprint import Inputs, fingerprint, sources
 from occbench.benchmarks.planning.trials import Fit, Trial
 from occbench.benchmarks.running.file_watcher import Watcher
 from occbench.benchmarks.running.fitting import fit_and_score
-from occbench.benchmarks.running.forks import Fork, can_fork
-from occbench.benchmarks.running.warm_up import fit_to_noise, kind_of
+from occbench.benchmarks.running.processes import Fork, can_fork
 from occbench.benchmarks.running.worker_setup import Setup
+from occbench.common.arrays import Array
+from occbench.datasets.preprocessing import Preprocessor
 from occbench.detectors import plugins, registry
+from occbench.detectors._numerics.rows import in_threads
 
 Answer = list[Outcome] | Failure
 
@@ -34,6 +39,10 @@ _warm_up_seconds: dict[Hashable, float] = {}
 _split: tuple[Hashable, ...] = ()
 """The latest split of a third-party detector. Without `_fork`, it ran in this process."""
 _fork: Fork | None = None
+
+
+ROWS = 100
+HEAP_BYTES = 2**24
 
 
 def prepare(setup: Setup, third_party: str | None) -> None:
@@ -119,3 +128,37 @@ def _attempt(fit: Fit) -> Answer:
 def _code(detector: str) -> str:
     source = _setup.sources.get(detector)
     return source.code if source and source.code else fingerprint(detector)
+
+
+def kind_of(trial: Trial) -> Hashable:
+    """Equal for trials that can share a warm-up. A text parameter may pick a library or a file."""
+    texts = registry.texts_in(list(trial.params.values()))
+    return trial.detector, repr(trial.recipe), *sorted(texts)
+
+
+def fit_to_noise(trial: Trial) -> float:
+    """Return the seconds that it took. Noise may not suit a detector, so errors are ignored."""
+    began = time.perf_counter()
+    rows = np.random.default_rng(0).random((ROWS, trial.facts.n_columns))
+    with warnings.catch_warnings(action="ignore"):
+        for kind in np.float32, np.float64:  # A library such as numba compiles again for each.
+            _fit(trial, rows.astype(kind))
+    in_threads(id, [])  # Its first call is slow, as it looks for BLAS. Small fits never call it.
+    # Grow the heap: glibc gives the first block back to the system, but keeps the second.
+    for _ in range(2):
+        np.ones(HEAP_BYTES, np.uint8)
+    return time.perf_counter() - began
+
+
+def _fit(trial: Trial, rows: Array) -> None:
+    with suppress(Exception):
+        Preprocessor.fit(rows, trial.recipe)[0].transform(rows)
+    fits = {trial.detector: trial.params}
+    if trial.is_built_in:  # Their defaults on a few columns load the same code, and sooner.
+        names = registry.detectors_in(trial.detector, trial.params, registry.BUILT_IN)
+        rows, fits = rows[:, :4], {name: {} for name in names}
+    for name, params in fits.items():
+        with suppress(BaseException):
+            model = registry.create(name, **{"random_state": 0, **params})
+            model.threshold = "mean-std"
+            model.fit(rows).predict(rows)

@@ -6,23 +6,66 @@ import uuid
 from collections import defaultdict
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, nullcontext
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
 
 from filelock import FileLock, Timeout
 
 from occbench.benchmarks.outcome import Failure, Outcome
+from occbench.benchmarks.planning.fingerprint import Inputs
 from occbench.benchmarks.planning.trials import Batch, Fit, Trial, batches
 from occbench.benchmarks.records.outputs import TRACEBACKS, write_outputs
 from occbench.benchmarks.records.store import FILE_NAME, Store
-from occbench.benchmarks.running.debug_pool import DebugPool
+from occbench.benchmarks.running.file_watcher import Snapshot
 from occbench.benchmarks.running.in_worker import Answer
-from occbench.benchmarks.running.input_snapshot import Snapshot
-from occbench.benchmarks.running.spot_checks import Origin, Stored, spot_checks
+from occbench.benchmarks.running.local_pool import DebugPool
 from occbench.benchmarks.running.staging import Staging
 from occbench.benchmarks.running.worker_setup import Setup
+from occbench.common.lists import grouped
 from occbench.common.progress import progress_bar, say
+
+Origin = tuple[str, str | None]
+"""A detector, and the run that fitted it."""
+
+
+@dataclass(frozen=True)
+class Stored:
+    """One of the outcomes that the store has for a trial."""
+
+    trial: Trial
+    key: str
+    inputs: Inputs
+    run_id: str | None
+
+    @property
+    def origin(self) -> Origin:
+        """A spot check vouches only for its own run, since an input may change between runs."""
+        return self.trial.detector, self.run_id
+
+
+def spot_checks(stored: Iterable[Stored]) -> list[Stored]:
+    """The stored trials to refit before a plug-in's others are reused.
+
+    Nothing can list all that a detector depends on, so its scores are the test. The trials are the
+    first repeat of each scenario and choice of parameters.
+    Where that is the only repeat, nothing would be left to reuse. Such trials share one check, the
+    largest, if they have the same parameters and their rows are equally wide.
+    """
+    in_order = sorted(stored, key=lambda each: each.trial.split.repeat)
+    repeats = grouped(((each.origin, _first_repeat(each.trial).key), each) for each in in_order)
+    alone = [group[0] for group in repeats.values() if len(group) == 1]
+    alone.sort(key=lambda each: each.trial.facts.normal.count)
+    largest = {(each.origin, _setting(each.trial)): each for each in alone}
+    return [group[0] for group in repeats.values() if len(group) > 1] + list(largest.values())
+
+
+def _first_repeat(trial: Trial) -> Trial:
+    return replace(trial, split=replace(trial.split, repeat=0))
+
+
+def _setting(trial: Trial) -> tuple[int, str]:
+    return trial.facts.n_columns, json.dumps(trial.params, sort_keys=True)
 
 
 class Pool(Protocol):

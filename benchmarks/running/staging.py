@@ -11,22 +11,20 @@ from pathlib import Path
 import numpy as np
 
 import occbench.datasets
-from occbench.benchmarks.planning.fingerprint import digest
+from occbench.benchmarks.planning.code_hasher import digest
 from occbench.benchmarks.planning.scenario_spec import ScenarioSpec
 from occbench.benchmarks.records.store import Store
-from occbench.benchmarks.statistics.copies import mean_copies
+from occbench.benchmarks.statistics.jackknife import mean_copies
+from occbench.common.arrays import Array
 from occbench.common.progress import say
 from occbench.datasets import Dataset, DataUnavailableError, load_dataset, load_file
 from occbench.datasets.dataset import RowMetadata, Scenario
 from occbench.datasets.images.embedding import Embedding, Images
 from occbench.datasets.preprocessing import BASELINE, HISTORY, Recipe
-from occbench.datasets.preprocessing.drift import drifting_columns
-from occbench.datasets.preprocessing.series import Series
+from occbench.datasets.preprocessing.series import Series, drifting_columns
 from occbench.datasets.registry import DATASETS
-from occbench.detectors._numerics.rows import Array
-from occbench.splitting import facts as facts_module
-from occbench.splitting.facts import ClassFacts, ScenarioFacts
-from occbench.splitting.split import Split
+from occbench.splitting import split as facts_module
+from occbench.splitting.split import ClassFacts, ScenarioFacts, Split
 
 
 @dataclass

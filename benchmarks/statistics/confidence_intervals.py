@@ -16,8 +16,8 @@ from scipy import stats
 from occbench.benchmarks.metrics import IN_TIME_ORDER, METRICS
 from occbench.benchmarks.statistics.jackknife import Jackknife, Sample
 from occbench.benchmarks.statistics.p_values import paired_t_test
+from occbench.common.arrays import Array
 from occbench.datasets.dataset import SplitKind
-from occbench.detectors._numerics.rows import Array
 from occbench.detectors.thresholds import HELD_OUT_SHARE
 from occbench.splitting.split import is_fixed
 

@@ -11,7 +11,6 @@ import pandas as pd
 from markupsafe import escape
 
 from occbench.benchmarks.analysis.ranking import Ranking
-from occbench.benchmarks.analysis.wording import some_of
 from occbench.benchmarks.records.outputs import BOARD_NAMES, NAMES, REPORT
 from occbench.benchmarks.records.results import Results, read_record
 from occbench.benchmarks.records.run_json import RunRecord
@@ -21,6 +20,7 @@ from occbench.benchmarks.report.tables import FILE_NAMES, Format, document
 from occbench.benchmarks.verifying import earlier_formats
 from occbench.benchmarks.verifying.findings import Checked, Checks, Unchecked
 from occbench.common.spreadsheets import unescaped
+from occbench.common.wording import some_of
 
 _FILES: dict[Format, str] = FILE_NAMES | {"html": REPORT}
 _HEADINGS: dict[Format, tuple[str, Callable[[str], str]]] = {

@@ -15,13 +15,12 @@ from typing import Any
 
 import pandas as pd
 
-from occbench.benchmarks.analysis.ranking import Ranking
-from occbench.benchmarks.analysis.sweep_points import point_title
+from occbench.benchmarks.analysis.ranking import Ranking, point_title
 from occbench.benchmarks.analysis.verdicts import VERDICTS
 from occbench.benchmarks.records.run_json import ConfigRecord, RunRecord
 from occbench.benchmarks.records.runs_csv import NOT_RUN, row_suffix
 from occbench.benchmarks.report.markup import CONTINUED, TextTable, markdown
-from occbench.benchmarks.report.page_tables import metric_table
+from occbench.benchmarks.report.page import metric_table
 from occbench.benchmarks.report.rankings import has_many_detectors, ranked_table
 from occbench.benchmarks.report.tables import Format
 from occbench.splitting.split import Split

@@ -1,6 +1,7 @@
-"""Refit a sample of a folder's trials from its own record."""
+"""Refit a folder's trials from its own record, and say whether each agrees."""
 
 import random
+import re
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -9,32 +10,53 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from occbench.benchmarks.metrics import METRICS, registered_metrics
-from occbench.benchmarks.outcome import Outcome
+from occbench.benchmarks.metrics import METRICS, measure, registered_metrics, threshold_for
+from occbench.benchmarks.outcome import Failure, Outcome
 from occbench.benchmarks.planning.configurations import Configuration, expand
 from occbench.benchmarks.planning.fingerprint import sources
 from occbench.benchmarks.planning.suite import Suite, sweep_for
 from occbench.benchmarks.planning.suite_file import load_suite
 from occbench.benchmarks.planning.trials import Trial
 from occbench.benchmarks.records import provenance
+from occbench.benchmarks.records.provenance import MACHINE
 from occbench.benchmarks.records.results import Results
 from occbench.benchmarks.records.run_json import ConfigRecord
-from occbench.benchmarks.records.runs_csv import NOT_RUN, OK
+from occbench.benchmarks.records.runs_csv import NOT_RUN, OK, key_of, run_row
 from occbench.benchmarks.running.runner import Runner, open_runner
 from occbench.benchmarks.verifying import earlier_formats
-from occbench.benchmarks.verifying.agreement import TrialCheck, compare_trial
-from occbench.benchmarks.verifying.environment import environment_checks
-from occbench.benchmarks.verifying.findings import DIFFERS, UNCONFIRMED, Check, Checked, Unchecked
+from occbench.benchmarks.verifying.earlier_formats import as_format_1_counted
+from occbench.benchmarks.verifying.findings import (
+    DIFFERS,
+    ROUNDING,
+    SAME,
+    UNCONFIRMED,
+    Check,
+    Checked,
+    Checks,
+    Unchecked,
+)
 from occbench.detectors.registry import detector_class, detectors_in
 from occbench.detectors.third_party import is_third_party_path
-from occbench.splitting.facts import ScenarioFacts
+from occbench.splitting.split import ScenarioFacts
 
 FEWEST_FOR_A_SPREAD, MOST_FOR_A_SPREAD = 5, 20
 _WHY_UNCONFIRMED = (
     "they differ as they might on another machine, by rounding errors that training has amplified "
     "or by running out of time or memory, or failing to load a detector"
 )
+
+
+SCORE_ROUNDING = 1e-4
+"""A row this near the threshold, in standard deviations of normal scores, may fall either side."""
+SPREADS = 3
+_BY_THE_MACHINE = re.compile(
+    r"^timed out|\bworker\b|MemoryError|out of memory|^the data set is unavailable"
+    r"|ImportError|ModuleNotFoundError|UnpicklingError|Can't get attribute|cannot be imported"
+)
+"""Failures that another machine need not have: of time, memory, data, or loading a class."""
+TrialCheck = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -209,3 +231,105 @@ def _as_recorded(
     if results.record.suite is None:
         return replace(config, split=earlier_formats.format_1_split(split, recorded))
     return replace(config, split=replace(split, holds_out=recorded.holds_out))
+
+
+def environment_checks(then: dict[str, Any], now: dict[str, Any]) -> Checks:
+    if not then:
+        yield Unchecked("the data, code and versions: provenance.json is missing or damaged")
+        return
+    yield from (replace(finding, only_explains=True) for finding in _compared(then, now))
+
+
+def _compared(then: dict[str, Any], now: dict[str, Any]) -> Iterator[Checked]:
+    changed = [name for name, facts in now["data"].items() if then["data"].get(name) != facts]
+    yield Checked(not changed, f"the rows of {', '.join(changed or now['data'])}")
+
+    recorded_plugins = {plugin["sha256"] for plugin in then.get("plugins", ())}
+    for plugin in now["plugins"] if "plugins" in then else ():
+        yield Checked(plugin["sha256"] in recorded_plugins, f"the plug-in {plugin['file']}")
+    for detector, files in now["files"].items() if "files" in then else ():
+        recorded = then["files"].get(detector, files)
+        changed = [name for name, content in files.items() if recorded.get(name) != content]
+        yield Checked(not changed, f"{detector}'s files: {', '.join(changed or files)}")
+
+    before, after = (r.get("versions", {}) | r.get("other_libraries", {}) for r in (then, now))
+    yield _changes("the versions of Python and the libraries", before, after)
+    yield _changes("occbench's code", {"commit": then.get("commit")}, now)
+    hardware = {part: now["hardware"][part] for part in MACHINE}
+    yield _changes("the hardware", then["hardware"], hardware)
+
+
+def _changes(subject: str, then: dict[str, Any], now: dict[str, Any]) -> Checked:
+    changes = [f"{k} was {v}, and is {now[k]}" for k, v in then.items() if now.get(k, v) != v]
+    return Checked(not changes, ": ".join(filter(None, [subject, "; ".join(changes)])))
+
+
+def paired_values(run: TrialCheck, now: TrialCheck) -> dict[str, tuple[float, float]]:
+    """Pair each number in a recorded row with the same trial's, measured again."""
+    now = as_format_1_counted(now) if pd.isna(run["n_calibration"]) else now
+    numbers = (name for name, value in now.items() if pd.notna(value) and type(value) is not str)
+    return {name: (run[name], now[name]) for name in numbers if pd.notna(run.get(name))}
+
+
+def compare_trial(
+    results: Results,
+    config: ConfigRecord,
+    repeat: int,
+    outcome: Outcome | Failure,
+    repeats: list[Outcome | Failure] | None = None,
+) -> TrialCheck:
+    """Compare every value of one trial. Given more refitted ``repeats``, allow for their spread."""
+    metric, mix = results.record.metric, results.record.scenarios[config.scenario].mix
+    runs = results.runs_of(config).set_index("repeat")
+    then, now = runs.loc[repeat].to_dict(), run_row(outcome, config.threshold, metric, mix)
+
+    def row(name: str, verdict: str) -> TrialCheck:
+        values = {"figure": name, "recorded": then[name], "refitted": now.get(name, np.nan)}
+        return key_of(config) | {"repeat": repeat} | values | {"verdict": verdict}
+
+    was_stopped, is_stopped = (bool(_BY_THE_MACHINE.search(r["status"])) for r in (then, now))
+    if is_stopped and not was_stopped:
+        return row(metric, f"{UNCONFIRMED}: {now['status']}")
+    if then["status"] != OK:
+        if now["status"] != OK:
+            return row(metric, SAME)
+        if was_stopped:
+            return row(metric, UNCONFIRMED)
+        return row(metric, f"{DIFFERS}: it is marked as failed, but finishes")
+    if not isinstance(outcome, Outcome) or now["status"] != OK:
+        return row(metric, f"{DIFFERS}: {now['status']}")
+    if pd.isna(then[metric]):
+        return row(metric, DIFFERS)
+
+    test, pairs = outcome.test, paired_values(then, now)
+    threshold = threshold_for(outcome, test, config.threshold, metric, mix)
+    nudge = SCORE_ROUNDING * np.std(test.normal)
+    nearby = [measure(outcome, test, threshold + step, mix) for step in (-nudge, nudge)]
+    others = pd.DataFrame([run_row(each, config.threshold, metric, mix) for each in repeats or ()])
+
+    def verdict(name: str) -> str:
+        recorded, refitted = pairs[name]
+        if np.isclose(recorded, refitted, rtol=1e-9, atol=1e-9):
+            return SAME
+        if name.startswith("n_") or name.endswith("_duplicates"):
+            return DIFFERS
+        reach = [refitted, *(each.get(name, refitted) for each in nearby)]
+        slack = provenance.ROUNDING * max(1, abs(refitted))
+        if min(reach) - slack <= recorded <= max(reach) + slack:
+            return ROUNDING
+        is_near = name in others and _is_within_spread(runs[name], others[name], repeat, refitted)
+        return UNCONFIRMED if is_near else DIFFERS
+
+    # Times vary, and n_flagged follows from the rates, which `row_checks` confirms.
+    names = [name for name in pairs if not name.endswith("_seconds") and name != "n_flagged"]
+    order = SAME, ROUNDING, UNCONFIRMED, DIFFERS
+    worst = max(names, key=lambda name: (order.index(verdict(name)), name == metric))
+    return row(worst, verdict(worst))
+
+
+def _is_within_spread(recorded: pd.Series, refits: pd.Series, repeat: int, refit: float) -> bool:
+    """Whether this repeat, and the mean of them all, differ no more than another seed might."""
+    room = SPREADS * np.sqrt(2) * refits.std()  # Of a difference between two draws.
+    gaps = (recorded - refits).dropna()
+    is_near = abs(recorded[repeat] - refit) <= room
+    return bool(is_near and abs(gaps.mean()) <= room / np.sqrt(len(gaps)))

@@ -14,6 +14,7 @@ from typing import Self
 
 import numpy as np
 
+from occbench.common.arrays import Array
 from occbench.datasets.preprocessing.dynamics import (
     LONG_MEAN,
     READING,
@@ -21,7 +22,6 @@ from occbench.datasets.preprocessing.dynamics import (
     SHORT_MEAN,
     Points,
 )
-from occbench.datasets.preprocessing.steps import Array
 
 N_CHARTS = 6
 PERIODS = 5

@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from occbench.common.arrays import Array
 from occbench.datasets.preprocessing.series import Series
-from occbench.datasets.preprocessing.steps import Array
 
 FEWEST_MOVES = 6
 MOST_REVERSALS = 0.01  # For each move. A column that restarts more often has a range to watch.

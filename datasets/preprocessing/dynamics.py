@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from occbench.datasets.preprocessing.steps import Array
+from occbench.common.arrays import Array
 
 READING, SHORT_MEAN, LONG_MEAN, ROUGHNESS = range(4)
 WINDOWS = np.array([1, 8, 60, 30])

@@ -6,11 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 
+from occbench.common.arrays import Array
 from occbench.datasets.dataset import NO_ID
 from occbench.datasets.preprocessing.charts import N_CHARTS
 from occbench.datasets.preprocessing.reference import Observation, Reference, Track
 from occbench.datasets.preprocessing.series import Series
-from occbench.datasets.preprocessing.steps import Array
 
 SHORTEST = 30  # A series with fewer training rows is judged against all.
 SAMPLE, WHOLE_SAMPLE, SMALLEST_SAMPLE = 3000, 100_000, 200  # Rows of each series, and of all.

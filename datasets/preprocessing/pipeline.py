@@ -7,10 +7,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from occbench.common.names import first_few
+from occbench.common.arrays import Array
+from occbench.common.wording import first_few
 from occbench.datasets.dataset import Dataset, Headings, RowMetadata, Step
-from occbench.datasets.preprocessing.baselines import Baselines
-from occbench.datasets.preprocessing.constraints import Bounds, Constraints
 from occbench.datasets.preprocessing.counters import Counters
 from occbench.datasets.preprocessing.encoder import FeatureEncoder
 from occbench.datasets.preprocessing.history import History
@@ -20,13 +19,13 @@ from occbench.datasets.preprocessing.steps import (
     BASELINE,
     HISTORY,
     WINDOW,
-    Array,
+    Baselines,
     Contrast,
     MinMax,
     Projection,
+    Window,
 )
-from occbench.datasets.preprocessing.validation import Validator
-from occbench.datasets.preprocessing.window import Window
+from occbench.datasets.preprocessing.validation import Bounds, Constraints, Validator
 
 Stage = FeatureEncoder | History | Window | MinMax | Contrast | Projection
 

@@ -10,6 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from occbench.common.arrays import Array
 from occbench.datasets.preprocessing.charts import (
     DAY,
     N_CHARTS,
@@ -28,7 +29,6 @@ from occbench.datasets.preprocessing.dynamics import (
     Tail,
 )
 from occbench.datasets.preprocessing.ranges import rarely_broken
-from occbench.datasets.preprocessing.steps import Array
 
 FEWEST_HELD = 24  # The holding time is at least this many steps, and at least a day.
 MEMORY = 20, 40  # The reference spans from this many holding times to that many.

@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from occbench.datasets.preprocessing.steps import Array
+from occbench.common.arrays import Array
 
 QUANTILES = 256
 CROWDED = (

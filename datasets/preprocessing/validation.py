@@ -7,11 +7,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from occbench.common.names import first_few
-from occbench.datasets.preprocessing.categories import Pooling
-from occbench.datasets.preprocessing.long_tails import LongTails
+from occbench.common.arrays import Array
+from occbench.common.wording import first_few
+from occbench.datasets.preprocessing.encoder import Pooling
 from occbench.datasets.preprocessing.ranges import (
     REACH,
+    LongTails,
     Ranges,
     is_rare,
     lone_exceptions,
@@ -19,10 +20,13 @@ from occbench.datasets.preprocessing.ranges import (
     rarely_broken,
 )
 from occbench.datasets.preprocessing.rounding import Rounding
-from occbench.datasets.preprocessing.steps import Array
 
 Flags = NDArray[np.bool_]
 USUAL_OUTAGES = 0.03  # If more rows than this are wholly blank, a 5% rate has no room for them.
+
+
+Bounds = tuple[int, float | None, float | None]
+"""A column's place, its minimum and its maximum."""
 
 
 @dataclass(frozen=True)
@@ -249,3 +253,31 @@ def _most_blanks(is_blank: Flags) -> int:
         return max(int(counts[0]), width - 1)
     usual = max(int(counts[min(rare_count(len(counts)), len(counts) - 1)]), width // 2)
     return usual if np.mean(counts == width) > USUAL_OUTAGES else min(usual, width - 1)
+
+
+@dataclass(frozen=True)
+class Constraints:
+    columns: Array
+    minima: Array
+    maxima: Array
+
+    @classmethod
+    def of(cls, bounds: Sequence[Bounds]) -> Self:
+        columns, minima, maxima = np.array(bounds, dtype=np.float64).T  # NaN is no limit.
+        return cls(columns.astype(np.intp), minima, maxima)
+
+    def severity(self, X: Array) -> Array:
+        """How many limits each row breaks."""
+        values = X[:, self.columns]
+        return np.asarray(((values < self.minima) | (values > self.maxima)).sum(axis=1))
+
+    def reasons(self, X: Array, names: Sequence[str]) -> list[str]:
+        def broken(row: Array) -> str:
+            limits = zip(self.columns, self.minima, self.maxima, strict=True)
+            return "; ".join(
+                f"{names[at]} is past its limit of {low if row[at] < low else high:g}"
+                for at, low, high in limits
+                if row[at] < low or row[at] > high
+            )
+
+        return list(map(broken, X))

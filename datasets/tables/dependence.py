@@ -1,7 +1,7 @@
 """Decide whether a table is a log, which columns name its series, and how rows are held out."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import Any
@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 
 from occbench.datasets.schema import FILE, Field, Schema
 from occbench.datasets.spelling import quoted
-from occbench.datasets.tables import correlation
 from occbench.datasets.tables.columns import (
     AN_ID,
     CALENDAR_HEADING,
@@ -34,6 +33,11 @@ SHORTEST_SERIES = 30
 DISTINCT = 0.1  # The intraclass correlation from which a subject's rows are held out together.
 DATE_PARTS = {"year": "%Y", "month": "%m", "day": "%d", "hour": "%H", "minute": "%M"}
 BIRTH_HEADING = re.compile(r"birth|\b(born|dob)\b")
+
+
+LEAST = 0.3  # A smaller correlation is ignored.
+STANDARD_ERRORS = 4.5  # Independent rows exceed this once in 300,000 columns.
+MOST_ROWS = 10_000
 
 
 @dataclass
@@ -199,10 +203,10 @@ def _tested(rows: Rows, timeline: Timeline, time: Values, may_be_uneven: bool) -
         if max(_steady_share(time, codes), _steady_share(time[is_read], codes[is_read])) > MOST:
             return replace(log, evidence="they come at a steady step")
         normal = rows.measurements([*clock, *series]), normal_time, codes[rows.is_normal]
-        if may_be_uneven and correlation.are_autocorrelated(*normal, FEW).any():
+        if may_be_uneven and are_autocorrelated(*normal, FEW).any():
             return replace(log, evidence="the normal rows are autocorrelated")
     normal = rows.measurements(clock), normal_time, np.zeros(len(normal_time), int)
-    trends = may_be_uneven and correlation.are_autocorrelated(*normal).any()
+    trends = may_be_uneven and are_autocorrelated(*normal).any()
     declared = rows.with_role("group", "subject")
     return replace(timeline, series=declared, evidence="the normal rows trend" * bool(trends))
 
@@ -288,9 +292,7 @@ def _are_alike(rows: Rows, column: Column) -> bool:
     counts = np.unique(subjects, return_counts=True)[1]
     can_split = len(counts) >= FEWEST_SUBJECTS and 2 * counts.max() < counts.sum()
     repeats = counts.sum() - len(counts) >= FEW
-    return (
-        can_split and repeats and correlation.intraclass(rows.measurements([]), subjects) > DISTINCT
-    )
+    return can_split and repeats and intraclass(rows.measurements([]), subjects) > DISTINCT
 
 
 def _suggestions(rows: Rows) -> list[str]:
@@ -302,8 +304,46 @@ def _suggestions(rows: Rows) -> list[str]:
         if each.field.type == "string" and _are_alike(rows, each)
     ]
     order = np.arange(rows.is_normal.sum())
-    if correlation.are_autocorrelated(rows.measurements([]), order, 0 * order).sum() > 1:
+    if are_autocorrelated(rows.measurements([]), order, 0 * order).sum() > 1:
         has_dates = any(each.field.description == DATES for each in rows.columns)
         option = "a schema's log: true" if has_dates else "--split ordered"
         found.append(f"Consecutive rows are alike. If they are a log, give {option}.")
     return found
+
+
+def are_autocorrelated(
+    columns: Sequence[Values], time: Values, series: NDArray[Any], window: int | None = None
+) -> Mask:
+    """Whether each column is alike in rows of adjacent times: beyond a trend, with a ``window``."""
+    moments = pd.DataFrame({"series": series, "time": time}).groupby(["series", "time"]).ngroup()
+    ranks, rows = _first_ranks(columns, moments.to_numpy())
+    moment = moments.to_numpy()[rows]
+    windows = series[rows] * len(series) + moment // (window or len(series))
+    ranks -= ranks.groupby(windows).transform("mean")
+    means, window_of = ranks.groupby(moment).mean(), pd.Series(windows).groupby(moment).first()
+    products = (means * means.shift())[window_of.diff() == 0]
+    # The products' own spread gives the standard error, so one coincidence proves nothing.
+    is_significant = products.sum() > STANDARD_ERRORS * np.sqrt((products**2).sum())
+    return np.asarray(is_significant & (products.mean() > LEAST * (ranks**2).mean()))
+
+
+def intraclass(columns: Sequence[Values], subjects: NDArray[Any]) -> float:
+    """The share of the columns' variance that lies between subjects, beyond what chance gives."""
+    ranks, rows = _first_ranks(columns, subjects)
+    within = ranks - ranks.groupby(subjects[rows]).transform("mean")
+    n_free = len(rows) - len(np.unique(subjects[rows]))
+    shares = 1 - (within**2).sum() / max(n_free, 1) / ranks.var()
+    return float(np.nan_to_num(shares.mean()))
+
+
+def _first_ranks(
+    columns: Sequence[Values], keys: NDArray[Any]
+) -> tuple[pd.DataFrame, NDArray[Any]]:
+    """Rank the rows with the lowest keys, and say which they are. A blank has the middle rank."""
+    lowest = np.unique(keys)
+    last = max(np.sort(keys)[:MOST_ROWS][-1], lowest[: MOST_ROWS // 1000][-1])
+    rows = np.flatnonzero(keys <= last)
+    ranks = pd.DataFrame(
+        np.column_stack([np.empty((len(rows), 0)), *(c[rows] for c in columns)])
+    ).rank()
+    return (ranks - ranks.mean()).fillna(0), rows

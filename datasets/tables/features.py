@@ -15,7 +15,7 @@ from occbench.datasets.preprocessing.counters import Counters
 from occbench.datasets.preprocessing.series import Series
 from occbench.datasets.schema import FILE, Schema
 from occbench.datasets.spelling import natural_order, printable, quoted, some
-from occbench.datasets.tables import as_given, dependence, leakage, official_split, parsing, roles
+from occbench.datasets.tables import dependence, frames, leakage, official_split, parsing, roles
 from occbench.datasets.tables.columns import Column
 from occbench.datasets.tables.opening import Source, open_table
 from occbench.datasets.tables.parsing import Values
@@ -107,7 +107,7 @@ def read_features(
         dependence=found.dependence or "random",
         split=found.dependence or "random",
         column_names=tuple(found.names),
-        headings=as_given.headings_of(table, found, columns),
+        headings=frames.headings_of(table, found, columns),
         schema=found,
     )
     return official_split.with_test_rows(dataset, later, label, normal) if later else dataset

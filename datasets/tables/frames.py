@@ -1,17 +1,23 @@
-"""Take the columns from a pandas DataFrame or a Parquet file, with those that its index holds."""
+"""Take the columns from a DataFrame or a Parquet file, and keep what a pipeline needs of them."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from occbench.datasets import limits
+from occbench.datasets.dataset import DType, Headings, Label
+from occbench.datasets.schema import Field, Schema
 from occbench.datasets.spelling import canonical
 from occbench.datasets.tables import parsing
+from occbench.datasets.tables.columns import Column
 from occbench.datasets.tables.parsing import Cells
+from occbench.datasets.tables.table import Table
 
 
 class Level(NamedTuple):
@@ -96,3 +102,51 @@ def _restored(cells: Cells, saved: dict[str, Any]) -> Cells:
         return pa.array(pd.PeriodIndex.from_ordinals(ordinals, freq=kind[7:-1]).to_timestamp())
     is_category = saved.get("pandas_type") == "categorical" and parsing.is_quantity(cells)
     return cells.dictionary_encode() if is_category else cells
+
+
+def headings_of(table: Table, schema: Schema, columns: list[Column]) -> Headings | None:
+    cells = {column.field.name: column.cells for column in columns}
+    headings = {
+        name: _described(cells[field.name], field) if name == field.name else ("float64", ())
+        for name, field in zip(schema.names, schema.sources, strict=True)
+    }
+    has_categories = any(categories for _, categories in headings.values())
+    return headings if table.origin != "array" or has_categories else None
+
+
+def with_unused_levels(schema: Schema, headings: Headings | None) -> Schema:
+    """Give codes to the levels of a Categorical that no training row has, since a later one may."""
+
+    def widened(field: Field) -> Field:
+        unused = (headings or {}).get(field.name, ("", ()))[1][len(field.categories) :]
+        return replace(field, categories=(*field.categories, *map(canonical, unused)))
+
+    return replace(schema, fields=tuple(map(widened, schema.fields)))
+
+
+def _described(cells: Cells, field: Field) -> tuple[DType, tuple[Label, ...]]:
+    """A column's dtype, the commonest spelling of each category, and then any unused levels."""
+    dtypes = {"bool": pa.types.is_boolean, "int64": pa.types.is_integer}
+    dtype: DType = next((name for name, is_its in dtypes.items() if is_its(cells.type)), "")
+    if field.type != "string" or not (known := field.categories):
+        return dtype or "float64", ()
+    distinct = pc.value_counts(cells)
+    by_frequency = distinct.field("values").take(
+        np.argsort(distinct.field("counts"), kind="stable")
+    )
+    codes = parsing.categories(by_frequency, known)[1]
+    spellings = dict(zip(codes, map(_as_label, by_frequency.to_pylist()), strict=True))
+    labels = [spellings[code] for code in range(len(known))]
+    if pa.types.is_dictionary(cells.type):
+        listed = (
+            level for chunk in parsing.chunks(cells) for level in chunk.dictionary.to_pylist()
+        )
+        levels = list(dict.fromkeys(_as_label(level) for level in listed if level is not None))
+        dtype = {"categories": levels, "ordered": cells.type.ordered}
+        unused = {canonical(level): level for level in levels}
+        labels += [unused[name] for name in sorted(unused.keys() - {*known, *parsing.EMPTY})]
+    return dtype or "object", tuple(labels)
+
+
+def _as_label(value: object) -> Label:
+    return value if isinstance(value, Label) else str(value)

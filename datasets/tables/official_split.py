@@ -8,7 +8,7 @@ import numpy as np
 from occbench.datasets.dataset import Classes, Dataset, RowMetadata
 from occbench.datasets.spelling import canonical
 from occbench.datasets.tables import arrays
-from occbench.datasets.tables.as_given import with_unused_levels
+from occbench.datasets.tables.frames import with_unused_levels
 from occbench.datasets.tables.reading import FeatureReader
 from occbench.datasets.tables.row_keys import KeyReader
 from occbench.datasets.tables.table import Table

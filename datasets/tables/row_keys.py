@@ -1,4 +1,4 @@
-"""Read when each row was recorded and whose it is, in the same way in every table."""
+"""Read when each row was recorded and whose it is, and put the rows in order."""
 
 from collections import Counter
 from dataclasses import replace
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from occbench.datasets.dataset import RowMetadata
 from occbench.datasets.schema import FILE, Field, Schema
 from occbench.datasets.spelling import some
-from occbench.datasets.tables import parsing, row_order
+from occbench.datasets.tables import parsing
 from occbench.datasets.tables.parsing import Values
 from occbench.datasets.tables.table import Block, Table
 from occbench.datasets.tables.times import HOUR, Clock, Stamps
@@ -63,10 +63,10 @@ class KeyReader:
 
     def placed(self, metadata: RowMetadata, n_rows: int) -> RowMetadata:
         """Add the rows' positions, which follow those of the blocks before."""
-        position = self._n_rows + row_order.positions(metadata, n_rows)
+        position = self._n_rows + positions(metadata, n_rows)
         self._n_rows += n_rows
         if (np.diff(position) == 1).all():
-            self._counts["put back"] += row_order.count_backward_steps(metadata)
+            self._counts["put back"] += count_backward_steps(metadata)
         return replace(metadata, position=position)
 
     def forget_counts(self) -> None:
@@ -140,3 +140,32 @@ class KeyReader:
         cells = self._table.cells(block, self._table.find([field.name])[0])
         names, codes = parsing.categories(cells, (), field.merges_thousands)
         return np.array([*names, ""], object)[np.nan_to_num(codes, nan=-1).astype(np.intp)]
+
+
+def positions(metadata: RowMetadata, n_rows: int) -> NDArray[np.int64]:
+    """Each row's place in order of time or, if the clock was put back, in the file."""
+    in_file, time = np.arange(n_rows), metadata.time
+    if time is None or not (n_backward := count_backward_steps(metadata)):
+        return in_file
+    steps = _steps(metadata)
+    if n_backward > (steps > 0).sum():  # The newest come first.
+        return positions(metadata[in_file[::-1]], n_rows)[::-1]
+    # A clock that is put back shows some times again. Rows that came late only fill gaps.
+    ticks = pd.DataFrame({"time": time, "series": metadata.group})[steps != 0]
+    was_put_back = not is_shuffled(metadata) and ticks.duplicated().any()
+    return in_file if was_put_back else np.argsort(np.argsort(time, kind="stable"))
+
+
+def count_backward_steps(metadata: RowMetadata) -> int:
+    return 0 if metadata.time is None else int((_steps(metadata) < 0).sum())
+
+
+def is_shuffled(metadata: RowMetadata) -> bool:
+    """Whether time runs backwards often, and not just where a few rows came late."""
+    n_backward = count_backward_steps(metadata)
+    return n_backward > 1 and bool(n_backward > (_steps(metadata) > 0).sum() / 10)
+
+
+def _steps(metadata: RowMetadata) -> pd.Series:
+    time = pd.Series(metadata.time)
+    return time.diff() if metadata.group is None else time.groupby(metadata.group).diff()

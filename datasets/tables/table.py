@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from occbench.common.names import check_name
+from occbench.common.wording import check_name
 from occbench.datasets import limits
 from occbench.datasets.spelling import canonical
 from occbench.datasets.tables import parsing

@@ -1,17 +1,17 @@
-"""The density members, which count the training rows near a value or near a pair of values."""
+"""The members that look at one value or a pair: how many training rows are near, or how far out."""
 
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from occbench.detectors._ensemble.scaler import ScaledRows
-from occbench.detectors._ensemble.tail_probabilities import (
+from occbench.common.arrays import Array
+from occbench.detectors._ensemble.p_values import (
     TailProbability,
     log_mean_exp,
     softmax_shares,
 )
-from occbench.detectors._numerics.rows import Array
+from occbench.detectors._ensemble.scaler import ScaledRows
 
 WIDTHS = 4.0 ** np.arange(-8, 1)  # In standard deviations. Any under the tolerance is raised.
 BANDS = slice(0, 1), slice(0, 6), slice(6, 9)  # Of WIDTHS: the same value, close by, and wide.
@@ -19,6 +19,9 @@ GRIDS = 3, 6, 12, 24, 64  # Bins along each column.
 FINEST = 4096  # Bins along each column, so many that rows share one mostly by being equal.
 MAX_PAIRS = 48
 USUAL_WIDTH = 6  # With this many columns, these members have a weight of 1.
+
+
+LEAST_P = 1 / 8
 
 
 @dataclass(frozen=True)
@@ -184,3 +187,69 @@ def _by_column(neg_log_p: Array, pairs: Array, rows: ScaledRows) -> Array:
     attribution = np.zeros(rows.ranks.shape)
     np.add.at(attribution, pairs, softmax_shares(neg_log_p)[:, None])
     return attribution.T
+
+
+@dataclass(frozen=True)
+class ExactRarity:
+    """The density members again, with no tolerance.
+
+    A rounded row looks to them like an anomaly, so they may rank rows but must not raise an alarm.
+    """
+
+    columns: ColumnRarity
+    pairs: PairRarity
+    least_p: float = 0
+    ceilings: Array | float = np.inf
+    """On the scores of a model that was stored without a ``least_p``."""
+
+    @classmethod
+    def fit(cls, sample: ScaledRows, rng: np.random.Generator) -> tuple[Self, Array]:
+        exact = sample.within(0.0)
+        columns, by_column = ColumnRarity.fit(exact, rng)
+        pairs, by_pair = PairRarity.fit(exact, rng)
+        return cls(columns, pairs, LEAST_P), np.vstack([by_column, by_pair])
+
+    @property
+    def weights(self) -> list[float]:
+        return [*self.columns.weights, *self.pairs.weights]
+
+    def anomaly_scores(self, rows: ScaledRows) -> Array:
+        exact = rows.within(0.0)
+        scores = [self.columns.anomaly_scores(exact), self.pairs.anomaly_scores(exact)]
+        return np.minimum(np.vstack(scores), self.ceilings)
+
+    def attribution(self, rows: ScaledRows) -> Array:
+        return self.columns.attribution(rows.within(0.0))
+
+
+@dataclass(frozen=True)
+class RangeExcess:
+    """How far the row's worst value lies beyond the sample's range, in widths of that range."""
+
+    weights = (1,)
+
+    @classmethod
+    def fit(cls, sample: ScaledRows, rng: np.random.Generator) -> tuple[Self, Array]:
+        # Without itself, a column's lowest or highest value meets a range that ends at the next.
+        values, ordered = sample.standard, sample.scaler.ordered
+        above = _excess(values - ordered[:, -2:-1], ordered[:, -2:-1] - ordered[:, :1])
+        below = _excess(ordered[:, 1:2] - values, ordered[:, -1:] - ordered[:, 1:2])
+        return cls(), _scored(np.maximum(above, below), sample).max(axis=0, keepdims=True)
+
+    def anomaly_scores(self, rows: ScaledRows) -> Array:
+        return self.attribution(rows).max(axis=1)[None]
+
+    def attribution(self, rows: ScaledRows) -> Array:
+        ordered = rows.scaler.ordered
+        return _scored(_excess(np.abs(rows.beyond), ordered[:, -1:] - ordered[:, :1]), rows).T
+
+
+def _excess(beyond: Array, widths: Array) -> Array:
+    """A constant column has no range, so a width is at least one standard deviation."""
+    return beyond.clip(min=0) / widths.clip(min=1)
+
+
+def _scored(excess: Array, rows: ScaledRows) -> Array:
+    """In a sparse table, a column's range is known only as far as its values are dense."""
+    densities = rows.scaler.densities
+    return np.log1p(excess if densities is None else excess * densities[:, None])

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from occbench.detectors._numerics.rows import Array
+from occbench.common.arrays import Array
 from occbench.detectors._numerics.scaling import FARTHEST, median_where_constant, min_mean_max
 
 TOLERANCE = 1 / 64  # In standard deviations. Rounding that moves a value less is not noticed.

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from occbench.common.arrays import Array
 from occbench.detectors._numerics.jit import compiled, f32
-from occbench.detectors._numerics.rows import Array
 
 MISMATCH = "the ensemble's arrays are damaged, or were made for other columns"
 ROUNDS = 8  # Points taken from each group at a time: few enough to stay in the cache.

@@ -5,10 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from occbench.common.arrays import Array
 from occbench.detectors._ensemble.scaler import ScaledRows
-from occbench.detectors._numerics.rows import Array
-from occbench.detectors.attribution import occlusion, optional_method
-from occbench.detectors.base import Detector
+from occbench.detectors.base import Detector, occlusion, optional_method
 from occbench.detectors.registry import create
 
 FOLDS = 4

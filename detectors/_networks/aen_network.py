@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor, nn
 
+from occbench.common.arrays import Array
 from occbench.detectors._networks.aen_steps import ADADELTA_EPSILON, RHO
-from occbench.detectors._numerics.rows import Array
 
 _ACTIVATIONS = {"linear": nn.Identity, "relu": nn.ReLU, "sigmoid": nn.Sigmoid}
 

@@ -7,9 +7,9 @@ import math
 
 import numpy as np
 
+from occbench.common.arrays import Array
 from occbench.detectors._numerics.jit import compiled, exp, f32
 from occbench.detectors._numerics.products import TILE_ROWS, multiply, transposed
-from occbench.detectors._numerics.rows import Array
 
 ACTIVATION_CODES = {"linear": 0, "relu": 1, "sigmoid": 2}
 _RELU, _SIGMOID = ACTIVATION_CODES["relu"], ACTIVATION_CODES["sigmoid"]

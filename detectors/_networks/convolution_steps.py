@@ -12,10 +12,9 @@ import numpy as np
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from occbench.common.arrays import Array
 from occbench.detectors._numerics.jit import compiled, f32
-from occbench.detectors._numerics.products import TILE_COLUMNS
-from occbench.detectors._numerics.rows import Array
-from occbench.detectors._numerics.vectors import VectorCode
+from occbench.detectors._numerics.products import TILE_COLUMNS, VectorCode
 
 # A tile's sums stay in the vector registers, of which AVX-512 has 32 and others 16.
 LANES = TILE_COLUMNS // 2

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from occbench.detectors._numerics.rows import Array
+from occbench.common.arrays import Array
 
 HIDDEN_UNITS = 128
 FIRST_CHANNELS, MAX_CHANNELS = 16, 64

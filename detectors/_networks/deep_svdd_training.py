@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from occbench.common.arrays import Array
 from occbench.detectors._networks.deep_svdd_network import (
     SIDE,
     Architecture,
@@ -17,7 +18,6 @@ from occbench.detectors._networks.deep_svdd_network import (
     encode,
 )
 from occbench.detectors._networks.descent import arrays, descend, tensor
-from occbench.detectors._numerics.rows import Array
 
 # The paper's schedule, as shares of its 150 epochs.
 QUICK_SHARE = 50 / 150  # After this, the steps are a tenth of the size.

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from occbench.detectors._numerics.rows import Array
+from occbench.common.arrays import Array
 
 
 def tensor(values: Array, device: str) -> Tensor:

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from occbench.common.arrays import Array
 from occbench.detectors._networks.descent import initial_biases, initial_weights, tensor
-from occbench.detectors._numerics.rows import Array
 
 
 def initial_layers(widths: Sequence[int], rng: np.random.Generator, device: str) -> list[Tensor]:

@@ -9,8 +9,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from occbench.common.arrays import Array
 from occbench.detectors._networks.descent import initial_biases, initial_weights, tensor
-from occbench.detectors._numerics.rows import BLOCK_VALUES, Array
+from occbench.detectors._numerics.rows import BLOCK_VALUES
 
 LEAK = 0.2
 

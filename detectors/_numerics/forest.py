@@ -6,7 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from occbench.detectors._numerics.rows import Array, map_blocks
+from occbench.common.arrays import Array
+from occbench.detectors._numerics.rows import map_blocks
 
 MAX_DEPTH = 1000
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from occbench.common.arrays import Array
 from occbench.detectors._numerics.jit import compiled
-from occbench.detectors._numerics.rows import Array
 
 ROWS_AT_ONCE = 64
 

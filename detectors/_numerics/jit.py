@@ -11,7 +11,7 @@ import numba
 import numpy as np
 from numba.extending import intrinsic, overload
 
-_SHARED_FILES = "jit.py", "vectors.py", "products.py", "neighbour_tiles.py"
+_SHARED_FILES = "jit.py", "products.py"
 _SHARED_CODE = zlib.crc32(b"".join(Path(__file__).with_name(n).read_bytes() for n in _SHARED_FILES))
 # These let loops vectorise. The flags that assume away NaN and infinity stay off.
 _FAST_MATH = {"contract", "reassoc", "nsz"}

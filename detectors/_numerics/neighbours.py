@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from occbench.detectors._numerics.rows import Array, distinct_rows, squared_norms
+from occbench.common.arrays import Array
+from occbench.detectors._numerics.rows import distinct_rows, squared_norms
 from occbench.detectors.sharing import is_sharing, shared
 
 SHARED_COUNT = 21  # A row and the 20 neighbours that `lof` wants, which is the most of any default.

@@ -6,10 +6,10 @@ from functools import cache
 from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
-Array = NDArray[Any]
+from occbench.common.arrays import Array
+
 T = TypeVar("T")
 
 BLOCK_VALUES = 2**18  # About what a core's own cache holds.

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from occbench.common.arrays import Array
 from occbench.detectors import thresholds
-from occbench.detectors._numerics.rows import Array, distinct_rows, squared_distances
+from occbench.detectors._numerics.rows import distinct_rows, squared_distances
 from occbench.detectors._rbf import rbf
 from occbench.detectors.thresholds import Threshold
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from occbench.common.arrays import Array
 from occbench.detectors._numerics.jit import compiled
-from occbench.detectors._numerics.rows import Array
 
 
 @compiled

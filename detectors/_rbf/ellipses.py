@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from occbench.common.arrays import Array
 from occbench.detectors._numerics import neighbours
-from occbench.detectors._numerics.rows import Array, map_blocks, squared_norms
+from occbench.detectors._numerics.rows import map_blocks, squared_norms
 
 PULL = 0.5  # How far a centre lies along the way from its row to the mean of its patch.
 

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from occbench.detectors._numerics.rows import Array, distinct_rows, map_blocks, squared_norms, tiles
+from occbench.common.arrays import Array
+from occbench.detectors._numerics.rows import distinct_rows, map_blocks, squared_norms, tiles
 
 # LeCun's scaled tanh, y = GAIN·tanh(SLOPE·z), reaches the target y = 1 before it saturates.
 GAIN = 1.7159

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from occbench.common.arrays import Array
 from occbench.detectors._numerics.jit import compiled, exp, f32
 from occbench.detectors._numerics.products import multiply, transposed
-from occbench.detectors._numerics.rows import Array
 from occbench.detectors._rbf.rbf import GAIN, SLOPE
 
 MIN_SPREAD = 1e-4  # Below this, float32 distances between rows of unit scale are noise.

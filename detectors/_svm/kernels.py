@@ -11,7 +11,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from occbench.detectors._numerics.rows import TILE, Array, map_blocks, squared_norms, tiles
+from occbench.common.arrays import Array
+from occbench.detectors._numerics.rows import TILE, map_blocks, squared_norms, tiles
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from occbench.detectors._numerics.rows import Array
+from occbench.common.arrays import Array
 from occbench.detectors._svm.kernels import Distances
 
 WORKING_SET = 1024

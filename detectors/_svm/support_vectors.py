@@ -10,8 +10,8 @@ from scipy.special import softmax
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_array
 
+from occbench.common.arrays import Array
 from occbench.detectors._numerics.rows import (
-    Array,
     distinct_rows,
     map_blocks,
     squared_distances,

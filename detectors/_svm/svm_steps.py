@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from occbench.common.arrays import Array
 from occbench.detectors._numerics.jit import compiled, expm1
-from occbench.detectors._numerics.rows import Array
 
 
 @compiled

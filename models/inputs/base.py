@@ -9,9 +9,9 @@ from typing import Any, ClassVar, Protocol
 import numpy as np
 import pandas as pd
 
+from occbench.common.arrays import Array
 from occbench.datasets.dataset import Dataset, Excerpt, RowMetadata, Step
 from occbench.datasets.tables.table import Block
-from occbench.detectors._numerics.rows import Array
 from occbench.models.settings import Settings
 from occbench.training.trained import Trained
 

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from occbench.benchmarks.records.migrations import pictures
+from occbench.benchmarks.records import outputs
+from occbench.common.arrays import Array
 from occbench.common.writing import IsOurs, check_replaceable, is_stamped, remove, replacing, stamp
 from occbench.datasets.images.decoding import ImageFiles, printable_path
-from occbench.detectors._numerics.rows import Array
-from occbench.models.destinations import SUFFIXES, added_columns
+from occbench.models.writers import SUFFIXES, added_columns
 
 SIDE = 448
 MOST_ON_THE_PAGE = 40
@@ -43,7 +43,7 @@ def write(out: Path, photos: ImageFiles, grids: Array, scores: Array, threshold:
 
     folder = folder_for(out)
     page = _page_in(folder)
-    old = set() if _TABLE.search(page) else pictures.heat_maps(folder, page)
+    old = set() if _TABLE.search(page) else outputs.heat_maps(folder, page)
 
     def is_ours(path: Path) -> bool:
         return path.name in old or is_stamped(path)

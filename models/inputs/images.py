@@ -12,15 +12,15 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from occbench.common.arrays import Array
 from occbench.datasets.dataset import Dataset, Dependence, Excerpt, RowMetadata, Step
-from occbench.datasets.images.decoding import ImageFiles
+from occbench.datasets.images.decoding import ImageFiles, Window
 from occbench.datasets.images.embedding import PIXELS, Embedding, split_embedding
 from occbench.datasets.images.folders import ImageFolder, are_images
-from occbench.datasets.images.levels import Window
 from occbench.datasets.schema import Schema
 from occbench.datasets.tables.table import Block, Table
 from occbench.detectors import PatchKNN, registry
-from occbench.detectors._numerics.rows import Array, row_hashes, tiles
+from occbench.detectors._numerics.rows import row_hashes, tiles
 from occbench.models import attribution, writers
 from occbench.models.inputs import heat_maps
 from occbench.models.inputs.base import Batch, Input, Learned, Verdicts, joined

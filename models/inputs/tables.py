@@ -1,5 +1,6 @@
 """Tables: files, DataFrames, arrays and single records."""
 
+import warnings
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -10,23 +11,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from occbench.benchmarks.records import provenance
+from occbench.common.arrays import Array
 from occbench.common.lists import are_paths
 from occbench.common.progress import rows_bar
 from occbench.datasets.dataset import NO_ID, Dataset, Excerpt
 from occbench.datasets.preprocessing.encoder import EMPTY_CODE, FeatureEncoder
-from occbench.datasets.schema import Schema
+from occbench.datasets.schema import FILE, Field, Schema
+from occbench.datasets.spelling import some
 from occbench.datasets.tables import parsing
-from occbench.datasets.tables.as_given import with_unused_levels
 from occbench.datasets.tables.features import read_features
+from occbench.datasets.tables.frames import with_unused_levels
 from occbench.datasets.tables.opening import label_among, open_table
 from occbench.datasets.tables.reading import FeatureReader
-from occbench.datasets.tables.row_keys import KeyReader
-from occbench.datasets.tables.row_order import is_shuffled
+from occbench.datasets.tables.row_keys import KeyReader, is_shuffled
 from occbench.datasets.tables.table import Block, Table
-from occbench.detectors._numerics.rows import Array
-from occbench.detectors.registry import is_pipeline
+from occbench.detectors.registry import is_built_in, is_pipeline
 from occbench.models import attribution, writers
-from occbench.models.inputs import compared_columns
 from occbench.models.inputs.base import Batch, Input, Learned, Verdicts
 from occbench.models.settings import Settings
 from occbench.training.trained import Trained
@@ -54,7 +55,7 @@ class TableInput(Input):
         return True  # Opening it says best what is wrong with anything else.
 
     def as_compared(self, recorded: Settings, given: Mapping[str, Any], folder: Path) -> Settings:
-        return compared_columns.adapted(self._replayed(), recorded, given, folder)
+        return adapted(self._replayed(), recorded, given, folder)
 
     def has_columns(self, names: Sequence[str]) -> bool:
         return bool(names) and all(self._table.places(names))
@@ -199,3 +200,59 @@ def typical_row(encoder: FeatureEncoder) -> Array:
     commonest = [np.nan if known[0] == EMPTY_CODE else known[0] for known in encoder.categories]
     row[0, list(encoder.categorical)] = commonest
     return row
+
+
+def adapted(table: Table, recorded: Settings, given: Mapping[str, Any], folder: Path) -> Settings:
+    settings, label = _for_table(table, recorded), recorded.label
+    if (
+        given.keys() & {"normal", "anomalous"}
+        or given.get("schema", Schema()).label
+        or settings.label
+    ):
+        return settings
+    _check_all_normal(table, label if label and not table.has(label) else None, folder)
+    return replace(settings, normal=(), anomalous=())
+
+
+def _for_table(table: Table, recorded: Settings) -> Settings:
+    schema = recorded.schema
+    features = [
+        table.spell(field.name) for field in schema.with_role("feature") if table.has(field.name)
+    ]
+    if not features:  # It was on other data, so only the detector applies.
+        ignored = (field.name for field in schema.with_role("ignore") if table.has(field.name))
+        schema = Schema.of(ignore=[*ignored])
+        return replace(recorded, prepare=None, schema=schema, normal=(), anomalous=())
+    is_moved = recorded.keep_order and features != sorted(features, key=table.names.index)
+    if is_moved and not is_built_in(recorded.detector, dict(recorded.params)):
+        raise ValueError(
+            "this detector may take columns by position, and the comparison gave it the columns "
+            f"in the order {some(features)}; put those of {table.name} in that order"
+        )
+    split = schema.dependence or "random"
+    needed = {"feature", *(("group", "subject") if split == "grouped" else ())}
+    fields = [
+        each
+        for each in schema.fields
+        if table.has(each.name) or each.role in needed or each.name == FILE
+    ]
+    # A column that the comparison did not have is no feature either.
+    known = {at for places in table.places(field.name for field in fields) for at in places}
+    added = dict.fromkeys(name for at, name in enumerate(table.names) if at not in known)
+    fields += [Field(name, "ignore", description="the comparison lacked it") for name in added]
+    return replace(recorded, schema=replace(schema, fields=tuple(fields), split=split))
+
+
+def _check_all_normal(table: Table, label: str | None, folder: Path) -> None:
+    """Every row is about to be taken as normal, where the comparison had anomalies too."""
+    reason = f"{table.name} has no column {label!r}"
+    if label is None:
+        reason = f"{folder} does not say which rows of {table.name} are normal"
+        for data in provenance.load(folder).get("data", {}).values():
+            if table.declared_rows == data.get("normal_rows", 0) + data.get("anomalous_rows", 0):
+                raise ValueError(
+                    f"{reason}, and it has as many rows as were compared, anomalies included; "
+                    "give --label and --normal"
+                )
+    message = f"{reason}, so all are learned as normal. Unless they are, give --label and --normal."
+    warnings.warn(message, stacklevel=2)

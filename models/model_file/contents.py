@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from occbench.common.arrays import Array
 from occbench.detectors import Detector
-from occbench.detectors._numerics.rows import Array
 from occbench.models.inputs.base import Learned
 from occbench.training.trained import Trained
 

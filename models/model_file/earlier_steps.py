@@ -6,11 +6,11 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from occbench.common.arrays import Array
 from occbench.datasets.dataset import RowMetadata
 from occbench.datasets.preprocessing import Preprocessor
 from occbench.datasets.preprocessing.charts import Whitener
 from occbench.datasets.preprocessing.series import LONGEST_GAP, Series
-from occbench.datasets.preprocessing.steps import Array
 
 SHORT, LONG = 8, 30  # The windows, in rows.
 FARTHEST_READING, CLEAR, BEYOND_LIMITS = 6, 5, 2

@@ -14,7 +14,7 @@ from zipfile import ZipFile
 
 import numpy as np
 
-from occbench.benchmarks.records.migrations.run_files import ANY_LOF
+from occbench.benchmarks.records.migrations import ANY_LOF
 from occbench.datasets import limits
 from occbench.datasets.preprocessing import Preprocessor
 from occbench.datasets.preprocessing.encoder import FeatureEncoder
@@ -22,7 +22,7 @@ from occbench.detectors import LOF, Adapter, Detector, IForest
 from occbench.detectors.iforest import isolating
 from occbench.detectors.registry import BUILT_IN
 from occbench.models.inputs.tables import typical_row
-from occbench.models.model_file import earlier_schemas, migrations, tags, third_party
+from occbench.models.model_file import migrations, tags, third_party
 from occbench.models.model_file.contents import Contents
 from occbench.models.model_file.serialisation import rebuilt
 from occbench.training.trained import Trained
@@ -48,7 +48,7 @@ def read(description: dict[str, Any], archive: ZipFile) -> Contents:
         name = name if isinstance(detector, LOF) else ANY_LOF
     trained = Trained(Preprocessor((encoder,)), detector, n_train=0)  # It did not keep the number.
     schema, probes = (
-        earlier_schemas.table(columns, typical_row(encoder)),
+        migrations.table(columns, typical_row(encoder)),
         np.array(description["probes"]),
     )
     return Contents(name, trained, schema, probes, description["summary"])

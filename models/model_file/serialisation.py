@@ -11,14 +11,14 @@ from zipfile import ZipFile
 import numpy as np
 
 from occbench.detectors import Detector
-from occbench.models.model_file import earlier_schemas, earlier_steps, migrations, tags
+from occbench.models.model_file import earlier_steps, migrations, tags
 
 PLAIN_KINDS = "biufU"
 
 
 def rebuilt(tag: str | None, state: dict[str, Any], *, is_old: bool) -> Any:
-    if tag and tag in earlier_schemas.PARTS:
-        return earlier_schemas.PARTS[tag](**(migrations.upgraded(tag, state) if is_old else state))
+    if tag and tag in migrations.PARTS:
+        return migrations.PARTS[tag](**(migrations.upgraded(tag, state) if is_old else state))
     if not (tag and (kind := tags.class_of(tag))):
         raise ValueError("it holds a class that is not known to be safe to load")
     state = migrations.upgraded(tag, state) if is_old else state

@@ -14,7 +14,7 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 import occbench
 from occbench.benchmarks.running import runner
-from occbench.benchmarks.running.debug_pool import DebugPool
+from occbench.benchmarks.running.local_pool import DebugPool
 from occbench.detectors import KNN, load_plugin, registry
 
 RNG = np.random.default_rng(0)

@@ -16,7 +16,7 @@ from occbench.benchmarks.outcome import Failure
 from occbench.benchmarks.records import provenance
 from occbench.benchmarks.records.run_json import ConfigRecord, RunRecord, ScenarioRecord
 from occbench.benchmarks.records.runs_csv import runs_frame
-from occbench.benchmarks.running import debug_pool, runner
+from occbench.benchmarks.running import local_pool, runner
 from occbench.benchmarks.statistics.jackknife import Jackknife, Sample
 
 # Each run asks git and the loaded libraries for these, which takes as long as its fits.
@@ -110,7 +110,7 @@ def fits(monkeypatch):
     """Run fits in this process, which is quicker than starting workers, and list them."""
     done = []
 
-    class ListingPool(debug_pool.DebugPool):
+    class ListingPool(local_pool.DebugPool):
         def attempt(self, fit):
             done.append(fit)
             try:
@@ -118,8 +118,8 @@ def fits(monkeypatch):
             except ValueError as error:
                 return Failure(str(error))
 
-    monkeypatch.setattr(debug_pool, "fit_to_noise", lambda _: None)
-    monkeypatch.setattr(debug_pool, "threadpool_limits", nullcontext)  # There is only one thread.
+    monkeypatch.setattr(local_pool, "fit_to_noise", lambda _: None)
+    monkeypatch.setattr(local_pool, "threadpool_limits", nullcontext)  # There is only one thread.
     for name, once in _ONCE.items():
         monkeypatch.setattr(provenance, name, once)
     monkeypatch.setattr(runner, "_pool", lambda snapshot, *_: ListingPool(snapshot.setup))

@@ -9,7 +9,7 @@ import pytest
 
 from occbench import Results, run
 from occbench.benchmarks.analysis.advice import Performance, advice, recommended
-from occbench.benchmarks.report.drift import drift_picture
+from occbench.benchmarks.report.plots import drift_picture
 from occbench.commands.compare import comparison_suite
 
 pytestmark = pytest.mark.usefixtures("fits")

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from occbench.benchmarks.statistics.copies import mean_copies
+from occbench.benchmarks.statistics.jackknife import mean_copies
 
 ZIPF = np.ceil(100 / np.arange(1, 501)).astype(int)
 

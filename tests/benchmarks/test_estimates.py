@@ -15,7 +15,7 @@ from occbench.benchmarks.analysis.advice import Performance
 from occbench.benchmarks.metrics import METRICS
 from occbench.benchmarks.outcome import Outcome, Scores
 from occbench.benchmarks.records.runs_csv import run_row
-from occbench.benchmarks.running.early_stopping import is_settled
+from occbench.benchmarks.running.hyperparameter_search import is_settled
 from occbench.benchmarks.statistics.confidence_intervals import Estimate
 from occbench.benchmarks.statistics.jackknife import Jackknife
 from occbench.detectors.thresholds import Calibration

@@ -11,13 +11,13 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import OneClassSVM
 
 from occbench import Ranking, Results, run
-from occbench.benchmarks.analysis.winner import winning_configs
 from occbench.benchmarks.report.page import write_report
 from occbench.benchmarks.report.tables import document
 from occbench.datasets import DataUnavailableError, load_scenario
 from occbench.datasets.dataset import RowMetadata
 from occbench.datasets.registry import DATASETS
 from occbench.detectors import OCSVM
+from occbench.models.from_comparison import winning_configs
 
 UNKNOWN = RowMetadata(), RowMetadata()
 TWO_WITH_THE_SAME_NORMAL_ROWS = {

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 from occbench import Results, merge, run, verify
 from occbench.benchmarks import metrics
-from occbench.benchmarks.records import code_hashes
+from occbench.benchmarks.records import provenance
 from occbench.benchmarks.records.run_json import RunRecord
 from occbench.cli import app
 
@@ -130,11 +130,11 @@ def test_a_plug_in_is_known_by_its_content_and_not_its_files_name(lab, second, i
 
 def test_a_built_in_detectors_code_must_be_the_same(lab, ran, monkeypatch):
     def edit_knn():
-        files, libraries = code_hashes.sources("knn")
+        files, libraries = provenance.sources("knn")
         copy = lab.folder / "knn.py"
         copy.write_text(files["occbench.detectors.knn"].read_text() + "\nOTHER = 1\n")
         edited_files = files | {"occbench.detectors.knn": copy}
-        monkeypatch.setattr(code_hashes, "sources", lambda _: (edited_files, libraries))
+        monkeypatch.setattr(provenance, "sources", lambda _: (edited_files, libraries))
 
     first, second = halves(ran, edit_knn, detectors=["knn"])
     with pytest.raises(ValueError, match="the code of knn is"):
@@ -145,7 +145,7 @@ def test_a_built_in_detectors_code_must_be_the_same(lab, ran, monkeypatch):
 
 def test_a_librarys_detector_must_be_of_one_version(lab, ran, monkeypatch):
     def upgrade():
-        monkeypatch.setattr(code_hashes, "library_versions", lambda _: {"scikit-learn": "99"})
+        monkeypatch.setattr(provenance, "library_versions", lambda _: {"scikit-learn": "99"})
 
     parts = halves(ran, upgrade, detectors=["sklearn.svm.OneClassSVM"])
     with pytest.raises(ValueError, match="OneClassSVM of scikit-learn 99"):
@@ -203,7 +203,7 @@ def test_a_metrics_hash_follows_what_it_uses_and_not_its_file(tmp_path, monkeypa
         (tmp_path / f"{name}_helper.py").write_text(f"SHARE = {share}")
         monkeypatch.syspath_prepend(tmp_path)
         metrics.register_metric("hits")(import_module(name).metric)
-        found = code_hashes.described(RunRecord())["metrics"]["hits"]
+        found = provenance._code_hashes(RunRecord())["metrics"]["hits"]
         for module in (name, f"{name}_helper"):
             sys.modules.pop(module, None)
         return found

@@ -11,8 +11,7 @@ from scipy import stats
 
 from occbench import Ranking
 from occbench.benchmarks.analysis.conclusion import conclusion
-from occbench.benchmarks.analysis.reference_tests import standing
-from occbench.benchmarks.analysis.significance import judge
+from occbench.benchmarks.analysis.significance import judge, standing
 from occbench.benchmarks.planning.suite_file import load_suite
 from occbench.benchmarks.records.run_json import ScenarioRecord
 from occbench.benchmarks.records.runs_csv import NOT_RUN

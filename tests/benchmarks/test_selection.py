@@ -7,7 +7,11 @@ import pytest
 
 from occbench import Ranking, Results, run
 from occbench.benchmarks.outcome import Outcome, Scores
-from occbench.benchmarks.statistics.selection import Validated, best_few, selection_variances
+from occbench.benchmarks.running.hyperparameter_search import (
+    Validated,
+    best_few,
+    selection_variances,
+)
 from occbench.detectors.thresholds import Calibration
 
 

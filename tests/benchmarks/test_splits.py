@@ -8,8 +8,7 @@ from hypothesis import strategies as st
 
 from occbench.datasets.dataset import RowMetadata
 from occbench.datasets.preprocessing import Recipe
-from occbench.splitting.facts import ClassFacts, ScenarioFacts
-from occbench.splitting.split import Split
+from occbench.splitting.split import ClassFacts, ScenarioFacts, Split
 from occbench.training.threshold_calibration import folds
 
 UNKNOWN = RowMetadata(), RowMetadata()

@@ -9,14 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from occbench import Ranking, Results, run, verify
-from occbench.benchmarks.event_metrics import event_metrics
-from occbench.benchmarks.metrics import IN_TIME_ORDER, in_time_order
-from occbench.benchmarks.outcome import Scores
+from occbench.benchmarks.metrics import IN_TIME_ORDER, event_metrics, in_time_order, vus_pr
+from occbench.benchmarks.outcome import Scores, timeline
 from occbench.benchmarks.report.page import page_text
-from occbench.benchmarks.vus import vus_pr
-from occbench.common.true_runs import true_runs
+from occbench.common.arrays import true_runs
 from occbench.datasets.dataset import RowMetadata
-from occbench.splitting.timeline import timeline
 
 labelled_scores = st.lists(st.tuples(st.booleans(), st.integers(0, 6)), min_size=2, max_size=30)
 labelled_scores = labelled_scores.filter(lambda rows: len({label for label, _ in rows}) == 2)

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from occbench import run
-from occbench.benchmarks.running import in_worker, worker
-from occbench.detectors._numerics.clock import processor_time
+from occbench.benchmarks.running import in_worker, local_pool
+from occbench.detectors.sharing import processor_time
 
 # Each scores a row by what it remembers: rows that it once trained on are normal, and rows that
 # were in an earlier test are anomalies.
@@ -93,7 +93,7 @@ def test_the_clock_stands_still_while_numba_compiles(monkeypatch):
 
 
 def test_plug_ins_start_up_untimed_keep_their_own_helpers_and_fail_alone(lab, monkeypatch, capsys):
-    monkeypatch.setattr(worker, "LEAST_WARM_UP_SECONDS", 0)
+    monkeypatch.setattr(local_pool, "LEAST_WARM_UP_SECONDS", 0)
     for name, power in {"a": 1, "b": 6}.items():
         (lab.folder / name).mkdir()
         (lab.folder / name / "helper.py").write_text(f"POWER = {power}")

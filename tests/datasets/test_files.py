@@ -21,7 +21,7 @@ import pytest
 import occbench
 from occbench.common.writing import replacing
 from occbench.datasets import DataUnavailableError, downloads, load_dataset
-from occbench.datasets.builtin.idx import load_idx
+from occbench.datasets.builtin.mnist import load_idx
 from occbench.datasets.files import DataFile
 from occbench.datasets.registry import DATASETS
 

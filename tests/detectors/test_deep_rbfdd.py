@@ -11,7 +11,7 @@ from torch import nn
 
 from occbench.detectors import DeepRBFDD
 from occbench.detectors._networks import deep_rbfdd_training
-from occbench.detectors._networks.deep_rbfdd_distortions import distorted
+from occbench.detectors._networks.deep_rbfdd_training import distorted
 
 SHAPES = [(7,), (2, 9, 6)]
 DIGITS, LABELS = load_digits(return_X_y=True)

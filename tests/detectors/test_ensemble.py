@@ -11,10 +11,10 @@ from sklearn.metrics import roc_auc_score
 
 from occbench.detectors import KNN, Ensemble
 from occbench.detectors._ensemble import distances, steps
-from occbench.detectors._ensemble.context import ContextGaps
 from occbench.detectors._ensemble.counting import MAX_PAIRS, RepeatedPairs, random_pairs
+from occbench.detectors._ensemble.p_values import TailProbability
+from occbench.detectors._ensemble.repeats import ContextGaps
 from occbench.detectors._ensemble.scaler import Scaler
-from occbench.detectors._ensemble.tail_probabilities import TailProbability
 
 CORE = ["columns", "pairs", "neighbours", "whitened"]
 

@@ -10,8 +10,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.mixture import GaussianMixture
 
 import occbench
-from occbench.commands import fit
-from occbench.models import cross_fitting
+from occbench.commands import fit, scan
 from occbench.models.inputs import images
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -143,7 +142,7 @@ def test_training_holds_no_more_images_than_the_bank_needs(put, tiny_network, mo
     monkeypatch.setattr(
         images.Embedding, "features", lambda *given: held.append(len(given[1])) or features(*given)
     )
-    monkeypatch.setattr(cross_fitting, "BATCH_VALUES", 5 * 64 * 24)
+    monkeypatch.setattr(scan, "BATCH_VALUES", 5 * 64 * 24)
     heap = put("heap", 58)
     options = {"params": {"bank_size": 64}, "embed": str(tiny_network)}  # One image's patches.
     assert "Drew 12 of the 58 normal images" in occbench.fit(heap, **options).summary

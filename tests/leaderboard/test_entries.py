@@ -12,11 +12,10 @@ import pytest
 import occbench
 from occbench.benchmarks.leaderboard.board import Board
 from occbench.benchmarks.leaderboard.tracks import ENTRIES, SUITES, Track
-from occbench.benchmarks.planning.fingerprint import digest
+from occbench.benchmarks.planning.code_hasher import digest
 from occbench.benchmarks.planning.suite_file import built_in_suites, load_suite
 from occbench.benchmarks.records import provenance
-from occbench.benchmarks.verifying.candidates import candidate_checks
-from occbench.benchmarks.verifying.consistency import record_checks, row_checks
+from occbench.benchmarks.verifying.consistency import candidate_checks, record_checks, row_checks
 from occbench.datasets.builtin.macrodata import FILES
 from occbench.detectors._numerics.rows import row_hashes
 from occbench.detectors.registry import BUILT_IN

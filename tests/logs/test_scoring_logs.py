@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import occbench
 from occbench.datasets.dataset import RowMetadata
-from occbench.datasets.tables.row_order import positions
+from occbench.datasets.tables.row_keys import positions
 from occbench.models import scoring
 from occbench.models.incidents import AlarmWatch, numbered
 from occbench.models.state import State

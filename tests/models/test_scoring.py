@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose
 import occbench
 from occbench.datasets.tables import table as tables
 from occbench.models import scoring
-from occbench.models.evaluation import Tally
+from occbench.models.scoring import Tally
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

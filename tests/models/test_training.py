@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from scipy.stats import betabinom
 
 import occbench
-from occbench.benchmarks.planning.plain_yaml import parse_settings
+from occbench.benchmarks.planning.suite_file import parse_settings
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*are alarms because")
 

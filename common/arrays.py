@@ -1,7 +1,11 @@
-"""Find the runs of consecutive True values, such as incidents among labels or alarms."""
+"""The type of any array, and runs of True values, such as incidents among labels."""
+
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+Array = NDArray[Any]
 
 
 def true_runs(mask: NDArray[np.bool_]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:

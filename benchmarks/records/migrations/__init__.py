@@ -1,1 +1,0 @@
-"""Read what earlier releases wrote. `verifying.earlier_formats` checks their tables."""
