@@ -3,6 +3,9 @@
 import io
 import sys
 import warnings
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
 
 import typer
 
@@ -14,14 +17,30 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+
+
+def _guarded(command: Callable[..., None]) -> Callable[..., None]:
+    """A plug-in's ``sys.exit()`` would otherwise pass for the command's own success."""
+
+    @wraps(command)
+    def guarded(**arguments: Any) -> None:
+        try:
+            command(**arguments)
+        except SystemExit as error:
+            said = "" if error.code is None else repr(error.code)
+            raise ValueError(f"a plug-in or a library called sys.exit({said})") from error
+
+    return guarded
+
+
 for command in (
     *(running.run, running.leaderboard, running.audit, results.table, results.report),
     *(results.scores, results.verify, running.merge, models.schema, running.compare),
     *(models.fit, models.score, models.scan, running.check),
 ):
-    app.command()(command)
-app.command("list")(running.catalogue)
-app.command("data")(running.fetch)
+    app.command()(_guarded(command))
+app.command("list")(_guarded(running.catalogue))
+app.command("data")(_guarded(running.fetch))
 
 
 def main() -> None:

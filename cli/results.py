@@ -73,7 +73,10 @@ def scores(
 
 def verify(
     folder: options.ResultsFolder,
-    trials: Annotated[int, typer.Option(min=1, metavar="N", help="How many to refit.")] = 10,
+    trials: Annotated[
+        int | None,
+        typer.Option(min=1, metavar="N", help="How many to refit.", show_default="all, or 10"),
+    ] = None,
     seed: Annotated[
         int | None, typer.Option(min=0, help="Chooses the trials.", show_default="at random")
     ] = None,
@@ -88,7 +91,7 @@ def verify(
     ] = None,
     jobs: options.Jobs = None,
 ) -> None:
-    """Rebuild a folder's tables, check its rows, and refit a sample of its trials."""
+    """Rebuild a folder's tables, check its rows, and refit its trials."""
     print(found := occbench.verify(**locals()), flush=True)
     if not found.agrees:
         raise ValueError(f"{folder} does not agree with its own record, or with the refits")

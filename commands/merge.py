@@ -64,10 +64,15 @@ def merge(folders: Iterable[Results | str | Path], out: str | Path) -> Results:
         spec.update(developed_on=list(map(glob.escape, developed)), held_back=[])
     merged = Results.from_rows(out, record, rows, candidates)
     out.mkdir(parents=True, exist_ok=True)
-    _join_stores(taken, out)
-    merged.save()
-    save_tables(merged)
-    provenance.save_merged(merged, [provenance.load(part.folder) for part in parts])
+    try:
+        _join_stores(taken, out)
+        merged.save()
+        save_tables(merged)
+        provenance.save_merged(merged, [provenance.load(part.folder) for part in parts])
+    except BaseException:  # The folder was empty, and must be so again for a retry.
+        for path in out.iterdir():
+            path.unlink()
+        raise
     for note in [*doubts, *_notes(parts, merged)]:
         say(note)
     return merged

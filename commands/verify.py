@@ -13,6 +13,7 @@ from occbench.benchmarks.analysis.verdicts import change_folder
 from occbench.benchmarks.planning.estimators import labelled
 from occbench.benchmarks.planning.sections import named_changes
 from occbench.benchmarks.records.results import Results
+from occbench.benchmarks.records.runs_csv import NOT_RUN
 from occbench.benchmarks.verifying.consistency import (
     candidate_checks,
     record_checks,
@@ -32,6 +33,7 @@ from occbench.common.wording import check_name
 from occbench.detectors.registry import load_plugins
 
 TRIALS = 10
+CHEAP_SECONDS = 120  # If the trials took no longer than this, all of them are refitted.
 _WITHOUT_FITTING = (
     record_checks,
     row_checks,
@@ -45,7 +47,7 @@ _WITHOUT_FITTING = (
 def verify(
     folder: Results | str | Path,
     *,
-    trials: int = TRIALS,
+    trials: int | None = None,
     seed: int | None = None,
     plugins: Any = None,
     suite: str | Path | None = None,
@@ -53,12 +55,14 @@ def verify(
     detectors: Any = None,
     data: Any = None,
 ) -> Verification:
-    """Rebuild a folder's tables, check all of its rows, and refit ``trials`` of them.
+    """Rebuild a folder's tables, check all of its rows, and refit them.
 
     Print what it returns, or test its ``agrees``. Nothing is written into the folder.
 
     Parameters
     ----------
+    trials
+        How many to refit. By default, all if they took under two minutes, and otherwise ten.
     seed
         Chooses the trials. By default, they are drawn afresh.
     plugins, detectors
@@ -69,7 +73,7 @@ def verify(
         The rows that the run was given in Python, or a dict of them by scenario. With rows to test
         on, a scenario's entry is ``{"data": ..., "test": ...}``.
     """
-    if trials < 1:
+    if trials is not None and trials < 1:
         raise ValueError(f"trials must be 1 or more, not {trials}")
     if not isinstance(folder, Results) and is_board_alone(Path(folder)):
         return Verification(
@@ -78,25 +82,35 @@ def verify(
     results, rng = Results.load(folder), random.Random(seed)
     load_plugins(as_list(plugins))
     labelled(detectors)  # This registers them.
+    changes = [Results.load(p.parent) for p in sorted(results.folder.glob("changes/*/runs.csv"))]
+    runs = pd.concat(each.runs for each in [results, *changes]).query(f"status != {NOT_RUN!r}")
+    is_cheap = runs[["fit_seconds", "score_seconds"]].sum().sum() <= CHEAP_SECONDS
+    trials = trials or (len(runs) if is_cheap else TRIALS)
     rows, checks = refit(_with_data(results, data), trials, rng, suite, jobs)
     checks = [*_without_fitting(results), *checks]
     if not rows:
         told = (each.text for each in checks if each.matters)
         raise ValueError("\n  ".join([f"nothing in {results.folder} can be refitted.", *told]))
 
-    n_recorded = len(results.runs)
     suites = {change_folder(results.folder, n): n for n in named_changes(results.record.published)}
-    changes = sorted(path.parent for path in results.folder.glob("changes/*/runs.csv"))
-    for path in changes:
-        change = Results.load(path)
+    for change in changes:
+        path = change.folder
+        count = trials if trials >= len(runs) else math.ceil(trials / len(changes))
         own_suite = None if change.record.suite else suites.get(path)
         try:
-            more, found = refit(change, math.ceil(trials / len(changes)), rng, own_suite, jobs)
+            more, found = refit(change, count, rng, own_suite, jobs)
         except ValueError as error:
             more, found = [], [Unchecked(f"its trials: {error}")]
         rows = [{"change": ""} | row for row in rows] + [{"change": path.name} | r for r in more]
         checks += _of_change(path.name, [*_without_fitting(change), *found])
-        n_recorded += len(change.runs)
+    n_recorded = len(runs)
+    if n_trusted := n_recorded - len(rows):
+        checks.append(
+            Unchecked(
+                f"{n_trusted:,} of the {n_recorded:,} trials, which were not refitted and so are "
+                f"taken on trust; --trials {n_recorded} refits all"
+            )
+        )
     return Verification(pd.DataFrame(rows), n_recorded, list(dict.fromkeys(checks)))
 
 

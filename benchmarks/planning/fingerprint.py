@@ -27,6 +27,7 @@ _HARNESS = (
     "benchmarks/running/fitting.py",
     "training/*.py",
     "splitting/*.py",
+    "datasets/dataset.py",
     "datasets/preprocessing/*.py",
     "detectors/independence.py",
 )
@@ -86,7 +87,7 @@ _providers = cache(importlib.metadata.packages_distributions)  # Slow, so only w
 
 def _definition(detector: str) -> tuple[list[str], list[str]]:
     """Return what identifies a detector's class, and the modules that it imports."""
-    always = [f"{_DETECTORS}.registry", "numpy", "scipy", "sklearn"]
+    always = [f"{_DETECTORS}.registry", "numpy", "pandas", "scipy", "sklearn"]
     if "." in detector:
         return [detector], [*always, detector]
     kind, file = detector_class(detector), source_file(detector_class(detector))

@@ -111,6 +111,12 @@ def _become_a_worker(parent_id: int) -> None:
     loky.process_executor._MAX_MEMORY_LEAK_SIZE = math.inf
     os.dup2(2, 1)  # What a detector prints must not end up among the results.
     die_with(parent_id)
+    # A process that a detector forks would hold the pipes open, and so hide its parent's crash.
+    forking: dict[str, int] = {}
+    os.register_at_fork(
+        before=lambda: forking.update(parent_id=os.getpid()),
+        after_in_child=lambda: die_with(**forking),
+    )
 
 
 class Fork:
@@ -118,7 +124,7 @@ class Fork:
         self._connection, other_end = multiprocessing.Pipe()
         gc.freeze()  # A collection in the fork would otherwise copy every page, in the fit's time.
         context = multiprocessing.get_context("fork")
-        self.process = context.Process(target=_serve, args=(other_end, os.getpid()))
+        self.process = context.Process(target=_serve, args=(other_end,))
         self.process.start()
         other_end.close()
 
@@ -126,7 +132,7 @@ class Fork:
         """The task must not raise."""
         try:
             self._connection.send(task)
-            # A process that the detector started can hold the pipe open after a crash.
+            # A process that compiled code forked can hold the pipe open after a crash.
             while not self._connection.poll(0.5):
                 if not self.process.is_alive():
                     raise EOFError
@@ -142,8 +148,7 @@ class Fork:
         self.process.join()
 
 
-def _serve(connection: Connection, parent_id: int) -> None:
-    die_with(parent_id)
+def _serve(connection: Connection) -> None:
     while True:
         connection.send(connection.recv()())
 

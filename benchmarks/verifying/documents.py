@@ -11,6 +11,7 @@ import pandas as pd
 from markupsafe import escape
 
 from occbench.benchmarks.analysis.ranking import Ranking
+from occbench.benchmarks.analysis.verdicts import VERDICTS
 from occbench.benchmarks.records.outputs import BOARD_NAMES, NAMES, REPORT
 from occbench.benchmarks.records.results import Results, read_record
 from occbench.benchmarks.records.run_json import RunRecord
@@ -49,7 +50,11 @@ def document_checks(results: Results) -> Checks:
             continue
         text = read_masked(folder / name)
         ranking = Ranking.of(results, reference=_reference(text, form, results))
-        fault = _difference(text, _rebuilt(ranking, form), form, ranking)
+        fault = _difference(text, rebuilt := _rebuilt(ranking, form), form, ranking)
+        if fault and form != "csv" and _content(text, results) == _content(rebuilt, results):
+            yield Checked(True, f"{name} has the numbers and names of runs.csv")
+            yield Unchecked(f"the sentences in {name}, since it {fault}")
+            continue
         if not (fault and is_old):
             yield Checked(not fault, f"{name} {fault or 'follows from runs.csv'}")
             continue
@@ -82,6 +87,16 @@ def _rebuilt(ranking: Ranking, form: Format) -> str:
     from occbench.benchmarks.report.page import page_text  # matplotlib is slow to load.
 
     return masked(page_text(ranking.results, ranking.reference, lambda _: ""))
+
+
+def _content(text: str, results: Results) -> list[str]:
+    """Its numbers, names and marks of bold, in order. Its wording may differ between releases."""
+    names = {*results.runs["detector"], *results.record.scenarios, *results.record.families}
+    names |= {metric.title for metric in results.metrics.values()} | {*VERDICTS}
+    spelt = {spelling(name) for name in names for _, spelling in _HEADINGS.values()}
+    words = "|".join(map(re.escape, sorted(spelt, key=len, reverse=True)))
+    pattern = rf"(?<!\w)(?:{words})(?!\w)|[−<>-]? ?\d[\d.,]*\d|[−-]?\d|\*\*|textbf|<strong>|\$-\$"
+    return re.findall(pattern, re.sub(r"(?s)<style>.*?</style>", "", text))
 
 
 def _reference(text: str, form: Format, results: Results) -> str | None:

@@ -9,6 +9,7 @@ from tabulate import tabulate
 
 SAME, ROUNDING, UNCONFIRMED, DIFFERS = "same", "within rounding", "unconfirmed", "DIFFERS"
 _GAP = "NOT CHECKED"
+MOST_LISTED = 20  # Of the trials that are the same.
 # What matters most comes last, where a terminal shows it.
 _ORDER = SAME, "differs", "not checked", _GAP, DIFFERS
 
@@ -71,7 +72,8 @@ class Verification:
     def __str__(self) -> str:
         keys = [key for key in ("change", "scenario", "detector", "repeat") if key in self.trials]
         rows = self.trials.sort_values(keys)
-        texts = rows.astype(object).map(_text)
+        is_same = rows["verdict"] == SAME
+        texts = rows[~is_same | (is_same.cumsum() <= MOST_LISTED)].astype(object).map(_text)
         checks = sorted(self.checks, key=lambda each: _ORDER.index(each.label))
         verdict = "The folder agrees."
         if not self.agrees:

@@ -48,7 +48,7 @@ def test_every_detector_tries_as_many_on_validation_rows(lab):
     assert tried.to_dict() == {"knn": 3, "mine": 3, "ocsvm": 3}
     assert results.record.validation == 0.2
     assert "unequal" not in repr(results)
-    assert verify(results, trials=3, plugins=plugin, jobs=1).agrees_in_full
+    assert verify(results, plugins=plugin, jobs=1).agrees_in_full
 
 
 def test_a_detector_with_nothing_to_search_is_named_and_budgets_do_not_merge(lab, fits):

@@ -20,6 +20,7 @@ from occbench.detectors import registry
         ("HELD_OUT_SHARE = 0.2", "HELD_OUT_SHARE = 0.3", False),
         ("np.random.seed(seed)", "np.random.seed(0)", False),
         ("class KDE(", "class Parzen(", True),
+        ("class Excerpt", "class Extract", False),
     ],
 )
 def test_an_edit_to_occbench_counts_unless_to_a_comment_or_another_detector(
@@ -28,9 +29,15 @@ def test_an_edit_to_occbench_counts_unless_to_a_comment_or_another_detector(
     before, read = fingerprint.fingerprint("ocsvm"), Path.read_bytes
     code = Path(registry.__file__).resolve().parents[1]
     files = [*code.glob("detectors/*.py"), *code.glob("benchmarks/running/*.py")]
+    files.append(code / "datasets/dataset.py")
     assert any(old.encode() in read(file) for file in files)
     monkeypatch.setattr(Path, "read_bytes", lambda p: read(p).replace(old.encode(), new.encode()))
     assert (fingerprint.fingerprint("ocsvm") == before) == is_same
+
+
+def test_the_key_covers_each_part_of_the_harness_and_pandas():
+    assert all(any(fingerprint._ROOT.glob(pattern)) for pattern in fingerprint._HARNESS)
+    assert "pandas" in sources("ocsvm")[1]
 
 
 def test_a_trial_has_the_code_of_the_detectors_that_its_parameters_name(lab, fits, monkeypatch):

@@ -52,7 +52,7 @@ def test_the_page_leads_with_the_summary_and_shows_every_detector(browser, crowd
         assert page.locator("table").first.locator("tbody tr").count() == 20
         widths = "[...document.querySelectorAll('table')].map(table => table.offsetWidth)"
         assert max(page.evaluate(widths)) <= page.locator("h1").bounding_box()["width"]
-    assert occbench.verify(crowded, trials=1).agrees_in_full
+    assert occbench.verify(crowded).agrees_in_full
 
 
 def test_no_latex_table_has_every_detector_across_it(crowded):

@@ -171,21 +171,19 @@ WORDING_EDITS = [
 
 
 @pytest.mark.parametrize("is_old", [False, True])
-def test_every_document_is_rebuilt_and_an_older_release_is_excused_only_its_wording(
-    small, monkeypatch, is_old
-):
+def test_every_document_is_rebuilt_and_only_its_wording_is_excused(small, monkeypatch, is_old):
     folder = small()
     assert CliRunner().invoke(app, ["report", str(folder), "--reference", "knn"]).exit_code == 0
     current = RunRecord.model_fields["format"]
     monkeypatch.setattr(current, "default", current.default + is_old)
-    assert verify(folder, trials=1).agrees_in_full
+    assert verify(folder).agrees_in_full
     originals = {edit[0]: (folder / edit[0]).read_bytes() for edit in MEAN_EDITS}
     (folder / "report.html").unlink()  # It is slow to rebuild, so it is there only when edited.
     for edit in [*MEAN_EDITS, *WORDING_EDITS]:
         (path := folder / edit[0]).write_bytes(originals[edit[0]])
         rewritten(path, *edit[1:])
         found = verify(folder, trials=1)
-        if is_old and edit in WORDING_EDITS:
+        if edit in WORDING_EDITS and (is_old or path.suffix != ".csv"):
             assert found.agrees, edit
             assert "agrees only in part" in str(found)
             assert re.search(f"NOT CHECKED .* sentences in {path.name}", str(found))
@@ -193,6 +191,23 @@ def test_every_document_is_rebuilt_and_an_older_release_is_excused_only_its_word
             assert f"DIFFERS      {path.name}" in str(found), edit
             assert not found.agrees
         path.unlink()
+
+
+def test_a_cheap_folder_is_refitted_whole_and_any_other_says_what_it_trusts(small, monkeypatch):
+    forged(folder := small(detectors=["knn"]), "scenario == '3-8' and repeat == 2", roc_auc=0.999)
+    assert not (found := verify(folder)).agrees and len(found.trials) == 6
+    monkeypatch.setattr("occbench.commands.verify.CHEAP_SECONDS", 0)
+    monkeypatch.setattr("occbench.commands.verify.TRIALS", 2)
+    assert "NOT CHECKED  4 of the 6 trials" in str(verify(folder))
+
+
+def test_a_merge_that_failed_can_be_retried(lab, ran):
+    parts = [ran(name, {"sweep": {}}, detectors=[name]) for name in ("mine", "knn")]
+    (store := parts[1] / "store.sqlite").write_bytes(store.read_bytes()[:5000])
+    with pytest.raises(ValueError, match="sqlite"):
+        merge(parts, lab.out)
+    store.unlink()
+    assert len(merge(parts, lab.out).runs) == 8
 
 
 def test_what_is_missing_is_said(small):
@@ -215,7 +230,7 @@ def test_a_comparison_agrees_from_another_folder_and_with_other_line_ends(lab, f
     assert b"occbench fit " in text
     (lab.out / "table.md").write_bytes(text.replace(b"\n", b"\r\n"))
     monkeypatch.chdir(lab.out)
-    assert verify(".", trials=1).agrees_in_full
+    assert verify(".").agrees_in_full
 
 
 @pytest.mark.parametrize(
@@ -297,7 +312,7 @@ def test_an_audits_changes_are_checked_too(lab, fits):
     suite = lab.suite(detectors=["knn"], published=published)
     (lab.folder / "other.yaml").write_text("extends: suite.yaml\nthreshold: 0.4\n")
     audit(suite, lab.out)
-    assert verify(lab.out, trials=1).agrees_in_full
+    assert verify(lab.out).agrees_in_full
     rewritten(lab.out / "changes/other/table.md", MEAN, "0.999")
     assert "changes/other: table.md" in faults(lab.out)
     forged(lab.out / "changes/other", "repeat >= 0", average_precision=0.5)

@@ -80,6 +80,22 @@ def test_a_fork_warms_up_again_and_nothing_is_imported_in_a_fits_time(lab, monke
     assert list(modules[1::3]) == list(modules[2::3])
 
 
+def test_a_helper_that_a_plug_in_forks_dies_with_it(lab, monkeypatch):
+    monkeypatch.chdir(lab.folder)
+    plugin = lab.plugin("""
+        @register("mine")
+        class Mine(Centroid):
+            def before_fit(self, X):
+                if not os.fork():
+                    time.sleep(30)
+                    open("woke", "w")
+                    os._exit(0)
+                os.kill(os.getpid(), 9)
+    """)
+    results = run(lab.suite(detectors=["mine"], repeats=1), lab.out, plugins=[plugin], jobs=1)
+    assert results.runs["status"].str.contains("died").all() and not (lab.folder / "woke").exists()
+
+
 def test_the_clock_stands_still_while_numba_compiles(monkeypatch):
     from numba.core.compiler_lock import global_compiler_lock
 

@@ -22,6 +22,7 @@ from occbench.detectors.registry import BUILT_IN
 
 TRACKS = {name: Track.named(name) for name in SUITES}
 FOLDERS = sorted(path.parent.relative_to(ENTRIES) for path in ENTRIES.glob("*/*/run.json"))
+RESULTS = Path(__file__).parents[2] / "results"
 SLOW = {f"leaderboard/{name}" for name in ("dif", "dte", "icl", "lunar", "neutral", "slad")}
 """Their fits take many seconds each. Run occbench verify on them after a change to the harness."""
 
@@ -76,7 +77,11 @@ def test_an_entrys_trials_refit(sets, folder):
     # An edit to the results draws other trials.
     seed = zlib.crc32((ENTRIES / folder / "runs.csv").read_bytes())
     plugins = sorted((ENTRIES / folder).glob("*.py"))
-    found = occbench.verify(ENTRIES / folder, trials=2, seed=seed, plugins=plugins, jobs=1)
+    # An entry that is not yet on the committed board has all of its trials refitted.
+    runs, suite = pd.read_csv(ENTRIES / folder / "runs.csv"), Path(folder).parts[0]
+    board = RESULTS / ("leaderboard-adbench" if suite == "adbench" else suite) / "leaderboard.csv"
+    trials = 2 if set(runs["detector"]) <= set(pd.read_csv(board)["detector"]) else len(runs)
+    found = occbench.verify(ENTRIES / folder, trials=trials, seed=seed, plugins=plugins, jobs=1)
     assert found.agrees, str(found)
     assert len(found.trials) >= 2
 
@@ -130,7 +135,7 @@ def test_the_field_has_its_default_training_and_its_marks():
 def test_the_committed_board_has_its_entries_values(name):
     """If this fails, run make leaderboard. A new entry need not be on it yet."""
     folder = "leaderboard" if name == "default" else f"leaderboard-{name}"
-    saved = pd.read_csv(Path(__file__).parents[2] / "results" / folder / "leaderboard.csv")
+    saved = pd.read_csv(RESULTS / folder / "leaderboard.csv")
     board = Board.of(TRACKS[name], "roc_auc")
     listed = replace(
         board, results=board.results[board.results["detector"].isin(saved["detector"])]

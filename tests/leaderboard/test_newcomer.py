@@ -42,7 +42,7 @@ def test_a_plug_in_is_run_alone_from_a_mirror_ranked_and_verified(sets, mirror, 
     assert done.returncode == 1
     assert "too wide" in done.stderr
 
-    found = occbench.verify(folder, trials=1, plugins=tmp_path / "mine.py", jobs=1)
+    found = occbench.verify(folder, plugins=tmp_path / "mine.py", jobs=1)
     assert found.agrees_in_full, str(found)
     assert "only on the quick subset, so it cannot join" in str(found)
     files = json.loads((folder / "provenance.json").read_bytes())["files"]

@@ -157,3 +157,13 @@ def test_ctrl_c_stops_a_fit_that_is_inside_compiled_code(table):
         finally:
             fit.kill()
     assert not Path("m").exists()
+
+
+def test_a_plug_in_that_exits_fails_the_command(readings):
+    readings(100).to_csv("rows.csv", index=False)
+    Path("quits.py").write_text(
+        "import sys\nfrom occbench import register\n@register('quits')\nclass Quits:\n"
+        "    def fit(self, X): sys.exit()\n    def score_samples(self, X): pass\n"
+    )
+    with pytest.raises(ValueError, match="sys.exit"):
+        invoked("fit rows.csv --plugin quits.py --detector quits --out m")
