@@ -165,5 +165,5 @@ def test_a_plug_in_that_exits_fails_the_command(readings):
         "import sys\nfrom occbench import register\n@register('quits')\nclass Quits:\n"
         "    def fit(self, X): sys.exit()\n    def score_samples(self, X): pass\n"
     )
-    with pytest.raises(ValueError, match="sys.exit"):
+    with pytest.raises(ValueError, match=r"sys\.exit"):
         invoked("fit rows.csv --plugin quits.py --detector quits --out m")
