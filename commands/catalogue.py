@@ -3,6 +3,7 @@
 import inspect
 import textwrap
 from collections.abc import Iterable
+from pathlib import Path
 
 import yaml
 from tabulate import tabulate
@@ -57,16 +58,18 @@ def catalogue() -> str:
             for name, recipe in SCENARIOS.items()
             if not name.startswith(_PREFIXES)
         },
-        "Suites": {
-            name: yaml.safe_load(path.read_bytes()).get("title", "")
-            for name, path in built_in_suites().items()
-        },
+        "Suites": {name: _title(path) for name, path in built_in_suites().items()},
         "Metrics": {name: metric.title for name, metric in all_metrics().items()},
     }
     return "\n\n".join(
         f"{title}\n{textwrap.indent(tabulate(entries.items(), tablefmt='plain'), '  ')}"
         for title, entries in sections.items()
     )
+
+
+def _title(suite: Path) -> str:
+    lines = (line for line in suite.read_text("utf-8").splitlines() if line.startswith("title:"))
+    return str(yaml.safe_load(next(lines, "title: ''"))["title"])
 
 
 def _summary(thing: object) -> str:

@@ -4,6 +4,7 @@ import re
 import shlex
 import unicodedata
 from collections.abc import Sequence
+from functools import lru_cache
 
 from occbench.common.wording import first_few
 
@@ -15,7 +16,12 @@ def canonical(value: object, merges_thousands: bool = False) -> str:
 
     "1,000" and "1.000" may be a thousand, so they keep their zeros.
     """
-    words = unicodedata.normalize("NFKC", str(value)).replace("\0", "").casefold().split()
+    return _canonical(str(value), merges_thousands)
+
+
+@lru_cache(4096)  # Every record has the same headings.
+def _canonical(spelling: str, merges_thousands: bool) -> str:
+    words = unicodedata.normalize("NFKC", spelling).replace("\0", "").casefold().split()
     text = " ".join(words).removesuffix(".")
     if merges_thousands or not re.fullmatch(r"[+-]?[1-9]\d{0,2}[.,]000", text):
         text = re.sub(r"^([+-]?\d+)[.,]0+$", r"\1", text)

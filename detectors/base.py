@@ -126,9 +126,17 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
         if reset:
             self.__dict__.pop("offset_", None)  # A refit that fails must not leave half a model.
         else:
+            if self._is_as_fitted(X):  # scikit-learn's checks take longer than scoring a row.
+                return X  # type: ignore[return-value]
             check_is_fitted(self)
         form = {"dtype": [np.float64, np.float32], "order": "C"}
         return validate_data(self, X, reset=reset, ensure_all_finite=not self._takes_blanks, **form)
+
+    def _is_as_fitted(self, X: Any) -> bool:
+        is_plain = type(X) is np.ndarray and X.dtype == np.float64 and X.flags.c_contiguous
+        if not is_plain or not hasattr(self, "offset_") or hasattr(self, "feature_names_in_"):
+            return False
+        return X.shape[1:] == (self.n_features_in_,) and X.size > 0 and np.isfinite(X).all()
 
     @property
     def _takes_blanks(self) -> bool:
@@ -179,7 +187,7 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
 
     def _checked_scores(self, X: Array) -> Array:
         rows = X
-        if self._merges_copies:
+        if self._merges_copies and len(X) > 1:
             first, inverse = distinct_rows(X)
             rows = X if len(first) > 0.95 * len(X) else X[first]  # Too few copies to save time.
         scores = self._finite(self._score(rows))

@@ -1,6 +1,6 @@
 """Attribute a row's anomaly score to the table's own columns, through the preprocessing."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import timedelta
 from typing import Any
@@ -37,8 +37,7 @@ def broken_rules(trained: Trained, rows: Excerpt, names: Sequence[str]) -> list[
         if validator := model.preprocessor.validator:
             found[is_its] = validator.reasons(model.readings(rows[is_its]), _as_read(model, names))
     if rows.observed:
-        limits = np.array(list(_passed_limits(trained, rows, names)), object)
-        found = np.where(found == "", limits, found)
+        found = np.where(found == "", _passed_limits(trained, rows, names), found)
     if constraints := trained.preprocessor.constraints:
         limits = np.array(constraints.reasons(rows.alone().X, names), object)
         found = np.where(limits == "", found, limits)
@@ -56,15 +55,17 @@ def moved(trained: Trained, rows: Excerpt, names: Sequence[str]) -> Array:
     return np.array(texts, object).repeat(np.diff(starts, append=len(flags)))
 
 
-def _passed_limits(trained: Trained, rows: Excerpt, names: Sequence[str]) -> Iterator[str]:
+def _passed_limits(trained: Trained, rows: Excerpt, names: Sequence[str]) -> Array:
     observation, sources = rows.observed.observation, trained.preprocessor.encoded_sources
     names = _as_read(trained, names)
-    for row, silence in zip(
-        *map(rows.among, (observation.beyond, observation.silence)), strict=True
-    ):
+    beyond, silences = rows.among(observation.beyond), rows.among(observation.silence)
+    texts = np.full(len(rows), "", object)
+    for place in np.flatnonzero(beyond.any(axis=(1, 2)) | (silences > 0)):
+        row, silence = beyond[place], silences[place]
         found = [f"no row came for {timedelta(seconds=round(silence))}"] if silence else []
         found += [f"{names[sources[at]]} is {RULES[rule]}" for at, rule in np.argwhere(row.T)]
-        yield first_few(list(dict.fromkeys(found)), separator="; ")
+        texts[place] = first_few(list(dict.fromkeys(found)), separator="; ")
+    return texts
 
 
 def _as_read(trained: Trained, names: Sequence[str]) -> list[str]:

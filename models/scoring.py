@@ -25,7 +25,6 @@ from occbench.datasets.tables.table import Block
 from occbench.detectors import thresholds
 from occbench.detectors._networks.devices import check_device
 from occbench.models import attribution, incidents
-from occbench.models.incident_page import Recorder
 from occbench.models.inputs import open_input
 from occbench.models.inputs.base import Batch, Verdicts, joined
 from occbench.models.model_file.contents import Contents
@@ -142,7 +141,11 @@ class Scoring:
         self._state, self._is_carried = state or State(), state is not None
         self._latest, self._n_rows = dict[str, float](), 0
         self._broken, self._incidents, self._told = Counter[str](), set[int](), set[str]()
-        self.recorder = Recorder(self.trained, self.model.schema) if report else None
+        self.recorder = None
+        if report:
+            from occbench.models.incident_page import Recorder  # Matplotlib is slow to load.
+
+            self.recorder = Recorder(self.trained, self.model.schema)
         self.notices: list[str] = []
         self._scores, self._labels = [np.empty(0)], [np.empty(0, str)]
 
@@ -276,7 +279,8 @@ class Scoring:
 
     @cached_property
     def _lax_threshold(self) -> float:
-        if not len(self.trained.detector.calibration_.held_out):
+        detector = self.trained.detector
+        if detector.threshold == USUAL_RATE or not len(detector.calibration_.held_out):
             return self.threshold
         with warnings.catch_warnings(action="ignore"):  # That there are few held-out rows.
             return max(self.threshold, self.trained.with_threshold(USUAL_RATE).detector.offset_)

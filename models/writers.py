@@ -1,7 +1,5 @@
 """Write a scored table as text, a workbook or Parquet, over nothing but an earlier one."""
 
-import csv
-import io
 import math
 import re
 import sys
@@ -104,24 +102,34 @@ def _write_text(
 ) -> None:
     mark = decimal() if has_begun else None
     for block in blocks:
-        writer = csv.writer(text := io.StringIO(), delimiter=delimiter)
+        heading = []
         if is_first := mark is None:
             mark = decimal()
-            writer.writerow(_as_text(pa.array(block.column_names), mark))
-        writer.writerows(zip(*(_as_text(column, mark) for column in block.columns), strict=True))
-        data = memoryview(text.getvalue().encode(encoding if is_first else "utf_8"))
+            heading = [
+                delimiter.join(_as_text(pa.array(block.column_names), mark, delimiter).to_pylist())
+            ]
+        cells = (_as_text(column, mark, delimiter) for column in block.columns)
+        lines = [*heading, *pc.binary_join_element_wise(*cells, delimiter).to_pylist(), ""]
+        data = memoryview("\r\n".join(lines).encode(encoding if is_first else "utf_8"))
         while data:  # An unbuffered file may take only a part, and fail on the rest.
             data = data[file.write(data) :]
         file.flush()  # Whoever reads a stream's verdicts is waiting for them.
 
 
-def _as_text(column: parsing.Cells, decimal: str | None) -> list[str]:
+def _as_text(column: parsing.Cells, decimal: str | None, delimiter: str) -> parsing.Cells:
+    """Escaped for a spreadsheet, and quoted as `csv` would."""
     text = parsing.text(column)
     if parsing.is_quantity(column):
-        return pc.replace_substring(text, ".", decimal).to_pylist()
-    if pa.types.is_timestamp(column.type):
+        text = pc.replace_substring(text, ".", decimal)
+    elif parsing.are_plain_numbers(column):
+        return text
+    elif pa.types.is_timestamp(column.type):
         text = pc.replace_substring_regex(text, r"\.0+\b", "")
-    return escaped(text).to_pylist()
+    else:
+        text = escaped(text)
+    needs_quotes = pc.match_substring_regex(text, f'["\r\n{delimiter}]')
+    quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
+    return pc.if_else(needs_quotes, quoted, text)
 
 
 def _write_parquet(blocks: Iterator[pa.Table], path: Path) -> None:

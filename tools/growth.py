@@ -9,10 +9,8 @@ from growth_detectors import detector
 from growth_store import store
 from parts import run_parts
 
-from commands import fit_and_score
 from occbench.detectors import available
 
 if __name__ == "__main__":
     detectors = {name: partial(detector, name) for name in available()}
-    log = partial(fit_and_score, is_log=True)
-    run_parts(__doc__, {"fit-and-score": fit_and_score, "log": log, "store": store, **detectors})
+    run_parts(__doc__, {"store": store, **detectors})

@@ -5,6 +5,7 @@ Times are CPU seconds, which other work on the machine disturbs far less than it
 
 import math
 import multiprocessing
+import os
 import subprocess
 import sys
 import tempfile
@@ -65,9 +66,14 @@ def _serve(prepare: Callable[[], Work], sender: Connection) -> None:
 
 
 def measure_command(folder: Path, *arguments: str) -> tuple[float, float, str]:
-    """Return the CPU seconds and peak MB of an occbench command and its workers, and its output."""
+    return measure_python(folder, "-m", "occbench.cli", *arguments)
+
+
+def measure_python(folder: Path, *arguments: str) -> tuple[float, float, str]:
+    """Return the CPU seconds and peak MB of a program and its workers, and its output."""
+    began = _children_seconds()
     with tempfile.TemporaryFile("w+", encoding="utf-8") as output:
-        command = [sys.executable, "-m", "occbench.cli", *arguments]
+        command = [sys.executable, "-P", *arguments]
         main = psutil.Popen(command, cwd=folder, stdout=output, stderr=subprocess.STDOUT)
         seconds: dict[int, float] = {}
         peak, listed = 0, -math.inf
@@ -77,11 +83,16 @@ def measure_command(folder: Path, *arguments: str) -> tuple[float, float, str]:
                     family, listed = [main, *main.children(recursive=True)], time.monotonic()
                 seconds |= {process.pid: _seconds(process) for process in family}
                 peak = max(peak, sum(process.memory_info().rss for process in family))
-            time.sleep(4 * POLL_SECONDS)
+            time.sleep(POLL_SECONDS)
         output.seek(0)
         if main.returncode:
-            raise ChildProcessError(f"occbench {' '.join(arguments)} failed:\n{output.read()}")
-        return sum(seconds.values()), peak / 1e6, output.read()
+            raise ChildProcessError(f"{' '.join(arguments)} failed:\n{output.read()}")
+        # Polling misses a process's last moments, and the system's count any that was not awaited.
+        return max(sum(seconds.values()), _children_seconds() - began), peak / 1e6, output.read()
+
+
+def _children_seconds() -> float:
+    return sum(os.times()[2:4])
 
 
 def _seconds(process: psutil.Process) -> float:

@@ -89,7 +89,9 @@ def without_odd_periods(periods: list[Array]) -> list[Array]:
     It would otherwise set a threshold that no fault in any other column could reach.
     """
     shares = np.linspace(0, 1, max(map(len, periods)))
-    typical = np.median([np.quantile(each, shares) for each in periods], axis=0)
+    typical = np.median(
+        [np.interp(shares, np.linspace(0, 1, len(each)), np.sort(each)) for each in periods], axis=0
+    )
     low, middle = np.quantile(typical, [0.05, 0.5])
     floor = typical - ODDEST * (middle - low)
     ranks = (each.argsort().argsort() / max(1, len(each) - 1) for each in periods)

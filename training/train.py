@@ -8,6 +8,8 @@ import numpy as np
 from occbench.common.arrays import Array
 from occbench.datasets.dataset import Dependence, Excerpt, RowMetadata
 from occbench.datasets.preprocessing import BASELINE, HISTORY, Preprocessor, Recipe
+from occbench.datasets.preprocessing.history import representatives
+from occbench.datasets.preprocessing.series import Series
 from occbench.detectors import Adapter, Detector
 from occbench.detectors.thresholds import check_rule, is_rate
 from occbench.training import threshold_calibration as calibration
@@ -63,40 +65,45 @@ def _calibrated(
     dependence: Dependence,
     calibration_rng: np.random.Generator | None,
 ) -> Trained:
-    rng = detector.new_generator()
+    rng, whole = detector.new_generator(), Excerpt(X, metadata)
+    if has_history := HISTORY in recipe.resolved_steps:
+        # Its residuals are held out from their references already, so every fold can use them.
+        preprocessor, residuals = Preprocessor.fit(X, recipe, metadata)
+        whole = whole[representatives(Series(metadata, len(X)))]
+        X, metadata = whole.alone().X, whole.alone().metadata
     if is_rate(check_rule(detector.threshold)):
         *others, last = plan = calibration.folds(X, metadata, dependence, calibration_rng or rng)
     else:
         *others, last = plan = [calibration.whole_fold(X, metadata, dependence, rng)]
     if dependence == "random" and BASELINE not in recipe.resolved_steps:
         metadata = RowMetadata()
-    is_all = np.array_equal(last.train, np.arange(len(X)))
-    preprocessor, rows = Preprocessor.fit(
-        X if is_all else X[last.train], recipe, metadata[last.train]
-    )
-
-    places = np.argsort(last.train)
+    if has_history:
+        rows = residuals[last.train]
+    else:
+        is_all = np.array_equal(last.train, np.arange(len(X)))
+        learned = X if is_all else X[last.train], recipe, metadata[last.train]
+        preprocessor, rows = Preprocessor.fit(*learned)
 
     def held_out_scores(fold: calibration.Fold, preprocessor: Preprocessor) -> Array:
         if not len(fold.held_out):
             return np.empty(0)
-        if preprocessor.history:
-            return detector.score_samples(rows[places[fold.held_out]])
+        if has_history:
+            return detector.score_samples(residuals[fold.held_out])
         held_out = Excerpt(X, metadata, fold.held_out)
         return detector.score_samples(Trained(preprocessor, detector, 0).prepared(held_out))
 
     def learn(rows: Array, preprocessor: Preprocessor) -> Detector:
         if shape := preprocessor.window_shape:
             detector.set_window_shape(shape)
-        if preprocessor.history:
+        if has_history:
             sizes = np.einsum("rc,rc->r", rows, rows)
             rows = rows[sizes <= np.quantile(sizes, LEARNED_SHARE)]
         return detector.fit_uncalibrated(rows, rng)
 
     scored = []
     for fold in others:
-        if preprocessor.history:  # Its rows were held out from their references already.
-            partial, partial_rows = preprocessor, rows[places[fold.train]]
+        if has_history:
+            partial, partial_rows = preprocessor, residuals[fold.train]
         else:
             partial, partial_rows = preprocessor.refit(X[fold.train], recipe, metadata[fold.train])
         learn(partial_rows, partial)
@@ -109,9 +116,9 @@ def _calibrated(
     scores = np.concatenate([*parts, held_out_scores(last, preprocessor)])
 
     # Rows that fail data validation are alarms at any threshold, so they use up the rate first.
-    trained = Trained(preprocessor, detector, len(rows))
+    trained = Trained(preprocessor, detector, len(whole.X if has_history else rows))
     held_out = np.concatenate([fold.held_out for fold in plan])
-    is_ruled_out = trained.severity(Excerpt(X, metadata, held_out)) > 0
+    is_ruled_out = trained.severity(whole[held_out]) > 0
     scores[is_ruled_out] = scores[~is_ruled_out].min(initial=known.mean)
     if others:
         own = rows[rng.permutation(len(rows))[:MOST_OWN_ROWS]]

@@ -7,10 +7,10 @@ from functools import cached_property
 from itertools import combinations
 from typing import Self
 
+import numpy as np
 import pandas as pd
 
 from occbench.benchmarks.analysis.advantages import transductive
-from occbench.benchmarks.analysis.ranking import Ranking
 from occbench.benchmarks.analysis.significance import BETTER, LEVEL, WORSE
 from occbench.benchmarks.leaderboard.tracks import ANCHOR, Track
 from occbench.benchmarks.metrics import IN_TIME_ORDER, METRICS, Metric
@@ -161,10 +161,11 @@ class Board:
         One correction covers them all, so a pair has the same finding wherever it appears. The data
         chose the leader, so its correction is for every pair that could have been tested.
         """
-        rows = {}
+        rows, merits = {}, {name: each.to_numpy() for name, each in self.merits.items()}
         for pair in combinations(self.standings.index, 2):
             if self.tests_the_leader or not set(pair).isdisjoint(self.tested):
-                gains = (self.merits[pair[0]] - self.merits[pair[1]]).dropna().round(12)
+                gains = (merits[pair[0]] - merits[pair[1]]).round(12)
+                gains = gains[~np.isnan(gains)]
                 tally = (gains > 0).sum(), (gains == 0).sum(), (gains < 0).sum()
                 rows[pair] = *tally, *p_values.wilcoxon(gains)
         columns = ["wins", "ties", "losses", "p", "is_ahead"]
@@ -197,8 +198,9 @@ def _new_label(label: str, taken: Collection[str]) -> str:
 
 
 def _by_set(entry: Results) -> pd.DataFrame:
-    ranking = Ranking.of(entry)
-    means = {name: ranking.mean_of(name).T.stack(future_stack=True) for name in _RANKABLE}
+    values = entry.runs.set_index(["detector", "scenario"])[_RANKABLE].astype(float)
+    repeats = values.groupby(level=[0, 1], sort=False)
+    means = repeats.mean().where(repeats.count().eq(repeats.size(), axis=0))
     marked = transductive(entry)
     facts = {
         (config.label, config.scenario): {
@@ -211,8 +213,6 @@ def _by_set(entry: Results) -> pd.DataFrame:
         }
         for config in entry.record.configs
     }
-    frame = pd.DataFrame(means).join(
-        pd.DataFrame.from_dict(facts, "index").rename_axis(["detector", "scenario"])
-    )
+    frame = means.join(pd.DataFrame.from_dict(facts, "index").rename_axis(["detector", "scenario"]))
     reasons = entry.failures.groupby(["detector", "scenario"])["status"].first()
     return frame.assign(failure=reasons.reindex(frame.index).astype(object)).reset_index()

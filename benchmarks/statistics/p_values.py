@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import stats
 
 ALPHA = 0.05
@@ -19,12 +20,13 @@ def paired_t_test(mean: float, variance: float, freedom: float, n_units: float) 
     return float(2 * stats.t.sf(abs(mean) / error, freedom)) if error else 0.0
 
 
-def wilcoxon(differences: pd.Series) -> tuple[float, bool]:
+def wilcoxon(differences: ArrayLike) -> tuple[float, bool]:
     """The two-sided signed-rank test's p-value, and whether the positive differences outweigh."""
-    if (nonzero := differences[differences != 0]).empty:
+    values = np.asarray(differences, dtype=np.float64)
+    if not len(nonzero := values[values != 0]):
         return 1.0, False
-    signed_ranks = np.sign(nonzero) * nonzero.abs().rank()
-    return float(stats.wilcoxon(differences).pvalue), signed_ranks.sum() > 0
+    signed_ranks = np.sign(nonzero) * stats.rankdata(np.abs(nonzero), nan_policy="omit")
+    return float(stats.wilcoxon(values).pvalue), bool(np.nansum(signed_ranks) > 0)
 
 
 def fewest_pairs_for_wilcoxon(n_tests: int) -> int:

@@ -9,11 +9,12 @@ import numpy as np
 from occbench.common.arrays import Array
 from occbench.datasets.dataset import NO_ID
 from occbench.datasets.preprocessing.charts import N_CHARTS
-from occbench.datasets.preprocessing.reference import Observation, Reference, Track
+from occbench.datasets.preprocessing.reference import Observation, Reference, Track, batch_rows
 from occbench.datasets.preprocessing.series import Series
 
 SHORTEST = 30  # A series with fewer training rows is judged against all.
 SAMPLE, WHOLE_SAMPLE, SMALLEST_SAMPLE = 3000, 100_000, 200  # Rows of each series, and of all.
+MOST_LEARNED = 30_000  # Neighbouring rows of a log say much the same.
 PRIOR_ROWS = 300  # A series' tails are shrunk towards the others', by this many rows' weight.
 
 
@@ -31,29 +32,28 @@ class History:
     def fit(
         cls, X: Array, series: Series, has_dates: bool, leads: tuple[float, ...]
     ) -> tuple[Self, Array]:
-        """Also return the rows, each as a reference that did not hold it saw it."""
+        """Also return the `representatives`, each as a reference that did not hold it saw it."""
         time, places = _time(series, leads), dict(series.by_code())
+        is_wanted = np.isin(np.arange(len(X)), wanted := representatives(series))
         parts = {code: (X[rows], time[rows]) for code, rows in places.items()}
-        pooled, residuals = Reference.fit(list(parts.values()), SAMPLE)
-        found = np.empty((len(X), N_CHARTS, X.shape[1]))
-        for rows, part in zip(places.values(), residuals, strict=True):
-            found[rows] = part / np.sqrt(pooled.tails)[:, None]
+        pooled, found = Reference.fit(list(parts.values()), SAMPLE, is_wanted[series.order])
+        found = found[np.argsort(series.order[is_wanted[series.order]])]
+        found /= np.sqrt(pooled.tails)[:, None]
 
-        long = [
-            code for code in parts if len(places[code]) >= SHORTEST and series.known is not None
-        ]
+        has_own = series.known is not None
         size = int(np.clip(WHOLE_SAMPLE // len(parts), SMALLEST_SAMPLE, SAMPLE))
-        own = {}
-        for code in long:
-            own[code], (found[places[code]],) = Reference.fit([parts[code]], size)
+        own, residuals = {}, {}
+        for code in (code for code in parts if has_own and len(places[code]) >= SHORTEST):
+            own[code], residuals[code] = Reference.fit([parts[code]], size, is_wanted[places[code]])
         typical = np.median([each.tails for each in own.values()], axis=0) if own else 1
         for code, reference in own.items():
             factor = (typical / reference.tails) ** (PRIOR_ROWS / (PRIOR_ROWS + len(places[code])))
             points = replace(reference.points, charts=factor * reference.points.charts)
             own[code] = replace(reference, points=points)
-            found[places[code]] /= np.sqrt(own[code].tails)[:, None]
+            rows = np.searchsorted(wanted, places[code][is_wanted[places[code]]])
+            found[rows] = residuals[code] / np.sqrt(own[code].tails)[:, None]
         has_dates = has_dates and bool(pooled.dynamics.step)
-        return cls(pooled, own, has_dates, leads), found.reshape(len(X), -1)
+        return cls(pooled, own, has_dates, leads), found.reshape(len(found), -1)
 
     @property
     def n_sensors(self) -> int:
@@ -75,11 +75,17 @@ class History:
             if code == NO_ID:
                 found[rows] = reference.judge(reference.dynamics.lone_points(X[rows], time[rows]))
                 continue
-            for part in np.array_split(rows, 1 + len(rows) // 20_000):
+            for part in np.array_split(rows, 1 + len(rows) // batch_rows(X.shape[1])):
                 found[part] = reference.observe(
                     X[part], time[part], is_rounded[part], track, follows
                 )
         return found
+
+
+def representatives(series: Series) -> Array:
+    """The training rows that a detector learns from: all, or an even sample that has no cycle."""
+    draws = np.arange(series.n_rows) * (1 + 5**0.5) / 2 % 1
+    return np.sort(series.order[draws * series.n_rows < MOST_LEARNED])
 
 
 def _time(series: Series, leads: tuple[float, ...]) -> Array:

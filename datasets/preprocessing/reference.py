@@ -127,48 +127,51 @@ class Reference:
     capacity: int
 
     @classmethod
-    def fit(cls, parts: list[tuple[Array, Array]], size: int) -> tuple[Self, list[Array]]:
-        """Sample at most ``size`` rows of these series. Also return each one's held-out residuals.
+    def fit(
+        cls, parts: list[tuple[Array, Array]], size: int, is_wanted: Array
+    ) -> tuple[Self, Array]:
+        """Sample at most ``size`` rows of these series. Also return the wanted rows' residuals.
 
-        Many series are held out whole, and a few by periods.
+        Those are held out: many series whole, and a few by periods.
         """
-        dynamics = Dynamics.fit(parts)
-        each = [dynamics.points(X, time)[0] for X, time in parts]
-        every, lengths = each[0].joined(*each[1:]) if each[1:] else each[0], list(map(len, each))
+        dynamics, lengths = Dynamics.fit(parts), [len(X) for X, _ in parts]
         series, places = (
-            np.arange(len(each)).repeat(lengths),
-            np.concatenate([*map(range, lengths)]),
+            np.arange(len(parts)).repeat(lengths),
+            np.hstack([*map(np.arange, lengths)]),
         )
-        counts, rows = np.repeat(lengths, lengths), np.arange(len(every))
-        folds = series % PERIODS if len(each) >= PERIODS else places * PERIODS // counts
-        sampled = np.linspace(0, len(every) - 1, min(len(every), size)).round().astype(int)
+        counts, last = np.repeat(lengths, lengths), len(series) - 1
+        folds = series % PERIODS if len(parts) >= PERIODS else places * PERIODS // counts
+        sampled = np.linspace(0, last, min(len(series), size)).round().astype(int)
+        is_kept = is_wanted | np.isin(np.arange(len(series)), sampled)
+        every, ranges, lapses, span = _surveyed(dynamics, parts, is_kept)
         # The rows beside a period are much like it, so they are no part of its reference.
         purged = min(WINDOWS[ROUGHNESS], min(lengths) // (2 * PERIODS))
-        before, after = (folds[(sampled + shift).clip(0, rows[-1])] for shift in (-purged, purged))
+        around = folds[(sampled + np.array([[-purged], [0], [purged]])).clip(0, last)]
+        sampled, folds = np.cumsum(is_kept)[sampled] - 1, folds[is_kept]
         residuals = np.empty((len(every), N_CHARTS, len(dynamics.centre)))
         for fold in np.unique(folds):
-            kept = sampled[(folds[sampled] != fold) & (before != fold) & (after != fold)]
-            charts = Charts.fit(every[kept if len(kept) else sampled], dynamics.usual_moves)
-            held_out = rows[folds == fold]
-            for part in np.array_split(held_out, 1 + len(held_out) // 20_000):
+            others = sampled[(around != fold).all(axis=0)]
+            charts = Charts.fit(every[others if len(others) else sampled], dynamics.usual_moves)
+            held_out = np.flatnonzero(folds == fold)
+            for part in np.array_split(
+                held_out, 1 + len(held_out) // batch_rows(len(dynamics.centre))
+            ):
                 residuals[part] = charts.residuals(every[part])
 
-        span = max(part.clock[-1] for part in each)
         holding = max(FEWEST_HELD, DAY / (dynamics.step or np.inf), span / MEMORY[1])
         memory = max(span, MEMORY[0] * holding)
-        spacing, readings = max(1, memory / size), every.features[:, READING]
-        blanks, stuck = every.lapses.transpose(1, 0, 2)
+        spacing = max(1, memory / size)
         has_windows = np.median(every.fullness[:, ROUGHNESS]) == 1  # Or none could have been stuck.
         reference = cls(
             dynamics,
             replace(every[sampled], charts=sizes(residuals[sampled])),
-            np.stack([readings.min(axis=0), readings.max(axis=0)]),
-            np.stack([rarely_broken(blanks), rarely_broken(stuck) & has_windows]),
+            ranges,
+            np.stack([rarely_broken(lapses[:, 0]), rarely_broken(lapses[:, 1]) & has_windows]),
             float(holding),
             float(spacing),
             max(len(sampled), int(memory / spacing)),
         )
-        return reference, np.split(residuals, np.cumsum(lengths)[:-1])
+        return reference, residuals[is_wanted[is_kept]]
 
     def observe(
         self, X: Array, time: Array, is_rounded: Any, track: Track, follows: bool
@@ -363,3 +366,26 @@ class Reference:
     @cached_property
     def _times(self) -> tuple[Array, Array]:
         return self.points.time[order := np.argsort(self.points.time)], order
+
+
+def batch_rows(n_sensors: int) -> int:
+    """How many rows' charts to work out at a time, so that they stay in the cache."""
+    return max(200, 30_000 // n_sensors)
+
+
+def _surveyed(
+    dynamics: Dynamics, parts: list[tuple[Array, Array]], is_kept: Array
+) -> tuple[Points, Array, Array, float]:
+    """Return the kept rows; and of all, the readings' ranges, the lapses and the longest clock."""
+    kept, extremes, lapses, span, done = [], [], [], 0.0, 0
+    for X, time in parts:
+        tail, size = None, 5 * batch_rows(X.shape[1])
+        for batch in (np.s_[start : start + size] for start in range(0, len(X), size)):
+            points, _, _, tail = dynamics.points(X[batch], time[batch], tail)
+            kept.append(points[is_kept[done : done + len(points)]])
+            readings = points.features[:, READING]
+            extremes += [readings.min(axis=0), readings.max(axis=0)]
+            lapses.append(points.lapses)
+            span, done = max(span, points.clock[-1]), done + len(points)
+    ranges = np.stack([np.min(extremes, axis=0), np.max(extremes, axis=0)])
+    return Points.joined(*kept), ranges, np.concatenate(lapses), span

@@ -189,7 +189,11 @@ class Validator:
         return self.rounding.undo(X) if self.rounding else X
 
     def _violations(self, X: Array) -> tuple[Flags, Flags, NDArray[np.intp]]:
-        X = self._unrounded(X)
+        X = np.array(X, dtype=np.float64)
+        # Undoing rounding gives a value of training, which is suspect only if it is a sentinel.
+        is_suspect = self.ranges.are_outside(X).any(axis=1) | bool(len(self.ranges.sentinels))
+        if is_suspect.any():
+            X[is_suspect] = self._unrounded(X[is_suspect])
         is_blank = np.isnan(X) | self.ranges.are_sentinels(X)
         is_limited = self.is_limited | (self.is_numeric & (np.abs(X) > self.largest))
         return (

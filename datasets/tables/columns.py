@@ -100,6 +100,7 @@ def are_whole(values: Values) -> bool:
 def typed(field: Field, heading: str, cells: Cells, unit_above: str | None) -> Column:
     """Complete what ``field`` declares."""
     column = Column(field, words(heading), cells, np.full(len(cells), np.nan))
+    cells = parsing.as_floats(cells) if field.type != "array" else cells
     kind = field.type or _evident_type(cells, column.heading)
     if kind is None and (field.format or field.time_zone or field.day_first is not None):
         kind = "datetime"

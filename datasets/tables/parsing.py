@@ -100,6 +100,13 @@ def are_plain_numbers(cells: Cells) -> bool:
     return False
 
 
+def as_floats(cells: Cells) -> Cells:
+    """Text that is all plain numbers, so that it is parsed only once. Any other is left alone."""
+    with suppress(pa.ArrowInvalid):
+        return pa.array(_floats(cells)) if pa.types.is_string(cells.type) else cells
+    return cells
+
+
 def text(cells: Cells) -> Cells:
     if not pa.types.is_duration(cells.type):  # Arrow would drop the unit.
         with suppress(pa.ArrowException):  # It cannot cast lists, records or bytes to text.

@@ -128,9 +128,10 @@ class KeyReader:
             is_other = (has_offset != self._has_fixed_zone) & ~np.isnan(times)
             self._counts["zoned otherwise"] += int(is_other.sum())
         self._counts["no time"] += int(np.isnan(times).sum())
-        times = pd.Series(np.append(self._latest, times)).ffill().bfill().to_numpy()
-        self._latest = times[-1]
-        return times[1:]
+        if np.isnan(times).any():
+            times = pd.Series(np.append(self._latest, times)).ffill().bfill().to_numpy()[1:]
+        self._latest = times[-1] if len(times) else self._latest
+        return times
 
     def _names(self, field: Field, block: Block) -> NDArray[np.object_]:
         if field.name == FILE and block.files is not None:
@@ -157,7 +158,8 @@ def positions(metadata: RowMetadata, n_rows: int) -> NDArray[np.int64]:
 
 
 def count_backward_steps(metadata: RowMetadata) -> int:
-    return 0 if metadata.time is None else int((_steps(metadata) < 0).sum())
+    is_in_order = metadata.time is None or not (np.diff(metadata.time) < 0).any()
+    return 0 if is_in_order else int((_steps(metadata) < 0).sum())
 
 
 def is_shuffled(metadata: RowMetadata) -> bool:

@@ -80,7 +80,10 @@ class Text:
             end = len(part.rstrip(_NOT_ASCII))  # The last character may be cut in two.
             limits.check(self.name, len(part) - end, limits.LINE_CHARACTERS, "bytes on one line")
             # The space keeps stray bytes from passing for UTF-16's mark.
-            (text, self.encoding), rest = ftfy.guess_bytes(b" " + part[:end]), part[end:]
+            part, rest = b" " + part[:end], part[end:]
+            text, self.encoding = (
+                (part.decode(), "utf-8") if part.isascii() else ftfy.guess_bytes(part)
+            )
             yield text[1:]
         yield ftfy.guess_bytes(b" " + rest)[0][1:]
 

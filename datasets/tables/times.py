@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import ArrayLike
 from pandas.tseries.api import guess_datetime_format
 
 from occbench.datasets.schema import Field, time_zone
@@ -152,7 +153,7 @@ def from_unix(numbers: Values, span: tuple[float, float] = (3e8, 5e9)) -> Values
 
 def _order_evidence(cells: Cells) -> tuple[int, str | None, bool]:
     """By how many dates day-first leads, one that may be either, and whether they have dots."""
-    if not pa.types.is_string(cells.type):
+    if not pa.types.is_string(_from_iso(cells).type):
         return 0, None, False
     parts = pc.extract_regex(parsing.trimmed(cells), _DAY_AND_MONTH)
     cells, parts = cells.filter(pc.is_valid(parts)), pc.drop_null(parts)
@@ -166,17 +167,23 @@ def _order_evidence(cells: Cells) -> tuple[int, str | None, bool]:
     )
 
 
+def _from_iso(cells: Cells) -> Cells:
+    """Read ISO dates with no zone, which are the commonest. Any other cells are left alone."""
+    with suppress(pa.ArrowInvalid):
+        return cells.cast(pa.timestamp("us")) if pa.types.is_string(cells.type) else cells
+    return cells
+
+
 def _parsed(
     cells: Cells, pattern: str | None, day_first: bool, zone: str | None
 ) -> tuple[Stamps, set[str]]:
     """Also return the names of the zones that could not be told."""
-    if pa.types.is_string(cells.type) and not pattern:
-        with suppress(pa.ArrowInvalid):  # ISO dates with no zone, which are the commonest.
-            cells = cells.cast(pa.timestamp("us"))
+    cells = cells if pattern else _from_iso(cells)
     if pa.types.is_timestamp(cells.type):
-        moments = cells.to_pandas()
-        written = _seconds(moments.dt.tz_localize(None))
-        utc = _seconds(moments.dt.tz_convert(None)) if cells.type.tz else np.nan
+        utc = _seconds(np.asarray(cells))
+        if not cells.type.tz:
+            return Stamps(utc, utc * np.nan), set()
+        written = _seconds(cells.to_pandas().dt.tz_localize(None))
         return Stamps(written, np.round(written - utc)), set()
     spelt = parsing.trimmed(cells)
     for old, new in () if pattern else _RESPELLINGS:
@@ -211,8 +218,8 @@ def _written(spelt: Cells, pattern: str | None, day_first: bool) -> Values:
     return seconds
 
 
-def _seconds(moments: pd.Series) -> Values:
-    since = moments.to_numpy().astype("datetime64[us]") - np.datetime64(0, "us")
+def _seconds(moments: ArrayLike) -> Values:
+    since = np.asarray(moments).astype("datetime64[us]") - np.datetime64(0, "us")
     seconds = since / np.timedelta64(1, "s")
     return np.where(seconds < LATEST, seconds, np.nan)
 

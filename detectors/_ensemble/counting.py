@@ -1,7 +1,8 @@
 """The members that look at one value or a pair: how many training rows are near, or how far out."""
 
 from dataclasses import dataclass
-from typing import Self
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 
@@ -99,7 +100,7 @@ class RepeatedPairs:
     def fit(cls, sample: ScaledRows, rng: np.random.Generator) -> tuple[Self, Array]:
         pairs = random_pairs(np.flatnonzero(np.ptp(sample.ranks, axis=1)), rng)
         cells = np.sort(own := _cells(sample, pairs), axis=None)
-        rarities = _cell_rarities(cells, own, itself=1)
+        rarities = _cell_rarities(_searchable(cells, len(pairs)), own, itself=1)
         member = cls(pairs, cells, TailProbability.of(rarities))
         return member, log_mean_exp(member.p_values(rarities))[None]
 
@@ -110,7 +111,11 @@ class RepeatedPairs:
         return _by_column(self._neg_log_p(rows), self.pairs, rows)
 
     def _neg_log_p(self, rows: ScaledRows) -> Array:
-        return self.p_values(_cell_rarities(self.cells, _cells(rows, self.pairs)), log_excess=True)
+        return self.p_values(_cell_rarities(self._known, _cells(rows, self.pairs)), log_excess=True)
+
+    @cached_property
+    def _known(self) -> Any:
+        return _searchable(self.cells, len(self.pairs))
 
 
 def random_pairs(columns: Array, rng: np.random.Generator) -> Array:
@@ -145,16 +150,16 @@ def _rarities(rows: ScaledRows, itself: int = 0) -> Array:
     """−log count, per column and band. ``itself`` is 1 to leave a training row out of it."""
     from occbench.detectors._ensemble.steps import counts_within, raise_chance_dips
 
-    rarities, scaler = [], rows.scaler
-    widths, close = np.maximum(WIDTHS, scaler.tolerance), BANDS[1]
-    for at, column in enumerate(scaler.ordered):
-        values, beyond = rows.standard[at], rows.beyond[at]
-        counts = counts_within(column, values, widths) - float(itself)
-        if scaler.resolutions is not None and (step := scaler.resolutions[at]):
-            raise_chance_dips(counts[close], column, values, widths[close], step)
-        logs = -np.log(counts + 0.5)
-        rarities += [sum(logs[band]) / len(logs[band]) + np.log1p(abs(beyond)) for band in BANDS]
-    return np.array(rarities)
+    columns, values = rows.scaler.columns, rows.standard
+    widths, close = np.maximum(WIDTHS, rows.tolerance), BANDS[1]
+    counts = counts_within(columns, values, widths)
+    counts -= itself
+    if rows.resolutions is not None:
+        raise_chance_dips(counts[close], columns, values, widths[close], rows.resolutions)
+    counts += 0.5
+    logs, excess = np.log(counts, out=counts), np.log1p(abs(rows.beyond))
+    rarities = np.stack([excess - sum(logs[band]) / len(logs[band]) for band in BANDS], axis=1)
+    return rarities.reshape(-1, values.shape[1])
 
 
 def _bins(rows: ScaledRows, pairs: Array, shifts: Array) -> list[Array]:
@@ -176,11 +181,23 @@ def _cells(rows: ScaledRows, pairs: Array) -> Array:
     return np.asarray((each_pair * FINEST + first) * FINEST + second)
 
 
-def _cell_rarities(known: Array, cells: Array, itself: int = 0) -> Array:
+def _cell_rarities(known: Any, cells: Array, itself: int = 0) -> Array:
     from occbench.detectors._ensemble.steps import counts_within
 
-    counts = counts_within(known, cells.ravel(), np.zeros(1)).reshape(cells.shape)
-    return np.asarray(-np.log(counts - itself + 0.5))
+    return np.asarray(-np.log(counts_within(known, _spread(cells), np.zeros(1))[0] - itself + 0.5))
+
+
+def _searchable(cells: Array, n_pairs: int) -> Any:
+    from occbench.detectors._ensemble.steps import SortedColumns
+
+    return SortedColumns.of(_spread(cells.reshape(n_pairs, -1)))
+
+
+def _spread(cells: Array) -> Array:
+    """Each pair's cells, exactly, over the range that a search's buckets cover."""
+    from occbench.detectors._ensemble.steps import SPAN
+
+    return np.asarray(SPAN * (cells / FINEST**2 - np.arange(len(cells))[:, None] - 0.5))
 
 
 def _by_column(neg_log_p: Array, pairs: Array, rows: ScaledRows) -> Array:

@@ -53,9 +53,11 @@ class TailProbability:
 
     def __call__(self, scores: Array, *, log_excess: bool = False) -> Array:
         """Past the highest normal score, add the excess, or its log if ``log_excess``."""
-        within = [np.interp(*each) for each in zip(scores, self.knots, self.levels, strict=True)]
+        from occbench.detectors._ensemble.steps import interpolated
+
+        within = interpolated(*map(np.ascontiguousarray, (scores, self.knots, self.levels)))
         excess = (scores - self.knots[:, -1:]).clip(min=0) / self.scales[:, None]
-        return np.array(within) + (np.log1p(excess) if log_excess else excess)
+        return within + (np.log1p(excess) if log_excess else excess)
 
 
 def log_mean_exp(series: Array) -> Array:

@@ -1,7 +1,8 @@
 """Give the members each value as a z-score and as a rank, so that no column's unit matters."""
 
-from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -31,12 +32,14 @@ class ScaledRows:
     beyond: Array
     """Standard deviations past the sample's range, with their sign."""
     scaler: "Scaler"
+    tolerance: Array | float
+    resolutions: Array | None
     neighbours: Neighbours | None = None
     """Kept by the first member that searches the sample for them, since another needs them too."""
 
     def within(self, tolerance: Array | float) -> "ScaledRows":
         """The same rows, scaled with a finer tolerance, and with no allowance for chance dips."""
-        return replace(self.scaler, tolerance=tolerance, resolutions=None).transform(self.given)
+        return self.scaler.transform(self.given, tolerance)
 
 
 @dataclass(frozen=True)
@@ -72,14 +75,23 @@ class Scaler:
         densities = densities.clip(min=1 / len(sample))
         return cls(origin, deviations, ordered, TOLERANCE, densities, _resolutions(ordered))
 
-    def transform(self, X: Array) -> ScaledRows:
+    @cached_property
+    def columns(self) -> Any:
+        from occbench.detectors._ensemble.steps import SortedColumns
+
+        return SortedColumns.of(self.ordered)
+
+    def transform(self, X: Array, finer: Array | float | None = None) -> ScaledRows:
         from occbench.detectors._ensemble.steps import local_medians, ranks
 
         standard = _standard(X, self.origin, self.deviations)
-        if (widths := np.full(len(standard), self.tolerance)).any():
-            standard = local_medians(self.ordered, standard, widths)
+        fineness = (self.tolerance, self.resolutions) if finer is None else (finer, None)
+        if (widths := np.full(len(standard), fineness[0], float)).any():
+            standard = local_medians(self.columns, standard, widths)
         within = standard.clip(self.ordered[:, :1], self.ordered[:, -1:])
-        return ScaledRows(X, standard, ranks(self.ordered, within), standard - within, self)
+        return ScaledRows(
+            X, standard, ranks(self.columns, within), standard - within, self, *fineness
+        )
 
 
 def _resolutions(ordered: Array) -> Array:

@@ -1,69 +1,132 @@
 """The members' inner loops, compiled. Their arrays may come from a file, so each checks shapes."""
 
+from typing import Any, NamedTuple
+
 import numpy as np
 
 from occbench.common.arrays import Array
-from occbench.detectors._numerics.jit import compiled, f32
+from occbench.detectors._numerics.jit import compiled, f32, uncounted
 
 MISMATCH = "the ensemble's arrays are damaged, or were made for other columns"
-ROUNDS = 8  # Points taken from each group at a time: few enough to stay in the cache.
+ROUNDS = 4  # Points taken from each group at a time: few enough to stay in the cache.
 SURROUNDINGS = 8  # How many times further than its own window a value's surroundings reach.
 CHANCE = 0.01  # That a smooth column is found to have a gap anywhere.
 u64 = np.uint64
+SPAN = 8  # The buckets cover this many standard deviations, and the outer two all the rest.
+SCANNED = u64(8)
+
+
+class SortedColumns(NamedTuple):
+    """Sorted z-scores, with buckets that narrow a search to a few of them."""
+
+    values: Array
+    """Columns × values."""
+    starts: Array
+    """For each column and bucket, how many values lie in the buckets before it."""
+    scale: float
+    """Buckets to a unit. It is a power of two, so that a value's bucket is exact."""
+
+    @classmethod
+    def of(cls, values: Array) -> "SortedColumns":
+        if values.ndim != 2 or not values.shape[1]:
+            raise ValueError(MISMATCH)
+        n_buckets = 1 << max(4, values.shape[1].bit_length())
+        starts = np.zeros((len(values), n_buckets + 1), np.int32)
+        _count_buckets(found := cls(np.ascontiguousarray(values), starts, n_buckets / SPAN))
+        return found
 
 
 @compiled
-def ranks(ordered: Array, values: Array) -> Array:
-    """Return each value's rank in its sorted column, from 0 to 1, interpolated from midranks."""
-    count = ordered.shape[1]
-    if len(ordered) != len(values) or not count:
+def _count_buckets(columns: SortedColumns) -> None:
+    for j in range(len(columns.values)):
+        for value in columns.values[j]:
+            after = _bucket(columns, value) + u64(1)
+            columns.starts[j, after] += 1
+        columns.starts[j] = np.cumsum(columns.starts[j])
+
+
+@uncounted
+def _bucket(columns: SortedColumns, value: float) -> Any:
+    half = columns.starts.shape[1] // 2
+    place = value * columns.scale
+    place = min(place, half - 1) if place > -half else -half  # Even NaN gets a bucket.
+    return u64(int(np.floor(place)) + half)
+
+
+@uncounted
+def _count(columns: SortedColumns, j: int, value: float, with_equals: bool) -> int:
+    """How many of a column's numbers are below a value."""
+    values, row, bucket = columns.values, u64(j), _bucket(columns, value)
+    start, stop = u64(columns.starts[row, bucket]), u64(columns.starts[row, bucket + u64(1)])
+    while stop - start > SCANNED or (start < stop and start + SCANNED > values.shape[1]):
+        middle = (start + stop) >> u64(1)
+        is_below = values[row, middle] <= value if with_equals else values[row, middle] < value
+        start, stop = (middle + u64(1) if is_below else start), (stop if is_below else middle)
+    count = np.int64(start)
+    if start + SCANNED <= values.shape[1]:  # A scan of a fixed length has no branch to mispredict.
+        for at in range(SCANNED):
+            other = values[row, start + at]
+            count += other <= value if with_equals else other < value
+    return int(count)
+
+
+@compiled
+def ranks(columns: SortedColumns, values: Array) -> Array:
+    """Return each value's rank in its column, from 0 to 1, interpolated from midranks."""
+    ordered, count = columns.values, columns.values.shape[1]
+    if len(ordered) != len(values):
         raise ValueError(MISMATCH)
     found = np.empty(values.shape)
     for j in range(len(values)):
-        column = ordered[j]
         for i in range(values.shape[1]):
-            above = min(_below(column, values[j, i], 0, count), count - 1)
-            high, low = column[above], column[max(above - 1, 0)]
-            rank = (above + _up_to(column, high, above)) / 2
+            above = min(_count(columns, j, values[j, i], False), count - 1)
+            high, low = ordered[j, above], ordered[j, max(above - 1, 0)]
+            # Only among ties is there more to search.
+            is_tied = ordered[j, min(above + 1, count - 1)] == high
+            rank = (above + (_count(columns, j, high, True) if is_tied else above + 1)) / 2
             if low < values[j, i] < high:
-                lower = (above + _down_to(column, low, above)) / 2
+                is_tied = ordered[j, max(above - 2, 0)] == low
+                lower = (above + (_count(columns, j, low, False) if is_tied else above - 1)) / 2
                 rank -= (rank - lower) * (high - values[j, i]) / (high - low)
             found[j, i] = rank / count
     return found
 
 
 @compiled
-def local_medians(ordered: Array, values: Array, widths: Array) -> Array:
-    """Replace each value by the lower median of its sorted column's numbers within its width."""
-    if not len(ordered) == len(values) == len(widths):
+def local_medians(columns: SortedColumns, values: Array, widths: Array) -> Array:
+    """Replace each value by the lower median of its column's numbers within its width."""
+    if not len(columns.values) == len(values) == len(widths):
         raise ValueError(MISMATCH)
     found = values.copy()
     for j in range(len(values)):
-        column, width = ordered[j], widths[j]
         for i in range(values.shape[1]):
-            start = _below(column, values[j, i] - width, 0, len(column))
-            stop = _up_to(column, values[j, i] + width, start)
+            start = _count(columns, j, values[j, i] - widths[j], False)
+            stop = _count(columns, j, values[j, i] + widths[j], True)
             if start < stop:
-                found[j, i] = column[(start + stop - 1) >> 1]
+                found[j, i] = columns.values[j, (start + stop - 1) >> 1]
     return found
 
 
 @compiled
-def counts_within(column: Array, values: Array, widths: Array) -> Array:
-    """Count the sorted ``column``'s numbers within each of the growing widths of each value."""
-    counts = np.empty((len(widths), len(values)), np.int32)
-    for i in range(len(values)):
-        start = stop = _below(column, values[i], 0, len(column))
-        for at in range(len(widths)):
-            start = _down_to(column, values[i] - widths[at], start)
-            stop = _up_to(column, values[i] + widths[at], stop)
-            counts[at, i] = stop - start
+def counts_within(columns: SortedColumns, values: Array, widths: Array) -> Array:
+    """Count each column's numbers within each width of each value, as widths × columns × values."""
+    if len(columns.values) != len(values):
+        raise ValueError(MISMATCH)
+    counts = np.empty((len(widths), *values.shape))
+    for j in range(len(values)):
+        for at, width in enumerate(widths):
+            if at and width == widths[at - 1]:
+                counts[at, j] = counts[at - 1, j]
+                continue
+            for i in range(values.shape[1]):
+                stop = _count(columns, j, values[j, i] + width, True)
+                counts[at, j, i] = stop - _count(columns, j, values[j, i] - width, False)
     return counts
 
 
 @compiled
 def raise_chance_dips(
-    counts: Array, column: Array, values: Array, widths: Array, step: float
+    counts: Array, columns: SortedColumns, values: Array, widths: Array, steps: Array
 ) -> None:
     """Raise each of `counts_within` to what a smooth column would have, unless it is far lower.
 
@@ -71,67 +134,66 @@ def raise_chance_dips(
     a standard deviation more, they tie with most values beside them. The test is Chernoff's bound
     on a Poisson count, with Bonferroni's correction for the sample's size.
     """
-    if counts.shape != (len(widths), len(values)) or not len(widths) * len(column):
+    is_aligned = len(columns.values) == len(values) == len(steps)
+    if counts.shape != (len(widths), *values.shape) or not len(widths) or not is_aligned:
         raise ValueError(MISMATCH)
-    significant = np.log(len(column) / CHANCE)
-    for i in range(len(values)):
-        if not (counts[0, i] or _is_on_grid(column, values[i], step, widths[0])):
-            continue
-        last, expected = 0.0, 0.0
-        for at in range(len(widths)):
-            # Among whole numbers, a window in effect reaches half-way to the next one outside it.
-            reach = (widths[at] // step + 0.5) * step
-            if reach != last:
-                last, expected = reach, expected_count(column, values[i], reach)
-            count, raised = counts[at, i], expected + np.sqrt(expected)
-            if count < raised:
-                divergence = expected - count + (count * np.log(count / expected) if count else 0)
-                counts[at, i] = count if divergence > significant else raised
+    significant = np.log(columns.values.shape[1] / CHANCE)
+    for j in np.flatnonzero(steps):
+        # Among whole numbers, a window in effect reaches half-way to the next one outside it.
+        reaches = (widths // steps[j] + 0.5) * steps[j]
+        for i in range(values.shape[1]):
+            if not (counts[0, j, i] or _is_on_grid(columns, j, values[j, i], steps[j], widths[0])):
+                continue
+            last, expected, raised = 0.0, 0.0, 0.0
+            for at, reach in enumerate(reaches):
+                if reach != last:
+                    last, expected = reach, expected_count(columns, j, values[j, i], reach)
+                    raised = expected + np.sqrt(expected)
+                count = counts[at, j, i]
+                if count < raised:
+                    surprise = expected - count + (count * np.log(count / expected) if count else 0)
+                    counts[at, j, i] = count if surprise > significant else raised
 
 
-@compiled
-def expected_count(column: Array, value: float, reach: float) -> float:
+@uncounted
+def expected_count(columns: SortedColumns, j: int, value: float, reach: float) -> float:
     """Within ``reach``, at the density on the value's sparser side, so that an edge stays sharp."""
-    start = _below(column, value - reach, 0, len(column))
-    stop = _up_to(column, value + reach, start)
-    below = start - _down_to(column, value - SURROUNDINGS * reach, start)
-    above = _up_to(column, value + SURROUNDINGS * reach, stop) - stop
+    far = SURROUNDINGS * reach
+    below = _count(columns, j, value - reach, False) - _count(columns, j, value - far, False)
+    above = _count(columns, j, value + far, True) - _count(columns, j, value + reach, True)
     return min(below, above) * (2 / (SURROUNDINGS - 1))
 
 
-@compiled
-def _is_on_grid(column: Array, value: float, step: float, tolerance: float) -> bool:
+@uncounted
+def _is_on_grid(columns: SortedColumns, j: int, value: float, step: float, slack: float) -> bool:
     """Whether a value is whole steps from the column's others, as 47 is and 47.5 is not."""
-    below = column[max(_below(column, value - tolerance, 0, len(column)) - 1, 0)]
+    below = columns.values[j, max(_count(columns, j, value - slack, False) - 1, 0)]
     offset = (value - below) % step
-    return bool(min(offset, step - offset) <= tolerance)
+    return bool(min(offset, step - offset) <= slack)
 
 
 @compiled
-def _below(column: Array, value: float, start: int, stop: int) -> int:
-    while start < stop:
-        middle = (start + stop) >> 1
-        is_below = column[middle] < value
-        start, stop = (middle + 1 if is_below else start), (stop if is_below else middle)
-    return start
-
-
-@compiled
-def _down_to(column: Array, value: float, start: int) -> int:
-    """The first place at or before ``start`` from which nothing is below ``value``."""
-    step = 1
-    while start - step >= 0 and column[start - step] >= value:
-        start, step = start - step, 2 * step
-    return _below(column, value, max(start - step + 1, 0), start)
-
-
-@compiled
-def _up_to(column: Array, value: float, stop: int) -> int:
-    """The first place at or after ``stop`` that is above ``value``."""
-    step = 1
-    while stop + step <= len(column) and column[stop + step - 1] <= value:
-        stop, step = stop + step, 2 * step
-    return _below(column, np.nextafter(value, np.inf), stop, min(stop + step - 1, len(column)))
+def interpolated(values: Array, knots: Array, levels: Array) -> Array:
+    """`np.interp`, for each row of the three."""
+    if knots.shape != levels.shape or len(values) != len(knots) or not knots.shape[1]:
+        raise ValueError(MISMATCH)
+    found, places = np.empty(values.shape), np.empty(values.shape[1], np.uint32)
+    slopes = np.zeros(knots.shape[1])
+    for j in range(len(values)):
+        own, row, heights = knots[j], values[j], levels[j]
+        for k in range(len(own) - 1):
+            run = own[k + 1] - own[k]
+            slopes[k] = (heights[k + 1] - heights[k]) / run if run else 0
+        places[:], size = 0, len(own)
+        while size > 1:  # All the values take each step of the search together, which vectorises.
+            half = np.uint32(size >> 1)
+            for i in range(len(row)):
+                places[i] += half if own[places[i] + half] <= row[i] else np.uint32(0)
+            size -= size >> 1
+        for i in range(len(row)):
+            at = places[i]
+            found[j, i] = heights[at] + slopes[at] * max(row[i] - own[at], 0)
+    return found
 
 
 @compiled

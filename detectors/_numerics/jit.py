@@ -29,6 +29,10 @@ def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     return loop
 
 
+# For a small function of arrays, in which counting their references would take most of the time.
+uncounted = numba.njit(forceinline=True, _nrt=False, error_model="numpy")
+
+
 def exp(x: Any) -> Any:
     """e^x for x ≤ 0. Compiled loops that call it in float32 vectorise, unlike with C's exp."""
     return math.exp(x)

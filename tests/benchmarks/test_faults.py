@@ -172,7 +172,7 @@ def test_a_script_can_run_a_detector_that_it_defines_and_keeps_its_output_apart(
     lab.suite(detectors=["inline"])
     script = lab.plugin(
         """
-        from occbench.benchmarks import run
+        from occbench import run
         @register("inline")
         class Inline(Centroid):
             def before_fit(self, X):

@@ -153,7 +153,7 @@ def test_a_librarys_detector_must_be_of_one_version(lab, ran, monkeypatch):
 
 
 METRIC = """
-from occbench.benchmarks import register_metric
+from occbench import register_metric
 SHARE = 0.5
 def top(scores):
     return scores >= np.quantile(scores, SHARE)

@@ -131,7 +131,7 @@ def test_a_plug_ins_metric_need_not_lie_between_zero_and_one(results_of, scale, 
 def test_a_plug_ins_metric_is_measured_again_at_another_threshold(lab, fits, monkeypatch):
     monkeypatch.setattr(metrics, "_registered", {})
     plugin = lab.plugin("""
-        from occbench.benchmarks import register_metric
+        from occbench import register_metric
         register_metric("alarms", needs_threshold=True)(lambda truth, flagged: flagged.sum())
     """)
     run(lab.suite(detectors=["knn"], metric="alarms"), lab.out, plugins=[plugin])

@@ -226,7 +226,7 @@ def test_a_detector_with_no_file_runs_and_an_edit_redoes_it(lab, monkeypatch, ca
     monkeypatch.setitem(sys.modules, "__main__", notebook := ModuleType("__main__"))
     lab.suite(detectors=["inline"], repeats=1)
     program = """
-from occbench.benchmarks import run
+from occbench import run
 from occbench.detectors import register
 for POWER in (1, 1, 6):
     @register("inline")

@@ -40,18 +40,36 @@ def test_each_group_gives_its_nearest_point_but_never_the_query_itself(count, wi
     assert np.take_along_axis(gaps, nearest, axis=1) == pytest.approx(expected, rel=1e-5)
 
 
+def searched(column):
+    return steps.SortedColumns.of(column[None])
+
+
+@pytest.mark.parametrize("count", [1, 2, 9, 5000])
+def test_bucketed_searches_and_interpolation_are_numpys(count):
+    rng = np.random.default_rng(count)
+    column = np.sort(np.where(rng.random(count) < 0.3, 1, rng.standard_t(1, count).round(2)))
+    values = np.concatenate([column, rng.standard_t(1, 500), [-1e300, 1e300]])
+    equals = np.searchsorted(column, values + 0.5, "right") - np.searchsorted(column, values - 0.5)
+    found = steps.counts_within(searched(column), values[None], np.array([0.5]))
+    assert np.array_equal(found[0, 0], equals)
+    found = steps.interpolated(values[None], column[None], np.tanh(column)[None])
+    assert found[0] == pytest.approx(np.interp(values, column, np.tanh(column)), abs=1e-12)
+
+
 def test_counts_include_both_ends_of_each_width():
     column = np.sort(np.random.default_rng(0).integers(40, size=300) / 4)
     values, widths = np.arange(-3, 14, 0.125), np.array([0, 0.25, 1, 30])
     expected = (abs(values[:, None] - column) <= widths[:, None, None]).sum(axis=2)
-    assert np.array_equal(steps.counts_within(column, values, widths), expected)
+    assert np.array_equal(
+        steps.counts_within(searched(column), values[None], widths)[:, 0], expected
+    )
 
 
 def test_the_expected_count_has_the_density_of_the_sparser_side():
     column = np.sort(np.random.default_rng(0).integers(40, size=300) / 4)
     gaps = column - (values := np.arange(-3, 14, 0.125))[:, None]
     sides = [((side > 0.25) & (side <= 2)).sum(axis=1) for side in (gaps, -gaps)]
-    found = [steps.expected_count(column, value, 0.25) for value in values]
+    found = [steps.expected_count(searched(column), 0, value, 0.25) for value in values]
     assert found == pytest.approx(np.min(sides, axis=0) / 1.75 * 0.5)
 
 
@@ -72,7 +90,8 @@ def test_a_value_becomes_the_median_of_those_near_it_if_there_are_any():
         np.quantile(own, 0.5, method="lower") if len(own) else value
         for own, value in zip(near, values, strict=True)
     ]
-    assert steps.local_medians(column[None], values[None], np.array([0.25]))[0].tolist() == expected
+    found = steps.local_medians(searched(column), values[None], np.array([0.25]))
+    assert found[0].tolist() == expected
 
 
 @pytest.mark.parametrize("width", [2, 7, 300])
@@ -90,11 +109,13 @@ def test_loops_refuse_arrays_that_do_not_match():
     with pytest.raises(ValueError, match="damaged"):
         steps.batch_invariant_product(rows, rows)
     with pytest.raises(ValueError, match="damaged"):
-        steps.ranks(np.zeros((3, 2)), np.zeros((4, 2)))
+        steps.ranks(searched(np.zeros(2)), np.zeros((4, 2)))
     with pytest.raises(ValueError, match="damaged"):
-        steps.local_medians(np.zeros((3, 2)), np.zeros((4, 2)), np.ones(3))
+        steps.local_medians(searched(np.zeros(2)), np.zeros((4, 2)), np.ones(3))
     with pytest.raises(ValueError, match="damaged"):
-        steps.raise_chance_dips(np.zeros((2, 3)), np.zeros(5), np.zeros(4), np.ones(2), 1.0)
+        steps.raise_chance_dips(
+            np.zeros((2, 1, 3)), searched(np.zeros(5)), np.zeros((1, 4)), np.ones(2), np.ones(1)
+        )
 
 
 def test_minus_log_p_is_right_and_keeps_rising_in_the_tail():
