@@ -16,7 +16,8 @@ def is_pair(source: Any) -> bool:
 
 
 def pair_labels(X: Any, y: Any) -> NDArray[Any]:
-    if (labels := np.ravel(y)).size != (n_rows := np.shape(X)[0]):
+    labels, n_rows = np.ravel(y), np.shape(X)[0]
+    if labels.size != n_rows:
         raise ValueError(f"X has {n_rows:,} rows, but y has {labels.size:,} labels")
     return labels
 

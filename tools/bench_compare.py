@@ -18,8 +18,8 @@ COMPARE_METHOD = f"""\
 `occbench {" ".join(COMPARE)}` runs on a file of {COLUMNS} Gaussian columns, in which \
 {ANOMALY_SHARE:.0%} of the rows are anomalies with twice the spread. Its time is the CPU seconds \
 of all its processes, from their start to the finished report. The unit is one fit of \
-scikit-learn's `LocalOutlierFactor` to 80% of the normal rows, with its scoring of the rest, on one \
-thread, in the same run."""
+scikit-learn's `LocalOutlierFactor` to 80% of the normal rows, with its scoring of the rest, on \
+one thread, in the same run."""
 
 
 def generated(n_rows: int, seed: int, anomaly_share: float = 0) -> pd.DataFrame:

@@ -45,7 +45,8 @@ def load_suite(suite: str | Path | Mapping[str, Any], folder: Path = Path()) -> 
 def _find(name_or_path: str | Path, folder: Path) -> Path:
     if (path := folder / name_or_path).is_file():
         return path
-    if (name := str(name_or_path)) in (known := built_in_suites()):
+    name, known = str(name_or_path), built_in_suites()
+    if name in known:
         return known[name]
     if path.suffix:
         raise ValueError(f"the suite file {path} does not exist")

@@ -13,9 +13,7 @@ from numpy.typing import NDArray
 from occbench.common.arrays import Array
 
 QUANTILES = 256
-CROWDED = (
-    0.1  # With this share of a column in one interval, rounding has erased the column's shape.
-)
+CROWDED = 0.1  # With this share of a column in one interval, rounding has erased its shape.
 DOUBLE, SINGLE = 12, 7  # The significant digits that are read, short of each type's own error.
 NOWHERE = 1000  # Beyond every decimal place. Zero and blanks have no digits.
 BLOCK_VALUES = 2**16
@@ -58,11 +56,14 @@ class Rounding:
         is_coarse = np.zeros(X.shape, bool)
         size = max(256, BLOCK_VALUES // X.shape[1])
         for start in range(0, len(X), size):
-            rows = start + np.flatnonzero(self._are_exports(_places(X[start : start + size])[1]))
+            rows = start + np.flatnonzero(
+                self._are_rounded_rows(_places(X[start : start + size])[1])
+            )
             is_coarse[rows] = np.abs(self.undo(X[rows]) - X[rows]) > 0
         return is_coarse
 
-    def _are_exports(self, last: Array) -> NDArray[np.bool_]:
+    def _are_rounded_rows(self, last: Array) -> NDArray[np.bool_]:
+        """Whether several of a row's columns have fewer digits than training had."""
         is_short = (self.finest < last.min(axis=1, keepdims=True)).sum(axis=1) > 1
         return np.asarray(is_short & ((self.finest < last) & (last < NOWHERE)).any(axis=1))
 
@@ -80,7 +81,7 @@ class Rounding:
         row_last = last.min(axis=1, keepdims=True)
         row_span = (first - last).max(axis=1, keepdims=True)
         shown = np.minimum(np.maximum(row_last, first - row_span), np.maximum(first - 1, -1))
-        coarsest = np.where(self._are_exports(last)[:, None], np.maximum(alone, shown), alone)
+        coarsest = np.where(self._are_rounded_rows(last)[:, None], np.maximum(alone, shown), alone)
         return np.where(np.isfinite(X), np.minimum(last, coarsest), -NOWHERE)
 
 

@@ -27,7 +27,8 @@ def read_records(path: Path, notes: list[str]) -> Iterator[tuple[int, dict[str, 
             break
         if not isinstance(record, dict):
             raise ValueError(f"{path}, line {number}, is not a JSON object; put one on each line")
-        if len(cells := dict(pairs := list(_flattened(record)))) < len(pairs):
+        pairs = list(_flattened(record))
+        if len(cells := dict(pairs)) < len(pairs):
             raise ValueError(f"{path}, line {number}, has a key both nested and spelt with a dot")
         yield number, cells
 
