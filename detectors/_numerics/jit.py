@@ -30,7 +30,7 @@ def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 # For a small function of arrays, in which counting their references would take most of the time.
-uncounted = numba.njit(forceinline=True, _nrt=False, error_model="numpy")
+uncounted = numba.njit(forceinline=True, _nrt=False, error_model="numpy")  # type: ignore[call-overload]
 
 
 def exp(x: Any) -> Any:
