@@ -121,7 +121,7 @@ def _as_text(column: parsing.Cells, decimal: str | None, delimiter: str) -> pars
     text = parsing.text(column)
     if parsing.is_quantity(column):
         text = pc.replace_substring(text, ".", decimal)
-    elif parsing.are_plain_numbers(column):
+    elif parsing.are_plain_numbers(column) and not _has_nan(text):
         return text
     elif pa.types.is_timestamp(column.type):
         text = pc.replace_substring_regex(text, r"\.0+\b", "")
@@ -130,6 +130,11 @@ def _as_text(column: parsing.Cells, decimal: str | None, delimiter: str) -> pars
     needs_quotes = pc.match_substring_regex(text, f'["\r\n{delimiter}]')
     quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
     return pc.if_else(needs_quotes, quoted, text)
+
+
+def _has_nan(text: parsing.Cells) -> bool:
+    """Arrow reads -nan(a) as a number, and a spreadsheet as a formula."""
+    return any(pc.any(pc.match_substring(text, letter)).as_py() for letter in "nN")
 
 
 def _write_parquet(blocks: Iterator[pa.Table], path: Path) -> None:

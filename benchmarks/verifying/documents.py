@@ -32,6 +32,7 @@ _HEADINGS: dict[Format, tuple[str, Callable[[str], str]]] = {
 _PICTURE = re.compile(r'(?<=<img src=")data:image/svg\+xml;base64,[\w+/=]*')
 # This command's paths depend on the working directory of whoever wrote it.
 _FIT_COMMAND = re.compile(r"(?<=occbench fit )[^\n<]+ --from [^\n<]+(?= --out )")
+_ROW = re.compile(r"(?m)^ *\|(?![-:|]+$).*|^.* & .*|(?s:<tr\b.*?</tr>)")
 _SHOWN = 30
 
 
@@ -90,13 +91,14 @@ def _rebuilt(ranking: Ranking, form: Format) -> str:
 
 
 def _content(text: str, results: Results) -> list[str]:
-    """Its numbers, names and marks of bold, in order. Its wording may differ between releases."""
+    """Its tables' rows, and its sentences' numbers and names. Releases may differ in wording."""
     names = {*results.runs["detector"], *results.record.scenarios, *results.record.families}
     names |= {metric.title for metric in results.metrics.values()} | {*VERDICTS}
     spelt = {spelling(name) for name in names for _, spelling in _HEADINGS.values()}
     words = "|".join(map(re.escape, sorted(spelt, key=len, reverse=True)))
-    pattern = rf"(?<!\w)(?:{words})(?!\w)|[−<>-]? ?\d[\d.,]*\d|[−-]?\d|\*\*|textbf|<strong>|\$-\$"
-    return re.findall(pattern, re.sub(r"(?s)<style>.*?</style>", "", text))
+    pattern = rf"(?<!\w)(?:{words})(?!\w)|[−<>-]? ?\d[\d.,]*\d|[−-]?\d"
+    rows = ["".join(row.split()) for row in _ROW.findall(text)]
+    return rows + re.findall(pattern, re.sub(r"(?s)<style>.*?</style>", "", text))
 
 
 def _reference(text: str, form: Format, results: Results) -> str | None:

@@ -29,7 +29,7 @@ _TEST_COLUMNS = {"p", "Holm's p", "Checked", "Wins", "Ties", "Losses"}
 _INTERVAL_OR_TEST = re.compile(r"ci_.*|reference_(?!difference).*")
 _NUMBER = r"−?\d+(?:\.\d+)?"
 _MARKS = re.compile(r"\$\^[^$]*\$|[†‡§¶*\\{}]|</?strong>|textbf")
-_BOLD = re.compile(r"\*\*|\\textbf|<strong>")
+_BOLD = re.compile(r"\*\*|{?\\(text)?bf|<strong>")
 _NEGATIVE_ZERO = re.compile(r"−(?=0\.0+\b)")
 _LEAD = re.compile(rf"([^\n>]*?) ranks first \([^()]*?mean [^()]*?({_NUMBER})\)")
 

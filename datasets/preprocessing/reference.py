@@ -243,7 +243,7 @@ class Reference:
         own = track.points = own[max(0, n_old - self.capacity) :]
         first, middle, last = np.searchsorted(own.clock, start - self.holding * np.array([2, 1, 0]))
         if middle:
-            shifts, is_settled = self._shifts(own, start)
+            shifts, is_settled = self._shifts(own[:last], start)
             learned = own[:middle].lowered(shifts[:middle])
             is_kept = self._are_learned(own, middle) & is_settled[:middle]
             points = self.points.joined(learned[is_kept])[-self.capacity :]

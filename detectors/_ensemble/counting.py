@@ -12,7 +12,7 @@ from occbench.detectors._ensemble.p_values import (
     log_mean_exp,
     softmax_shares,
 )
-from occbench.detectors._ensemble.scaler import ScaledRows
+from occbench.detectors._ensemble.scaler import ScaledRows, StoresOnlyFields
 
 WIDTHS = 4.0 ** np.arange(-8, 1)  # In standard deviations. Any under the tolerance is raised.
 BANDS = slice(0, 1), slice(0, 6), slice(6, 9)  # Of WIDTHS: the same value, close by, and wide.
@@ -87,7 +87,7 @@ class PairRarity:
 
 
 @dataclass(frozen=True)
-class RepeatedPairs:
+class RepeatedPairs(StoresOnlyFields):
     """Two values are anomalous together if few rows have both, such as a product and a price."""
 
     pairs: Array

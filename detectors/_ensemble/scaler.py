@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -11,6 +11,17 @@ from occbench.detectors._numerics.scaling import FARTHEST, median_where_constant
 
 TOLERANCE = 1 / 64  # In standard deviations. Rounding that moves a value less is not noticed.
 SPARSE = 0.25  # A table is sparse if its columns' mean density is lower.
+
+
+class StoresOnlyFields:
+    """For a dataclass whose cached properties should stay out of pickles and model files."""
+
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {
+            name: each for name, each in vars(self).items() if name in self.__dataclass_fields__
+        }
 
 
 class Neighbours(NamedTuple):
@@ -43,7 +54,7 @@ class ScaledRows:
 
 
 @dataclass(frozen=True)
-class Scaler:
+class Scaler(StoresOnlyFields):
     origin: Array
     deviations: Array
     ordered: Array

@@ -192,7 +192,7 @@ def interpolated(values: Array, knots: Array, levels: Array) -> Array:
             size -= size >> 1
         for i in range(len(row)):
             at = places[i]
-            found[j, i] = heights[at] + slopes[at] * max(row[i] - own[at], 0)
+            found[j, i] = heights[at] + slopes[at] * max(min(row[i], own[-1]) - own[at], 0)
     return found
 
 

@@ -48,7 +48,7 @@ def searched(column):
 def test_bucketed_searches_and_interpolation_are_numpys(count):
     rng = np.random.default_rng(count)
     column = np.sort(np.where(rng.random(count) < 0.3, 1, rng.standard_t(1, count).round(2)))
-    values = np.concatenate([column, rng.standard_t(1, 500), [-1e300, 1e300]])
+    values = np.concatenate([column, rng.standard_t(1, 500), [-1e300, 1e300, np.inf]])
     equals = np.searchsorted(column, values + 0.5, "right") - np.searchsorted(column, values - 0.5)
     found = steps.counts_within(searched(column), values[None], np.array([0.5]))
     assert np.array_equal(found[0, 0], equals)

@@ -179,6 +179,15 @@ def test_a_large_call_can_be_retried_with_its_report(tmp_path):
     assert (tmp_path / "first.csv").read_bytes() == (tmp_path / "again.csv").read_bytes()
 
 
+def test_a_state_saved_just_after_a_weekend_changes_no_score(tmp_path):
+    log = generated(6000)[::2]
+    log = log[log.time.dt.day_of_week < 5].reset_index(drop=True)
+    model, later = occbench.fit(log[:960]), log[960:1400].copy()
+    later.loc[1200:, "d"] += 12
+    parts = [occbench.score(model, e, state=tmp_path / "s") for e in (later[:244], later[244:])]
+    assert_frame_equal(pd.concat(parts), occbench.score(model, later))
+
+
 def test_a_hard_limit_never_moves():
     log = generated(N_TRAIN + 2000)
     schema = {"fields": [{"name": "d", "constraints": {"maximum": 55}}]}

@@ -214,3 +214,9 @@ def test_the_nearest_kernel_is_that_of_the_rows_own_cluster():
     model = occbench.fit(pd.DataFrame(rows), "rbfdd", params={"n_kernels": 2})
     kernels = occbench.score(model, pd.DataFrame([[-20], [20]]), explain=True).nearest_kernel
     assert_allclose(model.detector.centres_[kernels], [[-1], [1]], atol=0.2)
+
+
+def test_a_formula_that_parses_as_a_number_is_escaped(model, readings):
+    readings(2).assign(note=["1", "-nan(a)"]).to_csv("new.csv", index=False)
+    occbench.score_file(model, "new.csv", "scored.csv")
+    assert "'-nan(a)" in rows_of("scored.csv")[2]
