@@ -14,7 +14,7 @@ from scipy import stats
 import occbench
 from occbench.benchmarks.leaderboard import comparisons, documents, tables
 from occbench.benchmarks.leaderboard.board import Board
-from occbench.benchmarks.leaderboard.documents import pictures
+from occbench.benchmarks.leaderboard.plots import pictures
 from occbench.benchmarks.leaderboard.tracks import ENTRIES, Track
 from occbench.benchmarks.metrics import METRICS
 from occbench.benchmarks.report.plot_style import short
