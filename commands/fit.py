@@ -31,7 +31,13 @@ from occbench.splitting.block_splitter import BlockSplitter
 from occbench.training.train import train
 from occbench.training.trained import Trained
 
-MIN_ROWS, ROUGH_BELOW, CHECKED_ROWS = 3, 300, 10_000
+FOR_LOGS = "chi-square"
+MIN_ROWS = 3
+ROUGH_BELOW = 300  # With fewer rows to a series, a log's false-alarm rate is only rough.
+CHECKED_ROWS = 10_000  # Of these, TRIED_ROWS test that a score does not depend on its batch.
+TRIED_ROWS = 100
+N_PROBES, PROBED_ROWS = 4, 20
+# The detectors whose models hold no training rows.
 _WITHOUT_ROWS = {
     "aen",
     "chi-square",
@@ -44,13 +50,6 @@ _WITHOUT_ROWS = {
     "pca",
     "rbfdd",
 }
-
-
-TRIED_ROWS = 100
-N_PROBES = 4
-
-
-FOR_LOGS = "chi-square"
 
 
 def fit(
@@ -120,12 +119,15 @@ def fit(
     if test is not None and not settings.classes:
         raise ValueError("say which rows are normal, so that the model can be measured on --test")
 
-    dataset = data.read(settings := data.completed(settings), test)
+    settings = data.completed(settings)
+    dataset = data.read(settings, test)
+    data.release()
     if comparison is None:
         settings = with_default_detector(settings, dataset, given)
     for side in given.keys() & {"normal", "anomalous"} if any(dataset.labels) else ():
         dataset.members(given[side])  # It names a class that was mistyped.
-    rows = within_limit(normal_rows := _normal_rows(dataset, settings, data), dataset, settings)
+    normal_rows = _normal_rows(dataset, settings, data)
+    rows = within_limit(normal_rows, dataset, settings)
     dataset, learned = data.encoded(dataset.select(rows), settings)
     held_out, steps = dataset.dependence, steps_for(dataset, settings) or ()
     if held_out == "grouped" and BASELINE in steps:
@@ -135,10 +137,13 @@ def fit(
     are_raw = takes_rows_as_given(dataset, settings)
     with progress_bar("Training", None) if len(rows) >= MANY_ROWS else nullcontext():
         trained = learn(dataset, settings)
-        some_rows = np.arange(len(rows))[:: 1 + len(rows) // CHECKED_ROWS]
-        checked = Excerpt(dataset.X, dataset.metadata, some_rows).alone()
-        prepared = trained.prepared(trained.observed(checked, frozen=True))
-        if not registry.is_built_in(settings.detector, dict(settings.params)):
+        is_built_in = registry.is_built_in(settings.detector, dict(settings.params))
+        sample = np.arange(len(rows))[:: 1 + len(rows) // CHECKED_ROWS]
+        checked = Excerpt(
+            dataset.X, dataset.metadata, sample[:PROBED_ROWS] if is_built_in else sample
+        )
+        prepared = trained.prepared(trained.observed(checked.alone(), frozen=True))
+        if not is_built_in:
             check_independence(settings.detector, trained.detector, prepared, are_raw)
     name = stored_name(settings.detector, trained.detector)
     lines = [dataset.reading, *trained.preprocessor.remarks(learned.names)]
@@ -240,7 +245,7 @@ def probes(rows: Array, are_raw: bool) -> Array:
     """Averages of a few rows, which lie among the data, and their triples, further out."""
     if are_raw:
         return _quantile_rows(rows, 2 * N_PROBES)
-    groups = np.array_split(rows[: 5 * N_PROBES], min(N_PROBES, len(rows)))
+    groups = np.array_split(rows[:PROBED_ROWS], min(N_PROBES, len(rows)))
     averages = np.array([group.mean(axis=0) for group in groups])
     return np.vstack([averages, 3 * averages]).round(3)
 

@@ -37,12 +37,13 @@ N_SHOWN = 5
 
 @dataclass(frozen=True)
 class CrossFit:
-    rows: Excerpt
     models: list[Trained]
     folds: list[Array]
-    """The places in ``rows`` that each model scores."""
+    """The places in the input that each model scores."""
+    rows: list[Excerpt]
+    """Each fold's. A log's have been through their model's step ``history``."""
     landmarks: Array | None
-    """For each model, its scores of an ordinary row and of an anomalous one."""
+    """The 90th and 10th percentiles of each model's scores, on rows that the others share."""
 
     @classmethod
     def of(cls, dataset: Dataset, settings: Settings, whole: Excerpt, places: Array) -> Self:
@@ -53,32 +54,41 @@ class CrossFit:
         if len(folds) < 2:
             unit = "time" if dataset.split == "ordered" else "subject"
             raise ValueError(f"the rows all have the same {unit}; give --split random")
+        scored = [places[fold] for fold in folds]
+        scored[0] = np.concatenate([scored[0], np.delete(np.arange(len(whole)), places)])
         # The threshold comes from all of the scores, so no model holds out rows for its own.
-        settings, models, landmarks = replace(settings, threshold="mean-std"), [], []
+        settings, models, excerpts, landmarks = replace(settings, threshold="mean-std"), [], [], []
         with rows_bar("Training", len(rows)) as advance:
-            for fold in folds:
+            for fold, its_places in zip(folds, scored, strict=True):
                 learned = within_limit(np.delete(rows, fold), dataset, settings)
-                models.append(learn(dataset.select(learned), settings))
-                if not settings.patch_shape:  # Distances between patches have one scale already.
-                    landmarks.append(_landmarks(models[-1], dataset, learned))
+                models.append(model := learn(dataset.select(learned), settings))
+                seen = model.observed(whole, frozen=True)
+                if model.preprocessor.looks_back or model.newcomers:  # No row can be made up.
+                    landmarks.append(model.score_samples(seen[places[learned]]))
+                elif not settings.patch_shape:  # Distances between patches have one scale already.
+                    landmarks.append(model.score_samples(_shared_rows(dataset.X, learned)))
+                own = seen[its_places]
+                if seen.observed:  # Keep no more of it than this fold's part.
+                    own = replace(own.alone(), observed=seen.observed[its_places])
+                excerpts.append(own)
                 advance(len(fold))
-        folds = [places[fold] for fold in folds]
-        folds[0] = np.concatenate([folds[0], np.delete(np.arange(len(whole)), places)])
-        return cls(whole, models, folds, np.array(landmarks) if landmarks else None)
+        quantiles = [np.quantile(scores, [0.9, 0.1]) for scores in landmarks]
+        return cls(models, scored, excerpts, np.array(quantiles) if quantiles else None)
 
     def batches(self, is_wanted: Array) -> Iterator[tuple[Trained, Array, Excerpt]]:
         """Yield a model, some of the wanted places that it scores, and their rows."""
-        size = max(1, BATCH_VALUES // self.rows.X[self.folds[0][:1]].size)
-        for model, fold in zip(self.models, self.folds, strict=True):
-            wanted, rows = fold[is_wanted[fold]], model.observed(self.rows, frozen=True)
+        size = max(1, BATCH_VALUES // self.rows[0][:1].alone().X.size)
+        for model, fold, rows in zip(self.models, self.folds, self.rows, strict=True):
+            wanted = np.flatnonzero(is_wanted[fold])
             for part in tiles(len(wanted), size):
-                yield model, wanted[part], rows[wanted[part]]
+                yield model, fold[wanted[part]], rows[wanted[part]]
 
     def scores(self) -> tuple[Array, Array]:
         """Return each row's score, and whether it breaks a rule of its model's validator."""
-        scores, is_invalid = np.empty(len(self.rows)), np.empty(len(self.rows), dtype=bool)
-        with rows_bar("Scanning", len(self.rows)) as advance:
-            for model, at, rows in self.batches(np.ones(len(self.rows), dtype=bool)):
+        n_rows = sum(map(len, self.folds))
+        scores, is_invalid = np.empty(n_rows), np.empty(n_rows, dtype=bool)
+        with rows_bar("Scanning", n_rows) as advance:
+            for model, at, rows in self.batches(np.ones(n_rows, dtype=bool)):
                 scores[at] = model.score_samples(rows)
                 is_invalid[at] = model.severity(rows) > 0
                 advance(len(at))
@@ -90,19 +100,13 @@ class CrossFit:
         return scores, is_invalid
 
 
-def _landmarks(model: Trained, dataset: Dataset, learned: Array) -> Array:
-    """The 90th and 10th percentiles of a model's scores, on rows that the other models share.
-
-    Half of those rows mix the columns of two, since a model may have memorised its own.
-    """
-    rng, X = np.random.default_rng(0), dataset.X
-    if model.preprocessor.looks_back or model.newcomers:  # A row means nothing out of its place.
-        in_place = model.observed(Excerpt(X, dataset.metadata, learned), frozen=True)
-        return np.quantile(model.score_samples(in_place), [0.9, 0.1])
+def _shared_rows(X: Array, learned: Array) -> Array:
+    """Some training rows, and as many that mix the columns of two, which no model has memorised."""
+    rng = np.random.default_rng(0)
     order = rng.permutation(len(X))
     rows = X[order[np.isin(order, learned)][:LANDMARK_ROWS]]
     crossed = np.where(rng.random(rows.shape) < 0.5, rows, np.roll(rows, 1, axis=0))
-    return np.quantile(model.score_samples(np.vstack([rows, crossed])), [0.9, 0.1])
+    return np.vstack([rows, crossed])
 
 
 def scan(

@@ -2,11 +2,10 @@
 
 from typing import Any
 
-from occbench.common.lists import unrolled
+from occbench.common.lists import as_list, unrolled
 from occbench.datasets.images.folders import are_images
 from occbench.datasets.schema import Dependence, Schema
 from occbench.datasets.tables.features import read_features
-from occbench.models.settings import Settings
 
 
 def schema(
@@ -26,7 +25,9 @@ def schema(
     Edit that text, or the keys from its ``to_dict()``, and give it to `fit`, `compare` or `scan` as
     ``schema``. The arguments are those of `fit`. With a label, target leakage is marked as ignored.
     """
-    settings = Settings(**Settings.among(locals()))
+    declared = Schema.of(
+        schema, label=label, ignore=ignore, keep=keep, time=time, group=group, split=split
+    )
     if are_images(table := unrolled(table)):
         raise ValueError("photographs have no schema; it describes a table's columns")
-    return read_features(table, schema=settings.schema, normal=settings.normal or None).schema
+    return read_features(table, schema=declared, normal=as_list(normal) or None).schema

@@ -1,4 +1,4 @@
-"""The type of any array, and runs of True values, such as incidents among labels."""
+"""The type of any array, its blocks of rows, and its runs of True values."""
 
 from typing import Any
 
@@ -6,6 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+
+
+def row_blocks(X: Array) -> list[slice]:
+    """Split a matrix into blocks that are small enough for several copies to stay in the cache."""
+    size = max(256, 2**16 // max(X.shape[1], 1))
+    return [slice(start, start + size) for start in range(0, len(X), size)]
 
 
 def true_runs(mask: NDArray[np.bool_]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:

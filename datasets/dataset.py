@@ -40,7 +40,7 @@ class RowMetadata:
     position: NDArray[np.int64] | None = None
     """In a log, what orders a series' rows, even where its clock stands still or is put back."""
 
-    def __getitem__(self, chosen: NDArray[Any]) -> "RowMetadata":
+    def __getitem__(self, chosen: NDArray[Any] | slice) -> "RowMetadata":
         return RowMetadata(
             *(None if each is None else each[chosen] for each in vars(self).values())
         )

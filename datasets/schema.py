@@ -6,6 +6,7 @@ has the words of Frictionless's Table Schema, where that has them.
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from numbers import Integral
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self, get_args
 from zoneinfo import ZoneInfo
@@ -278,6 +279,9 @@ def _from_options(
     keep: Iterable[Any] | None = None,
     split: Any = None,
 ) -> Schema:
+    for option, heading in {"label": label, "time": time, "group": group}.items():
+        if not isinstance(heading, str | Integral | None):  # A DataFrame's may be a number.
+            raise ValueError(f"{option} is a column's heading; give labels as the pair (X, y)")
     if label is not None and canonical(label) in (canonical(n) for n in (time, group) if n):
         raise ValueError(f"{label!r} is the label, so it cannot be the time or the group")
     roles: dict[Role, Any] = {"feature": keep, "ignore": ignore}

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from numbers import Integral
 from typing import Any
 
 from occbench.benchmarks.planning.estimators import has_estimators, named
@@ -39,9 +38,6 @@ class Settings:
         """Those of a call's arguments that are settings, and were given."""
         given = {each.name: arguments.get(each.name) for each in fields(cls)}
         given |= {name: as_list(given[name]) or None for name in ("normal", "anomalous")}
-        for role in ("label", "time", "group"):  # A DataFrame's heading may be a number.
-            if not isinstance(arguments.get(role), str | Integral | None):
-                raise ValueError(f"{role} is a column's heading; give labels as the pair (X, y)")
         schema = Schema.of(given["schema"], **{name: arguments.get(name) for name in _OPTIONS})
         given["schema"] = None if schema == Schema() else schema
         if given["detector"] is not None:

@@ -10,6 +10,7 @@
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -104,15 +105,20 @@ class Neighbours:
 
     def residuals(self, features: Array, fullness: Array) -> Array:
         """A feature counts as far as its window is full."""
-        scaled, flat = features / self.scales, self.points.reshape(len(self.points), -1)
+        scaled = features / self.scales
         # One product gives each distance, less a term that is the same for all of a row's.
-        points = np.hstack([flat, np.square(self.points).sum(axis=2)]).T
         weighted = (-2 * scaled * fullness[:, :, None]).reshape(len(scaled), -1)
         rows = np.hstack([weighted, fullness])
         parts = np.array_split(rows, 1 + len(rows) // 512)
-        offsets = scaled - self.points[np.concatenate([(p @ points).argmin(axis=1) for p in parts])]
+        nearest = np.concatenate([(part @ self._with_norms).argmin(axis=1) for part in parts])
+        offsets = scaled - self.points[nearest]
         sizes = np.sqrt(np.einsum("rf,rfs,rfs->rs", fullness[:, 1:], *[offsets[:, 1:]] * 2))
-        return _with(offsets[:, READING], sizes)
+        return _in_quadrature(offsets[:, READING], sizes)
+
+    @cached_property
+    def _with_norms(self) -> Array:
+        flat = self.points.reshape(len(self.points), -1)
+        return np.hstack([flat, np.square(self.points).sum(axis=2)]).T
 
 
 @dataclass(frozen=True)
@@ -130,7 +136,7 @@ class Levels:
     def gaps(self, X: Array) -> Array:
         """The distance to the nearest reading, over the width of the tenth of them beyond that."""
         count = self.readings.shape[1]
-        above = np.array([*map(np.searchsorted, self.readings, X.T)])
+        above = np.array([*map(np.ndarray.searchsorted, self.readings, X.T)])
         places = above + np.array([-1, -1 - count // 10, 0, count // 10])[:, None, None]
         near = self.readings[np.arange(len(above))[:, None], places.clip(0, count - 1)]
         widths = np.abs(near[::2] - near[1::2]) + self.noise[:, None]
@@ -186,10 +192,10 @@ class Charts:
         trust = np.sqrt(self.stationarity.clip(min=0.1))
         found = np.stack(
             [
-                _with(level, self.levels.gaps(features[:, READING])) * trust,
+                _in_quadrature(level, self.levels.gaps(features[:, READING])) * trust,
                 mean * trust,
                 season * trust,
-                _with(departure, jumps),
+                _in_quadrature(departure, jumps),
                 self.neighbours.residuals(features, points.fullness),
                 self.roughness.transform(features[:, ROUGHNESS]),
             ],
@@ -238,8 +244,8 @@ def _linear(tempered: Array, features: Array, expected: Array) -> list[Array]:
     return [tempered[:, READING], means, means - expected, departures]
 
 
-def _with(residuals: Array, others: Array) -> Array:
-    """Add in quadrature. The sign of a residual of 0 must not depend on rounding."""
+def _in_quadrature(residuals: Array, others: Array) -> Array:
+    """The sum keeps the residuals' signs, which at 0 must not depend on rounding."""
     return np.asarray(np.copysign(np.hypot(residuals, others), residuals + 1e-9))
 
 

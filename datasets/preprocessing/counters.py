@@ -34,8 +34,11 @@ class Counters:
 
         If a declared one does so in no series, it is taken for a counter in all.
         """
-        steps = series.steps(X)
-        counts = np.array([series.totals(steps > 0), series.totals(steps < 0)])
+        counts = np.zeros((2, series.n_subjects, X.shape[1]))  # Of the rises, and of the falls.
+        for at in np.flatnonzero(is_candidate):
+            steps = series.steps(X[:, at])
+            for count, is_move in zip(counts, (steps > 0, steps < 0), strict=True):
+                count[:, at] = np.bincount(series.subject, is_move, series.n_subjects)
         moves, reversals = counts.max(axis=0), counts.min(axis=0)
         allowed = MOST_REVERSALS * moves + (moves > 3 * FEWEST_MOVES)
         is_counter = (moves >= FEWEST_MOVES) & (reversals <= allowed) & is_candidate

@@ -83,24 +83,15 @@ class Dynamics:
     @classmethod
     def fit(cls, parts: list[tuple[Array, Array]]) -> Self:
         """Each part is one series' sensors and times."""
-        import pandas as pd
-
-        every = pd.DataFrame(np.vstack([X for X, _ in parts]))
-        centre, scale = every.mean().fillna(0).to_numpy(), every.std(ddof=0).to_numpy()
+        summaries = [_summary([X[:, at] for X, _ in parts]) for at in range(parts[0][0].shape[1])]
+        centre, scale, usual_move = np.array(summaries, np.float64).T.copy()
         scale = np.where(scale > 1e-12, scale, 1)
         step = _usual_step(parts)
         # Nights and weekends may recur. An outage or two does not.
         gaps = np.sort(np.concatenate([np.nan_to_num(np.diff(time)) for _, time in parts]))
         recurring = gaps[-3] / step if step and len(gaps) > 2 else 0
-        moves = pd.concat(
-            pd.DataFrame(X).ffill().diff().abs().where(~np.isnan(X)) for X, _ in parts
-        )
-        # Spikes would otherwise set the scale.
-        usual = (
-            moves.clip(upper=LARGEST_MOVE * moves.mean(), axis=1).mean().fillna(0).to_numpy()
-            / scale
-        )
-        return cls(centre, scale, step, float(max(SILENT, 1.5 * recurring)), usual.clip(min=1e-3))
+        longest_gap = float(max(SILENT, 1.5 * recurring))
+        return cls(centre, scale, step, longest_gap, (usual_move / scale).clip(min=1e-3))
 
     def points(
         self, X: Array, time: Array, tail: Tail | None = None, is_rounded: Any = False
@@ -189,11 +180,22 @@ class Dynamics:
         return np.asarray(np.maximum(self.longest_gap, SILENT * np.minimum(gaps[:-2], gaps[1:-1])))
 
 
+def _summary(series: list[Array]) -> tuple[float, float, float]:
+    """The mean, the standard deviation and the usual move of one sensor, over all the series."""
+    known = [each[~np.isnan(each)] for each in series]
+    readings, moves = np.concatenate(known), np.abs(np.concatenate([*map(np.diff, known)]))
+    if not len(readings):
+        return 0, 0, 0
+    # Spikes would otherwise set the scale.
+    usual_move = moves.clip(max=LARGEST_MOVE * moves.mean()).mean() if len(moves) else 0
+    return readings.mean(), readings.std(), usual_move
+
+
 def _usual_step(parts: list[tuple[Array, Array]]) -> float:
     """Sensors may be read in turn, so each one's own readings count. Many may share a time."""
-    masks = np.unique(np.isnan(np.vstack([X for X, _ in parts])[:1000]), axis=1, return_index=True)
+    first_rows = np.vstack([X[:1000] for X, _ in parts])[:1000]
     steps = []
-    for sensor in masks[1]:
+    for sensor in np.unique(np.isnan(first_rows), axis=1, return_index=True)[1]:
         gaps = np.concatenate([np.diff(time[~np.isnan(X[:, sensor])]) for X, time in parts])
         if len(gaps := gaps[gaps >= 0]):
             steps.append(np.median(gaps) or gaps.mean())

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from occbench.common.arrays import Array
+from occbench.common.arrays import Array, row_blocks
 from occbench.datasets.preprocessing.ranges import is_rare
 from occbench.datasets.preprocessing.series import totals_by
 
@@ -55,14 +56,15 @@ class FeatureEncoder:
         fill = np.array([_finite_median(column) for column in numbers.T])
         mean, scale = np.empty(0), np.empty(0)
         if len(numeric):
-            scaler = StandardScaler().fit(np.where(np.isfinite(numbers), numbers, fill))
+            np.copyto(numbers, fill, where=~np.isfinite(numbers))
+            scaler = StandardScaler().fit(numbers)
             mean, scale = scaler.mean_, scaler.scale_
         categories = tuple(_by_frequency(X[:, column]) for column in categorical)
         return cls(
             numeric, fill, mean, scale, tuple(map(int, categorical)), categories, standardises
         )
 
-    @property
+    @cached_property
     def sources(self) -> NDArray[np.intp]:
         """For each column of the output, the column of the input that it came from."""
         widths = [len(known) for known in self.categories]
@@ -70,12 +72,11 @@ class FeatureEncoder:
 
     def transform(self, X: ArrayLike, *, keeps_blanks: bool = False) -> NDArray[np.float64]:
         X = np.asarray(X, dtype=np.float64)
-        rows = np.zeros((len(X), len(self.sources)))
-        numbers = X.take(self.numeric, axis=1)
-        start = len(self.numeric)
-        rows[:, :start] = self._scaled(np.where(np.isnan(numbers), self.fill, numbers))
-        if keeps_blanks:
-            rows[:, :start][np.isnan(numbers)] = np.nan
+        rows, start = np.zeros((len(X), len(self.sources))), len(self.numeric)
+        for block in row_blocks(X):
+            numbers = X[block].take(self.numeric, axis=1)
+            scaled = self._scaled(np.where(is_blank := np.isnan(numbers), self.fill, numbers))
+            rows[block, :start] = np.where(is_blank, np.nan, scaled) if keeps_blanks else scaled
         for column, known in zip(self.categorical, self.categories, strict=True):
             empty = EMPTY_CODE if EMPTY_CODE in known else known[0]
             codes = np.nan_to_num(X[:, column], nan=empty)

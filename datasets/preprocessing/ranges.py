@@ -32,7 +32,10 @@ def is_rare(is_affected: Any) -> Any:
 def rarely_broken(is_broken: NDArray[np.bool_], counts: Array | None = None) -> NDArray[np.bool_]:
     """Take columns' rules from the least often broken, for as long as few rows break any."""
     counts = is_broken.sum(axis=0) if counts is None else counts
-    rarest = np.sort(np.where(is_broken, counts, np.inf).min(axis=1, initial=np.inf))
+    rarest = np.full(len(is_broken), np.inf)  # Of the rules that each row breaks.
+    for column in sorted(np.flatnonzero(is_broken.any(axis=0)), key=lambda at: -counts[at]):
+        rarest[is_broken[:, column]] = counts[column]
+    rarest.sort()
     # Leave one out: without that row, its column's rule would have been broken once less.
     return np.asarray(counts < rarest[min(rare_count(len(rarest)), len(rarest) - 1)] - 1)
 

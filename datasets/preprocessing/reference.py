@@ -66,6 +66,9 @@ class Observation:
             np.zeros((n_rows, 2, width), np.float32),
         )
 
+    def __getitem__(self, rows: Any) -> "Observation":
+        return Observation(*(getattr(self, each.name)[rows] for each in fields(self)))
+
     def __setitem__(self, rows: Any, other: "Observation") -> None:
         for each in fields(self):
             getattr(self, each.name)[rows] = getattr(other, each.name)

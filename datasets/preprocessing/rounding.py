@@ -5,18 +5,18 @@ consulted, so a row is read in the same way in any batch.
 """
 
 from dataclasses import dataclass
-from typing import Self
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from occbench.common.arrays import Array
+from occbench.common.arrays import Array, row_blocks
 
 QUANTILES = 256
 CROWDED = 0.1  # With this share of a column in one interval, rounding has erased its shape.
 DOUBLE, SINGLE = 12, 7  # The significant digits that are read, short of each type's own error.
 NOWHERE = 1000  # Beyond every decimal place. Zero and blanks have no digits.
-BLOCK_VALUES = 2**16
 POWERS = 10.0 ** np.r_[:309, -308:0]  # Indexed by the exponent, which is quicker than raising.
 
 
@@ -39,13 +39,12 @@ class Rounding:
     def undo(self, X: Array) -> Array:
         """Replace each rounded value by the median of the training values that round to it."""
         X = np.array(X, dtype=np.float64)
-        size = max(256, BLOCK_VALUES // X.shape[1])
-        for block in (X[start : start + size] for start in range(0, len(X), size)):
+        for block in (X[rows] for rows in row_blocks(X)):
             places = self._rounded_places(block)
-            is_rounded = places > self.finest
-            for at in np.flatnonzero(is_rounded.any(axis=0)):
-                rows = np.flatnonzero(is_rounded[:, at])
-                block[rows, at] = _restored(block[rows, at], places[rows, at], self.quantiles[at])
+            rows, columns = np.nonzero(places > self.finest)
+            block[rows, columns] = self._restored(
+                block[rows, columns], columns, places[rows, columns]
+            )
         return X
 
     def are_coarse(self, X: Array) -> NDArray[np.bool_]:
@@ -54,13 +53,49 @@ class Rounding:
         A lone round number is more likely a sensor that is stuck.
         """
         is_coarse = np.zeros(X.shape, bool)
-        size = max(256, BLOCK_VALUES // X.shape[1])
-        for start in range(0, len(X), size):
-            rows = start + np.flatnonzero(
-                self._are_rounded_rows(_places(X[start : start + size])[1])
-            )
-            is_coarse[rows] = np.abs(self.undo(X[rows]) - X[rows]) > 0
+        for block in row_blocks(X):
+            rows = block.start + np.flatnonzero(self._are_rounded_rows(_places(X[block])[1]))
+            if len(rows):
+                is_coarse[rows] = np.abs(self.undo(X[rows]) - X[rows]) > 0
         return is_coarse
+
+    def _restored(self, values: Array, columns: Array, places: Array) -> Array:
+        # A half may have been rounded either way, and then stored in single precision.
+        reach = 0.5 * POWERS[places] + 2**-23 * np.abs(values)
+        start = self._count_below(values - reach, columns)
+        stop = self._count_below(values + reach, columns, "right")
+        if not len(near := np.flatnonzero(start < stop)):
+            return values
+        start, stop, columns, count = (
+            start[near],
+            stop[near],
+            columns[near],
+            self.quantiles.shape[1],
+        )
+        medians = self.quantiles[columns, (start + stop - 1) // 2]
+        # Elsewhere a column is smooth, and a rounded value is as ordinary as those around it.
+        matters = (
+            (self._copies(medians, columns) > 1)
+            | (stop - start >= CROWDED * count)
+            | (start == 0)
+            | (stop == count)
+        )
+        is_restored = matters & (self._copies(values[near], columns) == 0)
+        values[near[is_restored]] = medians[is_restored]
+        return values
+
+    def _copies(self, values: Array, columns: Array) -> Array:
+        return self._count_below(values, columns, "right") - self._count_below(values, columns)
+
+    def _count_below(self, values: Array, columns: Array, side: Any = "left") -> Array:
+        """How many of its own column's quantiles lie below each value."""
+        found = self._all_quantiles.searchsorted(columns + 1j * values, side)
+        return np.asarray(found - columns * self.quantiles.shape[1])
+
+    @cached_property
+    def _all_quantiles(self) -> Array:
+        """Complex numbers sort by their real part first, so one search serves every column."""
+        return (np.arange(len(self.quantiles))[:, None] + 1j * self.quantiles).ravel()
 
     def _are_rounded_rows(self, last: Array) -> NDArray[np.bool_]:
         """Whether several of a row's columns have fewer digits than training had."""
@@ -104,23 +139,3 @@ def _digit_places(X: Array, n_digits: Array | int) -> tuple[Array, Array]:
         is_whole = shorter == np.rint(shorter)
         digits, last = np.where(is_whole, shorter, digits), last + is_whole * np.int16(n_zeros)
     return np.where(has_digits, first, -NOWHERE), np.where(has_digits, last, NOWHERE)
-
-
-def _restored(values: Array, places: Array, quantiles: Array) -> Array:
-    # A half may have been rounded either way, and then stored in single precision.
-    reach = 0.5 * POWERS[places] + 2**-23 * np.abs(values)
-    start = np.searchsorted(quantiles, values - reach)
-    stop = np.searchsorted(quantiles, values + reach, side="right")
-    medians = quantiles[(start + stop - 1) // 2]
-    # Elsewhere a column is smooth, and a rounded value is as ordinary as those around it.
-    matters = (
-        (_copies(medians, quantiles) > 1)
-        | (stop - start >= CROWDED * len(quantiles))
-        | (start == 0)
-        | (stop == len(quantiles))
-    )
-    return np.where((start < stop) & matters & (_copies(values, quantiles) == 0), medians, values)
-
-
-def _copies(values: Array, quantiles: Array) -> Array:
-    return np.searchsorted(quantiles, values, side="right") - np.searchsorted(quantiles, values)

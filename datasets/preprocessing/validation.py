@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from occbench.common.arrays import Array
+from occbench.common.arrays import Array, row_blocks
 from occbench.common.wording import first_few
 from occbench.datasets.preprocessing.encoder import Pooling
 from occbench.datasets.preprocessing.ranges import (
@@ -123,25 +123,10 @@ class Validator:
         return np.where(is_outlier, np.nan, X)
 
     def transform(self, X: Array) -> Array:
-        X = self._unrounded(X)
-        ranges, is_sentinel = self.ranges, self.ranges.are_sentinels(X)
-        rows = np.where(is_sentinel, np.nan, X).astype(np.float64, copy=False)
-        constant = ranges.is_constant & self.is_numeric
-        if self.passes_numbers:
-            is_usual = constant & ~ranges.are_outside(rows) & ~np.isnan(rows)
-            rows = np.where(is_usual, ranges.low, rows)
-        else:
-            # A constant has no scale of its own, so any other value is 1 away, whatever the unit.
-            rows[:, constant] = ranges.are_outside(rows)[:, constant]
-            clipped = ~self.is_limited & ~ranges.is_constant
-            rows[:, clipped] = rows[:, clipped].clip(ranges.low[clipped], ranges.high[clipped])
-        if self.long_tails:
-            rows = self.long_tails.stretch(rows)
-        if self.pooling:
-            rows = self.pooling.apply(rows)
-        if self.drift:
-            rows = self.drift.remove(rows)
-        return np.hstack([rows, is_sentinel[:, self.marked]])
+        rows = np.empty((len(X), len(self.sources)))
+        for block in row_blocks(X):
+            rows[block] = self._transformed(X[block])
+        return rows
 
     def breaks_a_rule(self, X: Array) -> Flags:
         return self.severity(X) > 0
@@ -153,7 +138,7 @@ class Validator:
         """
         is_outside, is_missing, n_blank = self._violations(X)
         count = (is_outside | is_missing).sum(axis=1) + (n_blank - self.most_blanks).clip(min=0)
-        if not self.is_graded:
+        if not (self.is_graded and count.any()):
             return np.minimum(count, 1.0)
         rows, columns = np.nonzero(is_outside & self.is_numeric)
         excess = self.ranges.excess(X[rows, columns].astype(np.float64), columns)
@@ -184,6 +169,27 @@ class Validator:
         if constant := [names[at] for at in _places(ranges.is_constant & self.is_limited)]:
             lines.append(f"Constant, so that any other value is an alarm: {first_few(constant)}.")
         return lines
+
+    def _transformed(self, X: Array) -> Array:
+        X = self._unrounded(X)
+        ranges, is_sentinel = self.ranges, self.ranges.are_sentinels(X)
+        rows = np.where(is_sentinel, np.nan, X).astype(np.float64, copy=False)
+        constant = ranges.is_constant & self.is_numeric
+        if self.passes_numbers:
+            is_usual = constant & ~ranges.are_outside(rows) & ~np.isnan(rows)
+            rows = np.where(is_usual, ranges.low, rows)
+        else:
+            # A constant has no scale of its own, so any other value is 1 away, whatever the unit.
+            rows[:, constant] = ranges.are_outside(rows)[:, constant]
+            clipped = ~self.is_limited & ~ranges.is_constant
+            rows[:, clipped] = rows[:, clipped].clip(ranges.low[clipped], ranges.high[clipped])
+        if self.long_tails:
+            rows = self.long_tails.stretch(rows)
+        if self.pooling:
+            rows = self.pooling.apply(rows)
+        if self.drift:
+            rows = self.drift.remove(rows)
+        return np.hstack([rows, is_sentinel[:, self.marked]])
 
     def _unrounded(self, X: Array) -> Array:
         return self.rounding.undo(X) if self.rounding else X

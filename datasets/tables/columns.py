@@ -62,7 +62,8 @@ class Column:
 
     @cached_property
     def filled(self) -> Values:
-        return self.values[~np.isnan(self.values)]
+        is_empty = np.isnan(self.values)
+        return self.values[~is_empty] if is_empty.any() else self.values.ravel()
 
     @cached_property
     def n_distinct(self) -> int:
@@ -78,8 +79,10 @@ class Column:
 
     @cached_property
     def is_unix(self) -> bool:
-        is_number = self.field.type == "number" and len(self.filled)
-        return bool(is_number and not np.isnan(from_unix(self.filled, UNIX_SECONDS)).any())
+        may_be = (
+            self.field.type == "number" and len(self.filled) and self.filled[0] > UNIX_SECONDS[0]
+        )
+        return bool(may_be and not np.isnan(from_unix(self.filled, UNIX_SECONDS)).any())
 
     @property
     def is_id(self) -> bool:
@@ -94,7 +97,7 @@ class Column:
 
 
 def are_whole(values: Values) -> bool:
-    return bool(np.isfinite(values).all() and not (values % 1).any())
+    return bool(np.isfinite(values).all() and (np.rint(values) == values).all())
 
 
 def typed(field: Field, heading: str, cells: Cells, unit_above: str | None) -> Column:

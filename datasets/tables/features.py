@@ -89,7 +89,8 @@ def read_features(
     X = reader.read(block)
     found = replace(keys.schema, decimal_char=reader.marks.mark or found.decimal_char)
     typed = [table.spell(f.name) for f in declared.fields if f.type and table.has(f.name)]
-    found = _with_values(found, X[is_usual], metadata[is_usual], leaks, typed)
+    usual = slice(None) if is_usual.all() else is_usual  # A slice copies nothing.
+    found = _with_values(found, X[usual], metadata[usual], leaks, typed)
     for column, field in zip(columns, found.fields, strict=True):
         column.field = field
     size = (
@@ -147,6 +148,7 @@ def _with_values(
     counters = schema.log and Counters.fit(X, is_number, Series(metadata, len(X), known))
     learned = {}
     for at, (field, values) in enumerate(zip(schema.sources, X.T, strict=True)):
+        values = np.ascontiguousarray(values)
         sizes = np.abs(values[np.isfinite(values) & (values != 0)])
         field = replace(field, size=float(np.median(sizes)) if len(sizes) else None)
         # A later table may lack a leak or a constant, since either may be a label in disguise.

@@ -136,7 +136,8 @@ def _from_frame(data: Any) -> Table:
     is_row = isinstance(data, pd.Series) and data.index.inferred_type == "string"
     if is_record or is_row:  # Making a frame would take longer than scoring it.
         cells = [parsing.from_values([None if pd.isna(cell) else cell]) for _, cell in data.items()]
-        return _from_columns("the record", data.keys(), cells)
+        blocks = iter([Block(cells, np.ones(1, int))] if cells else [])
+        return Table("the record", list(map(str, data.keys())), blocks)
     try:
         frame = as_frame(data)
     except (TypeError, ValueError) as error:

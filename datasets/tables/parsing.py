@@ -72,6 +72,8 @@ def from_values(values: Sequence[Any]) -> Cells:
     """Keep a column's type if its cells agree on one; otherwise make it text."""
     values = [None if isinstance(value, str) and not value else value for value in values]
     types = {type(value) for value in values if value is not None}
+    if types == {float}:  # Arrow takes longer to infer a type than to convert one cell.
+        return pa.array(values, pa.float64())
     if len(types) == 1 or types == {int, float}:
         with suppress(pa.ArrowException, OverflowError):
             return pa.array(values)
@@ -186,7 +188,10 @@ def decimal_evidence(cells: Cells) -> tuple[int, str | None]:
     """Return by how many the decimal points outnumber the decimal commas, and a cell like 1,234."""
     if not pa.types.is_string(cells.type):
         return 0, None
-    marked = cells.filter(pc.or_(pc.match_substring(cells, "."), pc.match_substring(cells, ",")))
+    for part in cells[: 2 * SAMPLE], cells:  # The first few nearly always have enough.
+        marked = part.filter(pc.or_(pc.match_substring(part, "."), pc.match_substring(part, ",")))
+        if len(marked) >= SAMPLE or len(part) == len(cells):
+            break
     numerals = _split(marked[:SAMPLE])[0]
     point, comma = (matches(numerals, _NUMBER[mark]) for mark in ".,")
     doubtful = numerals.filter(point & comma)[:1].to_pylist()
@@ -223,4 +228,6 @@ def _floats(cells: Cells) -> Values:
     if pa.types.is_string(cells.type):
         # Given one null and a slice of an array, pyarrow 17's if_else returns the wrong cells.
         cells = pc.if_else(pc.equal(cells, ""), pa.nulls(len(cells), pa.string()), cells)
-    return np.asarray(cells.cast(pa.float64(), safe=False), dtype=np.float64)
+    if not pa.types.is_float64(cells.type):
+        cells = cells.cast(pa.float64(), safe=False)
+    return np.asarray(cells.to_numpy(zero_copy_only=False))

@@ -1,6 +1,7 @@
 """Read a table's features by a schema, as a matrix of numbers and category codes."""
 
 from collections import Counter, defaultdict
+from itertools import accumulate
 
 import numpy as np
 
@@ -17,6 +18,7 @@ class FeatureReader:
     def __init__(self, table: Table, schema: Schema) -> None:
         self.marks = DecimalMarks(table, schema)
         self._table, self._fields = table, schema.features
+        self._widths = [len(field.feature_names) for field in self._fields]
         self._missing = schema.missing_values or ()
         may_be_empty = table.omits_empty_cells and any(map(table.has, schema.order))
         self._absent = {
@@ -32,19 +34,22 @@ class FeatureReader:
         self._examples: dict[Field, str] = {}
 
     def read(self, block: Block) -> Values:
-        if not len(block.lines):
-            return np.empty((0, sum(len(field.feature_names) for field in self._fields)))
+        X = np.empty((len(block.lines), sum(self._widths)))
+        if not len(X):
+            return X
         cells = {name: self._table.cells(block, at) for name, at in self._places.items()}
         numeric = (field.name for field in self._fields if field.type not in ("string", "array"))
         self.marks.observe({name: cells[name] for name in numeric if name in cells})
-        return np.column_stack(
-            [
-                self._read(field, cells[field.name], block)
-                if field.name in cells
-                else np.full((len(block.lines), len(field.feature_names)), self._absent[field.name])
-                for field in self._fields
-            ]
-        )
+        for field, width, end in zip(
+            self._fields, self._widths, accumulate(self._widths), strict=True
+        ):
+            if field.name in cells:
+                X[:, end - width : end] = self._read(field, cells[field.name], block).reshape(
+                    -1, width
+                )
+            else:
+                X[:, end - width : end] = self._absent[field.name]
+        return X
 
     def remarks(self) -> list[str]:
         """Report the absent columns, new categories and stray words in the blocks so far."""

@@ -204,6 +204,8 @@ def _has_units(sample: str) -> bool:
 
 def _delimiter_between(headings: Collection[str], lines: list[str]) -> str | None:
     """The delimiter that splits a line into these headings, once a line has followed that one."""
+    if not headings:
+        return None
     earlier = [line.lstrip("\ufeff#") for line in lines if line.strip()][:-1]
 
     splits = (

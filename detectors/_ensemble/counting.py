@@ -171,7 +171,8 @@ def _bins(rows: ScaledRows, pairs: Array, shifts: Array) -> list[Array]:
 
 
 def _joint_rarities(counts: list[Array], bins: list[Array], itself: int = 0) -> Array:
-    found = (np.take_along_axis(*each, axis=1) for each in zip(counts, bins, strict=True))
+    each_pair = np.arange(len(bins[0]))[:, None]
+    found = (table[each_pair, places] for table, places in zip(counts, bins, strict=True))
     return -np.log(np.prod([each - itself + 0.5 for each in found], axis=0)) / len(counts)
 
 

@@ -62,9 +62,10 @@ class TailProbability:
 
 def log_mean_exp(series: Array) -> Array:
     """A smooth maximum over the series."""
+    from occbench.detectors._ensemble.steps import batch_invariant_sum
+
     top = series.max(axis=0)
-    # Unlike NumPy's, this sum adds in the same order for a batch of any size.
-    return top + np.log(sum(np.exp(series - top)) / len(series))
+    return top + np.log(batch_invariant_sum(np.exp(series - top, order="C")) / len(series))
 
 
 def softmax_shares(series: Array) -> Array:

@@ -256,3 +256,13 @@ def batch_invariant_product(rows: Array, matrix: Array) -> Array:
             for at in range(len(line)):
                 total[at] += value * line[at]
     return found
+
+
+@compiled
+def batch_invariant_sum(series: Array) -> Array:
+    """``series.sum(axis=0)``, in the same order in a batch of any size, which NumPy lacks."""
+    totals = np.zeros(series.shape[1])
+    for terms in series:
+        for i in range(len(totals)):
+            totals[i] += terms[i]
+    return totals

@@ -109,6 +109,9 @@ class Input(ABC):
     def whole(self, dataset: Dataset) -> tuple[Batch, Array]:
         """Return one batch of the whole input, and the places in it of the data set's rows."""
 
+    def release(self) -> None:  # noqa: B027
+        """Free what reading kept for `whole`."""
+
     @abstractmethod
     def batches(self, schema: Any, settings: Settings, size: int) -> Iterator[Batch]:
         """Read by an earlier input's schema, with at most ``size`` rows to a batch."""

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from occbench.benchmarks.records import provenance
 from occbench.common.arrays import Array
@@ -97,6 +98,10 @@ class TableInput(Input):
         # An empty row is placed with the one above it.
         metadata = dataset.metadata[(np.cumsum(~is_empty) - 1).clip(min=0)]
         return Batch(self._block, X, metadata=metadata), np.flatnonzero(~is_empty)
+
+    def release(self) -> None:
+        del self._block
+        pa.default_memory_pool().release_unused()
 
     def batches(self, schema: Schema, settings: Settings, size: int) -> Iterator[Batch]:
         if self._table.is_array and self._table.headings and schema.headings:
