@@ -22,7 +22,7 @@ from occbench.detectors import Detector, registry, thresholds
 from occbench.detectors._networks.devices import check_device
 from occbench.detectors.independence import ScoredRows
 from occbench.detectors.registry import is_pipeline
-from occbench.models.from_comparison import repeated
+from occbench.models.from_comparison import compared_settings
 from occbench.models.inputs import Input, open_input
 from occbench.models.model import Model
 from occbench.models.scoring import Scoring
@@ -112,7 +112,7 @@ def fit(
     data, test = open_input(table), unrolled(test)
     settings = replace(Settings(data.default_detector), **given)
     if comparison is not None:
-        settings = repeated(comparison, given, data)
+        settings = compared_settings(comparison, given, data)
     settings.new_detector()  # A mistake in any setting need not wait for the reading.
     check_device(settings.device)
     data.check(settings)
@@ -149,7 +149,7 @@ def fit(
     lines = [dataset.reading, *trained.preprocessor.remarks(learned.names)]
     if len(rows) < len(normal_rows):
         lines.append(f"Drew {len(rows):,} of the {len(normal_rows):,} normal {data.unit}s.")
-    lines += _about(
+    lines += _summary_lines(
         name, trained, settings, dataset.dependence if trained.newcomers else held_out, data
     )
     model = Model(name, trained, learned, probes(prepared, are_raw))
@@ -180,7 +180,7 @@ def _normal_rows(dataset: Dataset, settings: Settings, data: Input) -> Array:
     return np.flatnonzero(is_used)
 
 
-def _about(
+def _summary_lines(
     name: str, trained: Trained, settings: Settings, dependence: Dependence, data: Input
 ) -> Iterator[str]:
     rule, n_held_out = trained.detector.threshold, len(trained.detector.calibration_.held_out)
@@ -200,7 +200,8 @@ def _about(
         f"Trained {name}{f' ({params})' if params else ''} on {trained.n_train:,} "
         f"normal {data.unit}s; {basis} the threshold ({rule})."
     )
-    n_series = 1 if (known := trained.preprocessor.subjects) is None else len(known)
+    known = trained.preprocessor.subjects
+    n_series = 1 if known is None else len(known)
     if trained.preprocessor.history and trained.n_train < ROUGH_BELOW * n_series:
         yield f"With under {ROUGH_BELOW} rows to a series, false alarms may be far from that rate."
     if (history := trained.preprocessor.history) and history.has_dates:

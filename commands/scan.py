@@ -61,7 +61,8 @@ class CrossFit:
         with rows_bar("Training", len(rows)) as advance:
             for fold, its_places in zip(folds, scored, strict=True):
                 learned = within_limit(np.delete(rows, fold), dataset, settings)
-                models.append(model := learn(dataset.select(learned), settings))
+                model = learn(dataset.select(learned), settings)
+                models.append(model)
                 seen = model.observed(whole, frozen=True)
                 if model.preprocessor.looks_back or model.newcomers:  # No row can be made up.
                     landmarks.append(model.score_samples(seen[places[learned]]))
@@ -140,7 +141,8 @@ def scan(
         The share of the rows to flag. By default, 0.05.
     """
     given, out = Settings.among(locals()), None if out is None else Path(out)
-    writers.check_destination(out, table := unrolled(table))
+    table = unrolled(table)
+    writers.check_destination(out, table)
     data = open_input(table)
     settings = replace(Settings(data.default_detector), **given)
     if settings.label:  # A scan uses no labels, but a schema may name them.
@@ -150,7 +152,8 @@ def scan(
         raise ValueError(f"scan's threshold is the share of the rows to flag, not {share!r}")
     check_device(settings.device)
     data.check(settings, out, explain)
-    dataset = data.read(settings := data.completed(settings))
+    settings = data.completed(settings)
+    dataset = data.read(settings)
     settings = with_default_detector(settings, dataset, given)
     if (count := len(dataset.labels)) < MIN_ROWS:
         raise ValueError(f"{data.name} has {count} {data.unit}(s); a scan needs {MIN_ROWS}")
@@ -180,7 +183,8 @@ def scan(
         f"Flagged the worst {is_alarm.sum():,} of {len(scores):,} {data.unit}s, starting with:",
         *(worst[rank].rstrip() for rank in sorted(worst)),
     ]
-    (frame := data.frame(verdicts)).attrs["summary"] = "\n".join(lines)
+    frame = data.frame(verdicts)
+    frame.attrs["summary"] = "\n".join(lines)
     return frame
 
 

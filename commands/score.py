@@ -57,7 +57,8 @@ def score(
         Where PyTorch works: "cpu" or "cuda".
     """
     settings = Settings(**Settings.among(locals()))
-    with _carried(state, model := loaded(model)) as carried:
+    model = loaded(model)
+    with _carried(state, model) as carried:
         return Scoring(model, table, settings, explain=explain, frozen=frozen, **carried).frame()
 
 
@@ -91,11 +92,13 @@ def score_file(
         Also measure the model against these classes, as in `fit`.
     """
     settings, out = Settings(**Settings.among(locals())), None if out is None else Path(out)
-    writers.check_destination(out, table := unrolled(table), model)
+    table = unrolled(table)
+    writers.check_destination(out, table, model)
     page = writers.report_path(out, table, model) if report else None
     if state and Path(state).resolve() in [each.resolve() for each in (out, page) if each]:
         raise ValueError(f"{state} cannot hold both the state and the output")
-    with _carried(state, model := loaded(model)) as carried:
+    model = loaded(model)
+    with _carried(state, model) as carried:
         options: dict[str, Any] = {"explain": explain, "frozen": frozen, "report": report}
         scoring = Scoring(model, table, settings, out=out, **options, **carried)
         scoring.data.write(iter(scoring), out, scoring.threshold)
@@ -121,9 +124,11 @@ def _carried(given: str | Path | None, model: Contents) -> Iterator[dict[str, An
         return
     from filelock import FileLock
 
-    (path := Path(given)).parent.mkdir(parents=True, exist_ok=True)
+    path = Path(given)
+    path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_name(f".{path.name}.lock")):  # Calls that overlap take turns.
-        save = partial(state_file.save, state := state_file.load(path, model), path, model)
+        state = state_file.load(path, model)
+        save = partial(state_file.save, state, path, model)
         yield {"state": state, "save": save}
         save()
 

@@ -58,7 +58,8 @@ def replacing(path: Path, is_ours: IsOurs, kind: str) -> Iterator[Path]:
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=target.parent, prefix=".partial-") as scratch:
-            yield (partial := Path(scratch, target.name))
+            partial = Path(scratch, target.name)
+            yield partial
             partial.replace(target)
     except OSError as error:
         raise OSError(error.errno, error.strerror or str(error), str(target)) from error

@@ -169,7 +169,8 @@ class Schema:
         import yaml
 
         style: dict[str, Any] = {"sort_keys": False, "allow_unicode": True, "width": 10_000}
-        fields = (content := self.to_dict()).pop("fields")
+        content = self.to_dict()
+        fields = content.pop("fields")
         lines = [yaml.safe_dump(content, **style)] * bool(content) + ["fields:\n"]
         lines += [f"- {yaml.safe_dump(each, default_flow_style=True, **style)}" for each in fields]
         return "".join(lines).rstrip()

@@ -26,8 +26,11 @@ def method(trained: Trained, name: str) -> Callable[[Array], Any] | None:
 def reasons(trained: Trained, rows: Excerpt, typical: Array, names: Sequence[str]) -> list[str]:
     """The rule that each row broke, or else its main columns: "load (71%); site (20%)"."""
     found = np.array(broken_rules(trained, rows, names), object)
-    parts, steadiness = attributed(trained, rows[is_open := found == ""], typical)
-    found[is_open] = [worded(row, names, each) for row, each in zip(parts, steadiness, strict=True)]
+    is_open = found == ""
+    parts, steadiness = attributions(trained, rows[is_open], typical)
+    found[is_open] = [
+        explanation(row, names, each) for row, each in zip(parts, steadiness, strict=True)
+    ]
     return list(found)
 
 
@@ -46,10 +49,8 @@ def broken_rules(trained: Trained, rows: Excerpt, names: Sequence[str]) -> list[
 
 def moved(trained: Trained, rows: Excerpt, names: Sequence[str]) -> Array:
     """For each row of a log, the sensors that are away from their training, as "flow; load"."""
-    flags, sources = (
-        rows.among(rows.observed.observation.moved),
-        trained.preprocessor.encoded_sources,
-    )
+    flags = rows.among(rows.observed.observation.moved)
+    sources = trained.preprocessor.encoded_sources
     starts = np.flatnonzero(np.diff(flags, axis=0, prepend=~flags[:1]).any(axis=1))
     texts = ["; ".join(names[at] for at in np.unique(sources[row])) for row in flags[starts]]
     return np.array(texts, object).repeat(np.diff(starts, append=len(flags)))
@@ -69,24 +70,25 @@ def _passed_limits(trained: Trained, rows: Excerpt, names: Sequence[str]) -> Arr
 
 
 def _as_read(trained: Trained, names: Sequence[str]) -> list[str]:
-    rates = counters.columns if (counters := trained.preprocessor.counters) else ()
+    counters = trained.preprocessor.counters
+    rates = counters.columns if counters else ()
     return [f"the rate of {name}" if at in rates else name for at, name in enumerate(names)]
 
 
-def attributed(trained: Trained, rows: Excerpt, typical: Array) -> tuple[Array, Array]:
-    """Return each column's attribution in each row, and how much of that is for its steps.
+def attributions(trained: Trained, rows: Excerpt, typical: Array) -> tuple[Array, Array]:
+    """Return each column's attribution in each row, and how much of that is for its roughness.
 
-    The latter is negative for steps that are too small. Only a log has any.
+    The latter is negative for a sensor that is too steady. Only a log has any.
     """
-    parts, of_steps = np.zeros((2, len(rows), typical.shape[1]))
+    parts, of_roughness = np.zeros((2, len(rows), typical.shape[1]))
     for model, is_its in trained.models_for(rows):
-        parts[is_its], of_steps[is_its] = _attributed(model, rows[is_its], typical)
-    return parts, of_steps
+        parts[is_its], of_roughness[is_its] = _model_attributions(model, rows[is_its], typical)
+    return parts, of_roughness
 
 
-def _attributed(model: Trained, rows: Excerpt, typical: Array) -> tuple[Array, Array]:
+def _model_attributions(model: Trained, rows: Excerpt, typical: Array) -> tuple[Array, Array]:
     own, preprocessor = method(model, "explain"), model.preprocessor
-    found, of_steps = np.zeros((2, len(rows), typical.shape[1]))
+    found, of_roughness = np.zeros((2, len(rows), typical.shape[1]))
     is_centred = preprocessor.looks_back or preprocessor.adjustments
     if (sources := preprocessor.sources) is not None and (own or is_centred):
         prepared = model.prepared(rows)
@@ -104,7 +106,9 @@ def _attributed(model: Trained, rows: Excerpt, typical: Array) -> tuple[Array, A
         np.add.at(found.T, sources, given.T)
         if preprocessor.roughness_width:
             steps = np.s_[-preprocessor.roughness_width :]
-            np.add.at(of_steps.T, sources[steps], (given.clip(min=0) * np.sign(prepared)).T[steps])
+            np.add.at(
+                of_roughness.T, sources[steps], (given.clip(min=0) * np.sign(prepared)).T[steps]
+            )
     elif rows.observed:  # A later step has mixed the charts' residuals.
         squares = np.square(rows.among(rows.observed.observation.residuals)).sum(axis=1)
         np.add.at(found.T, preprocessor.encoded_sources, squares.T)
@@ -116,7 +120,7 @@ def _attributed(model: Trained, rows: Excerpt, typical: Array) -> tuple[Array, A
     # Where a score has saturated, no single column moves it.
     if (is_stuck := ~(found.sum(axis=1) > 0)).any():
         found[is_stuck] = _departures(model, rows[is_stuck].alone().X, typical)
-    return found, of_steps
+    return found, of_roughness
 
 
 def _departures(trained: Trained, X: Array, typical: Array) -> Array:
@@ -126,13 +130,15 @@ def _departures(trained: Trained, X: Array, typical: Array) -> Array:
     return np.column_stack([squared_norms(prepare(rows) - centre) for rows in alone])
 
 
-def worded(row: Array, names: Sequence[str], of_steps: Array) -> str:
+def explanation(row: Array, names: Sequence[str], of_roughness: Array) -> str:
     """Name a row's main columns, as in "flow (71%, too steady); load (20%)"."""
     shares = row / (row.sum() or 1)
 
     def named(at: int) -> str:
-        symptom = ", too steady" if of_steps[at] < 0 else ", too noisy"
-        return f"{names[at]} ({shares[at]:.0%}{symptom * bool(abs(of_steps[at]) > row[at] / 2)})"
+        symptom = ", too steady" if of_roughness[at] < 0 else ", too noisy"
+        return (
+            f"{names[at]} ({shares[at]:.0%}{symptom * bool(abs(of_roughness[at]) > row[at] / 2)})"
+        )
 
     return "; ".join(map(named, main_columns(row)))
 

@@ -23,7 +23,9 @@ _REMEDIES = {
 }
 
 
-def repeated(comparison: Results | str | Path, given: Mapping[str, Any], data: Input) -> Settings:
+def compared_settings(
+    comparison: Results | str | Path, given: Mapping[str, Any], data: Input
+) -> Settings:
     """``given`` is the user's own settings, by their names in `Settings`."""
     results = Results.of(comparison)
     record, folder = results.record, results.folder

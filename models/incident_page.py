@@ -107,8 +107,8 @@ class ScoredLog:
         )
 
     def sensors(self, incident: Incident) -> str:
-        parts, of_steps = incident.causes
-        return incident.rule or attribution.worded(parts, self.columns, of_steps)
+        parts, of_roughness = incident.causes
+        return incident.rule or attribution.explanation(parts, self.columns, of_roughness)
 
 
 class Recorder:
@@ -129,7 +129,7 @@ class Recorder:
                 moved.T, preprocessor.encoded_sources, rows.observed.observation.moved.T
             )
         alarms = rows[numbers > 0]
-        causes = attribution.attributed(self._trained, alarms, self._schema.typical)
+        causes = attribution.attributions(self._trained, alarms, self._schema.typical)
         self._rules += attribution.broken_rules(self._trained, alarms, self._schema.names)
         if alarms.observed:  # A sensor that has passed a limit is the one to draw.
             is_past = alarms.among(alarms.observed.observation.beyond).any(axis=1)
@@ -149,7 +149,7 @@ class Recorder:
             series = 0 if metadata.group is None else int(metadata.group[rows[0]])
             size = len(rows), float((scores[rows] - threshold).sum()), causes[own].sum(axis=0)
             ((rule, count),) = Counter(self._rules[at] for at in own).most_common(1)
-            rule *= 2 * count >= len(rows)
+            rule = rule if 2 * count >= len(rows) else ""
             incidents.append(Incident(number, series, rows[0], rows[-1], *size, rule))
         names = data.name, self._schema.names, data.subjects
         ranges = expected if len(expected) else None
@@ -225,7 +225,7 @@ def _overview(log: ScoredLog) -> Picture:
         :MOST_SERIES
     ]
     # On one axis, a series that has stopped reporting stands out.
-    figure, grid = _stacked(len(shown), 1.3 if shown[1:] else 2.4, share_x=True)
+    figure, grid = _stacked(len(shown), 1.3 if shown[1:] else 2.4)
     for axes, series in zip(grid, shown, strict=True):
         _draw_scores(axes, log, log.rows_of(series))
         axes.set_title(_title(log.name_of(series)) if log.subjects else "", loc="left")
@@ -253,7 +253,7 @@ def _sensors(log: ScoredLog) -> Picture:
     blame = sum(causes, np.zeros(len(log.columns)))
     weights = blame / (blame.sum() or 1) + log.moved[rows].mean(axis=0)
     shown = np.sort(np.argsort(-weights, kind="stable")[:MOST_SENSORS])
-    figure, grid = _stacked(len(shown), 1.0, share_x=True)
+    figure, grid = _stacked(len(shown), 1.0)
     for axes, column in zip(grid, shown, strict=True):
         _draw_sensor(axes, log, rows, column)
     caption = KEY
@@ -269,7 +269,7 @@ def _close_up(log: ScoredLog, incident: Incident) -> Picture:
     margin = max(LEAST_MARGIN, last - first)
     rows = rows[max(0, first - margin) : last + margin + 1]
     columns = attribution.main_columns(incident.causes[0])
-    figure, (top, *others) = _stacked(1 + len(columns), 1.0, share_x=True)
+    figure, (top, *others) = _stacked(1 + len(columns), 1.0)
     _draw_scores(top, log, rows)
     for axes, column in zip(others, columns, strict=True):
         _draw_sensor(axes, log, rows, column)
@@ -284,9 +284,9 @@ def _close_up(log: ScoredLog, incident: Incident) -> Picture:
     return Picture("incident", f"Incident {incident.number}{whose}", figure, caption)
 
 
-def _stacked(count: int, height: float, *, share_x: bool) -> tuple[Figure, list[Axes]]:
+def _stacked(count: int, height: float) -> tuple[Figure, list[Axes]]:
     figure = Figure(figsize=(WIDTH, count * height + 0.4))
-    return figure, list(figure.subplots(count, sharex=share_x, squeeze=False).flat)
+    return figure, list(figure.subplots(count, sharex=True, squeeze=False).flat)
 
 
 def _draw_scores(axes: Axes, log: ScoredLog, rows: Array) -> None:
@@ -331,5 +331,6 @@ def _draw(axes: Axes, moments: Array, values: Array, colour: str) -> None:
     axes.plot(moments, values, color=colour, lw=0.6, marker="." if len(values) < 2 else "")
     axes.margins(x=0.005)
     if moments.dtype.kind == "M":
-        axes.xaxis.set_major_locator(locator := AutoDateLocator())
+        locator = AutoDateLocator()
+        axes.xaxis.set_major_locator(locator)
         axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))

@@ -15,7 +15,7 @@ QUIET_ROWS = 10
 FEWEST_WATCHED, MOST_WATCHED = 100, 500
 
 
-def numbered(
+def incident_numbers(
     is_alarm: Array,
     is_high: Array,
     metadata: RowMetadata,

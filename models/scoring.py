@@ -135,12 +135,12 @@ class Scoring:
         if report and self.data.unit != "row":
             raise ValueError("--report is for tables; for photographs, --explain draws heat maps")
         self.data.check(replace(settings, detector=self.model.name), out, explain)
-        self.trained = _adapted(self.model.trained, settings)
+        self.trained = _with_settings(self.model.trained, settings)
         self.threshold = self.trained.detector.offset_
         self.is_log = self.trained.preprocessor.looks_back
         self._state, self._is_carried = state or State(), state is not None
         self._latest, self._n_rows = dict[str, float](), 0
-        self._broken, self._incidents, self._told = Counter[str](), set[int](), set[str]()
+        self._broken, self._incidents, self._warned = Counter[str](), set[int](), set[str]()
         self.recorder = None
         if report:
             from occbench.models.incident_page import Recorder  # Matplotlib is slow to load.
@@ -157,7 +157,7 @@ class Scoring:
         with rows_bar("Scoring", self.data.n_rows) as advance:
             for batch in self.data.batches(schema, self.settings, size):
                 if not len(batch.block.lines):
-                    self._tell(*self.data.notes() if self.data.is_live else (), once=True)
+                    self._warn(*self.data.notes() if self.data.is_live else (), once=True)
                     continue
                 verdicts = self._verdicts(batch)
                 self._scores.append(0 - verdicts["anomaly_score"])
@@ -170,20 +170,20 @@ class Scoring:
                 if self.data.is_live:
                     if self._save:  # First, so that a kill loses no row that had its verdict.
                         self._save()
-                    self._tell(*self.data.notes(), once=True)
-                    self._tell(watch.notice(unit))
+                    self._warn(*self.data.notes(), once=True)
+                    self._warn(watch.notice(unit))
                 yield batch.block, verdicts
                 advance(len(in_time))
         if len(self._scores) == 1:  # An input with no rows still gets its headings.
             yield Block([], np.empty(0)), self._judged(Excerpt(schema.typical[:0]))
-        self._tell(*(note for note in self.data.notes() if note not in self.notices))
+        self._warn(*(note for note in self.data.notes() if note not in self.notices))
         for reason, count in self._broken.most_common(MOST_NOTICES):
-            self._tell(f"{count:,} {unit}(s) are alarms because {reason}.")
+            self._warn(f"{count:,} {unit}(s) are alarms because {reason}.")
         if not self.settings.classes:  # With labels, the measured rates say more.
-            self._tell(watch.notice(unit))
+            self._warn(watch.notice(unit))
         longest = max((past.n_rows for past in self._state.series.values()), default=SHORT_LOG)
         if self.is_log and not self._is_carried and longest < SHORT_LOG:
-            self._tell(
+            self._warn(
                 "So few rows cannot show a stuck or noisy sensor, or a small step. To carry "
                 "history from call to call, give --state FILE, or use occbench.Monitor."
             )
@@ -230,7 +230,7 @@ class Scoring:
         is_new = ~is_earlier | ((places < 0) & (time > recent.forgotten))
         if (places[~is_new] < 0).any():
             notice = "Some rows are older than the state remembers, so they get no incident."
-            self._tell(notice, once=True)
+            self._warn(notice, once=True)
         parts = [self._judged(rows[is_new].alone())]
         if not is_new.all():
             parts.append(self._judged(rows[~is_new].alone(), places[~is_new]))
@@ -253,7 +253,7 @@ class Scoring:
         verdicts, is_alarm = verdicts_of(scores, self.threshold), scores < self.threshold
         if self.is_log or self.recorder:
             is_high = (scores < self._lax_threshold) & (places is None)
-            verdicts["incident_number"] = incidents.numbered(
+            verdicts["incident_number"] = incidents.incident_numbers(
                 is_alarm, is_high, metadata, pasts, state
             )
         if rows.observed:
@@ -285,17 +285,17 @@ class Scoring:
         with warnings.catch_warnings(action="ignore"):  # That there are few held-out rows.
             return max(self.threshold, self.trained.with_threshold(USUAL_RATE).detector.offset_)
 
-    def _tell(self, *notices: str | None, once: bool = False) -> None:
+    def _warn(self, *notices: str | None, once: bool = False) -> None:
         """With ``once``, a notice is not repeated just because its count has grown."""
         for notice in filter(None, notices):
             kind = re.sub(r"[\d,]+ (?=\w+\(s\))", "", notice)
-            if not (once and kind in self._told):
-                self._told.add(kind)
+            if not (once and kind in self._warned):
+                self._warned.add(kind)
                 self.notices.append(notice)
                 warnings.warn(notice, stacklevel=3)
 
 
-def _adapted(trained: Trained, settings: Settings) -> Trained:
+def _with_settings(trained: Trained, settings: Settings) -> Trained:
     """The model as it is to score: on this device, and with this threshold."""
     check_device(settings.device)
     if settings.device != "cpu" and hasattr(trained.detector, "device"):

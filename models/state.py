@@ -47,7 +47,8 @@ class RecentVerdicts:
     def add(self, hashes: Array, times: Array, verdicts: Verdicts, n_in_call: int) -> None:
         """A whole call may be retried, so all of its verdicts are kept."""
         n_earlier, most = len(self.times), max(MOST_VERDICTS, n_in_call)
-        order = np.argsort(times := np.append(self.times, times), kind="stable")
+        times = np.append(self.times, times)
+        order = np.argsort(times, kind="stable")
         gone, kept = order[:-most], order[-most:]
         for name in verdicts.keys() - self.columns.keys():  # It was not asked for before.
             kind = verdicts[name].dtype

@@ -58,7 +58,8 @@ def write(
     blocks = _joined(scored, source)
     delimiter = source.delimiter or ","
     if out is None:
-        (stdout := sys.stdout).flush()
+        stdout = sys.stdout
+        stdout.flush()
         with redirect_stdout(sys.stderr):  # A plug-in may print while it scores.
             _write_text(blocks, stdout.buffer, delimiter, "utf_8", decimal)
         return
@@ -234,7 +235,8 @@ def files_among(*inputs: Any) -> Iterator[Path]:
         if isinstance(given, list | tuple):
             yield from files_among(*given)
         elif isinstance(given, str | PathLike):
-            yield (path := Path(given))
+            path = Path(given)
+            yield path
             yield from () if holds_photos(path) else files_in(path)
 
 

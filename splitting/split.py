@@ -59,7 +59,7 @@ class ScenarioFacts:
     subjects: tuple[int, int] | None = None
     """For rows that are held out by subject, how many are normal and how many anomalous."""
     copies: tuple[float, float] = (1, 1)
-    """Without subjects, the normal rows for each independent one, and so the anomalies."""
+    """Without subjects, the mean number of copies of a normal row, and of an anomaly."""
     embedding: Step | None = None
     """The step that turned images into these rows, with its network's exact revision."""
     patch_shape: tuple[int, ...] | None = None
@@ -118,18 +118,20 @@ class Split:
         mixed_in, test = anomalous.train[:0], anomalous.test
         n_train = min(len(normal.train), self._most_drawn or math.inf)
         if self.contamination == NATURAL:
-            spare, test = self._parted(facts.anomalous, metadata, normal, anomalous)
+            spare, test = self._natural_contamination(facts.anomalous, metadata, normal, anomalous)
             # A limit on the normal rows thins the anomalies alike.
             mixed_in = spare[: round(len(spare) * n_train / max(1, len(normal.train)))]
         elif self.most_contamination:
-            spare, test = self._spared(facts.anomalous, metadata[1], anomalous, len(normal.train))
+            spare, test = self._set_contamination(
+                facts.anomalous, metadata[1], anomalous, len(normal.train)
+            )
             # With too few anomalies for the share, train on fewer normal rows.
             n_train = min(n_train, round(len(spare) / _odds(self.most_contamination)))
             mixed_in = spare[: _n_mixed_in(n_train, self.contamination)]
         anomalous = SplitIndices(mixed_in, test, anomalous.validation)
         normal = replace(normal, train=normal.train[: int(n_train)])
-        normal = self._finished(facts.normal, metadata[0], normal)
-        anomalous = self._finished(facts.anomalous, metadata[1], anomalous)
+        normal = self._limited_and_sorted(facts.normal, metadata[0], normal)
+        anomalous = self._limited_and_sorted(facts.anomalous, metadata[1], anomalous)
         self._check(facts, normal, anomalous)
         return normal, anomalous
 
@@ -242,7 +244,7 @@ class Split:
             pool, aside = splitter.split_at(self._n_pooled(len(rows)))
         return pool.rows, aside.rows
 
-    def _parted(
+    def _natural_contamination(
         self,
         facts: ClassFacts,
         metadata: tuple[RowMetadata, RowMetadata],
@@ -264,7 +266,7 @@ class Split:
         drawn = splitter.split_at(self._n_training(len(splitter)))[0].rows
         return self._sampled(facts, np.append(anomalous.train, drawn)), rows[~np.isin(rows, drawn)]
 
-    def _spared(
+    def _set_contamination(
         self, facts: ClassFacts, metadata: RowMetadata, anomalous: SplitIndices, n_train: int
     ) -> tuple[Array, Array]:
         """Return anomalies to train on, and those left to test. The test keeps half at least."""
@@ -275,7 +277,7 @@ class Split:
         spare, test = self._splitter(facts, metadata, anomalous.test, dependence).split_at(count)
         return self._sampled(facts, spare.rows), test.rows
 
-    def _finished(
+    def _limited_and_sorted(
         self, facts: ClassFacts, metadata: RowMetadata, rows: SplitIndices
     ) -> SplitIndices:
         """Apply the search's limit on rows, and sort the rows by index or by time."""

@@ -10,8 +10,10 @@ from occbench.detectors.thresholds import MAX_HELD_OUT, Calibration, draw_held_o
 from occbench.splitting.block_splitter import BlockSplitter
 
 BLOCKS = 5
-PURGED = 30  # Rows of each series.
-ODDEST = 0.5  # How far a period may score below the typical one, in the width of that one's tail.
+PURGED_ROWS = 30  # Rows of each series.
+MOST_NOVELTY = (
+    0.5  # How far a period may score below the typical one, in the width of that one's tail.
+)
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,9 @@ def folds(
     rows = np.concatenate(blocks)
     # The rows beside a period are much like it, so they do not train its model either.
     n_series = 1 if metadata.group is None else len(np.unique(metadata.group))
-    purged = min(PURGED * n_series, len(rows) // (2 * BLOCKS)) if dependence == "ordered" else 0
+    purged = (
+        min(PURGED_ROWS * n_series, len(rows) // (2 * BLOCKS)) if dependence == "ordered" else 0
+    )
     held, start = [], 0
     for block in blocks:
         stop = start + len(block)
@@ -66,7 +70,7 @@ def whole_fold(
     return Fold(rows, rows[:0])
 
 
-def carried_over(scores: Array, source: Calibration, target: Calibration) -> Array:
+def rescaled_to(scores: Array, source: Calibration, target: Calibration) -> Array:
     """Put one model's scores on another's scale, by matching the scores of their training rows.
 
     With more rows to learn from, neighbours lie nearer, densities peak and errors shrink.
@@ -93,7 +97,7 @@ def without_odd_periods(periods: list[Array]) -> list[Array]:
         [np.interp(shares, np.linspace(0, 1, len(each)), np.sort(each)) for each in periods], axis=0
     )
     low, middle = np.quantile(typical, [0.05, 0.5])
-    floor = typical - ODDEST * (middle - low)
+    floor = typical - MOST_NOVELTY * (middle - low)
     ranks = (each.argsort().argsort() / max(1, len(each) - 1) for each in periods)
     return [
         np.maximum(each, np.interp(at, shares, floor))

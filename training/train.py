@@ -110,7 +110,7 @@ def _calibrated(
         del partial_rows
         scored.append((held_out_scores(fold, partial), detector.calibration_))
     known = learn(rows, preprocessor).calibration_
-    parts = [calibration.carried_over(scores, source, known) for scores, source in scored]
+    parts = [calibration.rescaled_to(scores, source, known) for scores, source in scored]
     if parts and dependence == "ordered":
         parts = calibration.without_odd_periods(parts)
     scores = np.concatenate([*parts, held_out_scores(last, preprocessor)])

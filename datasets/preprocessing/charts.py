@@ -70,7 +70,8 @@ class Profile:
     def fit(cls, X: Array, time: Array) -> Self:
         import pandas as pd
 
-        days = np.unique((time := np.nan_to_num(time)) // DAY)
+        time = np.nan_to_num(time)
+        days = np.unique(time // DAY)
         if len(days) < 3:
             return cls(np.median(X, axis=0, keepdims=True))
         kinds = (days[_is_weekend(days) == each][-RECENT_DAYS:] for each in (False, True))
@@ -169,12 +170,13 @@ class Charts:
         # By quantiles, so that a sensor must have stuck for long before that is usual.
         low, middle, high = np.quantile(features[:, ROUGHNESS], [0.1, 0.5, 0.9], axis=0)
         jumps = features[:, READING] - means
-        offsets = features[:, READING] - (expected := profile.at(points.time))
+        expected = profile.at(points.time)
+        offsets = features[:, READING] - expected
         return cls(
             bulk,
             1 - wander.clip(max=1),
             profile,
-            tuple(map(Whitener.fit, _linear(features, features, expected))),
+            tuple(map(Whitener.fit, _whitener_inputs(features, features, expected))),
             Neighbours.fit(features, noise),
             Levels.fit(features[:, READING], noise),
             Whitener(jumps.mean(axis=0), 0.5 / np.hypot(jumps.std(axis=0), LEAST_SPREAD[READING])),
@@ -184,8 +186,8 @@ class Charts:
 
     def residuals(self, points: Points) -> Array:
         """Rows × charts × sensors."""
-        features = self._tempered(points.features)
-        inputs = _linear(features, points.features, self.profile.at(points.time))
+        features = self._without_wander(points.features)
+        inputs = _whitener_inputs(features, points.features, self.profile.at(points.time))
         level, mean, season, departure = map(Whitener.transform, self.whiteners, inputs)
         jumps = self.jumps.transform(points.features[:, READING] - points.features[:, SHORT_MEAN])
         # A wandering sensor's level says less, though never under a third as much.
@@ -216,7 +218,7 @@ class Charts:
         """Rows × 2 × sensors: the range of readings that is usual at each row's time."""
         return np.asarray(self.profile.at(points.time)[:, None] + self.usual_offsets)
 
-    def _tempered(self, features: Array) -> Array:
+    def _without_wander(self, features: Array) -> Array:
         """A sensor that has wandered through its range may wander on, for as far again."""
         features, width = features.copy(), np.ptp(self.bulk, axis=0)
         outside = features[:, :ROUGHNESS] - features[:, :ROUGHNESS].clip(*self.bulk)
@@ -238,10 +240,10 @@ def usual_sizes(charts: Array) -> Array:
     return np.stack([np.maximum(quartile, tail / 20), tail])
 
 
-def _linear(tempered: Array, features: Array, expected: Array) -> list[Array]:
+def _whitener_inputs(steadied: Array, features: Array, expected: Array) -> list[Array]:
     """What the level, mean, season and departure charts whiten."""
-    means, departures = tempered[:, SHORT_MEAN], features[:, SHORT_MEAN] - features[:, LONG_MEAN]
-    return [tempered[:, READING], means, means - expected, departures]
+    means, departures = steadied[:, SHORT_MEAN], features[:, SHORT_MEAN] - features[:, LONG_MEAN]
+    return [steadied[:, READING], means, means - expected, departures]
 
 
 def _in_quadrature(residuals: Array, others: Array) -> Array:

@@ -75,7 +75,8 @@ class FeatureEncoder:
         rows, start = np.zeros((len(X), len(self.sources))), len(self.numeric)
         for block in row_blocks(X):
             numbers = X[block].take(self.numeric, axis=1)
-            scaled = self._scaled(np.where(is_blank := np.isnan(numbers), self.fill, numbers))
+            is_blank = np.isnan(numbers)
+            scaled = self._scaled(np.where(is_blank, self.fill, numbers))
             rows[block, :start] = np.where(is_blank, np.nan, scaled) if keeps_blanks else scaled
         for column, known in zip(self.categorical, self.categories, strict=True):
             empty = EMPTY_CODE if EMPTY_CODE in known else known[0]

@@ -34,7 +34,8 @@ class History:
     ) -> tuple[Self, Array]:
         """Also return the `representatives`, each as a reference that did not hold it saw it."""
         time, places = _time(series, leads), dict(series.by_code())
-        is_wanted = np.isin(np.arange(len(X)), wanted := representatives(series))
+        wanted = representatives(series)
+        is_wanted = np.isin(np.arange(len(X)), wanted)
         parts = {code: (X[rows], time[rows]) for code, rows in places.items()}
         pooled, found = Reference.fit(list(parts.values()), SAMPLE, is_wanted[series.order])
         found = found[np.argsort(series.order[is_wanted[series.order]])]

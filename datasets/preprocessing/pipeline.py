@@ -52,7 +52,8 @@ class Recipe:
 
     @classmethod
     def of(cls, dataset: Dataset) -> Self:
-        fields = dict(enumerate((schema := dataset.schema).sources))
+        schema = dataset.schema
+        fields = dict(enumerate(schema.sources))
         bounds = ((at, field.minimum, field.maximum) for at, field in fields.items())
         return cls(
             dataset.prepare,
@@ -174,7 +175,8 @@ class Preprocessor:
             history, X = History.fit(X, series, recipe.has_dates, recipe.leads)
             stages.append(history)
         for step in steps:
-            stages.append(stage := _fitted(step, X, is_image=recipe.image_shape is not None))
+            stage = _fitted(step, X, is_image=recipe.image_shape is not None)
+            stages.append(stage)
             X = self._through([stage], X, series)
         parts: Any = {"stages": tuple(stages), "adjustments": tuple(adjustments)}
         return replace(self, validator=validator, **parts), X

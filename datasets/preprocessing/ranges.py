@@ -30,7 +30,10 @@ def is_rare(is_affected: Any) -> Any:
 
 
 def rarely_broken(is_broken: NDArray[np.bool_], counts: Array | None = None) -> NDArray[np.bool_]:
-    """Take columns' rules from the least often broken, for as long as few rows break any."""
+    """Choose the columns whose rules to enforce, from the least often broken.
+
+    It stops before the rows that break any of them are no longer `is_rare`.
+    """
     counts = is_broken.sum(axis=0) if counts is None else counts
     rarest = np.full(len(is_broken), np.inf)  # Of the rules that each row breaks.
     for column in sorted(np.flatnonzero(is_broken.any(axis=0)), key=lambda at: -counts[at]):
@@ -209,9 +212,8 @@ def _knee(values: Array) -> float:
     few = rare_count(len(values))
     if len(values) < 10 * few:
         return 0.0
-    lowest, middle, highest = values[
-        [few, len(values) // 2, -1 - 3 * few]
-    ].tolist()  # Not a few spikes.
+    # The highest is the 97th percentile, so that a few spikes do not make a tail.
+    lowest, middle, highest = values[[few, len(values) // 2, -1 - 3 * few]].tolist()
     if lowest <= 0 or highest - middle <= SKEW * (middle - lowest):
         return 0.0
     # In a column of counts that starts at 1, zero is only the next step down.

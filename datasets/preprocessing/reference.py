@@ -32,13 +32,18 @@ from occbench.datasets.preprocessing.ranges import rarely_broken
 
 FEWEST_HELD = 24  # The holding time is at least this many steps, and at least a day.
 MEMORY = 20, 40  # The reference spans from this many holding times to that many.
-SUSTAINED = 0.9  # A limit moves once this quantile has passed it in two holding times running.
-# A sensor is named once training's charts find it this much odder, and until they find it that.
-LEARNED = 1.5, 1.15
-LASTING = 1 / 2  # Odd rows are learned if over this share of the rows around them are odd too.
-STEP = 4  # In margins. The rows beside a larger change of level are not learned.
+SUSTAINED_QUANTILE = (
+    0.9  # A limit moves once this quantile has passed it in two holding times running.
+)
+# A sensor counts as relearned once it is 1.5 times as odd to training's charts as to the current
+# ones, and until that falls below 1.15.
+RELEARNED_RATIOS = 1.5, 1.15
+LASTING_SHARE = (
+    1 / 2
+)  # Odd rows are learned if over this share of the rows around them are odd too.
+LEVEL_STEP = 4  # In margins. The rows beside a larger change of level are not learned.
 RULES = "far below its range", "far above its range", "blank", "stuck"
-STEADY = [SHORT_MEAN, ROUGHNESS]
+SLOW_FEATURES = [SHORT_MEAN, ROUGHNESS]
 
 
 @dataclass(frozen=True)
@@ -50,7 +55,7 @@ class Observation:
     beyond: Array
     """Rows × `RULES` × sensors: by how many half ranges a reading is past a limit, or 1 or 0."""
     silence: Array
-    """The length of the one that a row ends, or 0."""
+    """The length of the silence that each row ends, or 0."""
     moved: Array
     """Rows × sensors."""
     expected: Array
@@ -76,7 +81,8 @@ class Observation:
     @cached_property
     def severity(self) -> Array:
         """Each limit that a row passes counts 1, and the log of how far."""
-        rows = np.nonzero(is_past := self.beyond > 0)[0]
+        is_past = self.beyond > 0
+        rows = np.nonzero(is_past)[0]
         passed = 1 + np.log1p(self.beyond[is_past], dtype=np.float64)
         return np.asarray(np.bincount(rows, passed, len(is_past)) + (self.silence > 0))
 
@@ -112,7 +118,7 @@ class Track:
     """Whether it is going over the training rows again. Those are not learned twice."""
     limits: Array | None = None
     is_relearned: Array | None = None
-    """Both as in its latest view."""
+    """The limits and the relearned sensors of its latest view."""
     view: View | None = field(default=None, init=False, repr=False)
 
 
@@ -126,7 +132,7 @@ class Reference:
     """2 × sensors: whether a blank is an alarm, and whether being stuck is."""
     holding: float
     spacing: float
-    """Between the later rows that it samples. Both are in steps."""
+    """The holding time, and the spacing of the later rows that it samples, in steps."""
     capacity: int
 
     @classmethod
@@ -135,18 +141,16 @@ class Reference:
     ) -> tuple[Self, Array]:
         """Sample at most ``size`` rows of these series. Also return the wanted rows' residuals.
 
-        Those are held out: many series whole, and a few by periods.
+        Those are cross-validated: by series if there are several, and otherwise by periods.
         """
         dynamics, lengths = Dynamics.fit(parts), [len(X) for X, _ in parts]
-        series, places = (
-            np.arange(len(parts)).repeat(lengths),
-            np.hstack([*map(np.arange, lengths)]),
-        )
+        series = np.arange(len(parts)).repeat(lengths)
+        places = np.hstack([*map(np.arange, lengths)])
         counts, last = np.repeat(lengths, lengths), len(series) - 1
         folds = series % PERIODS if len(parts) >= PERIODS else places * PERIODS // counts
         sampled = np.linspace(0, last, min(len(series), size)).round().astype(int)
         is_kept = is_wanted | np.isin(np.arange(len(series)), sampled)
-        every, ranges, lapses, span = _surveyed(dynamics, parts, is_kept)
+        every, ranges, lapses, span = _kept_points(dynamics, parts, is_kept)
         # The rows beside a period are much like it, so they are no part of its reference.
         purged = min(WINDOWS[ROUGHNESS], min(lengths) // (2 * PERIODS))
         around = folds[(sampled + np.array([[-purged], [0], [purged]])).clip(0, last)]
@@ -224,7 +228,7 @@ class Reference:
         return self._usual[1]
 
     def _tails_among(self, points: Points) -> Array:
-        """They follow the upper quartile, since faults among the later rows would move the tail."""
+        """Scale `tails` by these rows' upper quartile, which their faults move less."""
         return np.asarray(self.tails * usual_sizes(points.charts)[0] / self._usual[0])
 
     @cached_property
@@ -263,11 +267,11 @@ class Reference:
         return replace(view, limits=limits, moved=is_away | track.is_relearned)
 
     def _limits(self, earlier: Points, held: Points, before: Array | None) -> Array:
-        """They move out by whole half ranges, so that a ramp is an alarm at each.
+        """Move the limits out by whole half ranges, so that a ramp is an alarm at each step.
 
         They come back a step late, or a sensor that sits at one would be an alarm every other day.
         """
-        shares, base = [SUSTAINED, 0.99], self._as_trained.limits
+        shares, base = [SUSTAINED_QUANTILE, 0.99], self._as_trained.limits
         excesses = (np.quantile(self._excesses(each), shares, axis=0) for each in (earlier, held))
         sustained, peaks = np.minimum(*excesses)
         reached = np.ceil(np.where(sustained > base, peaks, sustained))
@@ -286,7 +290,7 @@ class Reference:
         low, high, margin = self._steady_ranges[:, 0]
         excess = levels - levels.clip(low, high)
         shifts = excess * (np.abs(excess) > margin)
-        is_step = (np.abs(np.diff(excess, axis=0)) > STEP * margin).any(axis=1)
+        is_step = (np.abs(np.diff(excess, axis=0)) > LEVEL_STEP * margin).any(axis=1)
         is_settled = ~(np.append(False, is_step) | np.append(is_step, False))
         return shifts[periods], is_settled[periods]
 
@@ -298,8 +302,9 @@ class Reference:
         tails = self._tails_among(self.points.joined(own[:count])[-self.capacity :])
         is_odd = (own.charts / tails).mean(axis=1) > 1  # Beyond the 95th percentiles.
         around = own.clock[:count] + self.holding * np.array([[-0.5], [0.5]])
-        n_odd = np.append(0, np.cumsum(is_odd))[places := np.searchsorted(own.clock, around)]
-        is_lasting = n_odd[1] - n_odd[0] > LASTING * (places[1] - places[0])
+        places = np.searchsorted(own.clock, around)
+        n_odd = np.append(0, np.cumsum(is_odd))[places]
+        is_lasting = n_odd[1] - n_odd[0] > LASTING_SHARE * (places[1] - places[0])
         return np.asarray(~is_odd[:count] | is_lasting)
 
     def _excesses(self, points: Points) -> Array:
@@ -312,23 +317,24 @@ class Reference:
     def _are_away(self, held: Points) -> Array:
         """The sensors whose level or roughness is unlike that of any period of training."""
         low, high, margin = self._steady_ranges
-        medians = np.median(held.features[:, STEADY], axis=0)
+        medians = np.median(held.features[:, SLOW_FEATURES], axis=0)
         return np.asarray((np.abs(medians - medians.clip(low, high)) > margin).any(axis=0))
 
     def _are_relearned(self, held: Points, view: View, before: Array | None) -> Array:
-        """Those that are odder to training's charts than to the view's, as by a new relation."""
+        """The sensors that fit the view's charts better than training's, as by a new relation."""
         held = held.lowered(view.shifts_of(held))
         then, now = (
             (1 / each.usual) @ np.square(each.charts.residuals(held)).sum(axis=0)
             for each in (self._as_trained, view)
         )
-        least = LEARNED[0] if before is None else np.where(before, LEARNED[1], LEARNED[0])
+        to_start, to_end = RELEARNED_RATIOS
+        least = to_start if before is None else np.where(before, to_end, to_start)
         return np.asarray(then > least * np.maximum(now, now.mean()))
 
     @cached_property
     def _steady_ranges(self) -> Array:
         """The lowest and the highest medians of training's periods, and a margin beyond them."""
-        features = self.points.features[:, STEADY]
+        features = self.points.features[:, SLOW_FEATURES]
         count = np.clip(self.points.clock.max() // self.holding, PERIODS, None)
         periods = np.array_split(features, min(count, len(features)))
         medians = np.array([np.median(each, axis=0) for each in periods])
@@ -368,7 +374,8 @@ class Reference:
 
     @cached_property
     def _times(self) -> tuple[Array, Array]:
-        return self.points.time[order := np.argsort(self.points.time)], order
+        order = np.argsort(self.points.time)
+        return self.points.time[order], order
 
 
 def batch_rows(n_sensors: int) -> int:
@@ -376,7 +383,7 @@ def batch_rows(n_sensors: int) -> int:
     return max(200, 30_000 // n_sensors)
 
 
-def _surveyed(
+def _kept_points(
     dynamics: Dynamics, parts: list[tuple[Array, Array]], is_kept: Array
 ) -> tuple[Points, Array, Array, float]:
     """Return the kept rows; and of all, the readings' ranges, the lapses and the longest clock."""

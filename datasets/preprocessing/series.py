@@ -71,10 +71,8 @@ class Series:
 
     def steps(self, X: Array) -> Array:
         """Each value less the last known one before it, or NaN if none is that recent."""
-        lined_up, n_earlier = (
-            X[self.order].astype(np.float64, copy=False),
-            self.n_earlier[self.order],
-        )
+        lined_up = X[self.order].astype(np.float64, copy=False)
+        n_earlier = self.n_earlier[self.order]
         steps = np.full(X.shape, np.nan)
         for lag in range(1, LONGEST_GAP + 1 if np.isnan(lined_up).any() else 2):
             is_open = np.isnan(steps[lag:])
@@ -110,7 +108,7 @@ def means_by(codes: Array, X: Array, n_codes: int) -> Array:
 
 
 def _drifts(X: Array, series: Series) -> Array:
-    """How far each period's mean is from its own series', scaled so that the squares sum to B."""
+    """Each period's mean less its own series', times the root of its share of the rows."""
     periods = series.periods(PERIODS)
     means = means_by(periods, X, PERIODS * (periods.max() // PERIODS + 1))
     by_series = means.reshape(-1, PERIODS, X.shape[1])

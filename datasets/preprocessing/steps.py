@@ -14,7 +14,7 @@ from occbench.datasets.dataset import Step
 from occbench.datasets.preprocessing.series import Series
 
 BASELINE, HISTORY = "baseline", "history"
-"""The steps that need to know whose a row is, and which rows came before it."""
+"""The steps that need each row's group ID, and which rows came before it."""
 WINDOW = "window"
 PLAIN_STEPS = ("robust", BASELINE, HISTORY, "standardise", "min-max", "contrast")
 

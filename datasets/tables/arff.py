@@ -51,7 +51,8 @@ def _row(line: str, number: int, width: int) -> list[str | None]:
 
 def _values(text: str) -> list[str]:
     """A line may have either kind of quotation mark, and commas or tabs."""
-    quote = found[1] if (found := OPENING_QUOTE.search(text)) else "'"
+    found = OPENING_QUOTE.search(text)
+    quote = found[1] if found else "'"
     delimiter = "," if "," in text else "\t"
     reader = csv.reader([text], delimiter=delimiter, quotechar=quote, skipinitialspace=True)
     return [value.strip() for value in next(reader)]

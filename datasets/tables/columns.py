@@ -42,7 +42,7 @@ UNIX_HEADING = re.compile(
 DURATION_HEADING = re.compile(
     r"durat|elapsed|wait|delay|latency|length|\b(lap|run|cycle|response|cpu|up) ?time"
 )
-FEW = 30  # As many values as a label or a grade plausibly has.
+FEW_VALUES = 30  # As many values as a label or a grade plausibly has.
 NEARLY_ALL = 0.9
 FEWEST_SUBJECTS = 5  # One for each fold.
 AN_ID, ROW_NUMBER, DATES, EMPTY = "an ID", "a row number", "dates or times", "empty"
@@ -178,7 +178,7 @@ def _are_numbers(cells: Cells, values: Values, is_word: Mask) -> bool:
         if 2 * parsing.matches(parsing.text(cells), r"^\d(?-i:[A-Z])$").sum() > n_numbers:
             return False  # Such as 2B or 4G.
         n_kinds = len(parsing.categories(cells.filter(is_word))[0])
-        if len(pd.unique(values)) > max(FEW, n_kinds):
+        if len(pd.unique(values)) > max(FEW_VALUES, n_kinds):
             return True
     return bool(n_numbers > n_words and n_words <= max(1, n_numbers / 20))
 
@@ -204,7 +204,9 @@ def why_no_feature(column: Column, in_matrix: bool) -> str | None:
         return None if in_matrix else EMPTY
     if SCORE_HEADING.fullmatch(heading):
         return "an earlier model's scores"
-    if (LABEL_HEADING.fullmatch(heading) and count <= FEW) or (heading == "y" and count <= 2):
+    if (LABEL_HEADING.fullmatch(heading) and count <= FEW_VALUES) or (
+        heading == "y" and count <= 2
+    ):
         return "it looks like a label; name it with --label, or --keep it"
     if column.is_id and (count == 1 or count >= FEWEST_SUBJECTS or 2 * count > len(column.filled)):
         return AN_ID

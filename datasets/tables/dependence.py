@@ -16,7 +16,7 @@ from occbench.datasets.tables.columns import (
     AN_ID,
     CALENDAR_HEADING,
     DATES,
-    FEW,
+    FEW_VALUES,
     FEWEST_SUBJECTS,
     NEARLY_ALL,
     ROW_NUMBER,
@@ -28,14 +28,16 @@ from occbench.datasets.tables.parsing import Mask, Values
 from occbench.datasets.tables.table import Block, Table
 from occbench.datasets.tables.times import DAY, Clock, Stamps
 
-MOST = 2 / 3  # Random times give at most 41% of the rows one step, however they are rounded.
+MAJORITY = 2 / 3  # Random times give at most 41% of the rows one step, however they are rounded.
 SHORTEST_SERIES = 30
-DISTINCT = 0.1  # The intraclass correlation from which a subject's rows are held out together.
+LEAST_INTRACLASS = (
+    0.1  # The intraclass correlation from which a subject's rows are held out together.
+)
 DATE_PARTS = {"year": "%Y", "month": "%m", "day": "%d", "hour": "%H", "minute": "%M"}
 BIRTH_HEADING = re.compile(r"birth|\b(born|dob)\b")
 
 
-LEAST = 0.3  # A smaller correlation is ignored.
+LEAST_AUTOCORRELATION = 0.3  # A smaller correlation is ignored.
 STANDARD_ERRORS = 4.5  # Independent rows exceed this once in 300,000 columns.
 MOST_ROWS = 10_000
 
@@ -61,7 +63,7 @@ class Rows:
     columns: list[Column]
     is_normal: Mask
     keys: list[Column]
-    """Those that may say whose a row is: any IDs first, then text, the files and whole numbers."""
+    """Those that may be the group ID: any IDs first, then text, the files and whole numbers."""
 
     def with_role(self, *roles: str | None) -> list[Column]:
         return [column for column in self.columns if column.field.role in roles]
@@ -75,14 +77,14 @@ class Rows:
 def settle(rows: Rows, declared: Schema) -> tuple[Schema, Timeline | None, list[str]]:
     """Give the time and the IDs their roles. Return the split, and lines that explain it."""
     asked, clocks = declared.dependence, _clocks(rows)
-    timeline = None if asked == "random" else _timeline(rows, clocks)
+    timeline = None if asked == "random" else _best_timeline(rows, clocks)
     is_log = bool(timeline and timeline.is_log) or (not timeline and asked == "ordered")
     is_log = is_log if declared.log is None else declared.log
     if is_log and asked == "random":
         raise ValueError("a log's rows cannot be split at random; take log out of the schema")
     ids = timeline.series if is_log and timeline else rows.with_role("group", "subject")
     if not (ids or is_log) and asked in (None, "grouped"):
-        ids = _subject(rows, is_needed=asked == "grouped")
+        ids = _subject_id(rows, is_needed=asked == "grouped")
     is_in_time = is_log or (not ids and bool(timeline and timeline.evidence))
     split = asked or ("ordered" if is_in_time else "grouped" if ids else "random")
     if split == "grouped" and not ids:
@@ -124,14 +126,17 @@ def settle(rows: Rows, declared: Schema) -> tuple[Schema, Timeline | None, list[
     return found if is_implied else replace(found, split=split), timeline, lines
 
 
-def _timeline(rows: Rows, clocks: list[tuple[list[Field], bool]]) -> Timeline | None:
+def _best_timeline(rows: Rows, clocks: list[tuple[list[Field], bool]]) -> Timeline | None:
     """Of several clocks, prefer one that makes a log, and then the finest."""
     is_declared, found = bool(rows.with_role("time")), []
     for fields, may_be_uneven in clocks:
-        stamps = (clock := Clock(rows.table, fields)).learn(rows.block)
+        clock = Clock(rows.table, fields)
+        stamps = clock.learn(rows.block)
         time = clock.local(stamps)
         if np.isnan(time).mean() < 1 / 2:
-            timeline = _tested(rows, Timeline(clock.fields, stamps, []), time, may_be_uneven)
+            timeline = _tested_for_log(
+                rows, Timeline(clock.fields, stamps, []), time, may_be_uneven
+            )
             # A plain number, such as a duration, stays a feature unless it makes a log.
             if timeline.is_log or fields[0].role:
                 found.append((len(pd.unique(time)), timeline))
@@ -190,20 +195,20 @@ def _is_a_day(rows: Rows, field: Field) -> bool:
     return field.type == "datetime" and not np.nansum(written % DAY)
 
 
-def _tested(rows: Rows, timeline: Timeline, time: Values, may_be_uneven: bool) -> Timeline:
+def _tested_for_log(rows: Rows, timeline: Timeline, time: Values, may_be_uneven: bool) -> Timeline:
     """A log's rows come at a steady step, or are autocorrelated beyond any trend."""
     names = [field.name for field in timeline.fields]
     clock = [each for each in rows.columns if each.field.name in names]
     normal_time = np.nan_to_num(time[rows.is_normal])
     for series in _possible_series(rows, clock, time):
-        if not _are_long(codes := _codes(series, len(time))):
+        if not _are_long_series(codes := _codes(series, len(time))):
             continue
         log = replace(timeline, series=series, is_log=True)
         is_read = _rows_of_one_sensor(rows, [*clock, *series])
-        if max(_steady_share(time, codes), _steady_share(time[is_read], codes[is_read])) > MOST:
+        if max(_steady_share(time, codes), _steady_share(time[is_read], codes[is_read])) > MAJORITY:
             return replace(log, evidence="they come at a steady step")
         normal = rows.measurements([*clock, *series]), normal_time, codes[rows.is_normal]
-        if may_be_uneven and are_autocorrelated(*normal, FEW).any():
+        if may_be_uneven and are_autocorrelated(*normal, FEW_VALUES).any():
             return replace(log, evidence="the normal rows are autocorrelated")
     normal = rows.measurements(clock), normal_time, np.zeros(len(normal_time), int)
     trends = may_be_uneven and are_autocorrelated(*normal).any()
@@ -221,20 +226,22 @@ def _rows_of_one_sensor(rows: Rows, but: list[Column]) -> Mask:
 def _possible_series(rows: Rows, clock: list[Column], time: Values) -> Iterator[list[Column]]:
     """The columns that may tell a log's series apart, from the likeliest to none at all."""
     keys = [each for each in rows.keys if each not in clock and each.n_distinct > 1]
-    keys = [e for e in keys if _are_long(e.codes) and not CALENDAR_HEADING.fullmatch(e.heading)]
+    keys = [
+        e for e in keys if _are_long_series(e.codes) and not CALENDAR_HEADING.fullmatch(e.heading)
+    ]
     declared = rows.with_role("group", "subject")
-    key = _key(time, [*declared, *keys], len(declared))
+    key = _series_key(time, [*declared, *keys], len(declared))
     # Noise can tell rows apart too, so plain numbers must each keep a steady clock.
     is_named = all(each.is_name or each in declared for each in key)
-    if key and (is_named or _steady_share(time, _codes(key, len(time))) > MOST):
+    if key and (is_named or _steady_share(time, _codes(key, len(time))) > MAJORITY):
         yield key
     elif declared:
         yield declared
     else:
         pooled = _steady_share(time, np.zeros(len(time), int))
         if pooled < 1 - 2 / len(time):
-            yield from ([e] for e in keys if _steady_share(time, e.codes) > max(pooled, MOST))
-        if pooled <= MOST:
+            yield from ([e] for e in keys if _steady_share(time, e.codes) > max(pooled, MAJORITY))
+        if pooled <= MAJORITY:
             yield from ([each] for each in keys if each.is_id)
         if sum(np.nanmax(e) > np.nanmin(e) for e in rows.measurements(clock) if len(e)) == 1:
             tags = [each for each in keys if each.is_name and each.field.name != FILE]
@@ -242,9 +249,9 @@ def _possible_series(rows: Rows, clock: list[Column], time: Values) -> Iterator[
         yield []
 
 
-def _key(time: Values, columns: list[Column], n_declared: int) -> list[Column]:
+def _series_key(time: Values, columns: list[Column], n_declared: int) -> list[Column]:
     """If most times repeat, the fewest columns that tell those rows apart."""
-    if len(pd.unique(time)) > MOST * len(time) or not columns:
+    if len(pd.unique(time)) > MAJORITY * len(time) or not columns:
         return []
     columns = list(dict.fromkeys(columns))
     # A sum of hashes stands for a row's values, so that a column is dropped by subtracting it.
@@ -256,7 +263,9 @@ def _key(time: Values, columns: list[Column], n_declared: int) -> list[Column]:
             total -= hashes[at]
             del columns[at]
     return (
-        columns if most > NEARLY_ALL * len(time) and _are_long(_codes(columns, len(time))) else []
+        columns
+        if most > NEARLY_ALL * len(time) and _are_long_series(_codes(columns, len(time)))
+        else []
     )
 
 
@@ -267,7 +276,7 @@ def _codes(columns: list[Column], n_rows: int) -> NDArray[Any]:
     return codes
 
 
-def _are_long(codes: NDArray[Any]) -> bool:
+def _are_long_series(codes: NDArray[Any]) -> bool:
     return bool(np.median(np.bincount(codes)) >= SHORTEST_SERIES)
 
 
@@ -279,7 +288,7 @@ def _steady_share(time: Values, series: NDArray[Any]) -> float:
     return float(((steps - usual).abs() < usual / 10).mean())
 
 
-def _subject(rows: Rows, is_needed: bool) -> list[Column]:
+def _subject_id(rows: Rows, is_needed: bool) -> list[Column]:
     """Of nested IDs, the coarsest: holding out visits would train on their patients."""
     ids = [each for each in rows.keys if each.is_id and each.field.description == AN_ID]
     ids += [each for each in rows.keys if each.field.name == FILE and is_needed]
@@ -291,8 +300,8 @@ def _are_alike(rows: Rows, column: Column) -> bool:
     subjects = column.codes[rows.is_normal]
     counts = np.unique(subjects, return_counts=True)[1]
     can_split = len(counts) >= FEWEST_SUBJECTS and 2 * counts.max() < counts.sum()
-    repeats = counts.sum() - len(counts) >= FEW
-    return can_split and repeats and intraclass(rows.measurements([]), subjects) > DISTINCT
+    repeats = counts.sum() - len(counts) >= FEW_VALUES
+    return can_split and repeats and intraclass(rows.measurements([]), subjects) > LEAST_INTRACLASS
 
 
 def _suggestions(rows: Rows) -> list[str]:
@@ -324,7 +333,9 @@ def are_autocorrelated(
     products = (means * means.shift())[window_of.diff() == 0]
     # The products' own spread gives the standard error, so one coincidence proves nothing.
     is_significant = products.sum() > STANDARD_ERRORS * np.sqrt((products**2).sum())
-    return np.asarray(is_significant & (products.mean() > LEAST * (ranks**2).mean()))
+    return np.asarray(
+        is_significant & (products.mean() > LEAST_AUTOCORRELATION * (ranks**2).mean())
+    )
 
 
 def intraclass(columns: Sequence[Values], subjects: NDArray[Any]) -> float:

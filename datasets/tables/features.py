@@ -58,7 +58,7 @@ def read_features(
     is_normal, is_anomalous = sides(labels, own_normal, anomalous)
     is_usual = is_normal if is_normal.any() else ~is_normal
 
-    rows = roles.assigned(table, block, declared, own_label, is_usual, later)
+    rows = roles.assign(table, block, declared, own_label, is_usual, later)
     found, timeline, why = dependence.settle(rows, declared)
     roles.find_states(rows)
     leaks = leakage.find(rows.with_role(None, "feature"), own_label, is_normal, is_anomalous)
@@ -82,7 +82,7 @@ def read_features(
         headings=table.array_names,
         delimiter=table.delimiter,
     )
-    _check(table.name, found, len(labels))
+    _check_features(table.name, found, len(labels))
 
     keys, reader = KeyReader(table, found), FeatureReader(table, found)
     metadata = keys.placed(keys.learn(block, timeline.stamps if timeline else None), len(labels))
@@ -90,7 +90,7 @@ def read_features(
     found = replace(keys.schema, decimal_char=reader.marks.mark or found.decimal_char)
     typed = [table.spell(f.name) for f in declared.fields if f.type and table.has(f.name)]
     usual = slice(None) if is_usual.all() else is_usual  # A slice copies nothing.
-    found = _with_values(found, X[usual], metadata[usual], leaks, typed)
+    found = _with_statistics(found, X[usual], metadata[usual], leaks, typed)
     for column, field in zip(columns, found.fields, strict=True):
         column.field = field
     size = (
@@ -114,7 +114,7 @@ def read_features(
     return official_split.with_test_rows(dataset, later, label, normal) if later else dataset
 
 
-def _check(name: str, schema: Schema, n_rows: int) -> None:
+def _check_features(name: str, schema: Schema, n_rows: int) -> None:
     widths = {
         field.name: len(field.categories) or len(field.feature_names) for field in schema.features
     }
@@ -139,7 +139,7 @@ def _check(name: str, schema: Schema, n_rows: int) -> None:
     limits.check(name, n_rows * sum(widths.values()), most, "values once encoded", advice)
 
 
-def _with_values(
+def _with_statistics(
     schema: Schema, X: Values, metadata: RowMetadata, leaks: dict[str, str], typed: list[str]
 ) -> Schema:
     """Add what the normal rows show: sizes, an absent column's value, and any untyped counters."""

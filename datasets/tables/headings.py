@@ -117,7 +117,7 @@ class _Grid:
         if wordy := np.flatnonzero(
             (is_wide & (words >= values) & (words > 0))[:first_full]
         ).tolist():
-            return max(wordy, key=lambda at: self._merit(at, first_full)), True
+            return max(wordy, key=lambda at: self._rank_as_headings(at, first_full)), True
 
         start = int((is_wide & (values > words)).argmax())
         numerals = (self.cells[at, self.is_number[at]] for at in range(start, len(self.cells)))
@@ -146,7 +146,7 @@ class _Grid:
         fewest = 2 if is_first and not self.dated.any() else 1
         return bool(is_dash.any() or is_word.sum() >= fewest)
 
-    def _merit(self, at: int, first_full: int) -> tuple[bool, int, bool, bool]:
+    def _rank_as_headings(self, at: int, first_full: int) -> tuple[bool, int, bool, bool]:
         """A title may be too wide, or have a gap or more titles such as "Serial,1234" below it."""
         row, below = self.sample[at : at + 2]
         return (
@@ -159,6 +159,7 @@ class _Grid:
 
 def _look_like_headings(numerals: Iterable[str]) -> bool:
     """Whether a row of numbers rises as headings do: 0, 1, 2…, years or wavelengths."""
-    steps = np.diff(parsing.numbers(parsing.from_values(numerals := list(numerals))).values)
+    numerals = list(numerals)
+    steps = np.diff(parsing.numbers(parsing.from_values(numerals)).values)
     is_regular = len(steps) >= 7 or (len(steps) >= 2 and np.ptp(steps) == 0)
     return numerals in (["0"], ["0", "1"]) or bool(is_regular and (steps > 0).all())

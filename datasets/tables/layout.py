@@ -60,27 +60,29 @@ class Layout:
             for cells in self.above:
                 is_repeat |= len(cells) == len(self.headings) and _start_with(block, cells)
             is_other = self.headings[:3] == INFLUX_HEADINGS and _start_with(block, INFLUX_HEADINGS)
-            for line in block.lines[is_other & ~is_repeat]:
+            if len(others := block.lines[is_other & ~is_repeat]):
                 raise ValueError(
-                    f"{self.name}, line {line}, starts a table with other columns; save it apart"
+                    f"{self.name}, line {others[0]}, starts a table with other columns; "
+                    "save it apart"
                 )
-            for lines, rows in zip(
-                skipped.values(), (is_empty := block.are_empty(), is_repeat), strict=True
-            ):
+            is_empty = block.are_empty()
+            for lines, rows in zip(skipped.values(), (is_empty, is_repeat), strict=True):
                 lines += block.lines[rows].tolist()
-            if not len((block := block.select(~is_empty & ~is_repeat)).lines):
+            block = block.select(~is_empty & ~is_repeat)
+            if not len(block.lines):
                 yield block  # A stream's reader may have a skipped line to report.
                 continue
             # A row that looks like totals waits, in case it is not the last.
-            yield from [total] if total else []
+            if total:
+                yield total
             first = first or next(block.parts(SAMPLE_ROWS))
             is_total = (block.lines == block.lines[-1]) & _ends_in_totals(block, first)
             total = block.select(is_total) if is_total.any() else None
-            yield from [block.select(~is_total)] if not is_total.all() else []
+            if not is_total.all():
+                yield block.select(~is_total)
         for what, lines in skipped.items():
-            self.notes += [
-                f"Skipped {len(lines):,} {what}, the first on line {at}." for at in lines[:1]
-            ]
+            if lines:
+                self.notes.append(f"Skipped {len(lines):,} {what}, the first on line {lines[0]}.")
         if total:
             self.notes.append(f"Skipped line {total.lines[0]}, which is a row of totals.")
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from occbench.datasets.spelling import words
-from occbench.datasets.tables.columns import FEW, Column, are_whole
+from occbench.datasets.tables.columns import FEW_VALUES, Column, are_whole
 from occbench.datasets.tables.parsing import Mask
 
 FEWEST_ROWS = 5  # Of each class, and of each category. Fewer may agree by chance.
@@ -59,7 +59,7 @@ def _flagged_rows(values: NDArray[np.float64], is_anomaly: Mask) -> Mask | None:
     if is_empty[~is_anomaly].mean() >= 1 - FALSE_POSITIVE_RATE:  # Such as the cost of a repair.
         return ~is_empty
     filled = values[~is_empty]
-    if not are_whole(filled) or len(np.unique(filled)) > FEW:
+    if not are_whole(filled) or len(np.unique(filled)) > FEW_VALUES:
         return None
     marked = ~is_empty & (values != np.nanmedian(values[~is_anomaly]))
     return marked if marked[~is_anomaly].mean() <= FALSE_POSITIVE_RATE else None

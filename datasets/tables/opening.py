@@ -157,7 +157,8 @@ def _indexed(table: Table, levels: list[frames.Level]) -> Table:
 
 
 def _from_pair(X: Any, y: Any) -> Table:
-    label = label_among((frame := as_frame(X)).columns)
+    frame = as_frame(X)
+    label = label_among(frame.columns)
     table = _from_frame(frame.assign(**{label: pair_labels(X, y)}))
     is_array = not hasattr(X, "columns")
     return replace(table, label=label, is_array=is_array, origin="array" if is_array else "pair")

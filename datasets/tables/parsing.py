@@ -208,7 +208,8 @@ def kinds(cells: Iterable[Any]) -> tuple[Mask, Mask, Mask]:
 
 
 def _distinct(cells: Cells) -> tuple[Cells, NDArray[np.intp]]:
-    distinct = pc.unique(cells := text(cells))
+    cells = text(cells)
+    distinct = pc.unique(cells)
     return distinct, np.asarray(pc.index_in(cells, distinct), np.intp)
 
 

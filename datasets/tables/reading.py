@@ -131,16 +131,17 @@ class FeatureReader:
         elif not units.are_same(unit, field.unit):
             self._note(field, f"{unit} was converted to {field.unit}")
         seen = self._units[field.name]
-        seen += [written] * (not any(units.are_same(written, each) for each in seen))
+        if not any(units.are_same(written, each) for each in seen):
+            seen.append(written)
         others = list(filter(None, seen))
         if not field.unit:
             is_mixed = others[1:] and (field.size or target != units.SECONDS)
-            return f"is not in {seen[0]}, and the training table had no unit" * bool(is_mixed)
+            return f"is not in {seen[0]}, and the training table had no unit" if is_mixed else ""
         # Beside 1.2 K, 950 may be kelvins or less than a thousand.
         is_several = others[1:] and not field.size  # Once there is a model, its unit is known.
         is_mixed = "" in seen and others and (is_several or units.are_convertible(others[0], "k"))
         about = "is among numbers that have no unit" if written else "has no unit"
-        return f"{about}, where other cells have {' and '.join(others)}" * bool(is_mixed)
+        return f"{about}, where other cells have {' and '.join(others)}" if is_mixed else ""
 
     def _conflict(self, field: Field, fault: str, cell: str, stops_streams: bool) -> None:
         if stops_streams or not self._table.is_live:

@@ -29,7 +29,7 @@ DATE_PART = re.compile(
 )
 
 
-def assigned(
+def assign(
     table: Table,
     block: Block,
     schema: Schema,
@@ -37,7 +37,10 @@ def assigned(
     is_normal: Mask,
     test: Table | None,
 ) -> Rows:
-    """The time and the IDs get theirs later. So do the features, which are whatever is left."""
+    """Type every column, and mark the label and those to ignore.
+
+    `dependence.settle` then finds the time and the IDs, and the features are whatever is left.
+    """
     declared = {name: Field(name) for name in (*table.names, FILE)}
     for field in schema.fields:
         is_for_test = test and test.has(field.name) and field.role in ("ignore", "label")
@@ -62,7 +65,8 @@ def assigned(
         if is_key and field.role in (None, "ignore") and (column.is_name or not table.is_matrix):
             keys.append(column)
         if column.is_id and not (why or field.type) and column.n_distinct:
-            column.field, column.values = (found := as_categories(column)).field, found.values
+            found = as_categories(column)
+            column.field, column.values = found.field, found.values
         if name == (label and table.spell(label)):
             column.give("label")
         elif name in (table.label, FILE) and (name != FILE or not field.role):
@@ -80,7 +84,8 @@ def assigned(
             columns.append(column)
     keys = [each for each in keys if each.field.role != "label"]
     keys.sort(key=lambda c: (not c.is_id, not c.is_name, c.field.name == FILE, c.field.name))
-    _leave_out_date_parts(rows := Rows(table, block, columns, is_normal, keys))
+    rows = Rows(table, block, columns, is_normal, keys)
+    _leave_out_date_parts(rows)
     return rows
 
 
@@ -109,7 +114,7 @@ def find_states(rows: Rows) -> None:
 
 
 def _is_part_of(column: Column, moments: pd.DatetimeIndex) -> bool:
-    """It counts the date's periods, from any start. Headed by just that word, it may name them."""
+    """Whether it counts the date's years, months or the like; or, so headed, names them."""
     found = DATE_PART.fullmatch(column.heading)
     assert found
     letter = found["part"][0].upper()

@@ -1,4 +1,4 @@
-"""Read when each row was recorded and whose it is, and put the rows in order."""
+"""Read each row's time and group ID, and put the rows in order."""
 
 from collections import Counter
 from dataclasses import replace
@@ -22,7 +22,7 @@ class KeyReader:
     """A new subject gets the next code, and keeps it from block to block."""
 
     def __init__(self, table: Table, schema: Schema, *, is_scoring: bool = False) -> None:
-        """In ``is_scoring`` rows that are no log, a subject is of no account."""
+        """A subject's ID only guides the split, so scoring reads it only in a log."""
         self._table, self.schema = table, schema
         self._ids = schema.with_role("group")
         self._ids += schema.with_role("subject") if schema.log or not is_scoring else []

@@ -109,7 +109,8 @@ class Table:
 
     def find(self, wanted: list[str]) -> list[list[int]]:
         """As ``places``, for names that must be there."""
-        for name, places in zip(wanted, found := self.places(wanted), strict=True):
+        found = self.places(wanted)
+        for name, places in zip(wanted, found, strict=True):
             if not places:
                 others = [other for other in self.names if other not in wanted]
                 check_name(f"column in {self.name} named", name, others)

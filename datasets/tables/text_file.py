@@ -34,18 +34,21 @@ class TextFile:
         source, text = Text(path, is_live=bool(expected)), ""
         self.name, self._parts, self._is_live = source.name, iter(source), bool(expected)
         for part in self._parts:
-            top = [*islice(split_lines(text := text + part), layout.SAMPLE_ROWS)]
+            text += part
+            top = [*islice(split_lines(text), layout.SAMPLE_ROWS)]
             if len(top) == layout.SAMPLE_ROWS:
                 break
             if expected and (_delimiter_between(expected, top) or are_positions(expected)):
-                self._settle(text, expected)
+                self._find_dialect(text, expected)
                 if self.sample and layout.has_begun(self.sample, expected):
                     break
-        self._settle(text, expected)
+        self._find_dialect(text, expected)
         self.is_plain_utf8 = source.encoding.startswith("utf-8") and text[:1] != "\ufeff"
-        self.notes = [f"Read the text as {source.encoding}."] * (source.encoding[:5] != "utf-8")
+        self.notes = (
+            [] if source.encoding[:5] == "utf-8" else [f"Read the text as {source.encoding}."]
+        )
 
-    def _settle(self, text: str, expected: Collection[str]) -> None:
+    def _find_dialect(self, text: str, expected: Collection[str]) -> None:
         if BINARY.match(text):
             raise ValueError(
                 f"{self.name} is binary, or UTF-16 without its mark; save it as UTF-8 text"
@@ -70,7 +73,8 @@ class TextFile:
         )
         try:
             for cells in islice(rows, layout.SAMPLE_ROWS):
-                self.sample += [Row(line, cells)] * layout.is_filled(cells)
+                if layout.is_filled(cells):
+                    self.sample.append(Row(line, cells))
                 line = rows.line_num + 1
         except csv.Error:
             raise self._unclosed(line) from None
@@ -155,11 +159,13 @@ class TextFile:
         """Take out comments and padding, and leave each line where it is."""
         if self.delimiter == " ":
             lines = []
-            for self._n_lines, line in enumerate(split_lines(text), self._n_lines + 1):  # noqa: B020
-                self._comments += [self._n_lines] * (is_comment := self._is_comment(line))
-                lines.append(
-                    " ".join(line.split()) * (not is_comment) + "\n" * (line[-1] in "\r\n")
-                )
+            for line in split_lines(text):
+                self._n_lines += 1
+                end = "\n" if line[-1] in "\r\n" else ""
+                if self._is_comment(line):
+                    self._comments.append(self._n_lines)
+                    line = ""
+                lines.append(" ".join(line.split()) + end)
             return "".join(lines)
         text = INFLUX_ANNOTATION.sub("", text) if self._is_annotated else text
         return re.sub(f'(?m)(^|[{self.delimiter}]) +"', r'\1"', text) if self._is_padded else text

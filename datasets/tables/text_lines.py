@@ -126,10 +126,8 @@ def _arrivals(path: Path) -> Iterator[bytes]:
 @contextmanager
 def _noting_signals() -> Iterator[Event]:
     """Ctrl-C or a request to terminate ends a stream as its end would, and a second one at once."""
-    is_stopped, kinds = (
-        Event(),
-        (signal.SIGINT, signal.SIGTERM) * (current_thread() is main_thread()),
-    )
+    is_stopped = Event()
+    kinds = (signal.SIGINT, signal.SIGTERM) if current_thread() is main_thread() else ()
     earlier = {kind: signal.getsignal(kind) for kind in kinds}
 
     def stop(*_: Any) -> None:

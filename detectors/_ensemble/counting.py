@@ -99,7 +99,8 @@ class RepeatedPairs(StoresOnlyFields):
     @classmethod
     def fit(cls, sample: ScaledRows, rng: np.random.Generator) -> tuple[Self, Array]:
         pairs = random_pairs(np.flatnonzero(np.ptp(sample.ranks, axis=1)), rng)
-        cells = np.sort(own := _cells(sample, pairs), axis=None)
+        own = _cells(sample, pairs)
+        cells = np.sort(own, axis=None)
         rarities = _cell_rarities(_searchable(cells, len(pairs)), own, itself=1)
         member = cls(pairs, cells, TailProbability.of(rarities))
         return member, log_mean_exp(member.p_values(rarities))[None]

@@ -35,7 +35,8 @@ class ContextGaps:
 
     @classmethod
     def fit(cls, sample: ScaledRows, rng: np.random.Generator) -> tuple[Self, Array]:
-        by_column, by_row = _least_gaps(values := blended(sample), sample)
+        values = blended(sample)
+        by_column, by_row = _least_gaps(values, sample)
         member = cls(values, TailProbability.of(by_column))
         return member, np.array([log_mean_exp(member.p_values(by_column)), by_row])
 
@@ -78,17 +79,17 @@ class Repeats:
 
     @classmethod
     def fit(cls, sample: ScaledRows, rng: np.random.Generator) -> tuple[Self, Array]:
-        parts, scores = HarmonicMean.fit(PARTS, _finely(sample), rng)
+        parts, scores = HarmonicMean.fit(PARTS, _with_fine_tolerance(sample), rng)
         return cls(neighbours_of(sample).points, parts), scores[None]
 
     def anomaly_scores(self, rows: ScaledRows) -> Array:
-        return self.parts.neg_log_p(_finely(rows, self.points))[None]
+        return self.parts.neg_log_p(_with_fine_tolerance(rows, self.points))[None]
 
     def attribution(self, rows: ScaledRows) -> Array:
-        return self.parts.attribution(_finely(rows, self.points))
+        return self.parts.attribution(_with_fine_tolerance(rows, self.points))
 
 
-def _finely(rows: ScaledRows, points: Array | None = None) -> ScaledRows:
+def _with_fine_tolerance(rows: ScaledRows, points: Array | None = None) -> ScaledRows:
     assert rows.scaler.resolutions is not None
     tolerance = np.minimum(FINE_TOLERANCE * rows.scaler.resolutions, rows.scaler.tolerance)
     return replace(rows.within(tolerance), neighbours=neighbours_of(rows, points))

@@ -32,7 +32,8 @@ class SortedColumns(NamedTuple):
             raise ValueError(MISMATCH)
         n_buckets = 1 << max(4, values.shape[1].bit_length())
         starts = np.zeros((len(values), n_buckets + 1), np.int32)
-        _count_buckets(found := cls(np.ascontiguousarray(values), starts, n_buckets / SPAN))
+        found = cls(np.ascontiguousarray(values), starts, n_buckets / SPAN)
+        _count_buckets(found)
         return found
 
 

@@ -56,7 +56,7 @@ class TableInput(Input):
         return True  # Opening it says best what is wrong with anything else.
 
     def as_compared(self, recorded: Settings, given: Mapping[str, Any], folder: Path) -> Settings:
-        return adapted(self._replayed(), recorded, given, folder)
+        return _compared_settings(self._replayed(), recorded, given, folder)
 
     def has_columns(self, names: Sequence[str]) -> bool:
         return bool(names) and all(self._table.places(names))
@@ -207,7 +207,9 @@ def typical_row(encoder: FeatureEncoder) -> Array:
     return row
 
 
-def adapted(table: Table, recorded: Settings, given: Mapping[str, Any], folder: Path) -> Settings:
+def _compared_settings(
+    table: Table, recorded: Settings, given: Mapping[str, Any], folder: Path
+) -> Settings:
     settings, label = _for_table(table, recorded), recorded.label
     if (
         given.keys() & {"normal", "anomalous"}

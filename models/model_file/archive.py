@@ -83,7 +83,8 @@ def _written(model: Contents, archive: ZipFile) -> dict[str, Any]:
 
 def load(path: str | Path) -> Contents:
     """Open a model file. No code in it is run; a plug-in's detector must be registered first."""
-    description = _description(path := Path(path))
+    path = Path(path)
+    description = _description(path)
     for name in description["detectors"]:
         try:
             third_party.trusted_class(name)

@@ -48,7 +48,8 @@ class WindowedSeries(Series):
     def n_earlier(self) -> Array:
         counts = super().n_earlier
         if self.needs_time:
-            counts[slice(None) if (time := self.metadata.time) is None else np.isnan(time)] = 0
+            time = self.metadata.time
+            counts[slice(None) if time is None else np.isnan(time)] = 0
         return counts
 
     def window_sums(self, X: Array, length: int) -> tuple[Array, Array]:
@@ -123,7 +124,8 @@ class Variability:
         largest, usual = self.largest_steps[series.subject], self.usual_steps[series.subject]
         steps = series.steps(np.where(is_rounded, np.nan, sensors))
         # A jump leaves both of the last two readings, so the return from a spike is none.
-        jumps = _no_further(known := np.nan_to_num(steps), series.window_sums(known, 2)[0])
+        known = np.nan_to_num(steps)
+        jumps = _no_further(known, series.window_sums(known, 2)[0])
         ratios = np.minimum(np.abs(steps), largest) / np.where(usual > 0, usual, np.nan)
         # A sensor that has gone blank is as still as one that is stuck.
         excess = np.nan_to_num(ratios - 1) - (np.isnan(sensors) - self.blank_shares[series.subject])

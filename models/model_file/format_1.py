@@ -47,11 +47,8 @@ def read(description: dict[str, Any], archive: ZipFile) -> Contents:
         detector = _outlier_factor(detector)
         name = name if isinstance(detector, LOF) else ANY_LOF
     trained = Trained(Preprocessor((encoder,)), detector, n_train=0)  # It did not keep the number.
-    schema, probes = (
-        migrations.table(columns, typical_row(encoder)),
-        np.array(description["probes"]),
-    )
-    return Contents(name, trained, schema, probes, description["summary"])
+    schema = migrations.table(columns, typical_row(encoder))
+    return Contents(name, trained, schema, np.array(description["probes"]), description["summary"])
 
 
 def _contents(stored: bytes) -> Any:

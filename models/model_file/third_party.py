@@ -85,7 +85,8 @@ def _renamed(stored: bytes, rename: Callable[[str], str]) -> bytes:
             return given | {"__module__": module, "__class__": name}
         return given
 
-    with limits.archive(io.BytesIO(stored)) as old, ZipFile(copy := io.BytesIO(), "w") as new:
+    copy = io.BytesIO()
+    with limits.archive(io.BytesIO(stored)) as old, ZipFile(copy, "w") as new:
         new.writestr(_SCHEMA, json.dumps(json.loads(old.read(_SCHEMA), object_hook=node)))
         for name in set(old.namelist()) - {_SCHEMA}:
             new.writestr(name, old.read(name))
@@ -93,12 +94,14 @@ def _renamed(stored: bytes, rename: Callable[[str], str]) -> bytes:
 
 
 def _tagged(path: str) -> str:
-    return _TAGGED + tag if (tag := tags.by_path().get(path)) else path
+    tag = tags.by_path().get(path)
+    return _TAGGED + tag if tag else path
 
 
 def _untagged(path: str) -> str:
     tag = path.removeprefix(_TAGGED) if path.startswith(_TAGGED) else migrations.tag_for(path)
-    return tags.path_of(kind) if (kind := tags.class_of(tag)) else path
+    kind = tags.class_of(tag)
+    return tags.path_of(kind) if kind else path
 
 
 def _check_is_foreign(detectors: Sequence[str]) -> None:

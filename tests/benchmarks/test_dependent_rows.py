@@ -8,7 +8,7 @@ from occbench.datasets.dataset import RowMetadata
 from occbench.datasets.preprocessing import Preprocessor, Recipe
 from occbench.detectors import create
 from occbench.detectors.thresholds import Calibration
-from occbench.training.threshold_calibration import carried_over
+from occbench.training.threshold_calibration import rescaled_to
 from occbench.training.train import train
 
 ROBUST = Recipe(("robust",), is_table=True)
@@ -51,12 +51,10 @@ def test_new_subjects_keep_the_rate():
 
 def test_scores_are_carried_between_models():
     none = np.empty(0)
-    scores = carried_over(
-        np.array([-4.0, -8]), Calibration(-4, 2, none), Calibration(-1, 0.5, none)
-    )
+    scores = rescaled_to(np.array([-4.0, -8]), Calibration(-4, 2, none), Calibration(-1, 0.5, none))
     assert_allclose(scores, [-1, -2])
     source, target = Calibration(4, 1, none, remote=0), Calibration(2, 1, none, remote=0)
-    assert_allclose(carried_over(np.array([4.0, 2, 0]), source, target), [2, 0.5, 0])
+    assert_allclose(rescaled_to(np.array([4.0, 2, 0]), source, target), [2, 0.5, 0])
 
 
 def test_a_measurement_that_one_subject_lacks_shows_that_others_may_lack_theirs():

@@ -12,7 +12,7 @@ import occbench
 from occbench.datasets.dataset import RowMetadata
 from occbench.datasets.tables.row_keys import positions
 from occbench.models import scoring
-from occbench.models.incidents import AlarmWatch, numbered
+from occbench.models.incidents import AlarmWatch, incident_numbers
 from occbench.models.state import State
 
 
@@ -142,7 +142,9 @@ def test_alarms_are_one_incident_until_their_own_series_is_quiet():
     series, numbers = np.arange(60) % 2, []  # The even rows are one, and the odd ones another.
     for part in np.s_[:10, 10:]:
         rows = RowMetadata(group=series[part])
-        numbers += [*numbered(is_alarm[part], is_alarm[part], rows, state.pasts(rows, "ab"), state)]
+        numbers += [
+            *incident_numbers(is_alarm[part], is_alarm[part], rows, state.pasts(rows, "ab"), state)
+        ]
     assert np.array(numbers)[is_alarm].tolist() == [1, 1, 2, 1, 3, 4]
 
 
