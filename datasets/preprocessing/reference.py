@@ -374,7 +374,7 @@ class Reference:
 
     @cached_property
     def _times(self) -> tuple[Array, Array]:
-        order = np.argsort(self.points.time)
+        order = np.argsort(self.points.time, kind="stable")  # Pooled series share their times.
         return self.points.time[order], order
 
 

@@ -49,7 +49,9 @@ class KeyReader:
         self.schema = replace(schema, subjects=subjects)
         if stamps and self._has_fixed_zone:
             rows = pd.DataFrame({"offset": stamps.offsets, "is_zero": stamps.offsets == 0})
-            rows = rows.assign(code=group if subjects else 0).iloc[np.argsort(stamps.written)]
+            rows = rows.assign(code=group if subjects else 0).iloc[
+                np.argsort(stamps.written, kind="stable")
+            ]
             rows = pd.concat([rows, rows.assign(code=len(subjects))])
             zones = rows.groupby("code").agg({"offset": "last", "is_zero": "any"})
             self.schema = replace(self.schema, zones=tuple(zones.itertuples(False, None)))
