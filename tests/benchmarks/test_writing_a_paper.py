@@ -14,11 +14,11 @@ DOCS = Path(__file__).parents[2] / "docs"
 PAGE = (DOCS / "writing-a-paper.md").read_text(encoding="utf-8")
 
 
-def test_the_page_shows_the_files_as_they_are():
+def test_the_page_links_each_file_or_shows_it_as_it_is():
     files = [*DOCS.glob("paper/*.py"), *DOCS.glob("paper/*.yaml")]
     assert len(files) == 6
     for path in files:
-        assert path.read_text() in PAGE, path
+        assert f"](paper/{path.name})" in PAGE or path.read_text() in PAGE, path
 
 
 def test_its_commands_give_a_main_table_an_ablation_two_curves_and_a_check(lab, fits, monkeypatch):
