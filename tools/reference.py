@@ -15,13 +15,23 @@ OPENING = """\
 
 Every command is a function of `occbench`, with the command's options as keyword arguments. `list`
 is `catalogue`, `data` is `fetch`, and `score --out` is `score_file`. Wherever a list is taken, one
-value stands for a list of one. Bad input raises `ValueError`. [The notebook](tour.ipynb) is a short
-tour, and `make reference` writes this page from the docstrings."""
+value stands for a list of one. Bad input raises `ValueError`.
+
+The tables leave out arguments that work like the command's options. `help(occbench.fit)`, for
+example, explains every one. [The notebook](tour.ipynb) is a short tour, and `make reference` writes
+this page from the docstrings."""
 NAMES = """compare fit Model load score score_file Monitor scan schema Schema run audit Results
 Ranking table report scores verify merge leaderboard Leaderboard register register_metric
 load_plugin Detector check catalogue Scenario load_dataset load_scenario fetch""".split()  # noqa: SIM905
+# These mean what the option of the same name does, so `--help` already explains them.
+AS_IN_THE_COMMAND = set(
+    """anomalous beside candidates debug device embed exhaustive explain fresh frozen group ignore
+    jobs keep label metric normal out plugins quick reference repeats report scheduler seed split
+    state store test threshold time track trials tune""".split()  # noqa: SIM905
+)
 METHODS = {
     "Model": ["predict", "decision_function", "score_samples", "save"],
+    "Monitor": ["score"],
     "Results": ["load", "problems", "scores", "at", "at_threshold"],
     "Leaderboard": ["standings", "table", "results"],
     "Ranking": ["of", "table", "verdicts", "differences"],
@@ -34,7 +44,7 @@ def page() -> str:
     for name in NAMES:
         thing = getattr(occbench, name)
         parts.append(f"## {name}")
-        if not inspect.isclass(thing):
+        if not inspect.isclass(thing) or thing is occbench.Monitor:
             parts.append(f"```python\n{_call(f'occbench.{name}', thing)}\n```")
         parts += _paragraphs(thing)
         if methods := METHODS.get(name):
@@ -62,8 +72,13 @@ def _paragraphs(thing: Any) -> Iterator[str]:
     yield prose
     for heading, body in zip(sections[::2], sections[1::2], strict=True):
         entries = re.findall(r"^(\S[^:\n]*?)(?: :.*)?\n((?: +.*\n?)+)", body, re.MULTILINE)
-        rows = [f"| `{names.replace(', ', '`, `')}` | {meaning} |" for names, meaning in entries]
-        yield "\n".join([f"| {heading} | Meaning |", "|---|---|", *map(_one_line, rows)])
+        rows = [
+            f"| `{names.replace(', ', '`, `')}` | {meaning} |"
+            for names, meaning in entries
+            if not AS_IN_THE_COMMAND.issuperset(names.split(", "))
+        ]
+        if rows:
+            yield "\n".join([f"| {heading} | Meaning |", "|---|---|", *map(_one_line, rows)])
 
 
 def _one_line(text: str) -> str:

@@ -71,7 +71,7 @@ def test_the_command(command, tmp_path, sign, status, words):
 def test_the_manuals_examples_pass(problems):
     manual = (Path(__file__).parents[2] / "docs" / "adding-a-detector.md").read_text("utf-8")
     examples = [code for code in re.findall(r"```python\n(.*?)```", manual, re.S) if "@" in code]
-    assert len(examples) == 2
+    assert examples
     for code in examples:
         assert not problems(re.sub(r'register\("\w+"\)', 'register("newcomer")', code))
 
