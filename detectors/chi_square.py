@@ -14,7 +14,9 @@ from occbench.detectors.registry import register
 @register("chi-square")
 @dataclass(kw_only=True, eq=False, repr=False)
 class ChiSquare(Detector):
-    """A row's mean squared distance from the training mean, on a log scale::
+    """A row's mean squared distance from the training mean, on a log scale.
+
+    ::
 
         score = −log(1 + ‖x − μ‖² / d)
 
