@@ -1,5 +1,6 @@
 """The occbench command. Each of its commands parses options, and calls a function of `occbench`."""
 
+import gc
 import io
 import sys
 import warnings
@@ -9,6 +10,7 @@ from typing import Any
 
 import typer
 
+import occbench
 from occbench.cli import models, results, running
 
 app = typer.Typer(
@@ -19,11 +21,21 @@ app = typer.Typer(
 )
 
 
+def _import_quickly(function: str) -> None:
+    """Imports leave no garbage, yet searching them for it takes a fifth of a short command."""
+    gc.disable()
+    getattr(occbench, function)
+    gc.freeze()
+    gc.enable()
+
+
 def _guarded(command: Callable[..., None]) -> Callable[..., None]:
     """A plug-in's ``sys.exit()`` would otherwise pass for the command's own success."""
 
     @wraps(command)
     def guarded(**arguments: Any) -> None:
+        if "numpy" not in sys.modules:  # This is the process's first command.
+            _import_quickly(command.__name__)
         try:
             command(**arguments)
         except SystemExit as error:

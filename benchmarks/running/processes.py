@@ -77,7 +77,7 @@ class Process:
             executor = self._executor = loky.ProcessPoolExecutor(
                 1, initializer=_become_a_worker, initargs=(os.getpid(),), env=_ONE_THREAD
             )
-            ready = self._starter.submit(executor.submit, self._prepare).result()
+            ready = self._starter.submit(executor.submit, _prepared, self._prepare).result()
         ready.result()
         return executor
 
@@ -111,12 +111,19 @@ def _become_a_worker(parent_id: int) -> None:
     loky.process_executor._MAX_MEMORY_LEAK_SIZE = math.inf
     os.dup2(2, 1)  # What a detector prints must not end up among the results.
     die_with(parent_id)
+    gc.disable()  # Until the libraries are imported, which leaves no garbage to find.
     # A process that a detector forks would hold the pipes open, and so hide its parent's crash.
     forking: dict[str, int] = {}
     os.register_at_fork(
         before=lambda: forking.update(parent_id=os.getpid()),
         after_in_child=lambda: die_with(**forking),
     )
+
+
+def _prepared(prepare: Callable[[], None]) -> None:
+    gc.freeze()
+    gc.enable()
+    prepare()
 
 
 class Fork:
