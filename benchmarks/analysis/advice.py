@@ -91,18 +91,21 @@ def _run_length(results: Results, label: str, rate: float, n_normal: float) -> f
 
 
 def recommended(results: Results) -> str | None:
-    """The detector that the conclusion names and `fit --from` takes. None if all failed.
-
-    With rare anomalies, flagging nothing can rank first, so one that beats chance is preferred.
-    """
+    """The detector that the conclusion names and `fit --from` takes. None if all failed."""
     ranking = Ranking.of(results)
+    return (
+        _recommended(ranking) if has_advice(ranking) else next(iter(ranking.mean_ranks.index), None)
+    )
+
+
+def _recommended(ranking: Ranking) -> str:
+    """With rare anomalies, flagging nothing can rank first, so prefer one that beats chance."""
     labels = [str(label) for label in ranking.mean_ranks.index]
-    if not (labels and _is_comparison(results)):
-        return labels[0] if labels else None
     working = [each for label in labels if (each := Performance.of(ranking, label)).works]
     if not working:
         return labels[0]
-    if _is_ordered(results):
+    # With a test file, the split is official, and `fit` remakes the very model that was tested.
+    if all(each.split == "ordered" for each in ranking.results.record.scenarios.values()):
         # A threshold set on one period is partly luck, and `fit` sets another, so ROC-AUC decides.
         values = ranking.overall
         tied = [e for e in working if abs(values[e.label] - values[working[0].label]) <= TIE]
@@ -110,11 +113,18 @@ def recommended(results: Results) -> str | None:
     return working[0].label
 
 
-def advice(results: Results) -> list[str]:
+def has_advice(ranking: Ranking) -> bool:
+    """Advice is for a whole comparison by its own metric, so any other view of it has none."""
+    results = ranking.results
+    is_as_run = results is ranking.whole and ranking.metric_name == results.record.metric
+    return is_as_run and _is_comparison(results) and bool(ranking.contenders)
+
+
+def advice(ranking: Ranking) -> list[str]:
     """The paragraphs that open a comparison's results. Any other run has none."""
-    if not (_is_comparison(results) and (label := recommended(results))):
+    if not has_advice(ranking):
         return []
-    ranking = Ranking.of(results)
+    results, label = ranking.results, _recommended(ranking)
     best = Performance.of(ranking, label)
     if not best.works:
         return [_nothing_works(ranking), _basis(ranking, label)]
@@ -133,11 +143,6 @@ def _is_comparison(results: Results) -> bool:
     if suite["mix"] != "data" or results.record.axes or len(suite["scenarios"]) > 1:
         return False
     return all(spec.keys() & {"file", "in_memory"} for spec in suite["scenarios"].values())
-
-
-def _is_ordered(results: Results) -> bool:
-    """Whether one file was split by time. With a test file, `fit` remakes the tested model."""
-    return all(each.split == "ordered" for each in results.record.scenarios.values())
 
 
 def _nothing_works(ranking: Ranking) -> str:

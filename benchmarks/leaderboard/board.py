@@ -7,7 +7,6 @@ from functools import cached_property
 from itertools import combinations
 from typing import Self
 
-import numpy as np
 import pandas as pd
 
 from occbench.benchmarks.analysis.advantages import transductive
@@ -15,6 +14,7 @@ from occbench.benchmarks.analysis.significance import BETTER, LEVEL, WORSE
 from occbench.benchmarks.leaderboard.tracks import ANCHOR, Track
 from occbench.benchmarks.metrics import IN_TIME_ORDER, METRICS, Metric
 from occbench.benchmarks.records.results import Results
+from occbench.benchmarks.records.runs_csv import NOT_RUN, OK
 from occbench.benchmarks.statistics import elo, p_values
 from occbench.common.wording import assignments, check_name
 
@@ -70,9 +70,9 @@ class Board:
         new = run.runs["detector"].unique() if run else ()
         shown = shown_detectors(track, metric, new, rivals, reference)
         field = _field_labels(track, metric)
-        parts = [_by_set(entry).assign(source=SHIPPED) for entry in track.entries]
+        parts = [_by_set(track.entries).assign(source=SHIPPED)]
         if run:
-            own = _by_set(run)
+            own = _by_set([run])
             labels = own["detector"].map(lambda label: _new_label(label, field))
             parts.append(own.assign(detector=labels, source=NEW))
         if metric in track.published:
@@ -161,16 +161,15 @@ class Board:
         One correction covers them all, so a pair has the same finding wherever it appears. The data
         chose the leader, so its correction is for every pair that could have been tested.
         """
-        rows, merits = {}, {name: each.to_numpy() for name, each in self.merits.items()}
-        for pair in combinations(self.standings.index, 2):
-            if self.tests_the_leader or not set(pair).isdisjoint(self.tested):
-                gains = (merits[pair[0]] - merits[pair[1]]).round(12)
-                gains = gains[~np.isnan(gains)]
-                tally = (gains > 0).sum(), (gains == 0).sum(), (gains < 0).sum()
-                rows[pair] = *tally, *p_values.wilcoxon(gains)
-        columns = ["wins", "ties", "losses", "p", "is_ahead"]
-        table = pd.DataFrame(rows.values(), pd.MultiIndex.from_tuples(rows), columns)
-        table["p"] = p_values.holm(table["p"])
+        pairs = pd.MultiIndex.from_tuples(combinations(self.standings.index, 2))
+        if not self.tests_the_leader:
+            pairs = pairs[pairs.isin(self.tested, level=0) | pairs.isin(self.tested, level=1)]
+        first, second = (self.merits[pairs.get_level_values(at)].to_numpy().T for at in (0, 1))
+        gains = (first - second).round(12)
+        games = {"wins": gains > 0, "ties": gains == 0, "losses": gains < 0}
+        table = pd.DataFrame({name: each.sum(axis=1) for name, each in games.items()}, pairs)
+        p, is_ahead = p_values.wilcoxon(gains)
+        table = table.assign(p=p_values.holm(pd.Series(p, pairs)), is_ahead=is_ahead)
         mirrored = table.assign(wins=table["losses"], losses=table["wins"])
         table = pd.concat([table, mirrored.assign(is_ahead=~table["is_ahead"]).swaplevel()])
         finding = table.pop("is_ahead").map({True: BETTER, False: WORSE})
@@ -197,13 +196,17 @@ def _new_label(label: str, taken: Collection[str]) -> str:
     return f"{label} ({NEW})" if label in taken else label
 
 
-def _by_set(entry: Results) -> pd.DataFrame:
-    values = entry.runs.set_index(["detector", "scenario"])[_RANKABLE].astype(float)
-    repeats = values.groupby(level=[0, 1], sort=False)
+def _by_set(entries: list[Results]) -> pd.DataFrame:
+    """A row for each detector and data set: the means over repeats, and how it was run."""
+    keys = ["detector", "scenario"]
+    runs = pd.concat([entry.runs for entry in entries]).set_index(keys)
+    repeats = runs[_RANKABLE].groupby(keys, sort=False)
     means = repeats.mean().where(repeats.count().eq(repeats.size(), axis=0))
-    marked = transductive(entry)
-    facts = {
-        (config.label, config.scenario): {
+    marked = [label for entry in entries for label in transductive(entry)]
+    facts = pd.DataFrame(
+        {
+            "detector": config.label,
+            "scenario": config.scenario,
             "is_transductive": config.label in marked,
             "is_developed_on": config.is_developed_on,
             "n_candidates": config.n_candidates,
@@ -211,8 +214,9 @@ def _by_set(entry: Results) -> pd.DataFrame:
                 {k: v for k, v in config.params.items() if k not in config.searched}
             ),
         }
+        for entry in entries
         for config in entry.record.configs
-    }
-    frame = means.join(pd.DataFrame.from_dict(facts, "index").rename_axis(["detector", "scenario"]))
-    reasons = entry.failures.groupby(["detector", "scenario"])["status"].first()
+    )
+    reasons = runs["status"][~runs["status"].isin([OK, NOT_RUN])].groupby(keys).first()
+    frame = means.join(facts.set_index(keys))
     return frame.assign(failure=reasons.reindex(frame.index).astype(object)).reset_index()

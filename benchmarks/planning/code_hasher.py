@@ -41,9 +41,12 @@ def syntax_hash(source: bytes) -> str:
 class _WithoutDocstrings(ast.NodeTransformer):
     """Drops every statement that is only a string, such as a field's or a constant's docstring."""
 
-    def visit_Expr(self, node: ast.Expr) -> ast.Expr | None:
-        is_text = isinstance(node.value, ast.Constant) and isinstance(node.value.value, str)
-        return None if is_text else node
+    def visit(self, node: ast.AST) -> Any:
+        match node:
+            case ast.Expr(ast.Constant(str())):
+                return None
+        # Most nodes are within expressions, which hold no statements.
+        return node if isinstance(node, ast.expr) else self.generic_visit(node)
 
 
 def is_unimportable(thing: type | FunctionType) -> bool:

@@ -9,6 +9,7 @@ import hashlib
 import importlib.metadata
 import importlib.util
 import os
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -69,20 +70,28 @@ def library_versions(package: str) -> dict[str, str]:
     except ValueError:
         return {}
     except importlib.metadata.PackageNotFoundError:
-        found = [importlib.metadata.distribution(name) for name in _providers().get(package, ())]
-
-    def version(library: importlib.metadata.Distribution) -> str:
-        if library.read_text("direct_url.json") is None:
-            return library.version
+        found = [library for library, packages in _libraries() if package in packages]
+    versions = {}
+    for library in found:
+        metadata = library.metadata
+        versions[metadata["Name"]] = metadata["Version"]
         # What is installed from a folder or from git changes without changing its version.
-        files = (library.read_text("RECORD") or "").splitlines()
-        code = [line for line in files if line.startswith(package) and ".py," in line]
-        return f"{library.version} ({digest(sorted(code))[:8]})"
+        if library.read_text("direct_url.json") is not None:
+            files = (library.read_text("RECORD") or "").splitlines()
+            code = [line for line in files if line.startswith(package) and ".py," in line]
+            versions[metadata["Name"]] += f" ({digest(sorted(code))[:8]})"
+    return versions
 
-    return {library.name: version(library) for library in found}
 
+@cache
+def _libraries() -> list[tuple[importlib.metadata.Distribution, set[str]]]:
+    """Each one's import names. `packages_distributions` is slow, with an object for each file."""
 
-_providers = cache(importlib.metadata.packages_distributions)  # Slow, so only when needed.
+    def packages(library: importlib.metadata.Distribution) -> set[str]:
+        listed = library.read_text("top_level.txt") or library.read_text("RECORD") or ""
+        return set(re.findall(r"(?m)^(\w+)(?:$|/.*\.py,|\.py,)", listed))
+
+    return [(library, packages(library)) for library in importlib.metadata.distributions()]
 
 
 def _definition(detector: str) -> tuple[list[str], list[str]]:

@@ -1,6 +1,5 @@
 """Read the run.json and runs.csv of an earlier format as today's. The files stay as they are."""
 
-import copy
 from typing import Any
 
 import pandas as pd
@@ -90,7 +89,7 @@ def _from_format_2(old: dict[str, Any]) -> dict[str, Any]:
 
 def _from_format_3(old: dict[str, Any]) -> dict[str, Any]:
     """Of what options had changed it kept only the parameters, each with its detector."""
-    overrides, suite = [], copy.deepcopy(old.get("suite"))
+    overrides, suite = [], old.get("suite")
     for label, spec in suite["detectors"].items() if suite else ():
         overrides += [
             {"text": f"{label}.{name}={spec['params'][name]}", "detector": label}

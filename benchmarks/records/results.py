@@ -123,8 +123,9 @@ class Results:
     @property
     def gaps(self) -> list[tuple[str, str]]:
         """In a merged folder, each scenario and detector that none of its parts ran."""
-        rows = self.runs[self.runs["status"] == NOT_RUN]
-        return list(dict.fromkeys(zip(rows["scenario"], rows["detector"], strict=True)))
+        is_gap = self.runs["status"].to_numpy() == NOT_RUN
+        names = (self.runs[key].to_numpy()[is_gap] for key in ("scenario", "detector"))
+        return list(dict.fromkeys(zip(*names, strict=True)))
 
     @property
     def configs_run(self) -> list[ConfigRecord]:

@@ -94,14 +94,15 @@ def in_columns(point: Point) -> dict[str, Any]:
 
 
 def runs_frame(rows: list[dict[str, Any]], record: RunRecord) -> pd.DataFrame:
-    types = dict.fromkeys(COUNTS, "Int64") | dict.fromkeys(_float_columns(record), "float")
-    return pd.DataFrame(rows, columns=columns(record)).astype(types | {"repeat": "int"})
+    values = {name: [row.get(name, np.nan) for row in rows] for name in columns(record)}
+    return _with_types(values, record)
 
 
 def read_candidates(path: Path, record: RunRecord) -> pd.DataFrame:
     if not path.is_file():
         return pd.DataFrame()
-    return _typed(read_cells(path), record, path, record.key_columns)
+    cells = read_cells(path)
+    return pd.DataFrame(_values(cells, record, path, [*cells, *record.key_columns]))
 
 
 def read_cells(path: Path) -> pd.DataFrame:
@@ -119,13 +120,13 @@ def parsed(cells: pd.DataFrame, record: RunRecord, path: Path) -> pd.DataFrame:
     """Give each column its type, and refuse any rows but the ones that the record promises."""
     # A built-in metric may be newer than the file, unless the run was ranked by it.
     newer = {*_float_columns(record), "n_incidents"} - {*cells, record.metric, *record.own_metrics}
-    cells = cells.assign(**dict.fromkeys(newer, ""))
-    runs = _typed(cells.filter(columns(record)), record, path, columns(record))
+    values = _values(cells, record, path, [name for name in columns(record) if name not in newer])
     with _blamed_on(path):
-        runs = runs_frame(runs.to_dict("records"), record)
+        runs = _with_types(values | {name: [None] * len(cells) for name in newer}, record)
     keys, repeats = [*record.key_columns, "repeat"], range(record.repeats)
     promised = {(*key_of(each).values(), repeat) for each in record.configs for repeat in repeats}
-    if len(runs) != len(promised) or set(runs[keys].itertuples(index=False)) != promised:
+    found = set(zip(*(values[key] for key in keys), strict=True))
+    if len(runs) != len(promised) or found != promised:
         raise ValueError(
             f"{path} does not have one row for each scenario, detector and repeat in run.json: "
             f"it has {len(runs):,} rows, for {len(promised):,} trials"
@@ -137,21 +138,33 @@ def _float_columns(record: RunRecord) -> list[str]:
     return [*METRICS, *record.own_metrics, *CEILINGS.values(), "true_contamination"]
 
 
-def _typed(cells: pd.DataFrame, record: RunRecord, path: Path, needed: list[str]) -> pd.DataFrame:
-    def typed(name: str, texts: pd.Series) -> pd.Series:
+def _with_types(values: dict[str, Any], record: RunRecord) -> pd.DataFrame:
+    """Converting the columns before they are in a frame is several times quicker."""
+    typed: dict[str, Any] = {name: np.array(values[name], float) for name in _float_columns(record)}
+    typed |= {name: pd.array(np.array(values[name], float), "Int64") for name in COUNTS}
+    typed["repeat"] = np.array(values["repeat"], int)
+    return pd.DataFrame({name: typed.get(name, values[name]) for name in columns(record)})
+
+
+def _values(cells: pd.DataFrame, record: RunRecord, path: Path, names: list[str]) -> dict[str, Any]:
+    """Read these columns' text as numbers, names or points of the sweep."""
+
+    def read(name: str, texts: list[str]) -> list[Any]:
         if name in record.axes:
             values = [in_columns({name: value})[name] for value in record.axes[name]]
             spellings = {str(float(v)): v for v in values if type(v) is int}
-            return texts.map(unescaped).map(spellings | {str(v): v for v in values})
+            spellings |= {str(v): v for v in values}
+            return [spellings.get(unescaped(text), np.nan) for text in texts]
         if name in (*TEXT, "params"):
-            return texts.map(unescaped)
+            return list(map(unescaped, texts))
         # pandas' own parser can be out in the last digit.
-        return texts.map(lambda text: int(text) if text.isdigit() else float(text or "nan"))
+        return [int(text) if text.isdigit() else float(text or "nan") for text in texts]
 
-    if missing := [name for name in needed if name not in cells]:
+    if missing := [name for name in names if name not in cells]:
         raise ValueError(f"{path} has no column {missing[0]}")
+    by_name = dict(zip(cells, cells.to_numpy().T.tolist(), strict=True))
     with _blamed_on(path):
-        return pd.DataFrame({name: typed(name, cells[name]) for name in cells})
+        return {name: read(name, by_name[name]) for name in names}
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 import math
 
 from occbench.benchmarks.analysis import significance
-from occbench.benchmarks.analysis.advice import advice
+from occbench.benchmarks.analysis.advice import has_advice
 from occbench.benchmarks.analysis.conclusion import MOST_POINTS, at_each_point
 from occbench.benchmarks.analysis.ranking import Ranking, point_title, with_point
 from occbench.benchmarks.analysis.significance import paired_gains
@@ -26,20 +26,13 @@ IN_THE_CSV = "Each scenario's results are in table.csv."
 _RATES = "detection_rate", "false_alarm_rate", "precision", "roc_auc"
 
 
-def advice_on(ranking: Ranking) -> list[str]:
-    """Advice is for the whole comparison by its own metric, so any other view has none."""
-    results = ranking.results
-    is_as_run = results is ranking.whole and ranking.metric_name == results.record.metric
-    return advice(results) if is_as_run else []
-
-
 def has_many_detectors(ranking: Ranking) -> bool:
     """Whether a table with a row for each detector should come first."""
     return ranking.mean.shape[1] > MAX_COLUMNS
 
 
 def main_tables(ranking: Ranking, style: TableStyle = PLAIN) -> list[TextTable]:
-    if advice_on(ranking):
+    if has_advice(ranking):
         return [rates_table(ranking, style)]
     is_short = len(ranking.mean) <= MAX_ROWS
     if ranking.parts[1:]:

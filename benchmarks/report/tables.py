@@ -9,6 +9,7 @@ from typing import Any, Literal, get_args
 import pandas as pd
 
 from occbench.benchmarks.analysis.advantages import advantages
+from occbench.benchmarks.analysis.advice import advice
 from occbench.benchmarks.analysis.conclusion import conclusion
 from occbench.benchmarks.analysis.ranking import Ranking, is_selected_on_test, point_title
 from occbench.benchmarks.analysis.significance import differences
@@ -32,7 +33,6 @@ from occbench.benchmarks.report.markup import (
 )
 from occbench.benchmarks.report.rankings import (
     MAX_ROWS,
-    advice_on,
     main_tables,
     point_tests,
     reference_table,
@@ -91,7 +91,7 @@ def candidate_document(ranking: Ranking, form: Format, style: TableStyle = PLAIN
 
 def opening(ranking: Ranking, audit: Audit) -> list[str]:
     """A comparison of one's own file opens with advice, and with no other conclusion."""
-    advised = [Code(p) if re.match("occbench.fit", p) else p for p in advice_on(ranking)]
+    advised = [Code(p) if re.match("occbench.fit", p) else p for p in advice(ranking)]
     if advised and ranking.by("detection_rate").uses_test_labels.any(axis=None):
         advised[0] += " These thresholds USE THE TEST LABELS, which no fitted model can."
     return [*(advised or conclusion(ranking)), *side_by_side.verdict_summary(audit)]

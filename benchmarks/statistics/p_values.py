@@ -1,6 +1,7 @@
 """Every significance test, and the corrections for making several, as functions of numbers."""
 
 import math
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ from numpy.typing import ArrayLike
 from scipy import stats
 
 ALPHA = 0.05
+MOST_FOR_EXACT_TEST = 50  # SciPy's limit, in pairs.
 
 
 def paired_t_test(mean: float, variance: float, freedom: float, n_units: float) -> float:
@@ -20,13 +22,22 @@ def paired_t_test(mean: float, variance: float, freedom: float, n_units: float) 
     return float(2 * stats.t.sf(abs(mean) / error, freedom)) if error else 0.0
 
 
-def wilcoxon(differences: ArrayLike) -> tuple[float, bool]:
-    """The two-sided signed-rank test's p-value, and whether the positive differences outweigh."""
-    values = np.asarray(differences, dtype=np.float64)
-    if not len(nonzero := values[values != 0]):
-        return 1.0, False
-    signed_ranks = np.sign(nonzero) * stats.rankdata(np.abs(nonzero), nan_policy="omit")
-    return float(stats.wilcoxon(values).pvalue), bool(np.nansum(signed_ranks) > 0)
+def wilcoxon(differences: ArrayLike) -> tuple[Any, Any]:
+    """The two-sided signed-rank test's p-value, and whether the positive differences outweigh.
+
+    Given a matrix, it tests each row. A NaN is a pair that is missing.
+    """
+    rows = np.atleast_2d(np.asarray(differences, dtype=np.float64))
+    ranks = pd.DataFrame(np.where(rows == 0, np.nan, np.abs(rows))).rank(axis=1).to_numpy()
+    p, is_varied = np.ones(len(rows)), ~np.isnan(ranks).all(axis=1)
+    # SciPy picks one method for a whole matrix, and for short rows it depends on their ties.
+    is_batched = is_varied & ~np.isnan(rows).any(axis=1) & (rows.shape[1] > MOST_FOR_EXACT_TEST)
+    if is_batched.any():
+        p[is_batched] = stats.wilcoxon(rows[is_batched], axis=1).pvalue
+    for at in np.flatnonzero(is_varied & ~is_batched):
+        p[at] = stats.wilcoxon(rows[at], nan_policy="omit").pvalue
+    is_ahead = np.nansum(np.sign(rows) * ranks, axis=1) > 0
+    return (p, is_ahead) if np.ndim(differences) > 1 else (p.item(), is_ahead.item())
 
 
 def fewest_pairs_for_wilcoxon(n_tests: int) -> int:

@@ -201,20 +201,21 @@ def _sample(
     runner: Runner,
 ) -> tuple[list[SampledTrial], dict[str, ScenarioFacts], dict[str, str]]:
     """Take the first trials whose data can be had. Also return that data, and why any was not."""
-    sample, data, lacking = [], {}, {}
+    sample, data, lacking, planned = [], {}, {}, {}
     for config, repeat in queue:
         if (name := config.scenario) in lacking:
             continue
         try:
             if name not in data:
                 data[name] = runner.staging.facts(suite.scenario(name).with_steps(None))
-            detectors = {config.label: suite.detectors[config.label]}
-            alone = suite.model_copy(update={"detectors": detectors})
-            planned = expand(alone, {name: data[name]}, "cpu", runner.staging.facts)
+            if (key := (name, config.label)) not in planned:
+                detectors = {config.label: suite.detectors[config.label]}
+                alone = suite.model_copy(update={"detectors": detectors})
+                planned[key] = expand(alone, {name: data[name]}, "cpu", runner.staging.facts)
         except ValueError as error:
             lacking[name] = str(error)
             continue
-        sample.append(SampledTrial(config, _as_recorded(planned, results, config), repeat))
+        sample.append(SampledTrial(config, _as_recorded(planned[key], results, config), repeat))
         if len(sample) == count:
             break
     return sample, data, lacking

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from occbench import Results, run
+from occbench import Ranking, Results, run
 from occbench.benchmarks.analysis.advice import Performance, advice, recommended
 from occbench.benchmarks.report.plots import drift_picture
 from occbench.commands.compare import comparison_suite
@@ -37,7 +37,7 @@ def compared(tmp_path, monkeypatch):
 
 def test_it_names_a_detector_with_its_figures_at_the_files_own_mix(compared):
     results = compared(plant(), repeats=3)
-    lead, command, _ = advice(Results.load("out"))
+    lead, command, _ = advice(Ranking.of(Results.load("out")))
     runs = results.runs[results.runs["detector"] == recommended(results)]
     caught, wrong = 40 * runs["detection_rate"], 960 * runs["false_alarm_rate"]
     assert lead.startswith(f"Use {recommended(results)}. It catches 100% ")
@@ -49,7 +49,7 @@ def test_it_names_a_detector_with_its_figures_at_the_files_own_mix(compared):
 
 
 def test_labels_that_mean_nothing_give_no_advice_to_fit(compared):
-    paragraphs = advice(compared(plant(shift=0), repeats=3))
+    paragraphs = advice(Ranking.of(compared(plant(shift=0), repeats=3)))
     assert paragraphs[0].startswith("Nothing works: every detector is near chance.")
     assert "occbench fit" not in " ".join(paragraphs)
 
@@ -75,7 +75,7 @@ def test_subjects_count_once_however_many_rows_they_have(compared):
     table["status"] = np.where(table["patient_id"] < 6, "bad", "ok")
     results = compared(table, repeats=2, group="patient_id")
     assert results.record.scenarios["my plant"].subjects == (24, 6)
-    assert "subjects that training never saw" in advice(results)[-1]
+    assert "subjects that training never saw" in advice(Ranking.of(results))[-1]
 
 
 def test_drifting_rows_are_tested_on_two_fifths_and_the_drift_is_shown(compared):
@@ -84,13 +84,17 @@ def test_drifting_rows_are_tested_on_two_fifths_and_the_drift_is_shown(compared)
     results = compared(table, split="ordered")
     assert results.record.stopped_early
     assert (set(results.runs["n_train"]), set(results.runs["n_test_normal"])) == ({576}, {384})
-    assert "Among the normal rows, temp drifts." in advice(results)[-1]
+    assert "Among the normal rows, temp drifts." in advice(Ranking.of(results))[-1]
     assert drift_picture(results).caption.startswith("Among the normal rows, temp drifts.")
 
 
 def test_a_suite_of_benchmarks_gets_no_advice(lab):
     results = run(lab.suite(detectors=["knn"], repeats=1), lab.out)
-    assert (advice(results), drift_picture(results), recommended(results)) == ([], None, "knn")
+    assert (advice(Ranking.of(results)), drift_picture(results), recommended(results)) == (
+        [],
+        None,
+        "knn",
+    )
 
 
 @pytest.mark.parametrize(("split", "expected"), [("ordered", "ocsvm"), ("random", "knn")])
@@ -100,7 +104,9 @@ def test_a_near_tie_on_one_stretch_of_time_goes_to_the_better_ranking(compared, 
     results.runs["macro_f1"] = np.where(is_knn, 0.9, 0.88)
     results.runs["roc_auc"] = np.where(is_knn, 0.95, 0.99)
     assert recommended(results) == expected
-    assert ("knn ranks first by macro-F1, but" in advice(results)[-1]) == (split == "ordered")
+    assert ("knn ranks first by macro-F1, but" in advice(Ranking.of(results))[-1]) == (
+        split == "ordered"
+    )
 
 
 def test_copies_of_a_few_anomalies_prove_no_more_than_those_do(compared):
@@ -109,15 +115,15 @@ def test_copies_of_a_few_anomalies_prove_no_more_than_those_do(compared):
     copies = np.where(table["status"] == "bad", 25, 1)
     results = compared(table.loc[table.index.repeat(copies)], repeats=3, split="random")
     assert results.runs["detection_rate"].min() >= 0.25
-    assert "with 4 independent anomalies that could be luck" in advice(results)[0]
+    assert "with 4 independent anomalies that could be luck" in advice(Ranking.of(results))[0]
 
 
 def test_only_a_rival_that_works_is_offered_as_an_equal(compared):
     results = compared(plant(), repeats=2)
-    assert "not significantly better than" in (basis := advice(results)[-1])
+    assert "not significantly better than" in (basis := advice(Ranking.of(results))[-1])
     assert "only 2 repeats, the test can miss even a large difference" in basis
     results.runs.loc[results.runs["detector"] != recommended(results), "detection_rate"] = 0
-    assert "significantly" not in advice(results)[-1]
+    assert "significantly" not in advice(Ranking.of(results))[-1]
 
 
 def test_rows_that_tie_by_chance_are_no_copies(compared):
@@ -127,7 +133,7 @@ def test_rows_that_tie_by_chance_are_no_copies(compared):
     results = compared(table, repeats=2, split="random", keep=["flow", "load", "temp"])
     (scenario,) = results.record.scenarios.values()
     assert scenario.copies[0] == 1
-    assert advice(results)[0].startswith("Use ")
+    assert advice(Ranking.of(results))[0].startswith("Use ")
 
 
 @pytest.mark.parametrize(
@@ -139,4 +145,4 @@ def test_few_independent_rows_are_blamed_before_the_threshold(compared, copies, 
     scenarios = results.record.scenarios
     scenarios["my plant"] = scenarios["my plant"].model_copy(update={"copies": copies})
     results.runs[["detection_rate", "false_alarm_rate", "roc_auc"]] = 0.4, 0.3, 1
-    assert f"with {few} that could be luck" in advice(results)[0]
+    assert f"with {few} that could be luck" in advice(Ranking.of(results))[0]
