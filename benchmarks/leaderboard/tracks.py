@@ -9,6 +9,7 @@ from typing import Self
 
 import pandas as pd
 
+from occbench.benchmarks.planning.changes import PROTOCOL
 from occbench.benchmarks.planning.detector_spec import DetectorSpec
 from occbench.benchmarks.planning.suite import Suite
 from occbench.benchmarks.planning.suite_file import built_in_suites, load_suite
@@ -24,8 +25,7 @@ SUITES = {"default": "leaderboard", "tuned": "leaderboard-tuned", "adbench": "ad
 ANCHOR = "knn"
 QUICK_STEP = 5
 _READ = "run.json", "runs.csv", "provenance.json"
-_PROTOCOL = {*Suite.model_fields} - {"scenarios", "detectors", "families", "published"}
-_PROTOCOL -= {"description", "reference"}
+_FIXED = {*PROTOCOL, "seed", "repeats", "stop_within", "sweep", "search", "time_limit"}
 
 
 @dataclass(frozen=True)
@@ -109,7 +109,7 @@ class Track:
     def breaches(self, entry: Results) -> Iterator[str]:
         """Say how a run departs from the track's protocol, on the sets that it has."""
         ran = entry.record.suite or {}
-        due = self.suite.with_options().model_dump(mode="json", include=_PROTOCOL)
+        due = self.suite.with_options().model_dump(mode="json", include=_FIXED)
         for key, value in due.items():
             if ran.get(key) != value:
                 yield f"its {key} is {ran.get(key)!r}, where the track's is {value!r}"

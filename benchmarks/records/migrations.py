@@ -5,7 +5,6 @@ from typing import Any
 import pandas as pd
 
 from occbench.benchmarks.metrics import from_rates
-from occbench.benchmarks.records.run_json import RunRecord
 from occbench.benchmarks.records.runs_csv import row_suffix
 from occbench.detectors.registry import parameter_names
 
@@ -38,17 +37,6 @@ def migrated_runs(cells: pd.DataFrame, saved: dict[str, Any]) -> pd.DataFrame:
     level = cells["scenario"].map(lambda name: levels.get(name, levels.get(name[1:], 0.0)))
     scenarios = list(map(_without_level, cells["scenario"], level))
     return cells.assign(scenario=scenarios, contamination=level.map(str))
-
-
-def mixed_in_other_anomalies(record: RunRecord) -> bool:
-    """Whether a run contaminated its training rows as format 1 did, which today's cannot repeat."""
-    return record.suite is None and bool(record.contamination or "contamination" in record.axes)
-
-
-def fixed_rules(record: RunRecord) -> list[str]:
-    """Format 1 kept no suite, so its threshold shows only where it was not searched for."""
-    fixed = (config for config in record.configs if "threshold" not in config.searched)
-    return sorted({str(config.threshold) for config in fixed})
 
 
 def _from_format_1(old: dict[str, Any], cells: pd.DataFrame | None) -> dict[str, Any]:
