@@ -139,10 +139,8 @@ def threshold_for(
         return outcome.calibration.threshold(rule)
     thresholds = _every_threshold(scores)
     if rule == "best":
-        values = at_thresholds(scores, thresholds, mix)[
-            metric if metric in OPTIMISABLE else "macro_f1"
-        ]
-        return float(thresholds[values.argmax()])
+        target = metric if metric in OPTIMISABLE else "macro_f1"
+        return float(thresholds[at_thresholds(scores, thresholds, mix)[target].argmax()])
     # Rows that tie are flagged together, so the count is the nearest that ties allow.
     flagged = _below(scores.normal, thresholds) + _below(scores.anomalous, thresholds)
     return float(thresholds[np.abs(flagged - len(scores.anomalous)).argmin()])

@@ -21,7 +21,7 @@ class Scores:
     normal: Array
     anomalous: Array
     timeline: Array | None = None
-    """For rows in time order, how the two classes interleave. See `splitting.timeline`."""
+    """For rows in time order, how the two classes interleave. See `timeline`."""
 
     @property
     def sizes(self) -> tuple[int, int]:
@@ -113,9 +113,7 @@ def timeline(
     normal, anomalous = metadata
     assert normal.moments is not None and anomalous.moments is not None
     # An official training part may be another recording, whose times overlap the test's.
-    is_skipped = (
-        np.ones(len(normal.moments), bool) if normal.is_test is None else normal.is_test.copy()
-    )
+    is_skipped = np.full(len(normal.moments), True if normal.is_test is None else normal.is_test)
     is_skipped[scored[0]] = False
     # Where times are equal the anomalies come first, as they do in the jackknife's incidents.
     times = anomalous.moments[scored[1]], normal.moments[scored[0]], normal.moments[is_skipped]

@@ -5,9 +5,10 @@ from typing import Any
 import pandas as pd
 
 from occbench.benchmarks.analysis import ranking
-from occbench.benchmarks.analysis.significance import difference_frame
+from occbench.benchmarks.analysis.significance import differences
 from occbench.benchmarks.analysis.verdicts import Audit
 from occbench.benchmarks.records import results
+from occbench.benchmarks.records.runs_csv import in_columns
 from occbench.benchmarks.report.tables import Format, TableStyle, document
 
 
@@ -27,7 +28,11 @@ class Ranking(ranking.Ranking):
     @property
     def differences(self) -> pd.DataFrame:
         """A row for the reference against each other detector, at each point of any sweep."""
-        return difference_frame(self)
+        return pd.DataFrame(
+            in_columns(part.results.points[0]) | row
+            for part in self.parts
+            for row in differences(part).to_dict("records")
+        )
 
     def table(self, form: Format = "markdown", **style: Any) -> str:
         """Return the tables as text. ``style`` is as for `table`."""

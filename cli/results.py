@@ -92,6 +92,7 @@ def verify(
     jobs: options.Jobs = None,
 ) -> None:
     """Rebuild a folder's tables, check its rows, and refit its trials."""
-    print(found := occbench.verify(**locals()), flush=True)
+    found = occbench.verify(**locals())
+    print(found, flush=True)
     if not found.agrees:
         raise ValueError(f"{folder} does not agree with its own record, or with the refits")

@@ -7,6 +7,7 @@ import typer
 
 import occbench
 from occbench.cli import options
+from occbench.common.wording import first_of
 
 MAX_PROBLEMS = 20
 Store = Annotated[
@@ -91,7 +92,8 @@ def leaderboard(
     """Run only your detectors, and rank them among the results that ship with occbench."""
     given = options.passed(locals(), "detectors")
     names = [name for each in detectors or () for name in each.split(",") if name]
-    print(board := occbench.leaderboard(names, **given), flush=True)
+    board = occbench.leaderboard(names, **given)
+    print(board, flush=True)
     if board.folder:
         print(f"Page: {board.folder.absolute() / 'leaderboard.html'}", flush=True)
     if results := board.results:
@@ -159,8 +161,6 @@ def _show(results: Any, *, with_report: bool) -> None:
 
 
 def _require_whole(results: Any) -> None:
-    from occbench.common.wording import first_of
-
     if problems := first_of(results.problems(), MAX_PROBLEMS):
         raise ValueError("\n  ".join(["the results are incomplete.", *problems]))
 

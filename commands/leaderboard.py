@@ -38,7 +38,8 @@ class Leaderboard:
     @property
     def results(self) -> Results | None:
         """The newcomers' own `Results`, if there are any."""
-        return Results.load(own) if (own := self._board.newcomers_run) else None
+        own = self._board.newcomers_run
+        return Results.load(own) if own else None
 
     def table(self, form: Format = "markdown") -> str:
         """Return the board as "markdown", "latex", "csv" or "html"."""
@@ -88,7 +89,8 @@ def leaderboard(
         default knn has that, or else the first rival.
     """
     chosen, folder, results = Track.named(track), Path(out) if out else None, None
-    check_rankable(metric := ALIASES.get(metric.lower(), metric))
+    metric = ALIASES.get(metric.lower(), metric)
+    check_rankable(metric)
     load_plugins(as_list(plugins))
     rivals = as_list(rivals)
     if not all(isinstance(name, str) for name in [*rivals, reference or ""]):
@@ -96,10 +98,11 @@ def leaderboard(
     if labelled(detectors):
         suite = _newcomers_suite(chosen, detectors)
         shown_detectors(chosen, metric, suite.detectors, rivals, reference)  # Before any fit.
-        options: dict[str, Any] = {"jobs": jobs, "scheduler": scheduler, "device": device}
+        options = {"jobs": jobs, "scheduler": scheduler, "device": device}
         results = _run_newcomers(chosen, suite, folder, quick, options)
     elif folder and (folder / "run.json").exists():
-        asked, chosen = chosen, Track.of(results := Results.load(folder))
+        results = Results.load(folder)
+        asked, chosen = chosen, Track.of(results)
         if (track != "default" and asked != chosen) or (quick and not chosen.is_quick(results)):
             raise ValueError(
                 f"the run in {folder} is ranked as it was run; leave out --track and --quick"

@@ -31,7 +31,8 @@ def merge(folders: Iterable[Results | str | Path], out: str | Path) -> Results:
     parts, out = [Results.load(each) for each in as_list(folders)], Path(out)
     if len(parts) < 2:
         raise ValueError("merging needs two folders or more")
-    if (place := out.resolve()).exists() and (not place.is_dir() or any(place.iterdir())):
+    place = out.resolve()
+    if place.exists() and (not place.is_dir() or any(place.iterdir())):
         raise ValueError(f"{out} is not empty; give --out a new folder")
     doubts = [doubt for pair in combinations(parts, 2) for doubt in check_joinable(*pair)]
 
@@ -45,7 +46,8 @@ def merge(folders: Iterable[Results | str | Path], out: str | Path) -> Results:
     )
     for point, scenario, label in product(points, record.scenarios, labels):
         if (found := _best(offers.get((scenario, label), []), point)) is None:
-            configs.append(gap := _gap(parts, scenario, point, label))
+            gap = _gap(parts, scenario, point, label)
+            configs.append(gap)
             blank = key_of(gap) | {"status": NOT_RUN, "threshold": "", "warnings": "", "trial": ""}
             rows += [blank | {"repeat": repeat} for repeat in range(record.repeats)]
             continue
@@ -124,9 +126,8 @@ def _joined_suite(parts: Sequence[Results], out: Path) -> dict[str, Any] | None:
         for name, given in suite["scenarios"].items():
             # Its files are named from the folder that holds the record.
             located = ScenarioSpec.model_validate(given).located(name, part.folder)
-            spec = next(iter(located.values())).portable(out)
             if name in part.record.scenarios or name not in scenarios:
-                scenarios[name] = spec.model_dump(mode="json", exclude_defaults=True)
+                scenarios[name] = next(iter(located.values())).as_recorded(out)
         for label, spec in suite["detectors"].items():
             known = detectors.setdefault(label, spec | {"scenarios": {}, "notes": {}})
             for key in ("scenarios", "notes"):  # A run speaks only for the scenarios that it had.

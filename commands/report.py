@@ -39,7 +39,8 @@ def scores(
     """Return what `Results.scores` does, and write it to ``out``: a new .csv or .parquet file."""
     if not out:
         return Results.of(results).scores(scenario, detector, repeat)
-    if (out := Path(out)).suffix not in (".csv", ".parquet"):
+    out = Path(out)
+    if out.suffix not in (".csv", ".parquet"):
         raise ValueError(f"{out} must end in .csv or .parquet")
     if out.resolve().exists():
         raise ValueError(f"{out} exists already; remove it, or give --out another name")

@@ -137,7 +137,8 @@ def run(
         is_file = isinstance(suite, str | PathLike)
         if out is None and not (is_whole and is_file):
             may_be_home = not (is_file or is_part)
-            claim(home := spare_folder(home, chosen, device, may_be_home=may_be_home), whole)
+            home = spare_folder(home, chosen, device, may_be_home=may_be_home)
+            claim(home, whole)
         configs = expand(chosen, available, device, runner.staging.facts)
         _check_splits(configs, runner)
         searches, repeats = run_search(chosen, configs, runner)

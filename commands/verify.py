@@ -21,7 +21,7 @@ from occbench.benchmarks.verifying.consistency import (
     store_checks,
 )
 from occbench.benchmarks.verifying.documents import document_checks
-from occbench.benchmarks.verifying.findings import Check, Checked, Unchecked, Verification
+from occbench.benchmarks.verifying.findings import DIFFERS, Check, Verification, checked, unchecked
 from occbench.benchmarks.verifying.leaderboard import (
     board_checks,
     is_board_alone,
@@ -76,9 +76,8 @@ def verify(
     if trials is not None and trials < 1:
         raise ValueError(f"trials must be 1 or more, not {trials}")
     if not isinstance(folder, Results) and is_board_alone(Path(folder)):
-        return Verification(
-            pd.DataFrame({"verdict": []}, dtype=str), 0, [*board_checks(Path(folder))]
-        )
+        no_trials = pd.DataFrame({"verdict": []}, dtype=str)
+        return Verification(no_trials, 0, [*board_checks(Path(folder))])
     results, rng = Results.load(folder), random.Random(seed)
     load_plugins(as_list(plugins))
     labelled(detectors)  # This registers them.
@@ -100,17 +99,13 @@ def verify(
         try:
             more, found = refit(change, count, rng, own_suite, jobs)
         except ValueError as error:
-            more, found = [], [Unchecked(f"its trials: {error}")]
+            more, found = [], [unchecked(f"its trials: {error}")]
         rows = [{"change": ""} | row for row in rows] + [{"change": path.name} | r for r in more]
         checks += _of_change(path.name, [*_without_fitting(change), *found])
     n_recorded = len(runs)
     if n_trusted := n_recorded - len(rows):
-        checks.append(
-            Unchecked(
-                f"{n_trusted:,} of the {n_recorded:,} trials, which were not refitted and so are "
-                f"taken on trust; --trials {n_recorded} refits all"
-            )
-        )
+        trusted = f"{n_trusted:,} of the {n_recorded:,} trials, which were not refitted and so are"
+        checks.append(unchecked(f"{trusted} taken on trust; --trials {n_recorded} refits all"))
     return Verification(pd.DataFrame(rows), n_recorded, list(dict.fromkeys(checks)))
 
 
@@ -135,6 +130,6 @@ def _without_fitting(results: Results) -> list[Check]:
 def _of_change(name: str, checks: list[Check]) -> list[Check]:
     """An audit may have a dozen changes, so each gets one line unless there is more to say."""
     told = [each for each in checks if each.matters]
-    if not any(isinstance(each, Checked) for each in told):
-        told.append(Checked(True, "its rows and tables"))
+    if not any(each.label == DIFFERS for each in told):
+        told.append(checked(True, "its rows and tables"))
     return [replace(each, text=f"changes/{name}: {each.text}") for each in told]

@@ -82,8 +82,7 @@ def _run_length(results: Results, label: str, rate: float, n_normal: float) -> f
 
     It is measured on the false alarms. A useless detector would flag anomalies in the same bursts.
     """
-    configs = (config for config in results.record.configs if config.label == label)
-    jackknife = next((config.jackknife for config in configs), None)
+    jackknife = next((c.jackknife for c in results.record.configs if c.label == label), None)
     if jackknife is None or rate in (0, 1):
         return 1
     variance = sum(each**2 for each in jackknife.normal.deviations.get("false_alarm_rate", []))
@@ -93,15 +92,15 @@ def _run_length(results: Results, label: str, rate: float, n_normal: float) -> f
 def recommended(results: Results) -> str | None:
     """The detector that the conclusion names and `fit --from` takes. None if all failed."""
     ranking = Ranking.of(results)
-    return (
-        _recommended(ranking) if has_advice(ranking) else next(iter(ranking.mean_ranks.index), None)
-    )
+    leader = next(iter(ranking.mean_ranks.index), None)
+    return _recommended(ranking) if has_advice(ranking) else leader
 
 
 def _recommended(ranking: Ranking) -> str:
     """With rare anomalies, flagging nothing can rank first, so prefer one that beats chance."""
     labels = [str(label) for label in ranking.mean_ranks.index]
-    working = [each for label in labels if (each := Performance.of(ranking, label)).works]
+    performances = (Performance.of(ranking, label) for label in labels)
+    working = [each for each in performances if each.works]
     if not working:
         return labels[0]
     # With a test file, the split is official, and `fit` remakes the very model that was tested.

@@ -239,7 +239,8 @@ def is_selected_on_test(results: Results) -> bool:
 
 def _narrowed(results: Results, detectors: Sequence[str] | None, finished: bool) -> Results:
     runs, known = results.runs, list(results.runs["detector"].unique())
-    for name in (labels := list(dict.fromkeys(detectors or known))):
+    labels = list(dict.fromkeys(detectors or known))
+    for name in labels:
         check_name("detector", name, known)
     runs = pd.concat([runs[runs["detector"] == name] for name in labels], ignore_index=True)
     if finished:
@@ -258,7 +259,7 @@ def point_title(part: Results, without: str | None = None) -> str:
 
 def with_point(part: Results) -> str:
     """The end of a title, which is empty if there is no sweep."""
-    return f", with {point}" if (point := point_title(part)) else ""
+    return f", with {point_title(part)}" if part.points[0] else ""
 
 
 def setting(part: Results, axis: str) -> str:

@@ -1,7 +1,7 @@
 """Which differences between detectors are more than chance, and a plain sentence that says so."""
 
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from itertools import combinations
 from typing import Self
 
@@ -10,7 +10,6 @@ import pandas as pd
 
 from occbench.benchmarks.analysis.ranking import Ranking
 from occbench.benchmarks.records.run_json import ConfigRecord
-from occbench.benchmarks.records.runs_csv import in_columns
 from occbench.benchmarks.statistics import p_values
 from occbench.benchmarks.statistics.confidence_intervals import Estimate, obstacle
 from occbench.benchmarks.statistics.p_values import (
@@ -29,7 +28,7 @@ PAIRED_T = "paired t-tests that count the sampling of the repeats and of the row
 
 
 BETTER, WORSE, LEVEL, UNTESTED = "better", "worse", "not significant", "not tested"
-_PHRASES = {
+PHRASES = {
     BETTER: "significantly better than",
     WORSE: "significantly worse than",
     LEVEL: "not significantly different from",
@@ -57,12 +56,14 @@ class PairedTest:
         return cls(gains, *p_values.wilcoxon(gains))
 
     @property
-    def wins(self) -> int:
-        return int((self.gains > 0).sum())
+    def tally(self) -> list[int]:
+        """The first's wins, ties and losses."""
+        return [int((np.sign(self.gains) == sign).sum()) for sign in (1, 0, -1)]
 
-    @property
-    def losses(self) -> int:
-        return int((self.gains < 0).sum())
+    def finding(self, corrected_p: float) -> str:
+        if math.isnan(corrected_p):
+            return UNTESTED
+        return LEVEL if corrected_p >= ALPHA else BETTER if self.favours_first else WORSE
 
 
 @dataclass(frozen=True, eq=False)
@@ -174,9 +175,10 @@ def friedman_and_nemenyi(ranks: pd.DataFrame, order: pd.Series) -> Standing:
 def _wilcoxon(ranking: Ranking, order: pd.Series) -> Standing:
     first, second = order.index
     test = PairedTest.of(ranking, first, second)
+    wins, _, losses = test.tally
     tally = (
-        f"{first} beats {second} in {test.wins} of {len(test.gains)} scenarios and loses in "
-        f"{test.losses}. Wilcoxon's signed-rank test finds"
+        f"{first} beats {second} in {wins} of {len(test.gains)} scenarios and loses in "
+        f"{losses}. Wilcoxon's signed-rank test finds"
     )
     if test.p >= ALPHA:
         return Standing(order, [], f"{tally} no significant difference ({p_text(test.p)}).")
@@ -220,50 +222,23 @@ def _wins(pairs: list[tuple[str, str]], order: pd.Series) -> str:
     return f"{wins}. No other pair differs significantly."
 
 
-@dataclass(frozen=True)
-class Difference:
-    detector: str
-    difference: float
-    """The reference's mean less this detector's, on the scenarios that both finished."""
-    wins: int
-    """The reference's wins, counted in scenarios, or in repeats if there is one scenario."""
-    ties: int
-    losses: int
-    p: float
-    p_holm: float
-    finding: str
-    """Whether the reference is better than this detector, worse, or neither."""
+def differences(ranking: Ranking) -> pd.DataFrame:
+    """Compare the reference with each other detector, at one point of a sweep.
 
-
-def differences(ranking: Ranking) -> list[Difference]:
-    """Compare the reference with each other detector, at one point of a sweep."""
+    ``difference`` is the reference's mean less the other's, on the scenarios that both finished.
+    The wins and the finding are the reference's too. With one scenario, wins count repeats.
+    """
     if (reference := ranking.reference) is None:
         raise ValueError("name a reference detector, in the suite or as reference=NAME")
-    others = ranking.mean.columns.drop(reference)
-    tests = {name: PairedTest.of(ranking, reference, name) for name in others}
-    corrected = holm(pd.Series({name: test.p for name, test in tests.items()}, dtype=float))
-    means = ranking.mean.loc[ranking.counted]
-    return [
-        Difference(
-            detector=name,
-            difference=(means[reference] - means[name]).mean(),
-            wins=test.wins,
-            ties=len(test.gains) - test.wins - test.losses,
-            losses=test.losses,
-            p=test.p,
-            p_holm=corrected[name],
-            finding=_finding(test, corrected[name]),
-        )
-        for name, test in tests.items()
+    others, means = ranking.mean.columns.drop(reference), ranking.mean.loc[ranking.counted]
+    tests = [PairedTest.of(ranking, reference, name) for name in others]
+    corrected = holm(pd.Series([test.p for test in tests], dtype=float))
+    rows = [
+        [name, (means[reference] - means[name]).mean(), *test.tally, test.p, p, test.finding(p)]
+        for name, test, p in zip(others, tests, corrected, strict=True)
     ]
-
-
-def difference_frame(ranking: Ranking) -> pd.DataFrame:
-    return pd.DataFrame(
-        in_columns(part.results.points[0]) | asdict(difference)
-        for part in ranking.parts
-        for difference in differences(part)
-    )
+    columns = ["detector", "difference", "wins", "ties", "losses", "p", "p_holm", "finding"]
+    return pd.DataFrame(rows, columns=columns)
 
 
 def method(ranking: Ranking) -> str:
@@ -288,16 +263,10 @@ def standing(ranking: Ranking) -> Standing:
         return judge(ranking)
     if reason := untestable(ranking):
         return Standing(ranking.mean_ranks, [], reason)
-    found = grouped((each.finding, each.detector) for each in differences(ranking))
+    found = grouped(differences(ranking)[["finding", "detector"]].itertuples(index=False))
     pairs = [(reference, name) for name in found.get(BETTER, ())]
     pairs += [(name, reference) for name in found.get(WORSE, ())]
-    parts = [f"{text} {listed(found[kind])}" for kind, text in _PHRASES.items() if kind in found]
+    parts = [f"{text} {listed(found[kind])}" for kind, text in PHRASES.items() if kind in found]
     sentence = f"{reference} is {'; '.join(parts)}. {method(ranking)}"
     sentence = " ".join([sentence, *(low_power(ranking) if LEVEL in found else ())])
     return Standing(ranking.mean_ranks, pairs, sentence, reference=reference)
-
-
-def _finding(test: PairedTest, p: float) -> str:
-    if math.isnan(p):
-        return UNTESTED
-    return LEVEL if p >= ALPHA else BETTER if test.favours_first else WORSE

@@ -94,7 +94,8 @@ class Audit:
     def of(cls, ranking: Ranking) -> Self:
         home, changes, not_run = ranking.whole, [], []
         for name in named_changes(home.record.published):
-            if ((folder := change_folder(home.folder, name)) / "runs.csv").is_file():
+            folder = change_folder(home.folder, name)
+            if (folder / "runs.csv").is_file():
                 changes.append(Reproduction.of(folder.name, Results.load(folder), home))
             else:
                 not_run.append(folder.name)
@@ -167,11 +168,11 @@ class Audit:
         block = [other for other in self.ours.values if other.block == claim.block]
         row = {other for other in block if other.detector == claim.detector}
         data_set = {other for other in block if other.scenario == claim.scenario}
-        return any(
-            not (untried := line - change.values.keys()) & self.ours.met
-            and len(untried) < len(line) / 2
-            for line in (row, data_set)
-        )
+        for claims in row, data_set:
+            untried = claims - change.values.keys()
+            if untried.isdisjoint(self.ours.met) and len(untried) < len(claims) / 2:
+                return True
+        return False
 
     @cached_property
     def _ceilings(self) -> dict[int, pd.DataFrame]:

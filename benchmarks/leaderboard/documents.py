@@ -22,19 +22,13 @@ FORMAT = 2
 
 
 def document(board: Board, form: Format) -> str:
-    """In HTML, this is a part of a page, for a notebook."""
     check_name("format", form, get_args(Format))
     if form == "csv":
         rows = board.standings.round(6).round({"elo": 1, "elo_low": 1, "elo_high": 1})
         return csv_text(rows.reset_index().assign(**_how_ranked(board)))
     if form == "latex":
         return _latex(board)
-    title, paragraphs, shown = board.track.suite.title, tables.opening(board), _summary(board)
-    if form == "html":
-        template = markup.templates().get_template("notebook.html")
-        return template.render(title=title, paragraphs=paragraphs, tables=list(shown))
-    parts = [f"# {title}", *map(markup.markdown_text, paragraphs), *map(markup.markdown, shown)]
-    return "\n\n".join(parts) + "\n"
+    return markup.document(board.track.suite.title, tables.opening(board), [*_summary(board)], form)
 
 
 def files(board: Board, address: Callable[["Picture"], str]) -> dict[str, str]:
@@ -46,15 +40,12 @@ def files(board: Board, address: Callable[["Picture"], str]) -> dict[str, str]:
     with house_style():
         ratings, *more = pictures(board)
         tests = [tables.head_to_head_table(board, name) for name in board.tested]
-        page = (
-            markup.templates()
-            .get_template("leaderboard.html")
-            .render(
-                suite=board.track.suite,
-                conclusion=tables.opening(board),
-                parts=[standings, ratings, *others, *more, *tests],
-                address=address,
-            )
+        template = markup.templates().get_template("leaderboard.html")
+        page = template.render(
+            suite=board.track.suite,
+            conclusion=tables.opening(board),
+            parts=[standings, ratings, *others, *more, *tests],
+            address=address,
         )
     forms: tuple[Format, ...] = "markdown", "latex", "csv"
     return dict(zip(BOARD_NAMES, [*(document(board, form) for form in forms), page], strict=True))
@@ -71,10 +62,8 @@ def save(board: Board, folder: Path) -> None:
 
 
 def _latex(board: Board) -> str:
-    label, standings = (
-        f"tab:{board.track.suite.name}",
-        tables.standings_table(board, is_compact=True),
-    )
+    label = f"tab:{board.track.suite.name}"
+    standings = tables.standings_table(board, is_compact=True)
     parts = [markup.LATEX_NEEDS, markup.latex(standings, label, align="r")]
     # A whole board's descriptions would not fit on a page with it, as a caption must.
     if described := tables.description_table(board, is_compact=True):

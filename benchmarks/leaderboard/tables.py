@@ -1,19 +1,19 @@
 """The leaderboard's tables, and the sentences that go with them."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
 import pandas as pd
 
-from occbench.benchmarks.analysis.significance import BETTER, LEVEL, WORSE
+from occbench.benchmarks.analysis.significance import BETTER, PHRASES
 from occbench.benchmarks.leaderboard import comparisons
 from occbench.benchmarks.leaderboard.board import PUBLISHED, SHIPPED, Board
 from occbench.benchmarks.records import provenance
-from occbench.benchmarks.report.markup import MISSING, Bold, TextTable, number_text
+from occbench.benchmarks.report.markup import MISSING, Bold, TextTable, number_text, p_cell
 from occbench.benchmarks.statistics import elo
-from occbench.common.wording import capitalised, counted, listed, p_text, some_of, span
+from occbench.common.wording import capitalised, counted, listed, some_of, span
 from occbench.detectors.thresholds import is_rate
 
 MOST_FAILURES, MOST_IN_A_COLUMN, TOP = 20, 35, 15
@@ -104,7 +104,7 @@ def kinds_table(board: Board, detector: str) -> TextTable:
 
 def head_to_head_table(board: Board, detector: str) -> TextTable:
     rows = [
-        [other, *map(str, games), p_text(p).lstrip("p ="), finding]
+        [other, *map(str, games), p_cell(p), finding]
         for other, *games, p, finding in comparisons.head_to_head(board, detector).itertuples()
     ]
     header = ["Against", "Wins", "Ties", "Losses", "Holm's p", f"{detector} is"]
@@ -161,16 +161,10 @@ def _placing(board: Board, name: str) -> str:
         text += f" It failed on {counted(row['failed'], 'set', 'sets')}."
     findings = comparisons.head_to_head(board, name)["finding"]
     beaten = "all" if (findings == BETTER).all() else f"{(findings == BETTER).sum()} of"
-    phrases: dict[str, tuple[str, Callable[[pd.Index], object]]] = {
-        BETTER: ("significantly better than", lambda _: f"{beaten} the others"),
-        WORSE: ("significantly worse than", some_of),
-        LEVEL: ("not significantly different from", some_of),
-    }
-    parts = [
-        f"{phrase} {named(findings.index[findings == finding])}"
-        for finding, (phrase, named) in phrases.items()
-        if (findings == finding).any()
-    ]
+    others = {kind: some_of(findings.index[findings == kind]) for kind in set(findings)}
+    if BETTER in others:
+        others[BETTER] = f"{beaten} the others"
+    parts = [f"{phrase} {others[kind]}" for kind, phrase in PHRASES.items() if kind in others]
     return f"{text} By Wilcoxon's test with {_correction(board)}, it is {'; '.join(parts)}."
 
 
@@ -185,7 +179,8 @@ def _legend(board: Board, is_compact: bool) -> Iterator[str]:
         yield "Where one side wins every game, even in a resample, the gap's size means nothing."
     chosen = " the chosen candidate" * bool(suite.budget)
     yield f"Time is the median processor time to fit and score{chosen}; the rest are means."
-    if is_rate(rule := suite.threshold[0]):
+    rule = suite.threshold[0]
+    if is_rate(rule):
         rates = "FA is the false-alarm rate" if is_compact else "The two rates are"
         yield f"{rates} at a threshold set for {float(rule):.0%} false alarms."
     for name, params in board.values("params").iloc[0].dropna().items():
@@ -242,7 +237,8 @@ def _other_processors(board: Board) -> Iterator[str]:
     runs = [each for each in board.track.entries if each.runs["detector"].isin(board.rivals).any()]
     runs += filter(None, [board.newcomers_run])
     records = (provenance.load(each.folder).get("hardware", {}) for each in runs)
-    if len(processors := dict.fromkeys(str(each.get("processor")) for each in records)) > 1:
+    processors = dict.fromkeys(str(each.get("processor")) for each in records)
+    if len(processors) > 1:
         yield f"Times are a rough guide, being from different processors: {listed(processors)}."
 
 

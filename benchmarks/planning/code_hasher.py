@@ -127,8 +127,8 @@ class SourceHasher(CodeHasher):
         if isinstance(thing, CodeType) or (isinstance(thing, ModuleType) and self.follows(thing)):
             with suppress(OSError, SyntaxError):
                 tree = ast.parse(textwrap.dedent(inspect.getsource(thing)))
-                if tree.body and isinstance(definition := tree.body[0], ast.FunctionDef):
-                    definition.name, definition.decorator_list = "_", []
+                if tree.body and isinstance(tree.body[0], ast.FunctionDef):
+                    tree.body[0].name, tree.body[0].decorator_list = "_", []
                 return syntax_hash(ast.unparse(tree).encode()).encode()
         return super().persistent_id(thing)
 

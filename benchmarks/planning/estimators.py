@@ -26,7 +26,8 @@ def named(detector: Any, *, as_preset: bool = False) -> tuple[str, dict[str, Any
         return registry.resolved(detector), {}
     if hasattr(detector, "shape") or isinstance(detector, list):
         raise ValueError("a detector was expected; give labels with their rows, as the pair (X, y)")
-    check_class((kind := _class_of(detector)).__name__, kind)
+    kind = _class_of(detector)
+    check_class(kind.__name__, kind)
     params = {} if detector is kind else _plain_params(detector)
     if params is not None and not as_preset:
         return _name_of(kind), params
@@ -35,7 +36,8 @@ def named(detector: Any, *, as_preset: bool = False) -> tuple[str, dict[str, Any
     if not hasattr(estimator, "get_params") and any(each is not None for each in learned):
         raise ValueError(f"this {kind.__name__} is fitted and has no get_params; give a new one")
     params = {"threshold": estimator.threshold} if isinstance(estimator, Detector) else {}
-    name = f"{kind.__name__}-{code_hasher.describe(preset := _preset(estimator))[0][:8]}"
+    preset = _preset(estimator)
+    name = f"{kind.__name__}-{code_hasher.describe(preset)[0][:8]}"
     registry.register(name)(preset)
     return name, params
 
@@ -48,8 +50,9 @@ def labelled(detectors: Any) -> dict[str, Any]:
     namesakes = Counter((kind.__module__, kind.__qualname__) for kind in kinds)
 
     def spec(detector: Any) -> dict[str, Any]:
-        is_twin = namesakes[(kind := _class_of(detector)).__module__, kind.__qualname__] > 1
-        return dict(zip(("detector", "params"), named(detector, as_preset=is_twin), strict=True))
+        kind = _class_of(detector)
+        name, params = named(detector, as_preset=namesakes[kind.__module__, kind.__qualname__] > 1)
+        return {"detector": name, "params": params}
 
     if isinstance(detectors, Mapping):
         specs = {k: spec(v) if hasattr(v, "fit") else v for k, v in detectors.items()}
@@ -63,8 +66,8 @@ def labelled(detectors: Any) -> dict[str, Any]:
         own = {} if isinstance(each, str) else spec(each)
         if own and labels.count(label) > 1:  # Tell them apart by what was set, or else by number.
             settings = ", ".join(f"{name}={value}" for name, value in own["params"].items())
-            is_told = not _is_preset(own["detector"]) and f"{label}({settings})" not in found
-            label += f"({settings})" if is_told else f" {labels[:place].count(label)}"
+            is_distinct = not _is_preset(own["detector"]) and f"{label}({settings})" not in found
+            label += f"({settings})" if is_distinct else f" {labels[:place].count(label)}"
         found[label] = own
     return found
 
@@ -141,7 +144,8 @@ def _name_of(kind: type) -> str:
 def _label_of(detector: Any) -> str:
     if isinstance(detector, str):
         return detector
-    return _registered_name(kind := _class_of(detector)) or kind.__name__
+    kind = _class_of(detector)
+    return _registered_name(kind) or kind.__name__
 
 
 def _registered_name(kind: type) -> str | None:

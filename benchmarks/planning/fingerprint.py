@@ -120,9 +120,8 @@ def _followed(modules: Iterable[str]) -> tuple[dict[str, Path], set[str]]:
         if module.startswith(f"{_DETECTORS}."):
             place = Path(occbench.detectors.__file__).parent.joinpath(*module.split(".")[2:])
             is_package = (place / "__init__.py").is_file()
-            if (
-                path := place / "__init__.py" if is_package else place.with_suffix(".py")
-            ).is_file():
+            path = place / "__init__.py" if is_package else place.with_suffix(".py")
+            if path.is_file():
                 files[module] = path
                 package = module if is_package else module.rpartition(".")[0]
                 waiting += _imports(path.read_bytes(), package)
@@ -153,7 +152,7 @@ def name_of(path: Path, home: Path) -> str:
 
 
 def state(entry: str, home: Path) -> str:
-    """Say how one input stands now."""
+    """The hash of a file or of a folder's listing, or a library's version, as it is now."""
     (kind, _, name), path = entry.partition(" "), path_of(entry, home)
     if kind == "library":
         return " ".join(sorted(library_versions(name).values())) or ABSENT

@@ -26,7 +26,8 @@ from occbench.datasets.schema import Schema
 
 
 def _as_classes(value: Any) -> Any:
-    return "rest" if (classes := as_classes(value)) == "rest" else list(map(str, classes))
+    classes = as_classes(value)
+    return "rest" if classes == "rest" else list(map(str, classes))
 
 
 def _as_schema(value: Any) -> Any:
@@ -136,9 +137,8 @@ class ScenarioSpec(Section):
         """Find the files, from ``folder``. A pattern gives a scenario for each file."""
         found = self._with_paths(lambda path: _located(path, folder))
         if isinstance(self.schema, Path):
-            found = found.model_copy(
-                update={"schema": Schema.of(_located(self.schema, folder)).to_dict()}
-            )
+            schema = Schema.of(_located(self.schema, folder)).to_dict()
+            found = found.model_copy(update={"schema": schema})
         if len(self.file) != 1 or found.file[0].exists():
             return {name: found}
         for root in _roots(folder):
@@ -149,14 +149,14 @@ class ScenarioSpec(Section):
                 return {f"{name}-{p.stem}": found.model_copy(update={"file": [p]}) for p in matches}
         return {name: found}
 
-    def portable(self, folder: Path) -> "ScenarioSpec":
+    def as_recorded(self, folder: Path) -> dict[str, Any]:
         """Undo `located`, so that a record says nothing of this machine's folders."""
 
         def relative(path: Path) -> Path:
             shared = [root for root in _roots(folder)[1:] if path.is_relative_to(root)]
             return Path(os.path.relpath(path, shared[0] if shared else folder.resolve()))
 
-        return self._with_paths(relative)
+        return self._with_paths(relative).model_dump(mode="json", exclude_defaults=True)
 
     def _with_paths(self, change: Callable[[Path], Path]) -> "ScenarioSpec":
         paths = {key: [change(path) for path in getattr(self, key)] for key in ("file", "test")}

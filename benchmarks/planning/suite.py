@@ -74,9 +74,7 @@ def _targets(setting: str, specs: Mapping[str, DetectorSpec]) -> list[tuple[str,
     if not owner:
         raise ValueError(f"a parameter is set as DETECTOR.PARAMETER=VALUE, unlike {setting!r}")
     detectors = {label: spec.detector or label for label, spec in specs.items()}
-    check_name(
-        "detector in this run called", owner, dict.fromkeys([*detectors, *detectors.values()])
-    )
+    check_name("detector in this run called", owner, [*detectors, *detectors.values()])
     labels = [owner] if owner in specs else [k for k, v in detectors.items() if v == owner]
     check_parameters(resolved(detectors[labels[0]]), [name])
     return [(label, name) for label in labels]
@@ -139,15 +137,12 @@ class Suite(Section):
     def _within_limits(self) -> Self:
         if "contamination" in self.sweep and self.contamination != [0]:
             raise ValueError("give contamination under sweep or by itself, not both")
-        if levels := self.axes.get("contamination"):
-            if NATURAL in levels:
-                raise ValueError(
-                    f"{NATURAL} contamination has other test rows, so it is in no sweep"
-                )
-            if own := [
-                name for name, spec in self.scenarios.items() if spec.contamination is not None
-            ]:
-                raise ValueError(f"contamination is swept, so {own[0]} cannot have its own")
+        levels = self.axes.get("contamination", [])
+        if NATURAL in levels:
+            raise ValueError(f"{NATURAL} contamination has other test rows, so it is in no sweep")
+        for name, scenario in self.scenarios.items():
+            if levels and scenario.contamination is not None:
+                raise ValueError(f"contamination is swept, so {name} cannot have its own")
         each = self.repeats if self.search.exhaustive or not self.search.rounds else 1
         per_scenario = sum(
             self.repeats + each * ((self.budget or spec.n_candidates) - 1)
@@ -203,12 +198,7 @@ class Suite(Section):
 
     def as_recorded(self, folder: Path) -> dict[str, Any]:
         """Spelled out, as the run.json in ``folder`` has it."""
-        scenarios = {
-            name: self.scenario(name)
-            .portable(folder)
-            .model_dump(mode="json", exclude_defaults=True)
-            for name in self.scenarios
-        }
+        scenarios = {name: self.scenario(name).as_recorded(folder) for name in self.scenarios}
         content = self.model_dump(mode="json", exclude={"families", "published"})
         return content | {"scenarios": scenarios}
 

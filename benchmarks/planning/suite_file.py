@@ -100,7 +100,8 @@ def _inherited(parent: Suite, given: dict[str, Any]) -> dict[str, Any]:
     # The changes that may explain a suite's figures are changes to that suite alone.
     blocks = [block.model_dump(exclude={"changes", "also_tried"}) for block in parent.published]
     merged = parent.model_dump() | {"published": blocks} | given
-    if isinstance(own := given.get("published"), dict) and own and "source" not in own:
+    own = given.get("published")
+    if isinstance(own, dict) and own and "source" not in own:
         merged["published"] = [block | own for block in blocks]
     for section in ("scenarios", "detectors"):
         named = given.get(section)
@@ -109,10 +110,8 @@ def _inherited(parent: Suite, given: dict[str, Any]) -> dict[str, Any]:
         if isinstance(named, dict):
             known = getattr(parent, section)
             merged[section] = {name: _over(known.get(name), own) for name, own in named.items()}
-    if "reference" not in given and parent.reference not in (
-        given.get("detectors") or [parent.reference]
-    ):
-        merged["reference"] = None
+    if given.get("detectors") and parent.reference not in given["detectors"]:
+        merged["reference"] = given.get("reference")
     return merged
 
 
@@ -137,7 +136,8 @@ def _with_members(suite: Suite, source: "_Source") -> Suite:
 def _check_detectors(suite: Suite, source: "_Source") -> None:
     for label, spec in suite.detectors.items():
         with source.at("detectors", label):
-            detector_class(name := suite.detector_name(label))
+            name = suite.detector_name(label)
+            detector_class(name)
             for scenario in suite.scenarios:
                 spec.named(label).rules(scenario, suite.threshold)
         sections: dict[tuple[str, ...], Any] = {("params",): spec.params, ("grid",): spec.grid}
@@ -165,15 +165,12 @@ def _check_scenario_names(suite: Suite, source: "_Source", scenarios: list[str])
             if any(suite.families.keys() & each.keys() for each in block.figures.values()):
                 check_name("metric for a family called", block.metric, FAMILY_METRICS)
         with source.at("published", "at"):
-            if not any(
-                block.is_for(point) and block.at.keys() <= point.keys() for point in suite.points
-            ):
+            if not (block.at.keys() <= suite.axes.keys() and any(map(block.is_for, suite.points))):
                 raise ValueError(f"the suite's sweep has no point {block.at}")
         by_scenario += [(("published", "figures", n), each) for n, each in block.figures.items()]
     for label, spec in suite.detectors.items():
-        by_scenario += [
-            (("detectors", label, key), vars(spec)[key]) for key in ("scenarios", "notes")
-        ]
+        for key in ("scenarios", "notes"):
+            by_scenario.append((("detectors", label, key), getattr(spec, key)))
     for place, entries in by_scenario:
         for key in entries.keys() - {*scenarios, *SCENARIOS, *ON_REQUEST, *suite.families}:
             problem = f"the suite has no scenario {key!r}{suggestion(key, scenarios)}"

@@ -33,7 +33,8 @@ def read_record(
     """Return a folder's record, and its content as it was saved."""
     try:
         saved = json.loads((folder / "run.json").read_bytes())
-        if (content := migrations.migrated_record(saved, cells))["cells"]:
+        content = migrations.migrated_record(saved, cells)
+        if content["cells"]:
             return RunRecord.model_validate(content), saved
     except (ValueError, KeyError, TypeError, IndexError, AttributeError):
         pass
@@ -61,7 +62,8 @@ class Results:
     def load(cls, folder: "Results | str | Path") -> Self:
         """Read a folder that any release wrote. Given `Results`, read theirs again."""
         folder = folder.folder if isinstance(folder, Results) else Path(folder)
-        if not (path := folder / "runs.csv").is_file():
+        path = folder / "runs.csv"
+        if not path.is_file():
             raise ValueError(f"{folder} has no runs.csv; give the folder that a run wrote")
         cells = runs_csv.read_cells(path)
         record, saved = read_record(folder, cells)
@@ -184,15 +186,11 @@ class Results:
         for run, outcome in self._outcomes(runs, "the raw scores need the store"):
             assert isinstance(outcome, Outcome)
             test, mix = outcome.test, self.record.scenarios[run["scenario"]].mix
-            threshold = threshold_for(
-                outcome, test, _rule(run["threshold"]), self.record.metric, mix
-            )
-            rows = np.arange(len(joined := test.joined))
+            rule, joined = _rule(run["threshold"]), test.joined
+            is_flagged = joined < threshold_for(outcome, test, rule, self.record.metric, mix)
+            rows = np.arange(len(joined))
             found = {"row": rows, "is_anomalous": (rows >= len(test.normal)).astype(np.int8)}
-            found |= {
-                "anomaly_score": 0 - joined,
-                "is_flagged": (joined < threshold).astype(np.int8),
-            }
+            found |= {"anomaly_score": 0 - joined, "is_flagged": is_flagged.astype(np.int8)}
             frames.append(pd.DataFrame(self._names(run) | found))
         return pd.concat(frames, ignore_index=True)
 
@@ -225,10 +223,8 @@ class Results:
             configs.append(config.model_copy(update=changes))
         overrides = [c for c in self.record.overrides if not c.text.startswith("threshold=")]
         overrides.append(Change(text=f"threshold={rule}"))
-        caption = {"overrides": overrides, "description": ""}
-        record = self.record.model_copy(
-            update={"configs": configs, "own_metrics": known, **caption}
-        )
+        changes = {"configs": configs, "own_metrics": known, "overrides": overrides}
+        record = self.record.model_copy(update=changes | {"description": ""})
         return replace(self, record=record, runs=runs_csv.runs_frame(rows, record))
 
     def _names(self, run: dict[str, Any]) -> dict[str, Any]:

@@ -51,7 +51,8 @@ def _family_table(ranking: Ranking, style: TableStyle) -> TextTable | None:
         own = runs[runs["scenario"].isin(members)]
         if not (count := own["scenario"].nunique()):
             continue
-        measured.append(values := _with_misses(by_detector(own, list(ranking.mean)))[columns])
+        values = _with_misses(by_detector(own, list(ranking.mean)))[columns]
+        measured.append(values)
         is_whole = count == len(members)
         name = family if is_whole else f"{family} ({count} of {len(members)})"
         rows += _rows(name, values, ranking, style)

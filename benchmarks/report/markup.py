@@ -15,7 +15,7 @@ import pandas as pd
 from tabulate import tabulate
 
 from occbench.benchmarks.analysis.ranking import Ranking
-from occbench.common.wording import capitalised
+from occbench.common.wording import capitalised, p_text
 
 if TYPE_CHECKING:
     import jinja2
@@ -159,6 +159,17 @@ def latex(table: TextTable, label: str, *, math: bool = False, align: str = "l")
     )
 
 
+def document(
+    title: str, paragraphs: list[str], tables: list[TextTable], form: str, *, math: bool = False
+) -> str:
+    """Markdown, or else a part of an HTML page, for a notebook."""
+    if form == "html":
+        template = templates().get_template("notebook.html")
+        return template.render(title=title, paragraphs=paragraphs, tables=tables)
+    heading, *texts = (markdown_text(text, math=math) for text in (title, *paragraphs))
+    return "\n\n".join([f"# {heading}", *texts, *(markdown(t, math=math) for t in tables)]) + "\n"
+
+
 def templates() -> "jinja2.Environment":
     import jinja2  # Most commands write no HTML.
 
@@ -243,3 +254,7 @@ class Formatter:
 
 def number_text(value: float, decimals: int = 3, sign: str = "") -> str:
     return MISSING if math.isnan(value) else f"{value:{sign}z.{decimals}f}".replace("-", "−")
+
+
+def p_cell(p: float) -> str:
+    return MISSING if math.isnan(p) else p_text(p).lstrip("p =")

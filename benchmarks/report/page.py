@@ -24,7 +24,6 @@ from occbench.benchmarks.report.plot_style import (
     remove_figures,
     save_figure,
 )
-from occbench.benchmarks.report.plots import drift_picture
 from occbench.benchmarks.report.protocol_note import fixed_split_note
 from occbench.benchmarks.report.rankings import MAX_ROWS
 from occbench.benchmarks.report.tables import (
@@ -72,10 +71,9 @@ def write_report(results: Results, reference: str | None = None, metric: str | N
     write_outputs(results.folder, {REPORT: page_text(results, reference, saved)})
     for name in results.metrics:
         if name == metric or any(folder.glob(f"critical-difference*-{name}.png")):
+            ranking = Ranking.of(results, name, reference=reference)
             with house_style():
-                for diagram in _critical_differences(
-                    Ranking.of(results, name, reference=reference)
-                ):
+                for diagram in _critical_differences(ranking):
                     saved(replace(diagram, name=f"{diagram.name}-{name}"))
     remove_figures(folder, apart_from=names)  # An earlier run may have had more of them.
     return (results.folder / REPORT).absolute()
@@ -105,13 +103,13 @@ def _parts(ranking: Ranking, audit: Audit) -> Iterator[PagePart]:
     main, *rest = rankings.main_tables(ranking)
     yield from family_tables(ranking)
     yield main
-    yield drift_picture(first.results)
+    yield plots.drift_picture(first.results)
     if ranking.parts[1:] and ranking.counted:
         yield from curves.sweep_pictures(ranking)
     yield rankings.reference_table(ranking)
     yield from rest
     yield rankings.point_tests(ranking)
-    if not ranking.parts[1:] and MANY_SCENARIOS <= len(ranking.mean) <= rankings.MAX_ROWS:
+    if not ranking.parts[1:] and MANY_SCENARIOS <= len(ranking.mean) <= MAX_ROWS:
         yield None if rankings.has_many_detectors(ranking) else rankings.summary_table(ranking)
         yield rankings.wins_table(ranking)
     yield from side_by_side.published_tables(ranking, audit)
@@ -124,16 +122,17 @@ def _parts(ranking: Ranking, audit: Audit) -> Iterator[PagePart]:
     yield metric_table(first, with_point(first.results))
     yield from search_tables(results)
     if searches := candidate_tables(ranking, most=MAX_CANDIDATES):
-        more = [f"The other searches are in {CANDIDATES}."] * (len(searches) > rankings.MAX_ROWS)
-        yield Collapsed("The candidates, best first", searches[: rankings.MAX_ROWS], more)
-    yield from closing_tables(results)
+        more = [f"The other searches are in {CANDIDATES}."] * (len(searches) > MAX_ROWS)
+        yield Collapsed("The candidates, best first", searches[:MAX_ROWS], more)
+    yield from [_failure_table(results), warning_table(results), _duplicate_table(results)]
+    yield from _provenance_tables(results)
 
 
 def _distances(audit: Audit) -> Iterator[Picture]:
     for number, ours in audit.ours.rankings.items():
         block = audit.ours.results.record.published[number]
         theirs = side_by_side.published_values(ours, block)
-        if 0 < (ours.mean - theirs).notna().any(axis=1).sum() <= rankings.MAX_ROWS:
+        if 0 < (ours.mean - theirs).notna().any(axis=1).sum() <= MAX_ROWS:
             yield Picture(
                 f"published-{number + 1}" if number else "published",
                 f"Distance from the published results{with_point(ours.results)}",
@@ -158,7 +157,7 @@ def _critical_differences(ranking: Ranking) -> Iterator[Picture]:
 
 
 def _pictures(part: Ranking) -> Iterator[Picture | None]:
-    where, is_short = with_point(part.results), len(part.mean) <= rankings.MAX_ROWS
+    where, is_short = with_point(part.results), len(part.mean) <= MAX_ROWS
     if len(part.mean) >= MANY_SCENARIOS and len(part.contenders) > 1:
         yield Picture(
             "rank-time",
@@ -228,11 +227,6 @@ def metric_table(ranking: Ranking, where: str) -> TextTable:
     rows = [[capitalised(each.title), *map(Formatter(each), each.overall)] for each in rankings]
     header = ["Mean over the scenarios", *ranking.mean]
     return TextTable(f"Every metric{where}", header, rows, is_matrix=True)
-
-
-def closing_tables(results: Results) -> list[TextTable | None]:
-    problems = [_failure_table(results), warning_table(results), _duplicate_table(results)]
-    return [*problems, *_provenance_tables(results)]
 
 
 def _failure_table(results: Results) -> TextTable:

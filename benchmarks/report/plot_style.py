@@ -102,7 +102,7 @@ def short(name: str) -> str:
 
 
 def name_rows(
-    axes: Axes, detectors: list[str], new: list[str], labels: list[str] | None = None
+    axes: Axes, detectors: list[str], new: Collection[str] = (), labels: list[str] | None = None
 ) -> None:
     """Give each detector a row, from the top, and make any new ones stand out from the rest."""
     axes.set_yticks(range(len(detectors)), labels or list(map(short, detectors)))
@@ -137,7 +137,8 @@ def rendered(figure: Figure, form: str, maker: str | None = None) -> bytes:
         "png": {"Software": maker},
         "svg": {"Date": None},
     }[form]
-    figure.savefig(buffer := io.BytesIO(), format=form, dpi=130, metadata=metadata)
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format=form, dpi=130, metadata=metadata)
     figure.set_layout_engine("none")  # Laying out is the slow part, and once is enough.
     return buffer.getvalue()
 

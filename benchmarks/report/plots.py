@@ -18,16 +18,7 @@ from occbench.benchmarks.analysis.significance import Standing
 from occbench.benchmarks.records.results import Results
 from occbench.benchmarks.records.run_json import Histogram
 from occbench.benchmarks.report import plot_style as style
-from occbench.benchmarks.report.plot_style import (
-    ANOMALOUS,
-    GREY,
-    NORMAL,
-    Picture,
-    colours,
-    markers,
-    panels,
-    short,
-)
+from occbench.benchmarks.report.plot_style import GREY, Picture, colours, markers, short
 from occbench.benchmarks.statistics.p_values import ALPHA
 from occbench.detectors.thresholds import LABELLED_RULES, is_rate
 
@@ -58,8 +49,8 @@ def spread(ranking: Ranking) -> Figure:
             place = scenario, detector
             axes.plot([low.at[place], high.at[place]], [row, row], color="black", lw=1)
             axes.plot(ranking.mean.at[place], row, "|", color="black", ms=8)
-        axes.set_yticks(range(len(detectors)), [short(name) for name in detectors])
-        axes.set(title=short(scenario), ylim=(len(detectors) - 0.5, -0.5))
+        style.name_rows(axes, detectors)
+        axes.set(title=short(scenario))
         axes.locator_params(axis="x", nbins=3)
     figure.supxlabel(ranking.title, fontsize="medium")
     return figure
@@ -77,8 +68,8 @@ def against_published(ranking: Ranking, published: pd.DataFrame, tolerance: floa
         rows = np.arange(len(gaps)) + shift
         axes.hlines(rows, 0, gaps[name].fillna(0), color=colour[name], lw=1)
         axes.plot(gaps[name], rows, marker[name], color=colour[name], ms=5, label=short(name))
-    axes.set_yticks(range(len(gaps)), [short(name) for name in gaps.index])
-    axes.set(ylim=(len(gaps) - 0.5, -0.5), xlabel=f"ours less the published: {ranking.title}")
+    style.name_rows(axes, list(gaps.index))
+    axes.set(xlabel=f"ours less the published: {ranking.title}")
     figure.legend(loc="outside upper center", ncols=5)
     return figure
 
@@ -223,8 +214,8 @@ def shortfalls(ranking: Ranking) -> Figure:
         heights = row + np.linspace(-0.3, 0.3, len(gaps))
         axes.plot(gaps[name], heights, "o", color=colour[name], ms=3, alpha=0.5, mew=0)
         axes.plot(gaps[name].mean(), row, "|", color="black", ms=20)
-    axes.set_yticks(range(gaps.shape[1]), [short(name) for name in gaps])
-    axes.set(ylim=(gaps.shape[1] - 0.5, -0.5), xlabel=f"distance from the best {ranking.title}")
+    style.name_rows(axes, list(gaps))
+    axes.set(xlabel=f"distance from the best {ranking.title}")
     return figure
 
 
@@ -243,8 +234,8 @@ def _against_time(axes: Axes, seconds: pd.DataFrame, work: str, y_title: str) ->
 
 def _draw_histogram(axes: Axes, histogram: Histogram) -> None:
     edges = np.linspace(histogram.low, histogram.high, len(histogram.normal) + 1)
-    classes = ("normal", histogram.normal, NORMAL), ("anomalous", histogram.anomalous, ANOMALOUS)
-    for name, counts, colour in classes:
+    for name, colour in ("normal", style.NORMAL), ("anomalous", style.ANOMALOUS):
+        counts = getattr(histogram, name)
         heights = np.divide(counts, max(counts))
         axes.stairs(heights, edges, fill=True, fc=colour, alpha=0.55, label=name)
     axes.axvline(histogram.cut, color="black", lw=1, ls="--", label="threshold")
@@ -270,10 +261,10 @@ def drift_picture(results: Results) -> Picture | None:
     )
     if len(curves) > len(shown):
         caption += f" These are the first {len(shown)} of {len(curves):,} results."
-    figure, grid = panels(len(shown), 1.4, share_y=True, extra_height=0.35)
+    figure, grid = style.panels(len(shown), 1.4, share_y=True, extra_height=0.35)
     for axes, config in zip(grid, shown, strict=True):
         rates, label = config.false_alarms_over_time, short(config.label)
-        axes.stairs(rates, np.linspace(0, 1, len(rates) + 1), fill=True, fc=NORMAL, alpha=0.7)
+        axes.stairs(rates, np.linspace(0, 1, len(rates) + 1), fill=True, fc=style.NORMAL, alpha=0.7)
         if is_rate(config.threshold):
             axes.axhline(float(config.threshold), color="black", lw=1, ls="--")
         title = f"{label}\n{short(config.scenario)}" if scenarios[1:] else label

@@ -123,7 +123,8 @@ def _sizes(results: Results) -> Iterator[str]:
     text = f"A fit has {span(runs['n_train'])} training rows"
     if cap and "train_rows" not in results.record.axes:
         text += f" (the limit is {cap:,} normal ones)"
-    if len(calibrating := runs[runs["n_calibration"].fillna(0) > 0]):
+    calibrating = runs[runs["n_calibration"].fillna(0) > 0]
+    if len(calibrating):
         scenarios = _scenarios(results)
         is_apart = {scenarios[name].dependence == "random" for name in calibrating["scenario"]}
         which = " more" if all(is_apart) else "" if any(is_apart) else " of them"
@@ -168,11 +169,8 @@ def _left_out(results: Results) -> Iterator[str]:
         ids = (field for field in schema.with_role("group", "subject") if field.name != FILE)
         names += [f"{field.name} (the group ID)" for field in ids]
         names += [field.name for field in schema.with_role("ignore")]
-        return (
-            f"these columns are left out: {listed(first_of(names, MOST_COLUMNS, '{} more'))}."
-            if names
-            else None
-        )
+        shown = first_of(names, MOST_COLUMNS, "{} more")
+        return f"these columns are left out: {listed(shown)}." if shown else None
 
     return _by_scenario(results, columns)
 

@@ -15,9 +15,10 @@ from occbench.benchmarks.report.markup import (
     TextTable,
     bolded,
     number_text,
+    p_cell,
 )
 from occbench.benchmarks.report.protocol_note import protocol, repeats_text
-from occbench.common.wording import capitalised, first_of, p_text, some_of
+from occbench.common.wording import capitalised, first_of, some_of
 
 MAX_ROWS = 50
 """A table of more scenarios than this gives way to a summary."""
@@ -198,7 +199,8 @@ def wins_table(ranking: Ranking) -> TextTable | None:
         gains = paired_gains(ranking, first, second)
         return "" if first == second else f"{(gains > 0).sum()}–{(gains < 0).sum()}"
 
-    if len(names := list(ranking.mean_ranks.index)) < 2 or len(ranking.counted) < 2:
+    names = list(ranking.mean_ranks.index)
+    if len(names) < 2 or len(ranking.counted) < 2:
         return None
     rows = [[first, *(tally(first, second) for second in names)] for first in names]
     note = (
@@ -219,11 +221,11 @@ def reference_table(ranking: Ranking, style: TableStyle = PLAIN) -> TextTable | 
             each.detector,
             fmt(each.difference, "+"),
             *map(str, (each.wins, each.ties, each.losses)),
-            *map(_p_text, (each.p, each.p_holm)),
+            *map(p_cell, (each.p, each.p_holm)),
             each.finding,
         ]
         for part in ranking.parts
-        for each in significance.differences(part)
+        for each in significance.differences(part).itertuples()
     ]
     unit = "scenarios" if len(ranking.parts[0].counted) > 1 else "repeats"
     notes = [
@@ -244,7 +246,3 @@ def point_tests(ranking: Ranking) -> TextTable | None:
     if len(ranking.parts) <= MOST_POINTS:
         return None
     return TextTable("Tests within each point", [], [], notes=at_each_point(ranking))
-
-
-def _p_text(p: float) -> str:
-    return MISSING if math.isnan(p) else p_text(p).lstrip("p =")

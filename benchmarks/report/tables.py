@@ -28,8 +28,6 @@ from occbench.benchmarks.report.markup import (
     TableStyle,
     TextTable,
     latex,
-    markdown,
-    markdown_text,
 )
 from occbench.benchmarks.report.rankings import (
     MAX_ROWS,
@@ -46,9 +44,6 @@ MAX_WARNINGS = 12
 LATEX_WIDTH = 170  # In characters. A wider table would be shrunk until it could not be read.
 Format = Literal["markdown", "latex", "csv", "html"]
 FILE_NAMES: dict[Format, str] = {"markdown": "table.md", "latex": "table.tex", "csv": "table.csv"}
-
-
-_REFERENCE = ["difference", "wins", "ties", "losses", "p", "p_holm", "finding"]
 
 
 def save_tables(results: Results, reference: str | None = None) -> None:
@@ -115,28 +110,17 @@ def _written(
     style: TableStyle,
 ) -> str:
     record = ranking.results.record
-    if form == "html":
-        template = markup.templates().get_template("notebook.html")
-        return template.render(title=record.title, paragraphs=paragraphs, tables=tables)
-    if form == "latex":
-        tables = [block for table in tables for block in table.in_blocks(LATEX_WIDTH)]
-        name = re.sub(r"[^a-zA-Z0-9]+", "-", f"{record.name or 'results'} {ranking.metric_name}")
-        labels = _labels(style.label or f"tab:{name}", tables)
-        parts = [markup.LATEX_NEEDS]
-        parts += [latex(t, label, math=style.math) for t, label in zip(tables, labels, strict=True)]
-    else:
-        parts = [f"# {markdown_text(record.title, math=style.math)}"]
-        parts += [markdown_text(paragraph, math=style.math) for paragraph in paragraphs]
-        parts += [markdown(table, math=style.math) for table in tables]
-    return "\n\n".join(parts) + "\n"
-
-
-def _labels(first: str, tables: list[TextTable]) -> list[str]:
-    labels, seen = [first], Counter[str]()
-    for table in tables[1:]:
+    if form != "latex":
+        return markup.document(record.title, paragraphs, tables, form, math=style.math)
+    name = re.sub(r"[^a-zA-Z0-9]+", "-", f"{record.name or 'results'} {ranking.metric_name}")
+    label, seen = style.label or f"tab:{name}", Counter[str]()
+    first, *others = (block for table in tables for block in table.in_blocks(LATEX_WIDTH))
+    parts = [markup.LATEX_NEEDS, latex(first, label, math=style.math)]
+    for table in others:
         seen[table.key] += 1
-        labels.append(f"{first}-{table.key}" + f"-{seen[table.key]}" * (seen[table.key] > 1))
-    return labels
+        number = f"-{seen[table.key]}" if seen[table.key] > 1 else ""
+        parts.append(latex(table, f"{label}-{table.key}{number}", math=style.math))
+    return "\n\n".join(parts) + "\n"
 
 
 def result_frame(ranking: Ranking, other: Ranking | None = None) -> pd.DataFrame:
@@ -180,8 +164,9 @@ def _rows_at_point(part: Ranking, other: Ranking | None) -> pd.DataFrame:
     }
     if len(mean) > MAX_ROWS:  # Times change on every run, so only a summary table has them.
         columns |= {name: part.mean_of(name) for name in ("fit_seconds", "score_seconds")}
-    for theirs in (others := other.parts if other else []):
-        if theirs.results.points[0] == point or not others[1:]:
+    others = other.parts if other else []
+    for theirs in others:
+        if theirs.results.points[0] == point or len(others) == 1:
             columns["other_run"] = theirs.mean.reindex_like(mean)
             uses_labels = theirs.uses_test_labels | is_selected_on_test(theirs.results)
             columns["other_run_uses_test_labels"] = uses_labels.reindex_like(mean)
@@ -191,10 +176,8 @@ def _rows_at_point(part: Ranking, other: Ranking | None) -> pd.DataFrame:
         | {name: frame.to_numpy().ravel() for name, frame in columns.items()}
     )
     if part.reference is not None:
-        found = {each.detector: vars(each) for each in differences(part)}
-        for name in _REFERENCE:
-            values = {label: each[name] for label, each in found.items()}
-            frame[f"reference_{name}"] = frame["detector"].map(values)
+        tests = differences(part).set_index("detector").add_prefix("reference_")
+        frame = frame.join(tests, on="detector")
     return frame
 
 
@@ -246,7 +229,8 @@ def candidate_tables(
     tables = []
     for part in ranking.parts:
         for config in part.results.record.configs:
-            if (judged := part.results.candidates_of(config)).empty:
+            judged = part.results.candidates_of(config)
+            if judged.empty:
                 continue
             last = judged.drop_duplicates("params", keep="last")
             order = last.sort_values(["round", "place"], ascending=[False, True])

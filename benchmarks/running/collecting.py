@@ -89,9 +89,7 @@ def _config_record(
     first, summaries, n_choosing = outcomes[0], {}, None
     if isinstance(first, Outcome) and first.serves(winner.rule):
         threshold = threshold_for(first, first.test, winner.rule, metric, config.mix)
-        summaries = summarise(
-            first, threshold, is_in_time_order=config.split.dependence == "ordered"
-        )
+        summaries = _summaries(first, threshold, config.split.dependence)
         if search.history:
             n_choosing = len(first.selection_scores(suite.selection).anomalous)
     shares = [
@@ -131,10 +129,10 @@ def _over_defaults(detector: str, params: Params) -> Params:
     return json.loads(text, parse_constant=str)
 
 
-def summarise(outcome: Outcome, threshold: float, *, is_in_time_order: bool) -> dict[str, Any]:
+def _summaries(outcome: Outcome, threshold: float, dependence: str) -> dict[str, Any]:
     """Return the fields of a `ConfigRecord` that describe its first repeat."""
     normal = outcome.test.normal
-    periods = min(PERIODS, len(normal) // FEWEST_IN_A_PERIOD) * is_in_time_order
+    periods = min(PERIODS, len(normal) // FEWEST_IN_A_PERIOD) if dependence == "ordered" else 0
     runs = np.array_split(normal < threshold, periods) if periods > 1 else []
     return {
         "histogram": _histogram(outcome.test, threshold),

@@ -85,7 +85,8 @@ class ClusterPool:
             for fit, answer in zip(fits, answers, strict=False):
                 inputs = (answer if isinstance(answer, Failure) else answer[0]).inputs
                 differing = self._differing(fit[0], inputs)
-                self._send(files := self._paths(fit[0], differing))
+                files = self._paths(fit[0], differing)
+                self._send(files)
                 if any(self._sent[file] > n_shipped for file in files):  # They were sent too late.
                     submit([fit], priority=1)
                 elif differing and not isinstance(answer, Failure):

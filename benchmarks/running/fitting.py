@@ -51,7 +51,8 @@ def fit_and_score(fit: Fit, folder: Path) -> list[Outcome]:
     hashes = [each.hashes[rows.train] for each, rows in zip(classes, roles, strict=True)]
     learned = np.sort(np.concatenate(hashes))
 
-    _seed_everything(seed := split.detector_seed(facts))
+    seed = split.detector_seed(facts)
+    _seed_everything(seed)
     detector = create(first.detector, **{"random_state": seed, **first.params})
     detector.threshold = _ANY_RATE if split.holds_out else "mean-std"
 
@@ -140,7 +141,8 @@ def _scored_blind(
         metadata = classes[0].metadata[chosen[0]].joined(classes[1].metadata[chosen[1]])
         batch = Excerpt(X, metadata[np.argsort(order)])
     began = _clock()
-    scores = trained.score_samples(batch := trained.observed(batch))
+    batch = trained.observed(batch)
+    scores = trained.score_samples(batch)
     count = RESCORED_LOG_ROWS if trial.split.dependence == "ordered" else RESCORED_ROWS
     seconds, last = _clock() - began, np.s_[-count:]
     spread, rows = trained.detector.calibration_.std, np.arange(len(order))[last]
@@ -188,7 +190,8 @@ def _mapped(folder: Path, facts: ClassFacts) -> _ClassRows:
         return np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r"))
 
     metadata = RowMetadata(*(load(name) if name else None for name in facts.metadata_ids))
-    hashes = row_hashes(X := load(facts.rows_id))
+    X = load(facts.rows_id)
+    hashes = row_hashes(X)
     return _ClassRows(X, metadata, hashes, first_copies(hashes))
 
 

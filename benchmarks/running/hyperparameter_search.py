@@ -36,7 +36,7 @@ SLACK = 0.1
 
 @dataclass(frozen=True)
 class Validated:
-    """A candidate under one threshold rule, on the rows that do the choosing."""
+    """A candidate under one threshold rule, measured on the rows by which the search selects."""
 
     outcomes: Sequence[Outcome]
     rule: Threshold
@@ -70,8 +70,8 @@ class Validated:
         first = replace(self.outcomes[0], test=scores, blocks=(normal, anomalous))
         repeat = Repeat(first, self.rule, self.metric, self.mix)
         by_class = repeat.by_normal_rows(), repeat.by_anomalies()
-        n_repeats = len(values := self.measured[self.metric])
-        by_repeat = (values - self.value) / np.sqrt(max(1, n_repeats * (n_repeats - 1)))
+        values = self.measured[self.metric]
+        by_repeat = (values - self.value) / np.sqrt(max(1, len(values) * (len(values) - 1)))
         return np.concatenate([*(each.get(self.metric, []) for each in by_class), by_repeat])
 
 
@@ -82,7 +82,7 @@ def best_few(candidates: Sequence[Validated]) -> list[Validated]:
 def selection_variances(finalists: Sequence[Validated]) -> dict[str, float]:
     """By metric, the variance that choosing the best of these adds. Times are left out.
 
-    A multiplier bootstrap of the rows that did the choosing gives each finalist's chance to win.
+    A multiplier bootstrap of the selection rows gives each finalist's chance to win.
     """
     deviations = np.array([each.deviations() for each in finalists])
     multipliers = np.random.default_rng(0).normal(size=(N_DRAWS, deviations.shape[1]))
@@ -98,7 +98,7 @@ class Candidate:
     params: Params
     rule: Threshold
     value: float = math.nan
-    """The metric on the rows that did the choosing. NaN if there was no choice, or it failed."""
+    """The metric on the selection rows. NaN if there was no choice, or it failed."""
 
 
 @dataclass
@@ -207,7 +207,8 @@ def _validated(
     """Return a candidate under each rule that it serves, or under none if a trial failed."""
     config, outcomes = search.config, []
     for trial in config.trials(params, min(stage.repeats, suite.repeats), stage.max_values):
-        if isinstance(outcome := runner.outcome(trial), Failure):
+        outcome = runner.outcome(trial)
+        if isinstance(outcome, Failure):
             search.failures[outcome.reason] = None
             return []
         outcomes.append(outcome)
@@ -228,11 +229,11 @@ def _judged(suite: Suite, search: SearchState, stage: Round, runner: Runner) -> 
         if stage.keep == 1:
             finalists = best_few([*finalists, *by_rule])
     if finalists[1:]:
-        # A later round may choose the rule again, which is the same luck and not more of it.
+        # A later round may choose the rule again, on the same validation rows. Both rounds then
+        # estimate the variance of one choice, so the larger is kept and not their sum.
+        known = search.selection_variances
         for name, variance in selection_variances(finalists).items():
-            search.selection_variances[name] = max(
-                variance, search.selection_variances.get(name, 0)
-            )
+            known[name] = max(variance, known.get(name, 0))
 
 
 def _in_turns(best_first: list[Candidate], parameter: str) -> list[Candidate]:
@@ -243,7 +244,8 @@ def _in_turns(best_first: list[Candidate], parameter: str) -> list[Candidate]:
     turns: Counter[str] = Counter()
 
     def turn(choice: Candidate) -> float:
-        turns[value := repr(choice.params[parameter])] += 1
+        value = repr(choice.params[parameter])
+        turns[value] += 1
         return math.inf if math.isnan(choice.value) else turns[value]
 
     return sorted(best_first, key=turn)
@@ -256,7 +258,7 @@ def _best_first(choices: list[Candidate], metric: str) -> list[Candidate]:
 
 
 def checkpoints(repeats: int) -> Iterator[int]:
-    """The counts short of ``repeats`` at which to look."""
+    """The numbers of repeats after which a run may stop early."""
     count = FEWEST_REPEATS
     while count < repeats:
         yield count

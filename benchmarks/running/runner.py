@@ -19,7 +19,7 @@ from occbench.benchmarks.records.outputs import TRACEBACKS, write_outputs
 from occbench.benchmarks.records.store import FILE_NAME, Store
 from occbench.benchmarks.running.file_watcher import Snapshot
 from occbench.benchmarks.running.in_worker import Answer
-from occbench.benchmarks.running.local_pool import DebugPool
+from occbench.benchmarks.running.local_pool import DebugPool, LocalPool
 from occbench.benchmarks.running.staging import Staging
 from occbench.benchmarks.running.worker_setup import Setup
 from occbench.common.lists import grouped
@@ -231,8 +231,6 @@ def _pool(snapshot: Snapshot, jobs: int | None, address: str | None, debug: bool
     if debug:
         return DebugPool(snapshot.setup)
     if address is None:
-        from occbench.benchmarks.running.local_pool import LocalPool
-
         return LocalPool(snapshot.setup, jobs)
     try:
         from occbench.benchmarks.running.dask_pool import ClusterPool

@@ -43,9 +43,10 @@ class Staging:
             facts = self.stage(spec)
         else:
             key = digest([spec.model_dump(mode="json"), _loading_code()])
-            if (stored := self.store.facts(key)) is None:
-                self.store.save_facts(key, stored := self.stage(spec))
-            facts = stored
+            stored = self.store.facts(key)
+            facts = stored or self.stage(spec)
+            if stored is None:
+                self.store.save_facts(key, facts)
         self._specs[facts] = spec
         return facts
 
@@ -63,7 +64,7 @@ class Staging:
         return lacking
 
     def stage(self, spec: ScenarioSpec) -> ScenarioFacts:
-        """Of the scenario's steps only a network is applied here, since it learns nothing."""
+        """A pretrained network learns nothing from the rows, so that step alone runs here."""
         dataset = _with_split(self.dataset(spec), spec)
         if spec.normal is None and dataset.split != "official":
             raise ValueError("say which classes are normal, as in normal: [0]")
@@ -152,12 +153,12 @@ class Staging:
         rows = np.ascontiguousarray(rows)
         content = hashlib.sha256(f"{rows.dtype} {rows.shape}".encode())
         content.update(rows.data)
-        if not (path := self._path(content.hexdigest())).exists():
+        path = self._path(content.hexdigest())
+        if not path.exists():
             try:
                 with path.open("wb") as file:
-                    np.lib.format.write_array_header_1_0(
-                        file, np.lib.format.header_data_from_array_1_0(rows)
-                    )
+                    header = np.lib.format.header_data_from_array_1_0(rows)
+                    np.lib.format.write_array_header_1_0(file, header)
                     file.write(rows.data)  # Unlike np.save, this reports why a write failed.
             except OSError as error:
                 raise OSError(error.errno, error.strerror, str(self.folder.parent)) from error
@@ -200,9 +201,7 @@ def _with_split(dataset: Dataset, spec: ScenarioSpec) -> Dataset:
     if kind == "official" and known.is_test is None:
         raise ValueError("it has no official test part; name a file under test, or another split")
     if dependence == "grouped" and known.group is None:
-        raise ValueError(
-            "the grouped split needs a column that says whose each row is, under group"
-        )
+        raise ValueError("the grouped split needs a column of group IDs; name it under group")
     steps = dataset.prepare
     if steps and dependence == "random":
         steps = tuple(step for step in steps if step != HISTORY)
@@ -214,7 +213,7 @@ def _with_split(dataset: Dataset, spec: ScenarioSpec) -> Dataset:
         known.group if has_subjects else None,
         known.is_test if kind == "official" else None,
     )
-    if is_log:  # Series are laid end to end, in an order that outlasts parting the classes.
+    if is_log:  # Number the rows, series after series, before the two classes are separated.
         order = Series(replace(metadata, position=known.position), len(time)).order
         metadata = replace(metadata, position=np.argsort(order))
     return replace(dataset, metadata=metadata, prepare=steps, split=kind, dependence=dependence)

@@ -26,7 +26,7 @@ Deviations = dict[str, Array]
 
 
 FEW_VALUES = 20  # A column with no more than these may be a status, a category or a small count.
-MOST_LEAD = 2  # The largest count over the next, as under Zipf's law. Any more is capped.
+MOST_LEAD = 2  # The commonest row's count is capped at this times the next, as in Zipf's law.
 
 
 class Sample(BaseModel):
@@ -137,11 +137,8 @@ class Repeat:
 
     def __init__(self, outcome: Outcome, rule: Threshold, metric: str, mix: Mix | None) -> None:
         assert outcome.blocks
-        self.outcome, self.threshold = (
-            outcome,
-            threshold_for(outcome, outcome.test, rule, metric, mix),
-        )
-        self.scores, self.blocks = outcome.test, outcome.blocks
+        self.outcome, self.scores, self.blocks = outcome, outcome.test, outcome.blocks
+        self.threshold = threshold_for(outcome, outcome.test, rule, metric, mix)
         self.failed_metrics: set[str] = set()
         self.mix = mix or self.scores.sizes
         # The metrics ask only what share of a class is below, or up to, these scores.

@@ -24,7 +24,7 @@ from occbench.benchmarks.records.results import Results
 from occbench.benchmarks.records.run_json import ConfigRecord, RunRecord
 from occbench.benchmarks.records.runs_csv import NOT_RUN, OK, run_row
 from occbench.benchmarks.statistics.jackknife import Jackknife
-from occbench.benchmarks.verifying.findings import Checked, Checks, Unchecked, trial_name
+from occbench.benchmarks.verifying.findings import Checks, checked, trial_name, unchecked
 from occbench.benchmarks.verifying.refitting import paired_values
 from occbench.common.wording import some_of
 
@@ -37,16 +37,16 @@ def record_checks(results: Results) -> Checks:
     """The tables are built from run.json and refits from the suite in it, so the two must agree."""
     record, registered = results.record, registered_metrics()
     if record.suite and (fault := next(_departures(results, record.suite), None)):
-        yield Checked(False, f"run.json {fault}")
+        yield checked(False, f"run.json {fault}")
     for name, metric in record.own_metrics.items():
         if name not in registered:
-            yield Unchecked(f"the metric {name}: give its --plugin")
+            yield unchecked(f"the metric {name}: give its --plugin")
         elif registered[name].higher_is_better != metric.higher_is_better:
-            yield Checked(False, f"run.json ranks by {name} the other way from its plug-in")
+            yield checked(False, f"run.json ranks by {name} the other way from its plug-in")
     if record.published:
-        yield Unchecked("the published results, against their source", is_routine=True)
+        yield unchecked("the published results, against their source", is_routine=True)
     if record.unavailable:
-        yield Unchecked(f"{some_of(record.unavailable)}: the run left it out, for lack of data")
+        yield unchecked(f"{some_of(record.unavailable)}: the run left it out, for lack of data")
 
 
 def row_checks(results: Results) -> Checks:
@@ -58,9 +58,9 @@ def row_checks(results: Results) -> Checks:
         for fault in _faults(results, config, results.runs_of(config), may_have_gaps)
     )
     fault = next(faults, None)
-    yield Checked(not fault, f"runs.csv: {fault or 'the values in each row are consistent'}")
+    yield checked(not fault, f"runs.csv: {fault or 'the values in each row are consistent'}")
     if names := [f"{label} on {scenario}" for scenario, label in results.gaps]:
-        yield Unchecked(f"{some_of(names)}: recorded as not run")
+        yield unchecked(f"{some_of(names)}: recorded as not run")
 
 
 def _departures(results: Results, suite: dict[str, Any]) -> Iterator[str]:
@@ -134,17 +134,18 @@ def _impossible(run: dict[str, Any], mix: tuple[float, float] | None) -> Iterato
 def candidate_checks(results: Results) -> Checks:
     if results.candidates.empty:
         if any(config.search_history for config in results.record.configs):
-            yield Unchecked(f"the searches: there is no {CANDIDATES}")
+            yield unchecked(f"the searches: there is no {CANDIDATES}")
         return
     fault = next(_candidate_faults(results), None)
-    yield Checked(not fault, f"{CANDIDATES} {fault or 'has the rounds and winners of run.json'}")
-    yield Unchecked("the candidates' own results: no search is repeated", is_routine=True)
+    yield checked(not fault, f"{CANDIDATES} {fault or 'has the rounds and winners of run.json'}")
+    yield unchecked("the candidates' own results: no search is repeated", is_routine=True)
 
 
 def _candidate_faults(results: Results) -> Iterator[str]:
     n_seen = 0
     for config in results.record.configs:
-        n_seen += len(judged := results.candidates_of(config))
+        judged = results.candidates_of(config)
+        n_seen += len(judged)
         # A merged run may have a part from before candidates were kept.
         if len(judged) or results.record.suite:
             for fault in _search_faults(results, config, judged):
@@ -162,7 +163,8 @@ def _search_faults(results: Results, config: ConfigRecord, judged: pd.DataFrame)
         yield "has other rounds than run.json"
     if not rounds:
         return
-    chosen = (last := rounds[-1]).iloc[0]
+    last = rounds[-1]
+    chosen = last.iloc[0]
     is_winner = json.loads(chosen["params"]).items() <= config.params.items()
     if not is_winner or chosen["threshold"] != str(config.threshold) or last["kept"].iloc[1:].any():
         yield "has another winner than run.json"
@@ -174,10 +176,10 @@ def _search_faults(results: Results, config: ConfigRecord, judged: pd.DataFrame)
 def store_checks(results: Results) -> Checks:
     if (store := results.open_store()) is None:
         text = "the times, the jackknife behind intervals, and the trials that were not refitted"
-        yield Unchecked(f"{text}: there is no store", is_routine=True)
+        yield unchecked(f"{text}: there is no store", is_routine=True)
         tested = {config.label for config in results.record.configs if config.jackknife}
         if len(results.record.scenarios) == 1 < len(tested):
-            yield Unchecked("the tests, which on one scenario rest on that jackknife")
+            yield unchecked("the tests, which on one scenario rest on that jackknife")
         return
     record, n_checked, n_retimed = results.record, 0, 0
     has_its_fits = provenance.is_of(results, "fits")
@@ -194,20 +196,20 @@ def store_checks(results: Results) -> Checks:
                 if has_its_fits:  # Two quick fits can take equally long.
                     n_retimed += now.pop("score_seconds") != run["score_seconds"]
                 if fault := next(_differences(run, now, outcome), None):
-                    yield Checked(False, f"runs.csv: {trial_name(run)} {fault}")
+                    yield checked(False, f"runs.csv: {trial_name(run)} {fault}")
                     return
                 n_checked += run["status"] == OK
                 outcomes.append(outcome)
             if len(outcomes) == record.repeats and (name := _misrecorded(record, config, outcomes)):
                 where = f"{config.label} on {config.scenario}"
-                yield Checked(False, f"run.json: the store gives {where} another {name}")
+                yield checked(False, f"run.json: the store gives {where} another {name}")
                 return
     if n_checked:
-        yield Checked(True, f"runs.csv: {n_checked:,} rows follow from the store's scores")
+        yield checked(True, f"runs.csv: {n_checked:,} rows follow from the store's scores")
     if n_absent := len(results.finished) - n_checked:
-        yield Unchecked(f"the scores of {n_absent:,} rows of runs.csv: the store lacks those fits")
+        yield unchecked(f"the scores of {n_absent:,} rows of runs.csv: the store lacks those fits")
     if n_retimed:
-        yield Unchecked(f"score_seconds in {n_retimed:,} rows of runs.csv: the store has others")
+        yield unchecked(f"score_seconds in {n_retimed:,} rows of runs.csv: the store has others")
 
 
 def _misrecorded(record: RunRecord, config: ConfigRecord, outcomes: list[Outcome]) -> str | None:

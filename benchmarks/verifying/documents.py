@@ -19,7 +19,7 @@ from occbench.benchmarks.records.store import FILE_NAME
 from occbench.benchmarks.report.markup import latex_text, markdown_text
 from occbench.benchmarks.report.tables import FILE_NAMES, Format, document
 from occbench.benchmarks.verifying import earlier_formats
-from occbench.benchmarks.verifying.findings import Checked, Checks, Unchecked
+from occbench.benchmarks.verifying.findings import Checks, checked, unchecked
 from occbench.common.spreadsheets import unescaped
 from occbench.common.wording import some_of
 
@@ -41,37 +41,38 @@ def document_checks(results: Results) -> Checks:
     try:
         Ranking.of(results)
     except ValueError as error:
-        yield Checked(False, f"the tables cannot be rebuilt: {error}")
+        yield checked(False, f"the tables cannot be rebuilt: {error}")
         return
     saved_format = read_record(folder)[1]["format"]
     is_old = saved_format < RunRecord.model_fields["format"].default
     for form, name in _FILES.items():
         if not (folder / name).is_file():
-            yield from [Unchecked(f"{name}: it is missing")] * (name != REPORT)
+            yield from [unchecked(f"{name}: it is missing")] * (name != REPORT)
             continue
         text = read_masked(folder / name)
         ranking = Ranking.of(results, reference=_reference(text, form, results))
-        fault = _difference(text, rebuilt := _rebuilt(ranking, form), form, ranking)
+        rebuilt = _rebuilt(ranking, form)
+        fault = _difference(text, rebuilt, form, ranking)
         if fault and form != "csv" and _content(text, results) == _content(rebuilt, results):
-            yield Checked(True, f"{name} has the numbers and names of runs.csv")
-            yield Unchecked(f"the sentences in {name}, since it {fault}")
+            yield checked(True, f"{name} has the numbers and names of runs.csv")
+            yield unchecked(f"the sentences in {name}, since it {fault}")
             continue
         if not (fault and is_old):
-            yield Checked(not fault, f"{name} {fault or 'follows from runs.csv'}")
+            yield checked(not fault, f"{name} {fault or 'follows from runs.csv'}")
             continue
         fault = _old_difference(text, form, ranking, saved_format)
-        yield Checked(not fault, f"{name} {fault or 'has the means and ranks of runs.csv'}")
+        yield checked(not fault, f"{name} {fault or 'has the means and ranks of runs.csv'}")
         old.append(name)
     if old:
-        yield Unchecked(
+        yield unchecked(
             f"the intervals, tests, captions and sentences in {some_of(old)}: run.json has an "
             "earlier release's format, and they are not today's; occbench report rewrites them"
         )
     if (folder / REPORT).is_file() or (folder / "figures").is_dir():
-        yield Unchecked("the pictures, on the page and in figures/", is_routine=True)
+        yield unchecked("the pictures, on the page and in figures/", is_routine=True)
     others = (p.name for p in folder.iterdir() if p.is_file() and p.name not in NAMES + BOARD_NAMES)
     if names := sorted(name for name in others if not name.startswith((".", FILE_NAME))):
-        yield Unchecked(f"{some_of(names)}: no run writes such a file", is_routine=True)
+        yield unchecked(f"{some_of(names)}: no run writes such a file", is_routine=True)
 
 
 def read_masked(path: Path) -> str:
@@ -133,11 +134,11 @@ def first_difference(text: str, rebuilt: str) -> str | None:
 
 
 def _old_difference(text: str, form: Format, ranking: Ranking, saved_format: int) -> str | None:
-    rebuilt = _rebuilt(ranking := earlier_formats.as_ranked_then(ranking, saved_format), form)
+    ranking = earlier_formats.as_ranked_then(ranking, saved_format)
+    rebuilt = _rebuilt(ranking, form)
     if form == "csv":
-        return _cell_difference(
-            *earlier_formats.comparable(cells_of(text), cells_of(rebuilt)), ranking
-        )
+        found, due = earlier_formats.comparable(cells_of(text), cells_of(rebuilt))
+        return _cell_difference(found, due, ranking)
     return earlier_formats.difference(text, rebuilt, form, ranking)
 
 

@@ -8,45 +8,33 @@ import pandas as pd
 from tabulate import tabulate
 
 SAME, ROUNDING, UNCONFIRMED, DIFFERS = "same", "within rounding", "unconfirmed", "DIFFERS"
-_GAP = "NOT CHECKED"
+NOT_CHECKED = "NOT CHECKED"
 MOST_LISTED = 20  # Of the trials that are the same.
 # What matters most comes last, where a terminal shows it.
-_ORDER = SAME, "differs", "not checked", _GAP, DIFFERS
+_ORDER = SAME, DIFFERS.lower(), NOT_CHECKED.lower(), NOT_CHECKED, DIFFERS
 
 
 @dataclass(frozen=True)
-class Checked:
-    agrees: bool
+class Check:
+    label: str
+    """Only one in capitals affects the result."""
     text: str
-    only_explains: bool = False
-    """A difference of machine or of versions is a possible cause, and no failure."""
 
     @property
     def matters(self) -> bool:
-        return not (self.agrees or self.only_explains)
-
-    @property
-    def label(self) -> str:
-        return SAME if self.agrees else "differs" if self.only_explains else DIFFERS
+        return self.label.isupper()
 
 
-@dataclass(frozen=True)
-class Unchecked:
-    text: str
-    is_routine: bool = False
-    """Whether this goes unchecked in every folder. If not, the folder can agree only in part."""
-
-    @property
-    def matters(self) -> bool:
-        return not self.is_routine
-
-    @property
-    def label(self) -> str:
-        return "not checked" if self.is_routine else _GAP
-
-
-Check = Checked | Unchecked
 Checks = Iterator[Check]
+
+
+def checked(agrees: bool, text: str) -> Check:
+    return Check(SAME if agrees else DIFFERS, text)
+
+
+def unchecked(text: str, *, is_routine: bool = False) -> Check:
+    """What is routine goes unchecked in every folder. With any other, it agrees only in part."""
+    return Check(NOT_CHECKED.lower() if is_routine else NOT_CHECKED, text)
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +67,7 @@ class Verification:
         if not self.agrees:
             verdict = f"The folder does not agree: see {DIFFERS}."
         elif not self.agrees_in_full:
-            verdict = f"Nothing differs, but the folder agrees only in part: see {_GAP}."
+            verdict = f"Nothing differs, but the folder agrees only in part: see {NOT_CHECKED}."
         n_agreeing = rows["verdict"].isin([SAME, ROUNDING]).sum()
         table = tabulate(texts, "keys", "simple", showindex=False, disable_numparse=True)
         lines = "\n".join(f"{each.label:11}  {each.text}" for each in checks)

@@ -33,9 +33,9 @@ from occbench.benchmarks.verifying.findings import (
     SAME,
     UNCONFIRMED,
     Check,
-    Checked,
     Checks,
-    Unchecked,
+    checked,
+    unchecked,
 )
 from occbench.detectors.registry import detector_class, detectors_in
 from occbench.detectors.third_party import is_third_party_path
@@ -80,7 +80,7 @@ def refit(
     recorded = provenance.load(results.folder)
     reasons = [_why_not(config, results, recorded) for config in results.record.configs]
     configs = [each for each, why in zip(results.record.configs, reasons, strict=True) if not why]
-    checks: list[Check] = [Unchecked(why) for why in dict.fromkeys(reasons) if why]
+    checks: list[Check] = [unchecked(why) for why in dict.fromkeys(reasons) if why]
     if not configs:
         return [], checks
     protocol = _protocol(results, configs, suite)
@@ -95,11 +95,11 @@ def refit(
         here = provenance.described(data, runner.ingredients)
         is_moved = not provenance.rounds_alike(recorded, here)
         rows = [_judged(results, each, runner, is_moved) for each in sample]
-    checks += [Unchecked(f"{name}: {error}") for name, error in lacking.items()]
+    checks += [unchecked(f"{name}: {error}") for name, error in lacking.items()]
     if suite is None:  # One that is given lacks the run's options.
-        checks += [Checked(False, text) for each in sample for text in _misstated(results, each)]
+        checks += [checked(False, text) for each in sample for text in _misstated(results, each)]
     if n_unconfirmed := sum(row["verdict"].startswith(UNCONFIRMED) for row in rows):
-        checks.append(Unchecked(f"{n_unconfirmed} {UNCONFIRMED} trial(s): {_WHY_UNCONFIRMED}"))
+        checks.append(unchecked(f"{n_unconfirmed} {UNCONFIRMED} trial(s): {_WHY_UNCONFIRMED}"))
     return rows, [*checks, *(environment_checks(recorded, here) if sample else ())]
 
 
@@ -236,22 +236,23 @@ def _as_recorded(
 
 def environment_checks(then: dict[str, Any], now: dict[str, Any]) -> Checks:
     if not then:
-        yield Unchecked("the data, code and versions: provenance.json is missing or damaged")
+        yield unchecked("the data, code and versions: provenance.json is missing or damaged")
         return
-    yield from (replace(finding, only_explains=True) for finding in _compared(then, now))
+    # Another machine or version may explain a difference, but is no failure in itself.
+    yield from (replace(each, label=each.label.lower()) for each in _compared(then, now))
 
 
-def _compared(then: dict[str, Any], now: dict[str, Any]) -> Iterator[Checked]:
+def _compared(then: dict[str, Any], now: dict[str, Any]) -> Checks:
     changed = [name for name, facts in now["data"].items() if then["data"].get(name) != facts]
-    yield Checked(not changed, f"the rows of {', '.join(changed or now['data'])}")
+    yield checked(not changed, f"the rows of {', '.join(changed or now['data'])}")
 
     recorded_plugins = {plugin["sha256"] for plugin in then.get("plugins", ())}
     for plugin in now["plugins"] if "plugins" in then else ():
-        yield Checked(plugin["sha256"] in recorded_plugins, f"the plug-in {plugin['file']}")
+        yield checked(plugin["sha256"] in recorded_plugins, f"the plug-in {plugin['file']}")
     for detector, files in now["files"].items() if "files" in then else ():
         recorded = then["files"].get(detector, files)
         changed = [name for name, content in files.items() if recorded.get(name) != content]
-        yield Checked(not changed, f"{detector}'s files: {', '.join(changed or files)}")
+        yield checked(not changed, f"{detector}'s files: {', '.join(changed or files)}")
 
     before, after = (r.get("versions", {}) | r.get("other_libraries", {}) for r in (then, now))
     yield _changes("the versions of Python and the libraries", before, after)
@@ -260,9 +261,9 @@ def _compared(then: dict[str, Any], now: dict[str, Any]) -> Iterator[Checked]:
     yield _changes("the hardware", then["hardware"], hardware)
 
 
-def _changes(subject: str, then: dict[str, Any], now: dict[str, Any]) -> Checked:
+def _changes(subject: str, then: dict[str, Any], now: dict[str, Any]) -> Check:
     changes = [f"{k} was {v}, and is {now[k]}" for k, v in then.items() if now.get(k, v) != v]
-    return Checked(not changes, ": ".join(filter(None, [subject, "; ".join(changes)])))
+    return checked(not changes, ": ".join(filter(None, [subject, "; ".join(changes)])))
 
 
 def paired_values(run: TrialCheck, now: TrialCheck) -> dict[str, tuple[float, float]]:
