@@ -20,13 +20,13 @@ from occbench.benchmarks.verifying.consistency import (
     row_checks,
     store_checks,
 )
-from occbench.benchmarks.verifying.documents import document_checks
-from occbench.benchmarks.verifying.findings import DIFFERS, Check, Verification, checked, unchecked
-from occbench.benchmarks.verifying.leaderboard import (
+from occbench.benchmarks.verifying.documents import (
     board_checks,
+    document_checks,
     is_board_alone,
     leaderboard_checks,
 )
+from occbench.benchmarks.verifying.findings import DIFFERS, Check, Verification, checked, unchecked
 from occbench.benchmarks.verifying.refitting import refit
 from occbench.common.lists import as_list
 from occbench.common.wording import check_name

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from occbench.benchmarks.analysis.advantages import FEW_ANOMALIES, advantages
+from occbench.benchmarks.analysis.conclusion import FEW_ANOMALIES, advantages
 from occbench.benchmarks.analysis.ranking import Ranking
 from occbench.benchmarks.analysis.significance import beaten_by_leader, low_power, untestable
 from occbench.benchmarks.planning.scenario_spec import ScenarioSpec

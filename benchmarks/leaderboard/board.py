@@ -1,7 +1,7 @@
-"""A track's results and any newcomer's, side by side and ranked."""
+"""A track's results and any newcomer's: their ranks, and where each wins and loses."""
 
 import math
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -9,8 +9,8 @@ from typing import Self
 
 import pandas as pd
 
-from occbench.benchmarks.analysis.advantages import transductive
-from occbench.benchmarks.analysis.significance import BETTER, LEVEL, WORSE
+from occbench.benchmarks.analysis.conclusion import transductive
+from occbench.benchmarks.analysis.significance import BETTER, LEVEL, WORSE, Standing
 from occbench.benchmarks.leaderboard.tracks import ANCHOR, Track
 from occbench.benchmarks.metrics import IN_TIME_ORDER, METRICS, Metric
 from occbench.benchmarks.records.results import Results
@@ -21,6 +21,30 @@ from occbench.common.wording import assignments, check_name
 SHIPPED, NEW, PUBLISHED = "shipped", "new", "published"
 PUBLISHED_DECIMALS = 3
 _RANKABLE = [name for name in METRICS if name not in IN_TIME_ORDER]
+BANDS = {
+    "width": {
+        "Up to 5 columns": 6,
+        "6 to 15 columns": 16,
+        "16 to 40 columns": 41,
+        "Over 40 columns": math.inf,
+    },
+    "size": {
+        "Under 500 training rows": 500,
+        "500 to 1,999 training rows": 2000,
+        "2,000 training rows or more": math.inf,
+    },
+    "anomalies": {
+        "Under 5% anomalies": 0.05,
+        "5% to 20% anomalies": 0.2,
+        "20% anomalies or more": math.inf,
+    },
+    "duplicates": {
+        "Under 1% duplicates": 0.01,
+        "1% to 20% duplicates": 0.2,
+        "20% duplicates or more": math.inf,
+    },
+}
+"""For each column of `Track.sets`, its bands, and the value below which each ends."""
 
 
 def check_rankable(metric: str) -> None:
@@ -220,3 +244,39 @@ def _by_set(entries: list[Results]) -> pd.DataFrame:
     reasons = runs["status"][~runs["status"].isin([OK, NOT_RUN])].groupby(keys).first()
     frame = means.join(facts.set_index(keys))
     return frame.assign(failure=reasons.reindex(frame.index).astype(object)).reset_index()
+
+
+def kinds_of_set(board: Board) -> Iterator[tuple[str, pd.Index]]:
+    sets = board.track.sets.loc[board.merits.index]
+    for column, ends in BANDS.items():
+        bands = pd.cut(sets[column], [0, *ends.values()], right=False, labels=list(ends))
+        yield from ((band, sets.index[bands == band]) for band in ends if (bands == band).any())
+
+
+def win_rates_by_kind(board: Board) -> pd.DataFrame:
+    """A row for each detector, best first, and a column for each kind of set."""
+    rates = {kind: elo.win_rates(board.merits.loc[sets]) for kind, sets in kinds_of_set(board)}
+    return pd.DataFrame(rates).loc[board.standings.index]
+
+
+def head_to_head(board: Board, detector: str) -> pd.DataFrame:
+    """The tests of one of `Board.tested`, with a row for each other detector, best first."""
+    return board.tests.xs(detector).loc[board.standings.index.drop(detector)]
+
+
+def places(board: Board, detector: str) -> tuple[int, int]:
+    """The best and worst ranks that its tests leave open, and always its rank by Elo."""
+    findings, rank = head_to_head(board, detector)["finding"], board.standings.at[detector, "rank"]
+    best = 1 + (findings == WORSE).sum()
+    worst = len(board.standings) - (findings == BETTER).sum()
+    return min(best, rank), max(worst, rank)
+
+
+def by_mean_rank(board: Board, detector: str) -> Standing:
+    """The mean ranks, and the detector's tests. A failure ranks last."""
+    # A rank is one more than the games lost. Put so, it also serves those that lack some sets.
+    ranks = (1 + (len(board.standings) - 1) * (1 - board.standings["win_rate"])).round(9)
+    findings = head_to_head(board, detector)["finding"]
+    pairs = [(detector, other) for other in findings.index[findings == BETTER]]
+    pairs += [(other, detector) for other in findings.index[findings == WORSE]]
+    return Standing(ranks.sort_values(kind="stable"), pairs, "", reference=detector)

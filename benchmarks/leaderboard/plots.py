@@ -6,8 +6,13 @@ from collections.abc import Iterator
 import numpy as np
 from matplotlib.figure import Figure
 
-from occbench.benchmarks.leaderboard import comparisons, tables
-from occbench.benchmarks.leaderboard.board import Board
+from occbench.benchmarks.leaderboard import tables
+from occbench.benchmarks.leaderboard.board import (
+    Board,
+    by_mean_rank,
+    kinds_of_set,
+    win_rates_by_kind,
+)
 from occbench.benchmarks.report import plot_style as style
 from occbench.benchmarks.report.plot_style import GREY, ROW_HEIGHT, Picture
 from occbench.benchmarks.report.plots import ranks_against
@@ -39,7 +44,7 @@ def _pictures(board: Board) -> Iterator[Picture]:
         _win_rates(board),
         "The percentage of its games that each detector won. The number of sets is in brackets.",
     )
-    standings = [comparisons.by_mean_rank(board, name) for name in board.tested]
+    standings = [by_mean_rank(board, name) for name in board.tested]
     title = board.metric.title
     if board.merits.isna().any(axis=None):
         title += ", from the games won, since some lack sets"
@@ -82,14 +87,14 @@ def _ratings(board: Board) -> Figure:
 
 
 def _win_rates(board: Board) -> Figure:
-    rates = comparisons.win_rates_by_kind(board)
+    rates = win_rates_by_kind(board)
     figure, axes = style.one_panel(1.8 + ROW_HEIGHT * len(rates))
     edges = (np.arange(count + 1) - 0.5 for count in reversed(rates.shape))
     axes.pcolormesh(*edges, rates, cmap="RdBu", vmin=-0.2, vmax=1.2)
     for (row, column), rate in np.ndenumerate(rates.to_numpy()):
         text = "" if np.isnan(rate) else f"{100 * rate:.0f}"
         axes.text(column, row, text, ha="center", va="center", fontsize=8)
-    labels = [f"{kind} ({len(sets)})" for kind, sets in comparisons.kinds_of_set(board)]
+    labels = [f"{kind} ({len(sets)})" for kind, sets in kinds_of_set(board)]
     axes.xaxis.tick_top()
     axes.set_xticks(range(len(labels)), labels, rotation=35, ha="left", rotation_mode="anchor")
     axes.spines[:].set_visible(False)

@@ -8,8 +8,15 @@ from functools import partial
 import pandas as pd
 
 from occbench.benchmarks.analysis.significance import BETTER, PHRASES
-from occbench.benchmarks.leaderboard import comparisons
-from occbench.benchmarks.leaderboard.board import PUBLISHED, SHIPPED, Board
+from occbench.benchmarks.leaderboard.board import (
+    PUBLISHED,
+    SHIPPED,
+    Board,
+    head_to_head,
+    kinds_of_set,
+    places,
+    win_rates_by_kind,
+)
 from occbench.benchmarks.records import provenance
 from occbench.benchmarks.report.markup import MISSING, Bold, TextTable, number_text, p_cell
 from occbench.benchmarks.statistics import elo
@@ -77,7 +84,7 @@ def description_table(board: Board, *, is_compact: bool = False) -> TextTable | 
 
 
 def kinds_table(board: Board, detector: str) -> TextTable:
-    rates, values = comparisons.win_rates_by_kind(board), board.counting_failures(board.metric_name)
+    rates, values = win_rates_by_kind(board), board.counting_failures(board.metric_name)
     others = rates.drop(detector)
     baseline = others.index[0] if detector == board.anchor else board.anchor
     ranks, gains = rates.rank(method="min", ascending=False), values[detector] - values[baseline]
@@ -90,7 +97,7 @@ def kinds_table(board: Board, detector: str) -> TextTable:
             number_text(gains[sets].mean(), sign="+"),
             str(others[kind].idxmax()) if others[kind].notna().any() else MISSING,
         ]
-        for kind, sets in comparisons.kinds_of_set(board)
+        for kind, sets in kinds_of_set(board)
     ]
     gain = f"{capitalised(board.metric.title)} less {baseline}'s"
     note = (
@@ -105,7 +112,7 @@ def kinds_table(board: Board, detector: str) -> TextTable:
 def head_to_head_table(board: Board, detector: str) -> TextTable:
     rows = [
         [other, *map(str, games), p_cell(p), finding]
-        for other, *games, p, finding in comparisons.head_to_head(board, detector).itertuples()
+        for other, *games, p, finding in head_to_head(board, detector).itertuples()
     ]
     header = ["Against", "Wins", "Ties", "Losses", "Holm's p", f"{detector} is"]
     note = (
@@ -149,7 +156,7 @@ def _correction(board: Board) -> str:
 
 def _placing(board: Board, name: str) -> str:
     row, count = board.standings.loc[name], len(board.standings)
-    best, worst = comparisons.places(board, name)
+    best, worst = places(board, name)
     rank = str(best) if best == worst else f"between {best} and {worst}"
     among = f"the {count} shown" if board.n_left_out else str(count)
     text = f"{name} ranks {rank} of {among}"
@@ -159,7 +166,7 @@ def _placing(board: Board, name: str) -> str:
         text += f" Its Elo is {rating} ({low} to {high}), where {board.anchor} has 1000."
     if row["failed"]:
         text += f" It failed on {counted(row['failed'], 'set', 'sets')}."
-    findings = comparisons.head_to_head(board, name)["finding"]
+    findings = head_to_head(board, name)["finding"]
     beaten = "all" if (findings == BETTER).all() else f"{(findings == BETTER).sum()} of"
     others = {kind: some_of(findings.index[findings == kind]) for kind in set(findings)}
     if BETTER in others:

@@ -8,9 +8,8 @@ from typing import Any, Literal, get_args
 
 import pandas as pd
 
-from occbench.benchmarks.analysis.advantages import advantages
 from occbench.benchmarks.analysis.advice import advice
-from occbench.benchmarks.analysis.conclusion import conclusion
+from occbench.benchmarks.analysis.conclusion import advantages, conclusion
 from occbench.benchmarks.analysis.ranking import Ranking, is_selected_on_test, point_title
 from occbench.benchmarks.analysis.significance import differences
 from occbench.benchmarks.analysis.verdicts import VERDICT_COLUMNS, Audit, shown_blocks

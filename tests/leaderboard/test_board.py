@@ -12,8 +12,15 @@ import pytest
 from scipy import stats
 
 import occbench
-from occbench.benchmarks.leaderboard import comparisons, documents, tables
-from occbench.benchmarks.leaderboard.board import Board
+from occbench.benchmarks.leaderboard import documents, tables
+from occbench.benchmarks.leaderboard.board import (
+    BANDS,
+    Board,
+    by_mean_rank,
+    head_to_head,
+    kinds_of_set,
+    places,
+)
 from occbench.benchmarks.leaderboard.plots import pictures
 from occbench.benchmarks.leaderboard.tracks import ENTRIES, Track
 from occbench.benchmarks.metrics import METRICS
@@ -67,7 +74,7 @@ def test_a_failure_loses_every_game_and_counts_as_chance():
     assert row["average_precision"] * 100 == pytest.approx(
         shares.sum() + rest["average_precision"].sum()
     )
-    against = comparisons.head_to_head(board, "mine").loc["ensemble"]
+    against = head_to_head(board, "mine").loc["ensemble"]
     assert against[["wins", "ties", "losses", "finding"]].tolist() == [0, 70, 30, "worse"]
     text = documents.document(board, "markdown")
     assert "failed on 30 sets" in text
@@ -90,7 +97,7 @@ def test_a_newcomer_cannot_take_the_place_of_a_shipped_detector():
 def test_any_metric_can_decide_the_games():
     board = Board.of(TRACK, "fit_seconds")
     assert board.standings.at["pca", "rank"] < board.standings.at["kcm", "rank"]
-    order = list(comparisons.by_mean_rank(board, board.tested[0]).mean_ranks.index)
+    order = list(by_mean_rank(board, board.tested[0]).mean_ranks.index)
     assert order.index("pca") < order.index("kcm")
     with pytest.raises(ValueError, match="no metric on the leaderboard called 'delay'"):
         occbench.leaderboard("knn", metric="delay")
@@ -98,7 +105,7 @@ def test_any_metric_can_decide_the_games():
 
 def test_the_tests_are_wilcoxons_with_a_correction():
     board = Board.of(TRACK, "roc_auc", reference="knn")
-    found = comparisons.head_to_head(board, "knn").at["iforest", "p"]
+    found = head_to_head(board, "knn").at["iforest", "p"]
     gains = (runs_of("knn")["roc_auc"] - runs_of("iforest")["roc_auc"]).round(12)
     plain = stats.wilcoxon(gains).pvalue
     assert plain < found <= plain * len(board.standings)
@@ -128,7 +135,7 @@ def test_a_newcomer_and_a_reference_share_one_correction():
     pairs = [("mine", "lof"), *product(["mine", "lof"], ["gmm", "pca"])]
     expected = holm_by_hand(pairs, lambda name: runs_of(name.replace("mine", "kcm")))
     for (a, b), p in expected.items():
-        assert comparisons.head_to_head(board, a).at[b, "p"] == pytest.approx(p)
+        assert head_to_head(board, a).at[b, "p"] == pytest.approx(p)
 
 
 def test_the_elo_of_two_rivals_is_their_odds_and_the_first_named_is_the_anchor():
@@ -190,7 +197,7 @@ def test_a_quick_headline_leaves_open_the_place_on_the_whole_board():
     whole = Board.of(TRACK, "roc_auc").standings["rank"]
     quick = Board.of(TRACK, "roc_auc", quick=True)
     for name, rank in whole.items():
-        best, worst = comparisons.places(replace(quick, reference=name), name)
+        best, worst = places(replace(quick, reference=name), name)
         assert best <= rank <= worst
     assert f"{quick.tested[0]} ranks between 1 and " in tables.opening(quick)[0]
 
@@ -206,7 +213,7 @@ def test_the_diagram_joins_just_those_that_the_headline_cannot_part(track, like,
     names = [label.get_text().rpartition(" (")[0] for label in figure.axes[0].get_yticklabels()]
     assert sorted(names) == sorted(map(short, board.standings.index))
     for name, axes, headline in zip(board.tested, figure.axes, tables.opening(board), strict=True):
-        findings = comparisons.head_to_head(board, name)["finding"].rename(short)
+        findings = head_to_head(board, name)["finding"].rename(short)
         joined = {names[line.get_ydata()[0]] for line in axes.lines if line.get_lw() > 3}
         assert joined == {name, *findings.index[findings == "not significant"]}
         for marker, finding in ("^", "worse"), ("v", "better"):
@@ -223,7 +230,7 @@ def test_the_mean_ranks_are_those_of_the_sets():
     rivals = ["lof", "pca", "knn", "hbos"]
     values = pd.DataFrame({name: runs_of(name)["roc_auc"].round(12) for name in rivals})
     board = Board.of(TRACK, "roc_auc", rivals=rivals, reference="lof")
-    found = comparisons.by_mean_rank(board, "lof").mean_ranks
+    found = by_mean_rank(board, "lof").mean_ranks
     assert found.to_dict() == pytest.approx(values.rank(axis=1, ascending=False).mean().to_dict())
 
 
@@ -249,17 +256,17 @@ def test_every_form_describes_the_shipped_detectors_that_it_shows():
 def test_each_way_of_dividing_the_sets_has_them_all_once():
     board = Board.of(TRACK, "roc_auc", newcomer("mine"))
     rows = {row[0]: row for row in tables.kinds_table(board, "mine").rows}
-    for bands in comparisons.BANDS.values():
+    for bands in BANDS.values():
         assert sum(int(rows[band][1]) for band in bands) == 100
-    assert [rows[band][1] for band in comparisons.BANDS["width"]] == ["25"] * 4
+    assert [rows[band][1] for band in BANDS["width"]] == ["25"] * 4
     large = runs_of("knn")["n_train"] >= 2000
     gain = (runs_of("ensemble")["roc_auc"] - runs_of("knn")["roc_auc"])[large].mean()
     assert rows["2,000 training rows or more"][4] == f"{gain:+.3f}".replace("-", "−")
 
 
 def test_the_quick_subset_has_five_sets_of_each_width():
-    kinds = dict(comparisons.kinds_of_set(Board.of(TRACK, "roc_auc", quick=True)))
-    assert [len(kinds[band]) for band in comparisons.BANDS["width"]] == [5] * 4
+    kinds = dict(kinds_of_set(Board.of(TRACK, "roc_auc", quick=True)))
+    assert [len(kinds[band]) for band in BANDS["width"]] == [5] * 4
 
 
 def test_published_results_are_marked_and_a_missing_one_is_no_failure():

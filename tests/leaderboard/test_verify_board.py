@@ -8,7 +8,7 @@ import pytest
 
 import occbench
 from occbench.benchmarks.leaderboard import tracks
-from occbench.benchmarks.verifying.leaderboard import leaderboard_checks
+from occbench.benchmarks.verifying.documents import leaderboard_checks
 
 RELEASED = Path(__file__).with_name("released")
 PUBLISHED = "GOAD (published),DTE-NP (published)"
