@@ -16,7 +16,6 @@ from occbench.detectors.thresholds import Threshold
 WINDOW = 100
 N_THRESHOLDS = 250
 
-
 TEXT = ["scenario", "detector", "status", "threshold", "warnings", "trial"]
 COUNTS = [
     *("n_train", "n_calibration", "n_test", "n_test_normal", "n_flagged", "n_incidents"),

@@ -16,7 +16,7 @@ from occbench.benchmarks.records.outputs import BOARD_NAMES, check_outputs
 from occbench.benchmarks.report.tables import Format
 from occbench.benchmarks.views import Results
 from occbench.commands.fetch import fetch
-from occbench.commands.run import run, would_lose
+from occbench.commands.run import has_results_for, run
 from occbench.common.lists import as_list
 from occbench.detectors.registry import load_plugins
 
@@ -107,8 +107,8 @@ def leaderboard(
             raise ValueError(
                 f"the run in {folder} is ranked as it was run; leave out --track and --quick"
             )
-        for breach in chosen.breaches(results):
-            raise ValueError(f"the run in {folder} cannot be ranked: {breach}")
+        for violation in chosen.violations(results):
+            raise ValueError(f"the run in {folder} cannot be ranked: {violation}")
     if results:
         folder, quick = results.folder, chosen.is_quick(results)
     board = Board.of(chosen, metric, results, quick, rivals, reference)
@@ -122,8 +122,8 @@ def _newcomers_suite(track: Track, detectors: Any) -> Suite:
     suite = track.suite.with_options(detectors=detectors)
     suite = suite.with_options(threshold=suite.threshold[0])
     for label, spec in suite.detectors.items():
-        for privilege in track.privileges(label, spec):
-            raise ValueError(f"this track allows no such entry: {privilege}")
+        for exception in track.special_treatment(label, spec):
+            raise ValueError(f"this track allows no such entry: {exception}")
     return suite
 
 
@@ -133,7 +133,7 @@ def _run_newcomers(
     store = out or suite.default_folder / re.sub(r"\W+", "-", " ".join(suite.detectors))[:80]
     out = out or store.with_name(store.name + "-quick" * quick)
     sets = track.quick_sets if quick else list(suite.scenarios)
-    if quick and would_lose(out, set(suite.scenarios) - set(sets)):
+    if quick and has_results_for(out, set(suite.scenarios) - set(sets)):
         raise ValueError(f"--quick would replace the full run in {out}; give --out another folder")
     check_outputs(out, BOARD_NAMES)
     fetch(sets)

@@ -19,7 +19,7 @@ from occbench.common.lists import as_list, grouped
 from occbench.common.progress import say
 from occbench.common.wording import some_of
 
-Offer = tuple[Results, ConfigRecord]
+Source = tuple[Results, ConfigRecord]
 """A run's configuration, which may fill a place in the merged table."""
 
 
@@ -34,18 +34,18 @@ def merge(folders: Iterable[Results | str | Path], out: str | Path) -> Results:
     place = out.resolve()
     if place.exists() and (not place.is_dir() or any(place.iterdir())):
         raise ValueError(f"{out} is not empty; give --out a new folder")
-    doubts = [doubt for pair in combinations(parts, 2) for doubt in check_joinable(*pair)]
+    warnings = [text for pair in combinations(parts, 2) for text in check_joinable(*pair)]
 
     record = _joined_record(parts, out)
     labels = dict.fromkeys(config.label for part in parts for config in part.record.configs)
     points = [dict(zip(record.axes, at, strict=True)) for at in product(*record.axes.values())]
     configs, rows, candidates = [], [], []
     taken: dict[Results, set[str]] = {part: set() for part in parts}
-    offers = grouped(
+    sources = grouped(
         ((each.scenario, each.label), (part, each)) for part in parts for each in part.configs_run
     )
     for point, scenario, label in product(points, record.scenarios, labels):
-        if (found := _best(offers.get((scenario, label), []), point)) is None:
+        if (found := _best(sources.get((scenario, label), []), point)) is None:
             gap = _gap(parts, scenario, point, label)
             configs.append(gap)
             blank = key_of(gap) | {"status": NOT_RUN, "threshold": "", "warnings": "", "trial": ""}
@@ -75,7 +75,7 @@ def merge(folders: Iterable[Results | str | Path], out: str | Path) -> Results:
         for path in out.iterdir():
             path.unlink()
         raise
-    for note in [*doubts, *_notes(parts, merged)]:
+    for note in [*warnings, *_notes(parts, merged)]:
         say(note)
     return merged
 
@@ -150,10 +150,12 @@ def _union(mappings: Iterable[dict[str, Any]]) -> dict[str, Any]:
     return joined
 
 
-def _best(offers: list[Offer], point: Point) -> Offer | None:
-    """An axis that a run lacks is another detector's, so its offers fit every value of it."""
-    fitting = [(part, each) for part, each in offers if each.point.items() <= point.items()]
-    return max(fitting, key=lambda offer: len(rows_of(offer[0].finished, offer[1])), default=None)
+def _best(sources: list[Source], point: Point) -> Source | None:
+    """An axis that a run lacks is another detector's, so its results fit every value of it."""
+    fitting = [(part, each) for part, each in sources if each.point.items() <= point.items()]
+    return max(
+        fitting, key=lambda source: len(rows_of(source[0].finished, source[1])), default=None
+    )
 
 
 def _gap(parts: Sequence[Results], scenario: str, point: Point, label: str) -> ConfigRecord:

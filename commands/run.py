@@ -120,7 +120,7 @@ def run(
         chosen = chosen.with_column_order()
     home = Path(out or whole.default_folder)
     store = Path(store or home)
-    claim(home, whole)
+    claim_folder(home, whole)
     is_varied = chosen.model_dump_json() != whole.with_options().model_dump_json()
 
     names = [chosen.detector_name(label) for label in chosen.detectors]
@@ -131,14 +131,15 @@ def run(
         available, unavailable = _described(chosen, runner)
         check_time_order(chosen.metric, {name: f.dependence for name, f in available.items()})
         # A variation or a part of the suite shares its store, but must not replace its tables.
-        is_part = would_lose(home, set(unavailable))
+        is_part = has_results_for(home, set(unavailable))
         is_whole = not (is_varied or device != "cpu" or is_part)
-        # A file's suite keeps its folder through edits. One from Python is known only by content.
+        # A suite in a file keeps its folder when it is edited. One from Python has no name to be
+        # recognised by, so any change to it gets a new folder.
         is_file = isinstance(suite, str | PathLike)
         if out is None and not (is_whole and is_file):
             may_be_home = not (is_file or is_part)
-            home = spare_folder(home, chosen, device, may_be_home=may_be_home)
-            claim(home, whole)
+            home = variation_folder(home, chosen, device, may_be_home=may_be_home)
+            claim_folder(home, whole)
         configs = expand(chosen, available, device, runner.staging.facts)
         _check_splits(configs, runner)
         searches, repeats = run_search(chosen, configs, runner)
@@ -147,7 +148,7 @@ def run(
         )
         has_changed = results.save()
         save_tables(results)
-        provenance.save(results, available, device, scheduler is not None, runner.ingredients)
+        provenance.save(results, available, device, scheduler is not None, runner.code_used)
         runner.save_tracebacks(home)
         if report or (has_changed and (home / REPORT).exists()):
             from occbench.benchmarks.report.page import write_report  # matplotlib is slow to load.
@@ -181,7 +182,7 @@ def _check_splits(configs: list[Configuration], runner: Runner) -> None:
             raise ValueError(f"{config.scenario}: {error}") from None
 
 
-def claim(out: Path, suite: Suite) -> None:
+def claim_folder(out: Path, suite: Suite) -> None:
     """Make the folder, unless results there would replace anything but this suite's own."""
     specs = suite.scenarios.values()
     check_outputs(out, inputs=[path for spec in specs for path in (*spec.file, *spec.test)])
@@ -196,7 +197,7 @@ def claim(out: Path, suite: Suite) -> None:
     out.mkdir(parents=True, exist_ok=True)
 
 
-def spare_folder(home: Path, suite: Suite, device: str, *, may_be_home: bool) -> Path:
+def variation_folder(home: Path, suite: Suite, device: str, *, may_be_home: bool) -> Path:
     """The first of custom, custom-2 and so on that holds nothing, or this very experiment."""
     numbered = (home / f"custom-{number}" for number in count(2))
     for folder in chain([home] * may_be_home, [home / "custom"], numbered):
@@ -208,8 +209,8 @@ def spare_folder(home: Path, suite: Suite, device: str, *, may_be_home: bool) ->
     return folder
 
 
-def would_lose(home: Path, unavailable: set[str]) -> bool:
-    """Whether a folder has results for a scenario that cannot be run now."""
+def has_results_for(home: Path, unavailable: set[str]) -> bool:
+    """Whether a folder has results for any of these scenarios, which this run would lose."""
     earlier = _record_in(home) if unavailable else None
     # A pattern that matches nothing stands for every scenario that it once gave.
     return earlier is not None and any(
@@ -228,7 +229,7 @@ def _record_in(folder: Path) -> RunRecord | None:
 
 def _is_from(record: RunRecord, suite: Suite) -> bool:
     """A suite keeps its folder through edits, for as long as it can still be recognised."""
-    signs = record.title == suite.title, not record.scenarios.keys().isdisjoint(suite.scenarios)
+    matches = record.title == suite.title, not record.scenarios.keys().isdisjoint(suite.scenarios)
     if record.name and suite.name:
-        return record.name == suite.name and any(signs)
-    return all(signs)
+        return record.name == suite.name and any(matches)
+    return all(matches)

@@ -88,8 +88,8 @@ def verify(
     rows, checks = refit(_with_data(results, data), trials, rng, suite, jobs)
     checks = [*_without_fitting(results), *checks]
     if not rows:
-        told = (each.text for each in checks if each.matters)
-        raise ValueError("\n  ".join([f"nothing in {results.folder} can be refitted.", *told]))
+        notable = (each.text for each in checks if each.matters)
+        raise ValueError("\n  ".join([f"nothing in {results.folder} can be refitted.", *notable]))
 
     suites = {change_folder(results.folder, n): n for n in named_changes(results.record.published)}
     for change in changes:
@@ -129,7 +129,7 @@ def _without_fitting(results: Results) -> list[Check]:
 
 def _of_change(name: str, checks: list[Check]) -> list[Check]:
     """An audit may have a dozen changes, so each gets one line unless there is more to say."""
-    told = [each for each in checks if each.matters]
-    if not any(each.label == DIFFERS for each in told):
-        told.append(checked(True, "its rows and tables"))
-    return [replace(each, text=f"changes/{name}: {each.text}") for each in told]
+    notable = [each for each in checks if each.matters]
+    if not any(each.label == DIFFERS for each in notable):
+        notable.append(checked(True, "its rows and tables"))
+    return [replace(each, text=f"changes/{name}: {each.text}") for each in notable]

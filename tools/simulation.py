@@ -21,9 +21,9 @@ from occbench.benchmarks.metrics import METRICS
 from occbench.benchmarks.outcome import Outcome, Scores
 from occbench.benchmarks.records.runs_csv import run_row
 from occbench.benchmarks.running.hyperparameter_search import (
-    Validated,
-    best_few,
+    MeasuredCandidate,
     checkpoints,
+    finalists_of,
     is_settled,
     selection_variances,
 )
@@ -235,7 +235,9 @@ def chosen(candidates: list[list[Outcome]]) -> tuple[Sequence[Outcome], dict[str
     """Return the winner's repeats, and the variances that choosing it adds."""
     if not candidates[1:]:
         return candidates[0], {}
-    finalists = best_few([Validated(each, RATE, "macro_f1", None) for each in candidates])
+    finalists = finalists_of(
+        [MeasuredCandidate(each, RATE, "macro_f1", None) for each in candidates]
+    )
     return finalists[0].outcomes, selection_variances(finalists)
 
 

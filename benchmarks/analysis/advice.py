@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from occbench.benchmarks.analysis.conclusion import FEW_ANOMALIES, advantages
+from occbench.benchmarks.analysis.conclusion import FEW_ANOMALIES, caveats
 from occbench.benchmarks.analysis.ranking import Ranking
 from occbench.benchmarks.analysis.significance import beaten_by_leader, low_power, untestable
 from occbench.benchmarks.planning.scenario_spec import ScenarioSpec
@@ -105,7 +105,7 @@ def _recommended(ranking: Ranking) -> str:
         return labels[0]
     # With a test file, the split is official, and `fit` remakes the very model that was tested.
     if all(each.split == "ordered" for each in ranking.results.record.scenarios.values()):
-        # A threshold set on one period is partly luck, and `fit` sets another, so ROC-AUC decides.
+        # A threshold varies with the period and `fit` sets a new one, so ROC-AUC breaks ties.
         values = ranking.overall
         tied = [e for e in working if abs(values[e.label] - values[working[0].label]) <= TIE]
         return max(tied, key=lambda each: each.roc_auc).label
@@ -145,9 +145,9 @@ def _is_comparison(results: Results) -> bool:
 
 
 def _nothing_works(ranking: Ranking) -> str:
-    showings = [Performance.of(ranking, label) for label in ranking.contenders]
-    best = max(showings, key=lambda each: each.detection - each.false_alarms)
-    ranker = max(showings, key=lambda each: each.roc_auc)
+    performances = [Performance.of(ranking, label) for label in ranking.contenders]
+    best = max(performances, key=lambda each: each.detection - each.false_alarms)
+    by_auc = max(performances, key=lambda each: each.roc_auc)
     rates = (
         f"The best, {best.label}, catches {_share(best.detection)} of the anomalies with false "
         f"alarms on {_share(best.false_alarms)} of the normal rows"
@@ -161,15 +161,15 @@ def _nothing_works(ranking: Ranking) -> str:
         return (
             f"Nothing works beyond doubt. {rates}, but with {few} that could be luck. Label more."
         )
-    if ranker.ranks_well:
+    if by_auc.ranks_well:
         return (
-            f"Nothing works at this threshold. {rates}, which is too near chance. {ranker.label} "
-            f"does tell them apart in part (ROC-AUC {ranker.roc_auc:.2f}), so if you can afford "
+            f"Nothing works at this threshold. {rates}, which is too near chance. {by_auc.label} "
+            f"does tell them apart in part (ROC-AUC {by_auc.roc_auc:.2f}), so if you can afford "
             "more false alarms, try a higher --threshold."
         )
     return (
         f"Nothing works: every detector is near chance. {rates}, and the highest ROC-AUC is "
-        f"{ranker.roc_auc:.2f}, where guessing gets 0.50. Look for measurements in which the "
+        f"{by_auc.roc_auc:.2f}, where guessing gets 0.50. Look for measurements in which the "
         "anomalies show."
     )
 
@@ -209,7 +209,7 @@ def _cautions(ranking: Ranking, best: Performance) -> list[str]:
         if near := [label for label in unbeaten if Performance.of(ranking, label).works]:
             cautions.append(f"It is not significantly better than {some_of(near)}.")
             cautions += low_power(ranking)
-    return cautions + advantages(ranking)
+    return cautions + caveats(ranking)
 
 
 def _prevalence(ranking: Ranking) -> float:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from occbench.benchmarks.analysis.ranking import Ranking, point_title
-from occbench.benchmarks.analysis.significance import standing
+from occbench.benchmarks.analysis.significance import significance_of
 from occbench.benchmarks.planning.changes import listed_changes
 from occbench.benchmarks.records.results import Results
 from occbench.common.lists import grouped
@@ -19,12 +19,12 @@ FEW_ANOMALIES = 10
 
 def conclusion(ranking: Ranking) -> list[str]:
     found = [_over_points(ranking)] if len(ranking.parts) > MOST_POINTS else at_each_point(ranking)
-    return [*found, *filter(None, [" ".join(advantages(ranking))])]
+    return [*found, *filter(None, [" ".join(caveats(ranking))])]
 
 
 def at_each_point(ranking: Ranking) -> list[str]:
     """A paragraph for each point: which detector leads, whether significantly, and which failed."""
-    return [" ".join([*_standing(part), *_failures(part)]) for part in ranking.parts]
+    return [" ".join([*_lead(part), *_failures(part)]) for part in ranking.parts]
 
 
 def leaders(ranking: Ranking) -> list[str]:
@@ -32,7 +32,7 @@ def leaders(ranking: Ranking) -> list[str]:
     return list(ranks.index[np.isclose(ranks, ranks.min())])
 
 
-def _standing(ranking: Ranking) -> list[str]:
+def _lead(ranking: Ranking) -> list[str]:
     point = point_title(ranking.results)
     opening = f"With {point}, by {ranking.title}," if point else f"By {ranking.title},"
     if not ranking.counted:
@@ -51,7 +51,7 @@ def _standing(ranking: Ranking) -> list[str]:
     lead = f"{listed(first)} {'ranks first' if len(first) == 1 else 'tie for first'}"
     sentences = [
         f"{opening} {lead} ({', '.join(details)})." if details else f"{opening} {lead}.",
-        standing(ranking).sentence,
+        significance_of(ranking).sentence,
     ]
     top = means[means == ranking.metric.best(means)]
     if not top.index.isin(first).any():
@@ -101,9 +101,9 @@ def _over_points(ranking: Ranking) -> str:
     return text
 
 
-def advantages(ranking: Ranking) -> list[str]:
-    """Caveats, for wherever the ranking is shown."""
-    kinds = _overridden, _developed, _transductive, _searched
+def caveats(ranking: Ranking) -> list[str]:
+    """What may favour a detector: changed settings, tuning on this data, or a larger search."""
+    kinds = _overridden, _developed_on, _transductive, _search_caveats
     return [sentence for kind in kinds for sentence in kind(ranking)]
 
 
@@ -113,7 +113,7 @@ def _overridden(ranking: Ranking) -> Iterator[str]:
         yield f"Changed from the suite: {listed_changes(shown)}."
 
 
-def _developed(ranking: Ranking) -> Iterator[str]:
+def _developed_on(ranking: Ranking) -> Iterator[str]:
     scenarios = set(ranking.results.runs["scenario"])
     configs = ranking.results.record.configs
     for label, names in grouped(
@@ -135,7 +135,7 @@ def _developed(ranking: Ranking) -> Iterator[str]:
 
 
 def transductive(results: Results) -> list[str]:
-    """On a rare scenario, rounding alone can make a score depend on its batch."""
+    """Those that are so on over a tenth of scenarios. On fewer, rounding may be the cause."""
     found = grouped((each.label, each.is_transductive) for each in results.configs_run)
     return [label for label, flags in found.items() if sum(flags) > 0.1 * len(flags)]
 
@@ -149,7 +149,7 @@ def _transductive(ranking: Ranking) -> Iterator[str]:
         )
 
 
-def _searched(ranking: Ranking) -> Iterator[str]:
+def _search_caveats(ranking: Ranking) -> Iterator[str]:
     counts = grouped((each.label, each.n_candidates) for each in ranking.results.configs_run)
     budgets = grouped((span(sizes), label) for label, sizes in counts.items())
     if len(budgets) > 1:

@@ -90,7 +90,7 @@ class Ranking:
 
     @cached_property
     def mean(self) -> pd.DataFrame:
-        """NaN where any repeat failed: the repeats that survived are no fair sample."""
+        """NaN where any repeat failed: the mean of those that finished would be biased."""
         return self.mean_of(self.metric_name)
 
     @cached_property
@@ -193,7 +193,7 @@ class Ranking:
         return [str(row) for row, split in self.splits.items() if is_fixed(split)]
 
     def text(self, value: float) -> str:
-        """A value of the metric, as a sentence has it."""
+        """Format a value of the metric for a sentence."""
         return f"{value:z.{self.decimals}f}"
 
     def mean_of(self, column: str) -> pd.DataFrame:

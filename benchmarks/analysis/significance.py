@@ -11,7 +11,7 @@ import pandas as pd
 from occbench.benchmarks.analysis.ranking import Ranking
 from occbench.benchmarks.records.run_json import ConfigRecord
 from occbench.benchmarks.statistics import p_values
-from occbench.benchmarks.statistics.confidence_intervals import Estimate, obstacle
+from occbench.benchmarks.statistics.confidence_intervals import Estimate, why_no_variance
 from occbench.benchmarks.statistics.p_values import (
     ALPHA,
     bonferroni,
@@ -26,12 +26,11 @@ FEW_REPEATS = 3
 _UNITS = {"random": "one distinct row", "grouped": "one subject's", "ordered": "one incident"}
 PAIRED_T = "paired t-tests that count the sampling of the repeats and of the rows"
 
-
-BETTER, WORSE, LEVEL, UNTESTED = "better", "worse", "not significant", "not tested"
+BETTER, WORSE, NOT_SIGNIFICANT, UNTESTED = "better", "worse", "not significant", "not tested"
 PHRASES = {
     BETTER: "significantly better than",
     WORSE: "significantly worse than",
-    LEVEL: "not significantly different from",
+    NOT_SIGNIFICANT: "not significantly different from",
 }
 
 
@@ -63,11 +62,11 @@ class PairedTest:
     def finding(self, corrected_p: float) -> str:
         if math.isnan(corrected_p):
             return UNTESTED
-        return LEVEL if corrected_p >= ALPHA else BETTER if self.favours_first else WORSE
+        return NOT_SIGNIFICANT if corrected_p >= ALPHA else BETTER if self.favours_first else WORSE
 
 
 @dataclass(frozen=True, eq=False)
-class Standing:
+class Significance:
     mean_ranks: pd.Series
     """Best first."""
     different: list[tuple[str, str]]
@@ -77,8 +76,8 @@ class Standing:
     reference: str | None = None
     """If it is set, only the pairs that have this detector were tested."""
 
-    def level_with_reference(self) -> list[str]:
-        """The reference, and those that do not differ from it, which need not be its neighbours."""
+    def tied_with_reference(self) -> list[str]:
+        """The reference, and all that do not differ significantly from it, at whatever rank."""
         reference = str(self.reference)
         return [name for name in self.mean_ranks.index if not self._differs(name, [reference])]
 
@@ -143,36 +142,40 @@ def _reason(ranking: Ranking, config: ConfigRecord) -> str:
         else "the metric fails on other sets of rows",
         "anomalous": f"all or most of the anomalies are {unit}",
         "normal": f"all or most of the normal test rows are {unit}",
-    }[obstacle(config.jackknife, ranking.metric_name) or "unrecorded"]
+    }[why_no_variance(config.jackknife, ranking.metric_name) or "unrecorded"]
 
 
-def judge(ranking: Ranking) -> Standing:
+def compare_all_pairs(ranking: Ranking) -> Significance:
     """Test the detectors at one point of a sweep: across scenarios, or one scenario's repeats."""
     order = ranking.mean_ranks
     ranks = ranking.ranks.loc[ranking.counted, ranking.contenders]
     if len(order) < 2:
-        return Standing(order, [], "There is no other detector to compare it with.")
+        return Significance(order, [], "There is no other detector to compare it with.")
     if (ranks.nunique(axis=1) == 1).all():
-        return Standing(order, [], "The detectors tie everywhere, so no difference is significant.")
+        return Significance(
+            order, [], "The detectors tie everywhere, so no difference is significant."
+        )
     if reason := untestable(ranking):
-        return Standing(order, [], reason)
+        return Significance(order, [], reason)
     if len(ranks) == 1:
         return _across_repeats(ranking, order)
     return _wilcoxon(ranking, order) if len(order) == 2 else friedman_and_nemenyi(ranks, order)
 
 
-def friedman_and_nemenyi(ranks: pd.DataFrame, order: pd.Series) -> Standing:
+def friedman_and_nemenyi(ranks: pd.DataFrame, order: pd.Series) -> Significance:
     p, critical = p_values.friedman(ranks), p_values.nemenyi_critical_difference(*ranks.shape)
     test = f"Friedman's test across {len(ranks)} scenarios"
     if p >= ALPHA:
         sentence = f"{test} finds no significant difference among the detectors ({p_text(p)})."
-        return Standing(order, [], sentence, critical)
+        return Significance(order, [], sentence, critical)
     pairs = [(a, b) for a, b in combinations(order.index, 2) if order[b] - order[a] > critical]
     differ = f"{test} finds that the detectors differ ({p_text(p)})."
-    return Standing(order, pairs, f"{differ} By Nemenyi's test, {_wins(pairs, order)}", critical)
+    return Significance(
+        order, pairs, f"{differ} By Nemenyi's test, {_wins(pairs, order)}", critical
+    )
 
 
-def _wilcoxon(ranking: Ranking, order: pd.Series) -> Standing:
+def _wilcoxon(ranking: Ranking, order: pd.Series) -> Significance:
     first, second = order.index
     test = PairedTest.of(ranking, first, second)
     wins, _, losses = test.tally
@@ -181,9 +184,11 @@ def _wilcoxon(ranking: Ranking, order: pd.Series) -> Standing:
         f"{losses}. Wilcoxon's signed-rank test finds"
     )
     if test.p >= ALPHA:
-        return Standing(order, [], f"{tally} no significant difference ({p_text(test.p)}).")
+        return Significance(order, [], f"{tally} no significant difference ({p_text(test.p)}).")
     pair = (first, second) if test.favours_first else (second, first)
-    return Standing(order, [pair], f"{tally} {pair[0]} significantly better ({p_text(test.p)}).")
+    return Significance(
+        order, [pair], f"{tally} {pair[0]} significantly better ({p_text(test.p)})."
+    )
 
 
 def beaten_by_leader(ranking: Ranking) -> list[str]:
@@ -200,15 +205,15 @@ def low_power(ranking: Ranking) -> list[str]:
     return [f"With only {repeats} repeats, the test can miss even a large difference."] * is_weak
 
 
-def _across_repeats(ranking: Ranking, order: pd.Series) -> Standing:
+def _across_repeats(ranking: Ranking, order: pd.Series) -> Significance:
     (leader, *others), beaten = order.index, beaten_by_leader(ranking)
-    level_with = [other for other in others if other not in beaten]
+    unbeaten = [other for other in others if other not in beaten]
     parts = [f"significantly better than {listed(beaten)}"] if beaten else []
-    parts += [f"not significantly better than {listed(level_with)}"] if level_with else []
+    parts += [f"not significantly better than {listed(unbeaten)}"] if unbeaten else []
     test = f"By {PAIRED_T}, corrected for the number of pairs"
     sentence = f"{test}, {leader} is {', but '.join(parts)} on data like this."
-    sentence = " ".join([sentence, *(low_power(ranking) if level_with else ())])
-    return Standing(order, [(leader, other) for other in beaten], sentence)
+    sentence = " ".join([sentence, *(low_power(ranking) if unbeaten else ())])
+    return Significance(order, [(leader, other) for other in beaten], sentence)
 
 
 def _wins(pairs: list[tuple[str, str]], order: pd.Series) -> str:
@@ -216,8 +221,8 @@ def _wins(pairs: list[tuple[str, str]], order: pd.Series) -> str:
         return "no single pair differs significantly."
     if len(order) > MOST_NAMED:  # The diagram of mean ranks has every pair.
         leader, *others = order.index
-        level = [name for name in others if (leader, name) not in pairs]
-        return f"{leader} beats every other{f' but {listed(level)}' if level else ''}."
+        unbeaten = [name for name in others if (leader, name) not in pairs]
+        return f"{leader} beats every other{f' but {listed(unbeaten)}' if unbeaten else ''}."
     wins = "; ".join(f"{one} beats {listed(others)}" for one, others in grouped(pairs).items())
     return f"{wins}. No other pair differs significantly."
 
@@ -256,17 +261,17 @@ def method(ranking: Ranking) -> str:
     return text
 
 
-def standing(ranking: Ranking) -> Standing:
+def significance_of(ranking: Ranking) -> Significance:
     """Test one point of a sweep: the reference against the others, or else every pair."""
     reference = ranking.reference
     if reference is None or reference not in ranking.contenders or len(ranking.contenders) < 2:
-        return judge(ranking)
+        return compare_all_pairs(ranking)
     if reason := untestable(ranking):
-        return Standing(ranking.mean_ranks, [], reason)
+        return Significance(ranking.mean_ranks, [], reason)
     found = grouped(differences(ranking)[["finding", "detector"]].itertuples(index=False))
     pairs = [(reference, name) for name in found.get(BETTER, ())]
     pairs += [(name, reference) for name in found.get(WORSE, ())]
     parts = [f"{text} {listed(found[kind])}" for kind, text in PHRASES.items() if kind in found]
     sentence = f"{reference} is {'; '.join(parts)}. {method(ranking)}"
-    sentence = " ".join([sentence, *(low_power(ranking) if LEVEL in found else ())])
-    return Standing(ranking.mean_ranks, pairs, sentence, reference=reference)
+    sentence = " ".join([sentence, *(low_power(ranking) if NOT_SIGNIFICANT in found else ())])
+    return Significance(ranking.mean_ranks, pairs, sentence, reference=reference)

@@ -37,9 +37,6 @@ class Claim:
     value: float
     tolerance: float
 
-    def is_met_by(self, ours: float) -> bool:
-        return abs(ours - self.value) <= self.tolerance + 1e-12
-
 
 @dataclass(frozen=True, eq=False)
 class Reproduction:
@@ -65,14 +62,14 @@ class Reproduction:
             for detector, by_scenario in block.figures.items():
                 for scenario, value in by_scenario.items():
                     if detector in means and scenario in means.index:
-                        reach = block.reach(detector, scenario)
-                        claim = Claim(number, scenario, detector, value, reach)
+                        tolerance = block.tolerance_for(detector, scenario)
+                        claim = Claim(number, scenario, detector, value, tolerance)
                         reproduction.values[claim] = means.at[scenario, detector]
         return reproduction
 
     @cached_property
     def met(self) -> set[Claim]:
-        return {claim for claim, value in self.values.items() if claim.is_met_by(value)}
+        return {c for c, ours in self.values.items() if abs(ours - c.value) <= c.tolerance + 1e-12}
 
     def uses_test_labels(self, claim: Claim) -> bool:
         by_scenario = self.rankings[claim.block].uses_test_labels[claim.detector]
@@ -88,7 +85,7 @@ class Audit:
     claims: list[Claim]
     """The claims on the ranking's detectors and scenarios. Verdicts still use the whole run."""
     unjudged: list[Claim]
-    """Others, whose results an option changed. Those are no attempt at the published ones."""
+    """The claims whose results an option changed. Those runs do not test the published values."""
 
     @classmethod
     def of(cls, ranking: Ranking) -> Self:
@@ -144,18 +141,14 @@ class Audit:
         return {verdict: found[verdict] for verdict in VERDICTS}
 
     def frame(self) -> pd.DataFrame:
-        rows = [
-            [
-                *(claim.scenario, *in_columns(ranking.results.points[0]).values(), claim.detector),
-                *(ranking.metric_name, self.ours.values[claim], claim.value, claim.tolerance),
-                self.at_best_threshold(claim),
-                self.verdict(claim) if is_judged else "",
-                ", ".join(change.name for change in self.causes(claim)) if is_judged else "",
-            ]
-            for claims, is_judged in ((self.claims, True), (self.unjudged, False))
-            for claim in claims
-            for ranking in [self.ours.rankings[claim.block]]
-        ]
+        rows, unjudged = [], set(self.unjudged)
+        for claim in [*self.claims, *self.unjudged]:
+            ranking = self.ours.rankings[claim.block]
+            key = claim.scenario, *in_columns(ranking.results.points[0]).values(), claim.detector
+            values = ranking.metric_name, self.ours.values[claim], claim.value, claim.tolerance
+            causes = ", ".join(change.name for change in self.causes(claim))
+            verdict = ("", "") if claim in unjudged else (self.verdict(claim), causes)
+            rows.append([*key, *values, self.at_best_threshold(claim), *verdict])
         keys = self.ours.results.record.key_columns
         return pd.DataFrame(rows, columns=[*keys, "metric", "ours", "published", *VERDICT_COLUMNS])
 

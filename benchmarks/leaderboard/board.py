@@ -10,7 +10,7 @@ from typing import Self
 import pandas as pd
 
 from occbench.benchmarks.analysis.conclusion import transductive
-from occbench.benchmarks.analysis.significance import BETTER, LEVEL, WORSE, Standing
+from occbench.benchmarks.analysis.significance import BETTER, NOT_SIGNIFICANT, WORSE, Significance
 from occbench.benchmarks.leaderboard.tracks import ANCHOR, Track
 from occbench.benchmarks.metrics import IN_TIME_ORDER, METRICS, Metric
 from occbench.benchmarks.records.results import Results
@@ -133,13 +133,13 @@ class Board:
         return self.values("failure").notna()
 
     @cached_property
-    def merits(self) -> pd.DataFrame:
-        """By set and detector, what a game is won by. A failure is lower than any result."""
+    def game_scores(self) -> pd.DataFrame:
+        """By set and detector, the value that decides a game. A failure has the lowest."""
         # Equal means that were summed in different orders still tie.
         decimals = PUBLISHED_DECIMALS if PUBLISHED in set(self.sources) else 12
-        merits = (self.metric.sign * self.values(self.metric_name)).round(decimals)
-        lowest, highest = merits.min(axis=None), merits.max(axis=None)
-        return merits.mask(self.failed, lowest - 2 * (highest - lowest) - 1)
+        game_scores = (self.metric.sign * self.values(self.metric_name)).round(decimals)
+        lowest, highest = game_scores.min(axis=None), game_scores.max(axis=None)
+        return game_scores.mask(self.failed, lowest - 2 * (highest - lowest) - 1)
 
     def values(self, column: str) -> pd.DataFrame:
         frame = self.results.pivot(index="scenario", columns="detector", values=column)
@@ -156,11 +156,11 @@ class Board:
         """A row for each detector, best first."""
         shown = "roc_auc", "average_precision", "false_alarm_rate", "detection_rate"
         means = {name: self.counting_failures(name).mean() for name in (*shown, self.metric_name)}
-        table = elo.ratings(self.merits, self.anchor).assign(
-            win_rate=elo.win_rates(self.merits),
+        table = elo.ratings(self.game_scores, self.anchor).assign(
+            win_rate=elo.win_rates(self.game_scores),
             **means,
             seconds=(self.values("fit_seconds") + self.values("score_seconds")).median(),
-            sets=self.merits.count(),
+            sets=self.game_scores.count(),
             failed=self.failed.sum(),
             source=self.sources,
         )
@@ -188,7 +188,7 @@ class Board:
         pairs = pd.MultiIndex.from_tuples(combinations(self.standings.index, 2))
         if not self.tests_the_leader:
             pairs = pairs[pairs.isin(self.tested, level=0) | pairs.isin(self.tested, level=1)]
-        first, second = (self.merits[pairs.get_level_values(at)].to_numpy().T for at in (0, 1))
+        first, second = (self.game_scores[pairs.get_level_values(at)].to_numpy().T for at in (0, 1))
         gains = (first - second).round(12)
         games = {"wins": gains > 0, "ties": gains == 0, "losses": gains < 0}
         table = pd.DataFrame({name: each.sum(axis=1) for name, each in games.items()}, pairs)
@@ -197,7 +197,7 @@ class Board:
         mirrored = table.assign(wins=table["losses"], losses=table["wins"])
         table = pd.concat([table, mirrored.assign(is_ahead=~table["is_ahead"]).swaplevel()])
         finding = table.pop("is_ahead").map({True: BETTER, False: WORSE})
-        return table.assign(finding=finding.mask(table["p"] >= p_values.ALPHA, LEVEL))
+        return table.assign(finding=finding.mask(table["p"] >= p_values.ALPHA, NOT_SIGNIFICANT))
 
     def having(self, flag: str) -> list[str]:
         """The detectors for which a column of `results` is true on some set."""
@@ -247,7 +247,7 @@ def _by_set(entries: list[Results]) -> pd.DataFrame:
 
 
 def kinds_of_set(board: Board) -> Iterator[tuple[str, pd.Index]]:
-    sets = board.track.sets.loc[board.merits.index]
+    sets = board.track.sets.loc[board.game_scores.index]
     for column, ends in BANDS.items():
         bands = pd.cut(sets[column], [0, *ends.values()], right=False, labels=list(ends))
         yield from ((band, sets.index[bands == band]) for band in ends if (bands == band).any())
@@ -255,7 +255,7 @@ def kinds_of_set(board: Board) -> Iterator[tuple[str, pd.Index]]:
 
 def win_rates_by_kind(board: Board) -> pd.DataFrame:
     """A row for each detector, best first, and a column for each kind of set."""
-    rates = {kind: elo.win_rates(board.merits.loc[sets]) for kind, sets in kinds_of_set(board)}
+    rates = {kind: elo.win_rates(board.game_scores.loc[sets]) for kind, sets in kinds_of_set(board)}
     return pd.DataFrame(rates).loc[board.standings.index]
 
 
@@ -272,11 +272,11 @@ def places(board: Board, detector: str) -> tuple[int, int]:
     return min(best, rank), max(worst, rank)
 
 
-def by_mean_rank(board: Board, detector: str) -> Standing:
+def by_mean_rank(board: Board, detector: str) -> Significance:
     """The mean ranks, and the detector's tests. A failure ranks last."""
-    # A rank is one more than the games lost. Put so, it also serves those that lack some sets.
+    # A rank is one plus the games lost, which also gives a mean rank to those that lack some sets.
     ranks = (1 + (len(board.standings) - 1) * (1 - board.standings["win_rate"])).round(9)
     findings = head_to_head(board, detector)["finding"]
     pairs = [(detector, other) for other in findings.index[findings == BETTER]]
     pairs += [(other, detector) for other in findings.index[findings == WORSE]]
-    return Standing(ranks.sort_values(kind="stable"), pairs, "", reference=detector)
+    return Significance(ranks.sort_values(kind="stable"), pairs, "", reference=detector)

@@ -46,7 +46,7 @@ def _pictures(board: Board) -> Iterator[Picture]:
     )
     standings = [by_mean_rank(board, name) for name in board.tested]
     title = board.metric.title
-    if board.merits.isna().any(axis=None):
+    if board.game_scores.isna().any(axis=None):
         title += ", from the games won, since some lack sets"
     yield Picture(
         "critical-difference",

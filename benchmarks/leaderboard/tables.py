@@ -31,12 +31,12 @@ _whole = partial(number_text, decimals=0)
 
 def opening(board: Board) -> list[str]:
     """Where each tested detector stands."""
-    return [*_subset(board), *(_placing(board, name) for name in board.tested)]
+    return [*_subset(board), *(_rank_sentence(board, name) for name in board.tested)]
 
 
 def scope(board: Board) -> str:
     """What a figure is of, for when it is seen alone."""
-    sets = f"{len(board.merits)} data sets" + ", the quick subset" * board.is_quick
+    sets = f"{len(board.game_scores)} data sets" + ", the quick subset" * board.is_quick
     return " ".join([f"{board.track.suite.title}: {sets}.", *_subset(board)])
 
 
@@ -69,7 +69,7 @@ def standings_table(board: Board, *, is_compact: bool = False) -> TextTable:
         list(map(Bold if name in board.newcomers else str, row))
         for name, *row in zip(rows.index, *columns.values(), strict=True)
     ]
-    title = f"Elo by {board.metric.title}, on {len(board.merits)} data sets"
+    title = f"Elo by {board.metric.title}, on {len(board.game_scores)} data sets"
     title += f": the first {TOP} of {len(board.standings)} detectors, and any new one" * is_cut
     table = TextTable(title, list(columns), cells, notes=[" ".join(_legend(board, is_compact))])
     return replace(table, title=f"{board.track.suite.title}. {title}") if is_compact else table
@@ -154,13 +154,13 @@ def _correction(board: Board) -> str:
     return f"Holm's correction for {counted(len(board.tests) // 2, 'pair', 'pairs')}"
 
 
-def _placing(board: Board, name: str) -> str:
+def _rank_sentence(board: Board, name: str) -> str:
     row, count = board.standings.loc[name], len(board.standings)
     best, worst = places(board, name)
     rank = str(best) if best == worst else f"between {best} and {worst}"
     among = f"the {count} shown" if board.n_left_out else str(count)
     text = f"{name} ranks {rank} of {among}"
-    text += f", on the quick subset of {len(board.merits)} sets." if board.is_quick else "."
+    text += f", on the quick subset of {len(board.game_scores)} sets." if board.is_quick else "."
     if name != board.anchor:
         rating, low, high = map(_whole, row[["elo", "elo_low", "elo_high"]])
         text += f" Its Elo is {rating} ({low} to {high}), where {board.anchor} has 1000."
@@ -223,10 +223,10 @@ def _interval(row: pd.Series, is_compact: bool) -> str:
 
 
 def _developed(board: Board, name: str) -> str:
-    others = board.merits[~board.values("is_developed_on")[name].eq(True)]
+    others = board.game_scores[~board.values("is_developed_on")[name].eq(True)]
     if others.empty:
         return f"{name} on all"
-    text = f"{name} on {len(board.merits) - len(others)}"
+    text = f"{name} on {len(board.game_scores) - len(others)}"
     if name == board.anchor:
         return text
     rating = _whole(elo.point_ratings(others, board.anchor)[name])

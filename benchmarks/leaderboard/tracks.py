@@ -86,7 +86,7 @@ class Track:
 
     @cached_property
     def sets(self) -> pd.DataFrame:
-        """What each data set is like, as a fit sees it."""
+        """Each data set's width, training rows, and shares of anomalies and of duplicates."""
         runs, data = self.anchor.runs, provenance.load(self.anchor.folder)["data"]
         counts = ["n_train", "n_test", "n_test_normal", "normal_duplicates"]
         own = runs[runs["detector"] == ANCHOR]
@@ -106,15 +106,15 @@ class Track:
         by_width = self.sets["width"].sort_values(kind="stable").index
         return [name for name in self.sets.index if name in by_width[QUICK_STEP // 2 :: QUICK_STEP]]
 
-    def breaches(self, entry: Results) -> Iterator[str]:
+    def violations(self, entry: Results) -> Iterator[str]:
         """Say how a run departs from the track's protocol, on the sets that it has."""
         ran = entry.record.suite or {}
-        due = self.suite.with_options().model_dump(mode="json", include=_FIXED)
-        for key, value in due.items():
+        expected = self.suite.with_options().model_dump(mode="json", include=_FIXED)
+        for key, value in expected.items():
             if ran.get(key) != value:
                 yield f"its {key} is {ran.get(key)!r}, where the track's is {value!r}"
         for label, given in ran.get("detectors", {}).items():
-            yield from self.privileges(label, DetectorSpec.model_validate(given))
+            yield from self.special_treatment(label, DetectorSpec.model_validate(given))
         (rule,) = self.suite.threshold
         for config in entry.configs_run:
             if (config.threshold, config.holds_out) != (rule, is_rate(rule)):
@@ -126,7 +126,7 @@ class Track:
         except ValueError as error:
             yield str(error).partition(": ")[2]
 
-    def privileges(self, label: str, spec: DetectorSpec) -> Iterator[str]:
+    def special_treatment(self, label: str, spec: DetectorSpec) -> Iterator[str]:
         """Say what a detector is given that the others were not."""
         if spec.scenarios or (spec.grid and not self.suite.budget):
             yield f"{label} has parameters for single data sets, or a search"

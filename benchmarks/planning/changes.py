@@ -1,4 +1,4 @@
-"""Say how a suite differs from the one that it was made from, so that no caption outlives it."""
+"""Say how a suite differs from the one that it was made from, so that its caption can say so."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -65,7 +65,7 @@ def _of_scenario(
 ) -> Iterator[str]:
     before, now = (each.model_dump(mode="json") for each in (base, spec))
     changed = [key for key in now if now[key] != before[key]]
-    if {"file", "test", "in_memory"}.intersection(changed):  # A path would tell of this machine.
+    if {"file", "test", "in_memory"}.intersection(changed):  # Keep local paths out of tables.
         yield f"{name} has other data"
         return
     for key in changed:

@@ -70,7 +70,7 @@ def describe(kind: type) -> tuple[str, list[str]]:
 
 
 class CodeHasher(cloudpickle.Pickler):
-    """cloudpickle's own bytes will not do: they have a notebook cell's number, and a random id."""
+    """cloudpickle's own bytes vary between runs: they have a notebook cell's number and an id."""
 
     def __init__(self) -> None:
         self._content = io.BytesIO()

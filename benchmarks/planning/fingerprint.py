@@ -46,7 +46,7 @@ def fingerprint(detector: str) -> str:
     own, imported = _definition(detector)
     if detector not in BUILT_IN:
         imported += _imports(Path(occbench.detectors.__file__).read_bytes(), _DETECTORS)
-    files, libraries = _followed(imported)
+    files, libraries = _with_imports(imported)
     harness = [file for pattern in _HARNESS for file in _ROOT.glob(pattern)]
     code = sorted(syntax_hash(file.read_bytes()) for file in [*files.values(), *harness])
     return digest([own, code, list(filter(None, map(library_versions, sorted(libraries))))])
@@ -54,7 +54,7 @@ def fingerprint(detector: str) -> str:
 
 def sources(detector: str) -> tuple[dict[str, Path], set[str]]:
     """Return the modules of occbench that a detector imports, and the libraries."""
-    return _followed(_definition(detector)[1])
+    return _with_imports(_definition(detector)[1])
 
 
 def is_sent_by_value(detector: str) -> bool:
@@ -109,7 +109,7 @@ def _definition(detector: str) -> tuple[list[str], list[str]]:
     return [kind.__qualname__, syntax_hash(source)], always + _imports(source, "")
 
 
-def _followed(modules: Iterable[str]) -> tuple[dict[str, Path], set[str]]:
+def _with_imports(modules: Iterable[str]) -> tuple[dict[str, Path], set[str]]:
     """Follow imports through occbench.detectors. Return its files, and the libraries beyond."""
     files: dict[str, Path] = {}
     libraries, waiting = set(), list(modules)

@@ -165,7 +165,7 @@ class Published(Section):
     def is_for(self, point: Params) -> bool:
         return all(point.get(axis, value) == value for axis, value in self.at.items())
 
-    def reach(self, detector: str, scenario: str) -> float:
+    def tolerance_for(self, detector: str, scenario: str) -> float:
         """How far from a published value ours may be, and still reproduce it."""
         return max(self.tolerance, 2 * self.spreads.get(detector, {}).get(scenario, 0))
 

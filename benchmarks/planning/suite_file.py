@@ -23,7 +23,6 @@ from occbench.detectors.registry import check_parameters, detector_class
 
 BUILT_IN = Path(__file__).parents[1] / "suites"
 
-
 MAX_VALUES = 1_000_000
 MAX_DEPTH = 50
 
@@ -109,19 +108,19 @@ def _inherited(parent: Suite, given: dict[str, Any]) -> dict[str, Any]:
             named = dict.fromkeys(named)
         if isinstance(named, dict):
             known = getattr(parent, section)
-            merged[section] = {name: _over(known.get(name), own) for name, own in named.items()}
+            merged[section] = {name: _overlaid(known.get(name), own) for name, own in named.items()}
     if given.get("detectors") and parent.reference not in given["detectors"]:
         merged["reference"] = given.get("reference")
     return merged
 
 
-def _over(base: Any, own: Any) -> Any:
+def _overlaid(base: Any, own: Any) -> Any:
     if isinstance(base, DetectorSpec) and isinstance(own, dict):
         params = own.get("params")
         base = base.without(params if isinstance(params, dict) else ())
     base = base.model_dump() if isinstance(base, Section) else base
     if own and isinstance(base, dict) and isinstance(own, dict):
-        return base | {key: _over(base.get(key), value) for key, value in own.items()}
+        return base | {key: _overlaid(base.get(key), value) for key, value in own.items()}
     return base if own is None else own
 
 

@@ -8,7 +8,7 @@ from occbench.common.writing import check_replaceable, remove, replacing
 
 REPORT, CANDIDATES, TRACEBACKS = "report.html", "candidates.csv", "tracebacks.txt"
 # Each must go on matching what every release has written.
-_SIGNS = {
+_SIGNATURES = {
     "run.json": rb'\A\{\s*"format":\s*\d+,[\s\S]*"cells":\s*\[',
     "runs.csv": rb"\Ascenario,(.*,)?detector,repeat,status,",
     CANDIDATES: rb"\Ascenario,(.*,)?detector,round,repeats,",
@@ -19,15 +19,14 @@ _SIGNS = {
     "table.csv": rb"\Ascenario,(.*,)?detector,metric,mean,std,",
     REPORT: rb'<section class="conclusion" aria-label="Conclusion">',
 }
-_BOARD_SIGNS = {
+_BOARD_SIGNATURES = {
     "leaderboard.md": rb"\n## Elo by .*\s+\| Rank +\| Detector +\| Elo +\|",
-    "leaderboard.tex": _SIGNS["table.tex"] + rb"[\s\S]*\nDetector & (Rank & )?Elo & ",
+    "leaderboard.tex": _SIGNATURES["table.tex"] + rb"[\s\S]*\nDetector & (Rank & )?Elo & ",
     "leaderboard.csv": rb"\Adetector,rank,elo,elo_low,",
     "leaderboard.html": rb'<section class="conclusion" aria-label="Standing">',
 }
-NAMES, BOARD_NAMES = tuple(_SIGNS), tuple(_BOARD_SIGNS)
+NAMES, BOARD_NAMES = tuple(_SIGNATURES), tuple(_BOARD_SIGNATURES)
 _KIND = "a results file"
-
 
 _REPORT_FIGURE = re.compile(
     r"(published|critical-difference)(-\d+)?|curve-[a-zA-Z0-9_-]+"
@@ -59,11 +58,11 @@ def write_outputs(folder: Path, texts: Mapping[str, str | None]) -> bool:
 
 
 def _is_ours(path: Path) -> bool:
-    return bool(re.search((_SIGNS | _BOARD_SIGNS)[path.name], path.read_bytes()))
+    return bool(re.search((_SIGNATURES | _BOARD_SIGNATURES)[path.name], path.read_bytes()))
 
 
 def is_figure(path: Path) -> bool:
-    """They were Matplotlib's, of set widths; the PNG at 130 dpi, and the PDF with no date."""
+    """Recognise an unstamped figure of an earlier release, by its maker, width and resolution."""
     content = path.read_bytes()
     if not re.search(rb"(/Creator \(|Software\0)Matplotlib", content):
         return False
@@ -79,7 +78,7 @@ def is_report_figure(path: Path) -> bool:
 
 
 def heat_maps(folder: Path, page: str) -> set[str]:
-    """There was one for each alarm that the page counts, named for its rank."""
+    """Name an earlier release's unstamped heat maps: one for each alarm, named for its rank."""
     count = re.search(r"<h1>(\d+) of \d+ images are alarms", page)
     by_rank: dict[int, str] = {}
     # A copy has a longer name than its original.

@@ -32,13 +32,12 @@ ROUNDING = 0.001
 """How far rounding alone may move a metric."""
 _LIBRARIES = ("occbench", "numpy", "scipy", "scikit-learn", "numba", "torch", "pandas", "joblib")
 
-
 # These modules find or check a detector, and compute no score.
 _FINDERS = {"detectors", "registry", "plugins", "third_party", "checks"}
 
 
 @dataclass
-class Ingredients:
+class CodeUsed:
     """The code that a run used, besides occbench's."""
 
     plugins: list[dict[str, str]]
@@ -54,12 +53,12 @@ def save(
     data: dict[str, ScenarioFacts],
     device: str,
     on_cluster: bool,
-    ingredients: Ingredients,
+    code_used: CodeUsed,
 ) -> None:
     """Write provenance.json, unless it already describes these fits."""
     hashes = _hashes(results) | _code_hashes(results.record)
     if not hashes.items() <= load(results.folder).items():
-        found = described(data, ingredients)
+        found = environment(data, code_used)
         place = "a Dask cluster" if on_cluster else "this machine"
         found["hardware"] |= {"device": device, "fits ran on": place}
         _write(results.folder, found | {"seed": results.record.seed} | hashes)
@@ -81,19 +80,19 @@ def save_merged(results: Results, parts: list[dict[str, Any]]) -> None:
         _write(results.folder, joined(runs) | _hashes(results) | {"merged": runs})
 
 
-def described(data: dict[str, ScenarioFacts], ingredients: Ingredients) -> dict[str, Any]:
+def environment(data: dict[str, ScenarioFacts], code_used: CodeUsed) -> dict[str, Any]:
     """Describe this machine, its libraries and the data."""
     versions = {"python": platform.python_version()}
     versions |= {name: importlib.metadata.version(name) for name in _LIBRARIES}
-    versions |= _versions(ingredients.packages)
+    versions |= _versions(code_used.packages)
     others = _versions(filter(is_library, list(sys.modules)))
     return {
         "finished": datetime.now(UTC).isoformat(timespec="seconds"),
         "commit": commit(),
         "versions": versions,
         "other_libraries": {name: each for name, each in others.items() if name not in versions},
-        "plugins": ingredients.plugins,
-        "files": {n: dict(sorted(own.items())) for n, own in ingredients.files.items() if own},
+        "plugins": code_used.plugins,
+        "files": {n: dict(sorted(own.items())) for n, own in code_used.files.items() if own},
         "hardware": hardware() | {"device": "cpu"},
         "data": {
             name: {
@@ -109,7 +108,7 @@ def described(data: dict[str, ScenarioFacts], ingredients: Ingredients) -> dict[
     }
 
 
-def rounds_alike(one: dict[str, Any], other: dict[str, Any], *ignored: str) -> bool:
+def same_arithmetic(one: dict[str, Any], other: dict[str, Any], *ignored: str) -> bool:
     """Whether two records agree on all that decides rounding, but for ``ignored`` libraries."""
     if not (one and other):
         return False
@@ -118,7 +117,7 @@ def rounds_alike(one: dict[str, Any], other: dict[str, Any], *ignored: str) -> b
     return all(one[section].get(name) == other[section].get(name) for section, name in shared)
 
 
-def is_of(results: Results, part: Literal["fits", "candidates"]) -> bool | None:
+def describes(results: Results, part: Literal["fits", "candidates"]) -> bool | None:
     """Whether the folder's record is of these very fits, or candidates. None if it does not say."""
     recorded = load(results.folder).get(part)
     return None if recorded is None else recorded == _hashes(results)[part]

@@ -45,7 +45,7 @@ class ScenarioRecord(BaseModel):
     subjects: tuple[PositiveInt, PositiveInt] | None = None
     """How many have normal rows, and how many anomalous ones."""
     copies: tuple[Copies, Copies] = (1, 1)
-    """Without subjects, the normal rows for each independent one, and so the anomalies."""
+    """Rows for each independent row: of the normal class, and of the anomalous. 1 for subjects."""
 
     @property
     def unrecorded(self) -> set[str]:
@@ -78,7 +78,7 @@ class ConfigRecord(BaseModel):
     n_choosing_anomalies: int | None = None
     """The anomalies on which its search chose, if it had one."""
     selection_variances: dict[str, float] = {}
-    """What the luck of that choice adds to each metric's variance."""
+    """What that choice adds to each metric's variance, by being made on a sample of rows."""
     is_developed_on: bool = False
     """Whether the detector's design or defaults were chosen with this scenario's labels."""
     is_transductive: bool = False

@@ -108,7 +108,7 @@ def read_candidates(path: Path, record: RunRecord) -> pd.DataFrame:
 def read_cells(path: Path) -> pd.DataFrame:
     """Return the file's cells as text."""
     content = path.read_bytes()
-    with _blamed_on(path):
+    with _reporting_damage(path):
         if not content.endswith(b"\n"):
             raise ValueError("it is empty, or ends in the middle of a row")
         # A scenario may be called NA.
@@ -121,7 +121,7 @@ def parsed(cells: pd.DataFrame, record: RunRecord, path: Path) -> pd.DataFrame:
     # A built-in metric may be newer than the file, unless the run was ranked by it.
     newer = {*_float_columns(record), "n_incidents"} - {*cells, record.metric, *record.own_metrics}
     values = _values(cells, record, path, [name for name in columns(record) if name not in newer])
-    with _blamed_on(path):
+    with _reporting_damage(path):
         runs = _with_types(values | {name: [None] * len(cells) for name in newer}, record)
     keys, repeats = [*record.key_columns, "repeat"], range(record.repeats)
     promised = {(*key_of(each).values(), repeat) for each in record.configs for repeat in repeats}
@@ -163,12 +163,12 @@ def _values(cells: pd.DataFrame, record: RunRecord, path: Path, names: list[str]
     if missing := [name for name in names if name not in cells]:
         raise ValueError(f"{path} has no column {missing[0]}")
     by_name = dict(zip(cells, cells.to_numpy().T.tolist(), strict=True))
-    with _blamed_on(path):
+    with _reporting_damage(path):
         return {name: read(name, by_name[name]) for name in names}
 
 
 @contextmanager
-def _blamed_on(path: Path) -> Iterator[None]:
+def _reporting_damage(path: Path) -> Iterator[None]:
     try:
         yield
     except (ValueError, TypeError, AttributeError, OverflowError) as error:

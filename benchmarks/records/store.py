@@ -34,7 +34,7 @@ class Store:
 
     def __init__(self, folder: Path) -> None:
         self.path = folder / FILE_NAME
-        with self._explaining():
+        with self._translating_errors():
             self._database = sqlite3.connect(self.path, timeout=60, isolation_level=None)
             (found,) = self._database.execute("PRAGMA user_version").fetchone()
             if found == 0:
@@ -53,7 +53,7 @@ class Store:
     def versions(self, key: str) -> list[tuple[str, dict[str, str], str | None]]:
         """Return the full key, the inputs and the run of each outcome that a trial has had."""
         query = "SELECT key, details FROM trials WHERE key BETWEEN :key AND :key || '.'"
-        with self._explaining():
+        with self._translating_errors():
             rows = self._database.execute(query, {"key": key}).fetchall()
         found = {full_key: json.loads(details) for full_key, details in rows}
         return [(k, each.get("inputs", {}), each.get("run_id")) for k, each in found.items()]
@@ -86,7 +86,7 @@ class Store:
     def add(self, other: "Store", replacing: Collection[str]) -> None:
         """Copy another store's trials. Of two with one key, ours stays unless ``replacing``."""
         self._upgrade()
-        with self._explaining(), self._database:
+        with self._translating_errors(), self._database:
             self._database.execute("BEGIN")
             for row in other._database.execute("SELECT key, details, scores FROM trials"):
                 clash = "REPLACE" if row[0] in replacing else "IGNORE"
@@ -95,7 +95,7 @@ class Store:
     def load(self, key: str) -> Outcome | None:
         if (row := self._row("SELECT details, scores FROM trials WHERE key = ?", key)) is None:
             return None
-        with self._explaining():
+        with self._translating_errors():
             details, joined = json.loads(row[0]), zlib.decompress(row[1])
         ends = np.cumsum(details.pop("lengths"))
         *scores, held_out = np.split(np.frombuffer(joined, "<f8", ends[-1]), ends[:-1])
@@ -122,11 +122,11 @@ class Store:
             self._row(f"PRAGMA user_version = {FORMAT}")
 
     def _row(self, statement: str, *values: object) -> tuple | None:
-        with self._explaining():
+        with self._translating_errors():
             return self._database.execute(statement, values).fetchone()
 
     @contextmanager
-    def _explaining(self) -> Iterator[None]:
+    def _translating_errors(self) -> Iterator[None]:
         try:
             yield
         except sqlite3.OperationalError as error:

@@ -24,7 +24,6 @@ MISSING = "–"
 LATEX_NEEDS = r"% Needs \usepackage{booktabs,graphicx}"
 CONTINUED = ", continued"
 
-
 MAX_DECIMALS = 12
 
 

@@ -1,6 +1,6 @@
 """Put the report's tables and figures in order, and write the page."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -8,7 +8,7 @@ import pandas as pd
 
 from occbench.benchmarks.analysis.conclusion import MOST_POINTS
 from occbench.benchmarks.analysis.ranking import Ranking, is_selected_on_test, with_point
-from occbench.benchmarks.analysis.significance import standing, why_no_interval
+from occbench.benchmarks.analysis.significance import significance_of, why_no_interval
 from occbench.benchmarks.analysis.verdicts import Audit
 from occbench.benchmarks.metrics import IN_TIME_ORDER
 from occbench.benchmarks.records import provenance
@@ -40,7 +40,6 @@ MAX_HISTOGRAMS = 48
 MAX_CANDIDATES = 12
 MANY_SCENARIOS = 10
 """From here on, a summary is worth having beside the table of them all."""
-
 
 _HASH_SHOWN = 12
 _FEW_ROWS = 10
@@ -84,18 +83,17 @@ def page_text(results: Results, reference: str | None, address: Callable[[Pictur
     ranking = Ranking.of(results, reference=reference)
     audit, template = Audit.of(ranking), templates().get_template("page.html")
     with house_style():
+        parts: list[PagePart] = []
+        for part in filter(None, _parts(ranking, audit)):
+            parts += part.in_blocks(PAGE_WIDTH) if isinstance(part, TextTable) else [part]
         return template.render(
             record=results.record,
             conclusion=opening(ranking, audit),
             is_optimistic=is_selected_on_test(results),
             is_incomplete=bool(results.problems()),
-            parts=[block for part in _parts(ranking, audit) if part for block in _blocks(part)],
+            parts=parts,
             address=address,
         )
-
-
-def _blocks(part: PagePart) -> Sequence[PagePart]:
-    return part.in_blocks(PAGE_WIDTH) if isinstance(part, TextTable) else [part]
 
 
 def _parts(ranking: Ranking, audit: Audit) -> Iterator[PagePart]:
@@ -144,7 +142,7 @@ def _distances(audit: Audit) -> Iterator[Picture]:
 def _critical_differences(ranking: Ranking) -> Iterator[Picture]:
     for number, part in enumerate(ranking.parts if len(ranking.parts) <= MOST_POINTS else [], 1):
         if len(part.counted) > 1 and len(part.contenders) > 1:
-            found, new = standing(part), newcomers(part.mean)
+            found, new = significance_of(part), newcomers(part.mean)
             title = f"{part.title}{with_point(part.results)}, over {len(part.counted)} scenarios"
             yield Picture(
                 f"critical-difference-{number}" if ranking.parts[1:] else "critical-difference",

@@ -78,19 +78,21 @@ def house_style() -> Iterator[None]:
 
 
 def colours(detectors: Iterable[str]) -> dict[str, str]:
-    return _looks(list(detectors), PALETTE, NEW_COLOURS)
+    return _assigned_styles(list(detectors), PALETTE, NEW_COLOURS)
 
 
 def markers(detectors: Iterable[str]) -> dict[str, str]:
-    return _looks(list(detectors), MARKERS, NEW_MARKERS)
+    return _assigned_styles(list(detectors), MARKERS, NEW_MARKERS)
 
 
 def newcomers(detectors: Iterable[str]) -> list[str]:
     return [name for name in detectors if name not in KNOWN]
 
 
-def _looks(detectors: list[str], usual: Sequence[str], new: Sequence[str]) -> dict[str, str]:
-    """A known detector always has the same. Newcomers get the bold ones, and then any unused."""
+def _assigned_styles(
+    detectors: list[str], usual: Sequence[str], new: Sequence[str]
+) -> dict[str, str]:
+    """A known detector always has the same. Others get the bold ones, and then any unused."""
     fixed = {name: look for name, look in zip(KNOWN, cycle(usual)) if name in detectors}
     unused = [look for look in usual if look not in fixed.values()]
     return fixed | dict(zip(newcomers(detectors), cycle([*new, *unused])))
@@ -144,7 +146,7 @@ def rendered(figure: Figure, form: str, maker: str | None = None) -> bytes:
 
 
 def save_figure(figure: Figure, stem: Path) -> None:
-    """A file of the user's keeps its name. The page has the figure in any case."""
+    """If a user's file has the name, leave it. The page has the figure in any case."""
 
     def is_ours(path: Path) -> bool:
         return is_stamped(path) or outputs.is_figure(path)

@@ -14,7 +14,7 @@ from matplotlib.ticker import NullFormatter, PercentFormatter
 
 from occbench.benchmarks.analysis.advice import drifting_columns
 from occbench.benchmarks.analysis.ranking import Ranking
-from occbench.benchmarks.analysis.significance import Standing
+from occbench.benchmarks.analysis.significance import Significance
 from occbench.benchmarks.records.results import Results
 from occbench.benchmarks.records.run_json import Histogram
 from occbench.benchmarks.report import plot_style as style
@@ -26,7 +26,6 @@ _SHORTEST = 1e-4  # A logarithmic axis has no zero.
 _BAR: dict[str, Any] = {"color": "black", "lw": 3.5, "solid_capstyle": "round"}
 _RING: dict[str, Any] = {"color": "black", "ls": "", "marker": "o", "ms": 11, "mfc": "none"}
 _APART: dict[str, Any] = {"color": GREY, "ls": "", "ms": 6, "mfc": "white"}
-
 
 MOST_PANELS = 24
 
@@ -74,9 +73,9 @@ def against_published(ranking: Ranking, published: pd.DataFrame, tolerance: floa
     return figure
 
 
-def critical_difference(standing: Standing, title: str, newcomers: list[str]) -> Figure:
-    """Demšar's diagram, for a standing in which every pair was tested."""
-    ranks, count, cliques = standing.mean_ranks, len(standing.mean_ranks), standing.cliques()
+def critical_difference(tests: Significance, title: str, newcomers: list[str]) -> Figure:
+    """Demšar's diagram, for when every pair was tested."""
+    ranks, count, cliques = tests.mean_ranks, len(tests.mean_ranks), tests.cliques()
     colour = colours([*newcomers, *(name for name in ranks.index if name in style.KNOWN)])
     first_label, on_left = 0.6 + 0.3 * len(cliques), math.ceil(count / 2)
     depth = first_label + 0.5 * on_left
@@ -89,7 +88,7 @@ def critical_difference(standing: Standing, title: str, newcomers: list[str]) ->
     for tick in range(1, count + 1, math.ceil(count / 20)):
         axes.plot([tick, tick], [0, -0.15], color="black", lw=1)
         axes.text(tick, -0.25, str(tick), ha="center")
-    if (critical := standing.critical_difference) is not None:
+    if (critical := tests.critical_difference) is not None:
         axes.plot([1, 1 + critical], [-0.9, -0.9], "|-", color=GREY)
         axes.text(1, -1.1, f"critical difference {critical:.2f}", color=GREY)
     for place, (name, rank) in enumerate(ranks.items()):
@@ -113,27 +112,27 @@ def critical_difference(standing: Standing, title: str, newcomers: list[str]) ->
     return figure
 
 
-def ranks_against(standings: Sequence[Standing], title: str, newcomers: list[str]) -> Figure:
-    """Mean ranks, with a panel for each standing's reference.
+def ranks_against(all_tests: Sequence[Significance], title: str, newcomers: list[str]) -> Figure:
+    """Mean ranks, with a panel for each reference that was tested.
 
-    Each detector has a row, since one bar across them all would take in any that lie between two
-    level ones and do differ.
+    Each detector has a row, since one bar across them all would take in any that differ from the
+    reference but rank between two that do not.
     """
-    ranks = standings[0].mean_ranks
+    ranks = all_tests[0].mean_ranks
     rows = pd.Series(range(len(ranks)), ranks.index)
     figure, grid = style.panels(
-        len(standings), 0.8 + style.ROW_HEIGHT * len(ranks), share_y=True, extra_height=1.2
+        len(all_tests), 0.8 + style.ROW_HEIGHT * len(ranks), share_y=True, extra_height=1.2
     )
     letters = 40 if len(grid) < 3 else 24  # As many as fit across a panel.
-    for axes, standing in zip(grid, standings, strict=True):
-        reference, level = str(standing.reference), standing.level_with_reference()
-        axes.plot(ranks[level], rows[level], "o", color="black", ms=6)
+    for axes, tests in zip(grid, all_tests, strict=True):
+        reference, tied = str(tests.reference), tests.tied_with_reference()
+        axes.plot(ranks[tied], rows[tied], "o", color="black", ms=6)
         axes.plot(ranks[reference], rows[reference], **_RING)
         axes.axvline(ranks[reference], color="black", lw=0.8, zorder=1)
-        for name in level:
+        for name in tied:
             axes.plot(ranks[[reference, name]], [rows[name]] * 2, **_BAR)
-        better = [first for first, second in standing.different if second == reference]
-        worse = [second for first, second in standing.different if first == reference]
+        better = [first for first, second in tests.different if second == reference]
+        worse = [second for first, second in tests.different if first == reference]
         axes.plot(ranks[better], rows[better], marker="^", **_APART)
         axes.plot(ranks[worse], rows[worse], marker="v", **_APART)
         count = len(ranks)

@@ -9,7 +9,7 @@ from typing import Any, Literal, get_args
 import pandas as pd
 
 from occbench.benchmarks.analysis.advice import advice
-from occbench.benchmarks.analysis.conclusion import advantages, conclusion
+from occbench.benchmarks.analysis.conclusion import caveats, conclusion
 from occbench.benchmarks.analysis.ranking import Ranking, is_selected_on_test, point_title
 from occbench.benchmarks.analysis.significance import differences
 from occbench.benchmarks.analysis.verdicts import VERDICT_COLUMNS, Audit, shown_blocks
@@ -66,7 +66,7 @@ def document(
     tables += side_by_side.published_tables(ranking, audit, style)
     tables += [side_by_side.other_run_table(ranking, other, style)] if other else []
     if form == "latex":  # It has no opening paragraphs to say these.
-        tables[0] = replace(main, notes=[*main.notes, *advantages(ranking)])
+        tables[0] = replace(main, notes=[*main.notes, *caveats(ranking)])
     else:
         tables += [side_by_side.change_table(audit), point_tests(ranking), *search_tables(results)]
         tables.append(warning_table(results))

@@ -26,7 +26,6 @@ _COPIED = (
     *("max_train_rows", "axes", "selection", "families", "published"),
 )
 
-
 HISTOGRAM_BINS = 40
 PERIODS = 20
 FEWEST_IN_A_PERIOD = 20

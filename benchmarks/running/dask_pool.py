@@ -19,8 +19,8 @@ from distributed import Client, KilledWorker, SchedulerPlugin, WorkerPlugin, get
 from occbench.benchmarks.outcome import Failure
 from occbench.benchmarks.planning.fingerprint import ABSENT, Inputs, path_of
 from occbench.benchmarks.planning.trials import Batch, Fit, Trial
-from occbench.benchmarks.running.file_watcher import Snapshot
-from occbench.benchmarks.running.in_worker import Answer, kind_of
+from occbench.benchmarks.running.file_watcher import InputSnapshot
+from occbench.benchmarks.running.in_worker import Answer, warm_up_key
 from occbench.benchmarks.running.local_pool import Worker
 from occbench.benchmarks.running.worker_setup import Setup, mirrored
 from occbench.common.progress import say
@@ -32,7 +32,7 @@ CONNECT_SECONDS = 10
 
 
 class ClusterPool:
-    def __init__(self, snapshot: Snapshot, address: str) -> None:
+    def __init__(self, snapshot: InputSnapshot, address: str) -> None:
         try:
             self._client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
         except OSError as error:
@@ -40,7 +40,7 @@ class ClusterPool:
         self._snapshot, self._setup, self._address = snapshot, snapshot.setup, address
         self._run = f"occbench-{uuid.uuid4().hex}"
         self._n_shipments = 0
-        self._rehearsed: set[Hashable] = set()
+        self._tried_on_noise: set[Hashable] = set()
         self._sent: dict[Path, int] = {}
         """Each file, with the number of the shipment that it went in."""
         self._client.register_plugin(_CleanUp(self._run, self._client.id), name=self._run)
@@ -102,10 +102,10 @@ class ClusterPool:
         files: set[Path] = set()
         with closing(Worker(self._setup)) as worker:
             for trial in filter(self._setup.third_party, trials):
-                if (kind := kind_of(trial)) not in self._rehearsed:
-                    self._rehearsed.add(kind)
+                if (kind := warm_up_key(trial)) not in self._tried_on_noise:
+                    self._tried_on_noise.add(kind)
                     params = {k: v for k, v in trial.params.items() if k != "device"}
-                    files |= self._paths(trial, worker.rehearse(replace(trial, params=params)))
+                    files |= self._paths(trial, worker.inputs_of(replace(trial, params=params)))
         return files
 
     def _differing(self, trial: Trial, inputs: Inputs) -> list[str]:

@@ -1,6 +1,6 @@
 """List what Python opens for a detector, to hash it, record it and send it to a cluster.
 
-The list lacks what compiled code reads. `spot_checks` keeps that from making a trial stale.
+The list lacks what compiled code reads. `spot_checks` catches a change to those.
 """
 
 import os
@@ -25,7 +25,7 @@ from occbench.benchmarks.planning.fingerprint import (
     state,
 )
 from occbench.benchmarks.planning.trials import Trial
-from occbench.benchmarks.records.provenance import Ingredients
+from occbench.benchmarks.records.provenance import CodeUsed
 from occbench.benchmarks.running.worker_setup import DetectorSource, Setup
 from occbench.detectors import plugins, registry
 from occbench.detectors.plugins import is_installed
@@ -48,7 +48,7 @@ class Watcher:
         self._stamps: dict[str, object] = {}
         self._written: set[str] = set()
         self._hashes: Inputs = {}
-        sys.addaudithook(self._hear)
+        sys.addaudithook(self._on_audit_event)
 
     def inputs(self) -> Inputs:
         """Hash what has been read so far. What the detector wrote itself is no input."""
@@ -72,7 +72,7 @@ class Watcher:
             if _stamp(path) is None:
                 self._hashes.setdefault(self._entry("file", path), ABSENT)
 
-    def _hear(self, event: str, arguments: tuple[Any, ...]) -> None:
+    def _on_audit_event(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event == "open":
             is_read = arguments[2] & (os.O_WRONLY | os.O_CREAT | os.O_TRUNC) == 0
             self._note("file", arguments[0], is_read)
@@ -121,14 +121,14 @@ def _stamp(path: Path) -> tuple[int, int] | None:
     return status.st_size, status.st_mtime_ns
 
 
-class Snapshot:
+class InputSnapshot:
     """Looks at each input once, so that all of a run's trials are judged alike."""
 
     def __init__(self, setup: Setup, detectors: Iterable[str]) -> None:
         self.setup = setup
         self._state = cache(fingerprint.state)
         loaded = filter(Path.is_file, plugins.loaded)
-        self.ingredients = Ingredients([{"file": p.name, "sha256": sha256(p)} for p in loaded])
+        self.code_used = CodeUsed([{"file": p.name, "sha256": sha256(p)} for p in loaded])
         self._noted: set[tuple[str, str]] = set()
         for name in detectors:
             self._note_code(name, name)
@@ -142,11 +142,11 @@ class Snapshot:
     def note(self, trial: Trial, inputs: Inputs) -> None:
         for name in self.setup.detectors(trial):
             self._note_code(name, trial.detector)
-        files = self.ingredients.files[trial.detector]
+        files = self.code_used.files[trial.detector]
         for entry, was in inputs.items():
             kind, _, name = entry.partition(" ")
             if kind == "library":
-                self.ingredients.packages.add(name)
+                self.code_used.packages.add(name)
             elif kind == "file" and was != ABSENT and name not in files:
                 files[name] = CHANGED
                 if self.state(trial, entry) == was:
@@ -157,9 +157,9 @@ class Snapshot:
         if (name, user) in self._noted:
             return
         self._noted.add((name, user))
-        self.ingredients.packages |= sources(name)[1]
+        self.code_used.packages |= sources(name)[1]
         source, home = self.setup.sources.get(name, DetectorSource()), self.setup.home(name)
-        found = self.ingredients.files.setdefault(user, {})
+        found = self.code_used.files.setdefault(user, {})
         found |= {name_of(file, home): sha256(file) for file in source.files}
         if source.code:
             found[f"the class {registry.detector_class(name).__name__}"] = source.code

@@ -40,15 +40,15 @@ class _ClassRows:
 
 
 _Classes = tuple[_ClassRows, _ClassRows]
-_Roles = tuple[SplitIndices, SplitIndices]
+_Indices = tuple[SplitIndices, SplitIndices]
 
 
 def fit_and_score(fit: Fit, folder: Path) -> list[Outcome]:
     first = fit[0]
     facts, split = first.facts, first.split
-    classes, roles = _divided(first, folder)
-    X, metadata = _training_rows(first, classes, roles)
-    hashes = [each.hashes[rows.train] for each, rows in zip(classes, roles, strict=True)]
+    classes, indices = _split_classes(first, folder)
+    X, metadata = _training_rows(first, classes, indices)
+    hashes = [each.hashes[rows.train] for each, rows in zip(classes, indices, strict=True)]
     learned = np.sort(np.concatenate(hashes))
 
     seed = split.detector_seed(facts)
@@ -65,20 +65,20 @@ def fit_and_score(fit: Fit, folder: Path) -> list[Outcome]:
 
         outcomes = []
         for trial in fit:
-            classes, roles = _divided(trial, folder)
-            (normal, anomalous), (normal_rows, anomalous_rows) = classes, roles
+            classes, indices = _split_classes(trial, folder)
+            (normal, anomalous), (normal_rows, anomalous_rows) = classes, indices
             scored = partial(_scored_blind, trial, trained, classes)
-            test, score_seconds, sample = scored([rows.test for rows in roles])
-            validation, _, _ = scored([rows.validation for rows in roles])
+            test, score_seconds, sample = scored([rows.test for rows in indices])
+            validation, _, _ = scored([rows.validation for rows in indices])
             if split.dependence == "ordered" and not trial.is_built_in:
-                _refuse_looking_along(sample)
+                _refuse_order_dependence(sample)
             known = normal.metadata, anomalous.metadata
             copies = normal.first_copies, anomalous.first_copies
             in_time = partial(timeline, split.dependence, known)
             outcome = Outcome(
-                test=replace(test, timeline=in_time([each.test for each in roles])),
-                validation=replace(validation, timeline=in_time([e.validation for e in roles])),
-                blocks=trial.split.test_blocks(trial.facts, known, roles, copies),
+                test=replace(test, timeline=in_time([each.test for each in indices])),
+                validation=replace(validation, timeline=in_time([e.validation for e in indices])),
+                blocks=trial.split.test_blocks(trial.facts, known, indices, copies),
                 calibration=detector.calibration_,
                 n_train=trained.n_train,
                 n_calibration=len(detector.calibration_.held_out),
@@ -91,13 +91,13 @@ def fit_and_score(fit: Fit, folder: Path) -> list[Outcome]:
                 anomalous_duplicates=_count_in(anomalous.hashes[anomalous_rows.test], learned),
                 warnings=" ".join(dict.fromkeys(str(warning.message) for warning in caught)),
                 # The detector checks show that no built-in detector is transductive.
-                is_transductive=not trial.is_built_in and _holds(sample.depend_on_batch),
+                is_transductive=not trial.is_built_in and _safely(sample.depend_on_batch),
             )
             outcomes.append(outcome)
     return outcomes
 
 
-def _divided(trial: Trial, folder: Path) -> tuple[_Classes, _Roles]:
+def _split_classes(trial: Trial, folder: Path) -> tuple[_Classes, _Indices]:
     normal, anomalous = _mapped(folder, trial.facts.normal), _mapped(folder, trial.facts.anomalous)
     return (normal, anomalous), trial.split.rows(trial.facts, (normal.metadata, anomalous.metadata))
 
@@ -110,11 +110,11 @@ def _reduced_share(trial: Trial, known: tuple[RowMetadata, RowMetadata], used: i
     return used / trial.facts.normal.count if used < offered else None
 
 
-def _training_rows(trial: Trial, classes: _Classes, roles: _Roles) -> tuple[Array, RowMetadata]:
+def _training_rows(trial: Trial, classes: _Classes, indices: _Indices) -> tuple[Array, RowMetadata]:
     """Any anomalies are shuffled in among the normal rows, so that position reveals nothing."""
     (X, metadata), (mixed_in, mixed_metadata) = (
         (each.X[rows.train], each.metadata[rows.train])
-        for each, rows in zip(classes, roles, strict=True)
+        for each, rows in zip(classes, indices, strict=True)
     )
     if not len(mixed_in):
         return X, metadata
@@ -161,9 +161,9 @@ def _in_their_log(classes: _Classes, chosen: list[Array]) -> Excerpt:
     return Excerpt(X[log], metadata[log], np.searchsorted(log, places))
 
 
-def _refuse_looking_along(sample: ScoredRows) -> None:
+def _refuse_order_dependence(sample: ScoredRows) -> None:
     """On a log, such a detector would be fitted in order, tested shuffled, and ranked at chance."""
-    if _holds(sample.depend_on_order):
+    if _safely(sample.depend_on_order):
         raise ValueError(
             "it looks along its batch, but test rows are shuffled so that their order tells no "
             "labels. Score each row alone, and give it its past with prepare: "
@@ -171,7 +171,7 @@ def _refuse_looking_along(sample: ScoredRows) -> None:
         )
 
 
-def _holds(test: Callable[[], bool]) -> bool:
+def _safely(test: Callable[[], bool]) -> bool:
     """Ask only once the trial's own scores are in, since scoring may change a detector."""
     try:
         return test()

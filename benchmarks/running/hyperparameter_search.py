@@ -28,14 +28,13 @@ from occbench.splitting.jackknife_blocks import in_time
 MOST_FINALISTS = 10
 N_DRAWS = 2000
 
-
 FEWEST_REPEATS = 3
-SLACK = 0.1
+WIDTH_TOLERANCE = 0.1
 """An interval is settled if it is at most this much wider than all the repeats would leave it."""
 
 
 @dataclass(frozen=True)
-class Validated:
+class MeasuredCandidate:
     """A candidate under one threshold rule, measured on the rows by which the search selects."""
 
     outcomes: Sequence[Outcome]
@@ -75,11 +74,11 @@ class Validated:
         return np.concatenate([*(each.get(self.metric, []) for each in by_class), by_repeat])
 
 
-def best_few(candidates: Sequence[Validated]) -> list[Validated]:
+def finalists_of(candidates: Sequence[MeasuredCandidate]) -> list[MeasuredCandidate]:
     return sorted(candidates, key=lambda each: -each.sign * each.value)[:MOST_FINALISTS]
 
 
-def selection_variances(finalists: Sequence[Validated]) -> dict[str, float]:
+def selection_variances(finalists: Sequence[MeasuredCandidate]) -> dict[str, float]:
     """By metric, the variance that choosing the best of these adds. Times are left out.
 
     A multiplier bootstrap of the selection rows gives each finalist's chance to win.
@@ -104,7 +103,7 @@ class Candidate:
 @dataclass
 class SearchState:
     config: Configuration
-    standing: list[Candidate]
+    survivors: list[Candidate]
     """The candidates still in, best first once they have been judged."""
     history: list[str] = field(default_factory=list)
     failures: dict[str, None] = field(default_factory=dict)
@@ -115,7 +114,7 @@ class SearchState:
 
     @property
     def winner(self) -> Candidate:
-        return self.standing[0]
+        return self.survivors[0]
 
 
 def run_search(
@@ -132,17 +131,19 @@ def run_search(
         for config in configs
     ]
     for number, screening in enumerate(() if suite.search.exhaustive else suite.search.rounds, 1):
-        crowded = [search for search in searches if len(search.standing) > screening.keep]
-        _run_round(suite, crowded, screening, runner, f"Screening {number}")
+        to_screen = [search for search in searches if len(search.survivors) > screening.keep]
+        _run_round(suite, to_screen, screening, runner, f"Screening {number}")
     early = checkpoints(suite.repeats) if suite.stop_within else ()
-    repeats = next((n for n in early if _are_settled(suite, searches, n, runner)), suite.repeats)
+    repeats = next((n for n in early if _can_stop_after(suite, searches, n, runner)), suite.repeats)
     _run_round(suite, searches, Round(keep=1, repeats=repeats), runner, "Trials")
     if runner.n_withdrawn > n_withdrawn:  # An earlier round used trials that proved stale.
         return run_search(suite, configs, runner)
     return searches, repeats
 
 
-def _are_settled(suite: Suite, searches: list[SearchState], repeats: int, runner: Runner) -> bool:
+def _can_stop_after(
+    suite: Suite, searches: list[SearchState], repeats: int, runner: Runner
+) -> bool:
     """Run this many repeats, and say whether they are enough for every scenario."""
     runner.complete(_trials(searches, repeats), f"Repeats 1 to {repeats}")
     rivals: dict[str, list[Estimate]] = defaultdict(list)
@@ -166,7 +167,7 @@ def _trials(
     searches: list[SearchState], repeats: int, max_values: int | None = None
 ) -> Iterator[Trial]:
     for search in searches:
-        for choice in search.standing:
+        for choice in search.survivors:
             yield from search.config.trials(choice.params, repeats, max_values)
 
 
@@ -184,8 +185,8 @@ def _run_round(
         n_kept = min(stage.keep, len(judged) - failed) or 1  # One stays to show its failure.
         order = _best_first(judged, suite.metric)
         if stage.max_values and config.searched:
-            order = _in_turns(order, config.searched[0])
-        search.standing = order[:n_kept]
+            order = _interleaved(order, config.searched[0])
+        search.survivors = order[:n_kept]
         rows = config.screening_rows(stage.max_values)
         search.judged += [
             {"round": len(search.history) + 1, "repeats": repeats, "rows": rows, "place": place}
@@ -203,7 +204,7 @@ def _run_round(
 
 def _validated(
     suite: Suite, search: SearchState, params: Params, stage: Round, runner: Runner
-) -> list[Validated]:
+) -> list[MeasuredCandidate]:
     """Return a candidate under each rule that it serves, or under none if a trial failed."""
     config, outcomes = search.config, []
     for trial in config.trials(params, min(stage.repeats, suite.repeats), stage.max_values):
@@ -215,19 +216,19 @@ def _validated(
     # Weighting the classes as in the full test makes a sample's F1 estimate the test's.
     mix = config.mix or config.split.test_sizes(config.facts)
     rules = (rule for rule in config.rules if all(each.serves(rule) for each in outcomes))
-    return [Validated(outcomes, rule, suite.metric, mix, suite.selection) for rule in rules]
+    return [MeasuredCandidate(outcomes, rule, suite.metric, mix, suite.selection) for rule in rules]
 
 
 def _judged(suite: Suite, search: SearchState, stage: Round, runner: Runner) -> Iterator[Candidate]:
     """Give each standing candidate its best rule. This is the only place where scores choose."""
-    finalists: list[Validated] = []
-    for each in search.standing:
+    finalists: list[MeasuredCandidate] = []
+    for each in search.survivors:
         by_rule = _validated(suite, search, each.params, stage, runner)
         choices = [Candidate(each.params, ruled.rule, ruled.value) for ruled in by_rule]
         failed = Candidate(each.params, search.config.rules[0])
         yield _best_first([*choices, failed], suite.metric)[0]
         if stage.keep == 1:
-            finalists = best_few([*finalists, *by_rule])
+            finalists = finalists_of([*finalists, *by_rule])
     if finalists[1:]:
         # A later round may choose the rule again, on the same validation rows. Both rounds then
         # estimate the variance of one choice, so the larger is kept and not their sum.
@@ -236,7 +237,7 @@ def _judged(suite: Suite, search: SearchState, stage: Round, runner: Runner) -> 
             known[name] = max(variance, known.get(name, 0))
 
 
-def _in_turns(best_first: list[Candidate], parameter: str) -> list[Candidate]:
+def _interleaved(best_first: list[Candidate], parameter: str) -> list[Candidate]:
     """Put the best for each value of a parameter first, then the second best for each, and so on.
 
     This keeps the survivors diverse: the value that is best on a sample may not be on all the rows.
@@ -268,10 +269,12 @@ def checkpoints(repeats: int) -> Iterator[int]:
 def is_settled(rivals: list[Estimate], metric: Metric, within: float, most_repeats: int) -> bool:
     """Whether each interval is narrow, or as narrow as the rows allow, or wholly behind another."""
     ends = [sorted(metric.sign * end for end in each.interval()) for each in rivals]
-    floor = max((worst for worst, _ in ends), default=0)
+    best_lower_end = max((worst for worst, _ in ends), default=0)
 
-    def will_do(estimate: Estimate, worst: float, best: float) -> bool:
+    def is_enough(estimate: Estimate, worst: float, best: float) -> bool:
         low, high = estimate.interval(most_repeats)
-        return best < floor or best - worst <= max(2 * within, (1 + SLACK) * (high - low))
+        return best < best_lower_end or best - worst <= max(
+            2 * within, (1 + WIDTH_TOLERANCE) * (high - low)
+        )
 
-    return all(will_do(each, *own) for each, own in zip(rivals, ends, strict=True))
+    return all(is_enough(each, *own) for each, own in zip(rivals, ends, strict=True))

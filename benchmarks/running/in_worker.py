@@ -40,7 +40,6 @@ _split: tuple[Hashable, ...] = ()
 """The latest split of a third-party detector. Without `_fork`, it ran in this process."""
 _fork: Fork | None = None
 
-
 ROWS = 100
 HEAP_BYTES = 2**24
 
@@ -69,7 +68,7 @@ def prepare(setup: Setup, third_party: str | None) -> None:
 
 
 def warm_up(trial: Trial) -> None:
-    if (kind := kind_of(trial)) not in _warm_up_seconds:
+    if (kind := warm_up_key(trial)) not in _warm_up_seconds:
         _warm_up_seconds[kind] = fit_to_noise(trial)
         if not trial.is_built_in and can_fork():  # Time it again, as in a fork: with no imports.
             _warm_up_seconds[kind] = fit_to_noise(trial)
@@ -79,13 +78,13 @@ def warm_up(trial: Trial) -> None:
         gc.freeze()  # Otherwise some fit's time would include a collection over all the libraries.
 
 
-def attempt_apart(fit: Fit) -> Answer | None:
+def attempt_isolated(fit: Fit) -> Answer | None:
     """Return None if this process has seen another split's rows, and so must be replaced."""
     global _split, _fork
     first = fit[0]
     if first.is_built_in:
         return _attempt(fit)
-    split = kind_of(first), first.facts, first.split
+    split = warm_up_key(first), first.facts, first.split
     if _split and not _fork:
         return _attempt(fit) if split[1:] == _split[1:] else None
     if _fork and (split != _split or not _fork.process.is_alive()):
@@ -95,7 +94,7 @@ def attempt_apart(fit: Fit) -> Answer | None:
     if not _fork and can_fork():
         _fork = Fork()
         # A new fork faults on every page that it touches, which a quick fit's time would show.
-        if _warm_up_seconds.get(kind_of(first), QUICK_SECONDS) < QUICK_SECONDS:
+        if _warm_up_seconds.get(warm_up_key(first), QUICK_SECONDS) < QUICK_SECONDS:
             _fork.call(partial(fit_to_noise, first))
     return _fork.call(partial(_attempt, fit)) if _fork else _attempt(fit)
 
@@ -130,7 +129,7 @@ def _code(detector: str) -> str:
     return source.code if source and source.code else fingerprint(detector)
 
 
-def kind_of(trial: Trial) -> Hashable:
+def warm_up_key(trial: Trial) -> Hashable:
     """Equal for trials that can share a warm-up. A text parameter may pick a library or a file."""
     texts = registry.texts_in(list(trial.params.values()))
     return trial.detector, repr(trial.recipe), *sorted(texts)

@@ -14,7 +14,7 @@ from occbench.benchmarks.planning.fingerprint import Inputs
 from occbench.benchmarks.planning.trials import Batch, Fit, Trial
 from occbench.benchmarks.running import in_worker
 from occbench.benchmarks.running.fitting import fit_and_score
-from occbench.benchmarks.running.in_worker import Answer, fit_to_noise, kind_of
+from occbench.benchmarks.running.in_worker import Answer, fit_to_noise, warm_up_key
 from occbench.benchmarks.running.processes import DiedError, Process
 from occbench.benchmarks.running.worker_setup import Setup
 
@@ -31,7 +31,7 @@ class Worker:
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
         self._processes: dict[Hashable, Process] = {}
-        self._cold: set[Hashable] = set()
+        self._failed_warm_ups: set[Hashable] = set()
         self._n_reloads = 0
         self._lock = threading.Lock()
         self._is_closed = False
@@ -40,7 +40,7 @@ class Worker:
         limit = self._setup.time_limit
         try:
             process = self._warmed_up(fit[0])
-            while (answer := process.call(limit, in_worker.attempt_apart, fit)) is None:
+            while (answer := process.call(limit, in_worker.attempt_isolated, fit)) is None:
                 process.stop()
                 process = self._warmed_up(fit[0])
             return answer
@@ -49,7 +49,7 @@ class Worker:
         except DiedError as error:
             return Failure(f"its worker process died ({error})".removesuffix(" ()"))
 
-    def rehearse(self, trial: Trial) -> Inputs:
+    def inputs_of(self, trial: Trial) -> Inputs:
         """Return what a third-party detector reads as it loads and fits to noise."""
         try:
             return self._warmed_up(trial).call(None, in_worker.inputs)
@@ -69,12 +69,12 @@ class Worker:
 
     def _warmed_up(self, trial: Trial) -> Process:
         process = self._process(self._setup.third_party(trial))
-        if kind_of(trial) not in self._cold:
+        if warm_up_key(trial) not in self._failed_warm_ups:
             limit = max(self._setup.time_limit, LEAST_WARM_UP_SECONDS)
             try:
                 process.call(None if trial.is_built_in else limit, in_worker.warm_up, trial)
-            except (TimeoutError, DiedError):  # Real rows may suit it better than noise.
-                self._cold.add(kind_of(trial))
+            except (TimeoutError, DiedError):  # It may still work on real rows.
+                self._failed_warm_ups.add(warm_up_key(trial))
         return process
 
     def _process(self, third_party: str | None) -> Process:
@@ -150,8 +150,10 @@ class DebugPool:
 
     def attempt(self, fit: Fit) -> Answer:
         first = fit[0]
-        if first.is_built_in and kind_of(first) not in self._warm:  # Later runs reuse its times.
-            self._warm.add(kind_of(first))
+        if (
+            first.is_built_in and warm_up_key(first) not in self._warm
+        ):  # Later runs reuse its times.
+            self._warm.add(warm_up_key(first))
             fit_to_noise(first)
         try:
             return fit_and_score(fit, self._setup.arrays)

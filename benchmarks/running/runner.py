@@ -13,16 +13,16 @@ from typing import Protocol
 from filelock import FileLock, Timeout
 
 from occbench.benchmarks.outcome import Failure, Outcome
+from occbench.benchmarks.planning.code_hasher import digest
 from occbench.benchmarks.planning.fingerprint import Inputs
 from occbench.benchmarks.planning.trials import Batch, Fit, Trial, batches
 from occbench.benchmarks.records.outputs import TRACEBACKS, write_outputs
 from occbench.benchmarks.records.store import FILE_NAME, Store
-from occbench.benchmarks.running.file_watcher import Snapshot
+from occbench.benchmarks.running.file_watcher import InputSnapshot
 from occbench.benchmarks.running.in_worker import Answer
 from occbench.benchmarks.running.local_pool import DebugPool, LocalPool
 from occbench.benchmarks.running.staging import Staging
 from occbench.benchmarks.running.worker_setup import Setup
-from occbench.common.lists import grouped
 from occbench.common.progress import progress_bar, say
 
 Origin = tuple[str, str | None]
@@ -30,7 +30,7 @@ Origin = tuple[str, str | None]
 
 
 @dataclass(frozen=True)
-class Stored:
+class StoredOutcome:
     """One of the outcomes that the store has for a trial."""
 
     trial: Trial
@@ -40,11 +40,11 @@ class Stored:
 
     @property
     def origin(self) -> Origin:
-        """A spot check vouches only for its own run, since an input may change between runs."""
+        """A spot check covers only its own run's trials, since inputs may change between runs."""
         return self.trial.detector, self.run_id
 
 
-def spot_checks(stored: Iterable[Stored]) -> list[Stored]:
+def spot_checks(stored: Iterable[StoredOutcome]) -> list[StoredOutcome]:
     """The stored trials to refit before a plug-in's others are reused.
 
     Nothing can list all that a detector depends on, so its scores are the test. The trials are the
@@ -52,20 +52,16 @@ def spot_checks(stored: Iterable[Stored]) -> list[Stored]:
     Where that is the only repeat, nothing would be left to reuse. Such trials share one check, the
     largest, if they have the same parameters and their rows are equally wide.
     """
-    in_order = sorted(stored, key=lambda each: each.trial.split.repeat)
-    repeats = grouped(((each.origin, _first_repeat(each.trial).key), each) for each in in_order)
+    repeats = defaultdict(list)
+    for each in sorted(stored, key=lambda each: each.trial.split.repeat):
+        first = replace(each.trial, split=replace(each.trial.split, repeat=0))
+        repeats[each.origin, first.key].append(each)
     alone = [group[0] for group in repeats.values() if len(group) == 1]
     alone.sort(key=lambda each: each.trial.facts.normal.count)
-    largest = {(each.origin, _setting(each.trial)): each for each in alone}
+    largest = {
+        (each.origin, each.trial.facts.n_columns, digest(each.trial.params)): each for each in alone
+    }
     return [group[0] for group in repeats.values() if len(group) > 1] + list(largest.values())
-
-
-def _first_repeat(trial: Trial) -> Trial:
-    return replace(trial, split=replace(trial.split, repeat=0))
-
-
-def _setting(trial: Trial) -> tuple[int, str]:
-    return trial.facts.n_columns, json.dumps(trial.params, sort_keys=True)
 
 
 class Pool(Protocol):
@@ -75,10 +71,10 @@ class Pool(Protocol):
 
 
 class Runner:
-    def __init__(self, staging: Staging, pool: Pool, snapshot: Snapshot, fresh: bool) -> None:
+    def __init__(self, staging: Staging, pool: Pool, snapshot: InputSnapshot, fresh: bool) -> None:
         self.staging, self._store, self._pool = staging, staging.store, pool
         self._snapshot, self._is_fresh = snapshot, fresh
-        self.ingredients = snapshot.ingredients
+        self.code_used = snapshot.code_used
         self._is_debugging = isinstance(pool, DebugPool)
         # Nothing keeps a detector from remembering rows while it is debugged.
         self._id = "" if self._is_debugging else uuid.uuid4().hex
@@ -92,8 +88,8 @@ class Runner:
 
     def complete(self, trials: Iterable[Trial], label: str) -> None:
         unique = {trial.key: trial for trial in trials}
-        self._reuse([trial for trial in unique.values() if self._is_open(trial)], label)
-        if missing := list(filter(self._is_open, unique.values())):
+        self._reuse([trial for trial in unique.values() if self._is_pending(trial)], label)
+        if missing := list(filter(self._is_pending, unique.values())):
             if n_stored := len(unique.keys() & self._stored_keys.keys()):
                 say(f"{label}: {n_stored} of {len(unique)} trials are already done.")
             # Closing takes the progress bar down before any error is shown.
@@ -117,17 +113,17 @@ class Runner:
             where = folder / TRACEBACKS
             say(f"The failures' tracebacks are in {where}; --debug stops at the first.")
 
-    def _is_open(self, trial: Trial) -> bool:
+    def _is_pending(self, trial: Trial) -> bool:
         return trial.key not in self._stored_keys and trial.key not in self._failures
 
     def _reuse(self, trials: list[Trial], label: str) -> None:
         """Take what the store has of these, unless a spot check shows that it is out of date."""
         stored = [each for trial in trials for each in self._versions(trial)]
-        doubtful = [each for each in stored if not each.trial.is_built_in]
-        lacking = self.staging.restage(each.trial.facts for each in doubtful)
+        third_party = [each for each in stored if not each.trial.is_built_in]
+        lacking = self.staging.restage(each.trial.facts for each in third_party)
         if lacking:
             say(f"{label}: stored trials whose data is missing are reused with no spot check.")
-        checks = spot_checks(each for each in doubtful if each.trial.facts not in lacking)
+        checks = spot_checks(each for each in third_party if each.trial.facts not in lacking)
         checked = list({check.trial.key: check.trial for check in checks}.values())
         refitted = dict(self._fitted(checked, f"{label}: spot checks"))
         for check in checks:
@@ -135,11 +131,11 @@ class Runner:
             if not (then and isinstance(now, Outcome) and now.has_scores_of(then)):
                 self._withdraw(check.origin)
         for each in stored:
-            if each.origin not in self._outdated and self._is_open(each.trial):
+            if each.origin not in self._outdated and self._is_pending(each.trial):
                 self._stored_keys[each.trial.key] = each.key
                 self._reused[each.origin].append(each.trial.key)
                 self._snapshot.note(each.trial, each.inputs)
-        changed = {trial: result for trial, result in refitted.items() if self._is_open(trial)}
+        changed = {trial: result for trial, result in refitted.items() if self._is_pending(trial)}
         for trial, result in changed.items():
             self._keep(trial, result)
         for name in {t.detector: 0 for t, result in changed.items() if isinstance(result, Outcome)}:
@@ -154,8 +150,8 @@ class Runner:
             del self._stored_keys[key]
             self.n_withdrawn += 1
 
-    def _versions(self, trial: Trial) -> Iterator[Stored]:
-        for each in (Stored(trial, *version) for version in self._store.versions(trial.key)):
+    def _versions(self, trial: Trial) -> Iterator[StoredOutcome]:
+        for each in (StoredOutcome(trial, *version) for version in self._store.versions(trial.key)):
             if self._is_fresh:  # Remove it, or a later run would reuse it if this one stopped.
                 self._store.remove(each.key)
             elif trial.is_built_in or (
@@ -210,7 +206,7 @@ def open_runner(
         raise ValueError("--debug runs the fits in this process, so it cannot go with --scheduler")
     folder.mkdir(parents=True, exist_ok=True)
     arrays = folder.resolve() / f"{FILE_NAME}-rows"
-    snapshot = Snapshot(Setup.here(arrays, time_limit), detectors)
+    snapshot = InputSnapshot(Setup.here(arrays, time_limit), detectors)
     with ExitStack() as stack:
         lock = FileLock(folder / f"{FILE_NAME}-lock")
         try:
@@ -227,7 +223,7 @@ def open_runner(
         yield Runner(Staging(arrays, store), pool, snapshot, fresh)
 
 
-def _pool(snapshot: Snapshot, jobs: int | None, address: str | None, debug: bool) -> Pool:
+def _pool(snapshot: InputSnapshot, jobs: int | None, address: str | None, debug: bool) -> Pool:
     if debug:
         return DebugPool(snapshot.setup)
     if address is None:

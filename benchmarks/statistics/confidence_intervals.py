@@ -31,8 +31,8 @@ _CLASSES = {  # The classes that a metric depends on, where it is not both.
 }
 
 
-def obstacle(jackknife: Jackknife | None, metric: str) -> str | None:
-    """Why a metric's variance is unknown: one of three words, or a class with one block."""
+def why_no_variance(jackknife: Jackknife | None, metric: str) -> str | None:
+    """Return "sequential", "unrecorded", "uncounted", or a class that has only one block."""
     if metric in IN_TIME_ORDER:
         return "sequential"
     if jackknife is None or not jackknife.knows(metric):
@@ -74,9 +74,9 @@ class Estimate:
         copies: float = 1,
         selection_variance: float = 0,
     ) -> Self | None:
-        """From a configuration's repeats. None if one failed, or the metric has an `obstacle`."""
+        """From a configuration's repeats. None if one failed, or the variance is unknown."""
         values = runs[name].to_numpy(dtype=float)
-        if jackknife is None or obstacle(jackknife, name) or np.isnan(values).any():
+        if jackknife is None or why_no_variance(jackknife, name) or np.isnan(values).any():
             return None
         ratio = runs["n_test_normal"].sum() / runs["n_train"].sum()
         # A limit on the training rows raises that ratio, but makes the splits overlap no more.
@@ -136,7 +136,7 @@ class Estimate:
         spread = self.values.var(ddof=1) * (1 / repeats + self.overlap)
         parts = np.array([spread, anomalous + self.selection_variance, normal + threshold])
         freedoms = np.array([repeats, *self.n_blocks]) - 1
-        if self.overlap:  # Drawing a few subjects again and again adds no knowledge.
+        if self.overlap:  # Redrawing the same few subjects adds no degrees of freedom.
             freedoms[0] = min(freedoms[0], freedoms[2])
         if not (total := parts.sum()):
             return 0.0, freedoms[1:].min()

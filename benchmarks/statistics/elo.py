@@ -15,36 +15,40 @@ RESAMPLES = 1000
 RIDGE = 1e-6  # Without it, a detector that never wins would have no finite rating.
 
 
-def games(merits: pd.DataFrame) -> NDArray[np.float64]:
+def games(game_scores: pd.DataFrame) -> NDArray[np.float64]:
     """At [s, i, j], what detector i won from j on set s. Higher wins, and NaN does not play."""
-    own, other = merits.to_numpy()[:, :, None], merits.to_numpy()[:, None, :]
-    return ((own > other) + (own == other) / 2) * (1 - np.eye(merits.shape[1]))
+    own, other = game_scores.to_numpy()[:, :, None], game_scores.to_numpy()[:, None, :]
+    return ((own > other) + (own == other) / 2) * (1 - np.eye(game_scores.shape[1]))
 
 
-def win_rates(merits: pd.DataFrame) -> pd.Series:
-    wins = games(merits).sum(axis=0)
-    return pd.Series(wins.sum(axis=1), merits.columns) / (wins + wins.T).sum(axis=1)
+def win_rates(game_scores: pd.DataFrame) -> pd.Series:
+    wins = games(game_scores).sum(axis=0)
+    return pd.Series(wins.sum(axis=1), game_scores.columns) / (wins + wins.T).sum(axis=1)
 
 
-def ratings(merits: pd.DataFrame, anchor: str) -> pd.DataFrame:
+def ratings(game_scores: pd.DataFrame, anchor: str) -> pd.DataFrame:
     """Return each column's rating, and a 95% percentile interval from a bootstrap over the rows.
 
     The anchor has the same rating in every resample, so an interval is for the distance from it.
     """
-    count = len(merits)
+    count = len(game_scores)
     resampled = np.random.default_rng(0).multinomial(count, [1 / count] * count, RESAMPLES)
-    low, high = np.quantile(_weighted(merits, anchor, resampled), [0.025, 0.975], axis=0)
-    return point_ratings(merits, anchor).to_frame("elo").assign(elo_low=low, elo_high=high)
+    low, high = np.quantile(_weighted(game_scores, anchor, resampled), [0.025, 0.975], axis=0)
+    return point_ratings(game_scores, anchor).to_frame("elo").assign(elo_low=low, elo_high=high)
 
 
-def point_ratings(merits: pd.DataFrame, anchor: str) -> pd.Series:
-    return pd.Series(_weighted(merits, anchor, np.ones((1, len(merits))))[0], merits.columns)
+def point_ratings(game_scores: pd.DataFrame, anchor: str) -> pd.Series:
+    return pd.Series(
+        _weighted(game_scores, anchor, np.ones((1, len(game_scores))))[0], game_scores.columns
+    )
 
 
-def _weighted(merits: pd.DataFrame, anchor: str, weights: NDArray) -> NDArray[np.float64]:
+def _weighted(game_scores: pd.DataFrame, anchor: str, weights: NDArray) -> NDArray[np.float64]:
     """The ratings under each row of ``weights``, which says how often each set counts."""
-    strengths = _log_strengths(np.tensordot(weights, games(merits), 1))
-    return ANCHOR_RATING + POINTS * (strengths - strengths[:, [merits.columns.get_loc(anchor)]])
+    strengths = _log_strengths(np.tensordot(weights, games(game_scores), 1))
+    return ANCHOR_RATING + POINTS * (
+        strengths - strengths[:, [game_scores.columns.get_loc(anchor)]]
+    )
 
 
 def _log_strengths(wins: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -24,7 +24,6 @@ from occbench.splitting.split import is_fixed
 Deviations = dict[str, Array]
 """For each metric, one for each block."""
 
-
 FEW_VALUES = 20  # A column with no more than these may be a status, a category or a small count.
 MOST_LEAD = 2  # The commonest row's count is capped at this times the next, as in Zipf's law.
 

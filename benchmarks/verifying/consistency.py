@@ -36,7 +36,7 @@ _FROM_THE_SUITE = "seed", "metric", "selection", "max_train_rows"
 def record_checks(results: Results) -> Checks:
     """The tables are built from run.json and refits from the suite in it, so the two must agree."""
     record, registered = results.record, registered_metrics()
-    if record.suite and (fault := next(_departures(results, record.suite), None)):
+    if record.suite and (fault := next(_suite_mismatches(results, record.suite), None)):
         yield checked(False, f"run.json {fault}")
     for name, metric in record.own_metrics.items():
         if name not in registered:
@@ -63,7 +63,7 @@ def row_checks(results: Results) -> Checks:
         yield unchecked(f"{some_of(names)}: recorded as not run")
 
 
-def _departures(results: Results, suite: dict[str, Any]) -> Iterator[str]:
+def _suite_mismatches(results: Results, suite: dict[str, Any]) -> Iterator[str]:
     record = results.record
     for name in _FROM_THE_SUITE:
         if (value := getattr(record, name)) != suite.get(name):
@@ -105,11 +105,11 @@ def _faults(
             yield f"{trial_name(run)} finished, but has no {blank[0]}"
         elif run["threshold"] != str(config.threshold):
             yield f"{trial_name(run)} has another threshold than in run.json"
-        elif name := next(_impossible(run, mix), None):
+        elif name := next(_impossible_columns(run, mix), None):
             yield f"{trial_name(run)} has {name} {run[name]:.6g}, which the rest of it rules out"
 
 
-def _impossible(run: dict[str, Any], mix: tuple[float, float] | None) -> Iterator[str]:
+def _impossible_columns(run: dict[str, Any], mix: tuple[float, float] | None) -> Iterator[str]:
     """Every metric at a threshold follows from the confusion matrix, which also bounds the rest."""
     sizes = run["n_test_normal"], run["n_test"] - run["n_test_normal"]
     rates = {name: run[name] for name in ("false_alarm_rate", "detection_rate")}
@@ -152,7 +152,7 @@ def _candidate_faults(results: Results) -> Iterator[str]:
                 yield f"{fault} for {config.label} on {config.scenario}"
     if n_seen != len(results.candidates):
         yield "has searches that run.json lacks"
-    if provenance.is_of(results, "candidates") is False:
+    if provenance.describes(results, "candidates") is False:
         yield f"is not the one that {provenance.FILE_NAME} records"
 
 
@@ -182,7 +182,7 @@ def store_checks(results: Results) -> Checks:
             yield unchecked("the tests, which on one scenario rest on that jackknife")
         return
     record, n_checked, n_retimed = results.record, 0, 0
-    has_its_fits = provenance.is_of(results, "fits")
+    has_its_fits = provenance.describes(results, "fits")
     with store:
         for config in record.configs:
             mix, outcomes = record.scenarios[config.scenario].mix, []

@@ -55,7 +55,7 @@ def document_checks(results: Results) -> Checks:
         if not (folder / name).is_file():
             yield from [unchecked(f"{name}: it is missing")] * (name != REPORT)
             continue
-        text = read_masked(folder / name)
+        text = _read_masked(folder / name)
         ranking = Ranking.of(results, reference=_reference(text, form, results))
         rebuilt = _rebuilt(ranking, form)
         fault = _difference(text, rebuilt, form, ranking)
@@ -81,20 +81,20 @@ def document_checks(results: Results) -> Checks:
         yield unchecked(f"{some_of(names)}: no run writes such a file", is_routine=True)
 
 
-def read_masked(path: Path) -> str:
-    return masked(path.read_text("utf-8-sig", errors="replace"))
+def _read_masked(path: Path) -> str:
+    return _masked(path.read_text("utf-8-sig", errors="replace"))
 
 
-def masked(text: str) -> str:
+def _masked(text: str) -> str:
     return _FIT_COMMAND.sub("", _PICTURE.sub("", text))
 
 
 def _rebuilt(ranking: Ranking, form: Format) -> str:
     if form != "html":
-        return masked(document(ranking, form))
+        return _masked(document(ranking, form))
     from occbench.benchmarks.report.page import page_text  # matplotlib is slow to load.
 
-    return masked(page_text(ranking.results, ranking.reference, lambda _: ""))
+    return _masked(page_text(ranking.results, ranking.reference, lambda _: ""))
 
 
 def _content(text: str, results: Results) -> list[str]:
@@ -112,7 +112,7 @@ def _reference(text: str, form: Format, results: Results) -> str | None:
     """`report --reference` leaves no record, so the reference is read from the file itself."""
     labels = results.runs["detector"].unique()
     if form == "csv":
-        cells = cells_of(text)
+        cells = _cells_of(text)
         if not {"detector", "reference_finding"} <= set(cells):
             return None
         untested = cells.loc[cells["reference_finding"] == "", "detector"].map(unescaped)
@@ -125,17 +125,17 @@ def _difference(text: str, rebuilt: str, form: Format, ranking: Ranking) -> str 
     if text == rebuilt:
         return None
     if form == "csv":
-        return _cell_difference(cells_of(text), cells_of(rebuilt), ranking)
-    return first_difference(text, rebuilt)
+        return _cell_difference(_cells_of(text), _cells_of(rebuilt), ranking)
+    return _first_difference(text, rebuilt)
 
 
-def first_difference(text: str, rebuilt: str) -> str | None:
+def _first_difference(text: str, rebuilt: str) -> str | None:
     lines = zip_longest(text.rstrip().split("\n"), rebuilt.rstrip().split("\n"), fillvalue="")
     for number, (line, right) in enumerate(lines, 1):
         if line != right:
             at = next(at for at, (a, b) in enumerate(zip_longest(line, right)) if a != b)
-            found, due = (each[max(0, at - _SHOWN) : at + _SHOWN] for each in (line, right))
-            return f"has {found!r} on line {number}, where runs.csv gives {due!r}"
+            found, expected = (each[max(0, at - _SHOWN) : at + _SHOWN] for each in (line, right))
+            return f"has {found!r} on line {number}, where runs.csv gives {expected!r}"
     return None
 
 
@@ -143,12 +143,12 @@ def _old_difference(text: str, form: Format, ranking: Ranking, saved_format: int
     ranking = earlier_formats.as_ranked_then(ranking, saved_format)
     rebuilt = _rebuilt(ranking, form)
     if form == "csv":
-        found, due = earlier_formats.comparable(cells_of(text), cells_of(rebuilt))
-        return _cell_difference(found, due, ranking)
+        found, expected = earlier_formats.comparable(_cells_of(text), _cells_of(rebuilt))
+        return _cell_difference(found, expected, ranking)
     return earlier_formats.difference(text, rebuilt, form, ranking)
 
 
-def cells_of(text: str) -> pd.DataFrame:
+def _cells_of(text: str) -> pd.DataFrame:
     try:
         return pd.read_csv(io.StringIO(text), dtype=object, keep_default_na=False).fillna("")
     except ValueError:
@@ -160,12 +160,12 @@ def _cell_difference(cells: pd.DataFrame, rebuilt: pd.DataFrame, ranking: Rankin
         return "has other rows or columns than runs.csv gives"
     last_digit = 10.0 ** -(ranking.decimals + 3)  # Other libraries may round that one otherwise.
     for name in rebuilt:
-        found, due = (each[name].to_numpy() for each in (cells, rebuilt))
-        number, right = (pd.to_numeric(each, errors="coerce") for each in (found, due))
-        is_right = (found == due) | np.isclose(number, right, rtol=1e-9, atol=1.5 * last_digit)
+        found, expected = (each[name].to_numpy() for each in (cells, rebuilt))
+        number, right = (pd.to_numeric(each, errors="coerce") for each in (found, expected))
+        is_right = (found == expected) | np.isclose(number, right, rtol=1e-9, atol=1.5 * last_digit)
         for at in np.flatnonzero(~is_right):
             where = "{detector} on {scenario}".format(**rebuilt.iloc[at])
-            return f"has {name} {found[at]!r} for {where}, where runs.csv gives {due[at]!r}"
+            return f"has {name} {found[at]!r} for {where}, where runs.csv gives {expected[at]!r}"
     return None
 
 
@@ -184,8 +184,8 @@ def leaderboard_checks(results: Results) -> Checks:
     except ValueError as error:
         yield checked(False, f"{present[0]} is not of this run: {error}")
         return
-    if breach := next(track.breaches(results), None):
-        yield checked(False, f"the run breaks the track's protocol: {breach}")
+    if violation := next(track.violations(results), None):
+        yield checked(False, f"the run breaks the track's protocol: {violation}")
         return
     where = ", but only on the quick subset, so it cannot join" * track.is_quick(results)
     yield checked(True, f"the run keeps the track's protocol{where}")
@@ -193,7 +193,7 @@ def leaderboard_checks(results: Results) -> Checks:
 
 
 def board_checks(folder: Path, results: Results | None = None) -> Checks:
-    saved = cells_of(read_masked(folder / _CSV) if (folder / _CSV).is_file() else "")
+    saved = _cells_of(_read_masked(folder / _CSV) if (folder / _CSV).is_file() else "")
     if saved.empty or not {"detector", "source", "metric", "field"} <= set(saved):
         yield unchecked(f"the leaderboard: {_CSV} does not say how it was ranked")
         return
@@ -217,7 +217,7 @@ def _rebuilt_checks(folder: Path, saved: pd.DataFrame, results: Results | None) 
     source = "runs.csv and the field" if results else "the field"
     for name, text in documents.files(board, lambda _: "").items():
         if (folder / name).is_file():
-            fault = first_difference(read_masked(folder / name), masked(text))
+            fault = _first_difference(_read_masked(folder / name), _masked(text))
             yield checked(not fault, f"{name} {fault or f'follows from {source}'}")
 
 
@@ -236,15 +236,21 @@ def _as_ranked(saved: pd.DataFrame, results: Results | None) -> Board | None:
 
 def _own_rows(saved: pd.DataFrame, board: Board) -> Check:
     """A newcomer's means and times are the same in any field."""
-    due = board.standings.loc[board.newcomers].drop(columns=_BY_THE_FIELD)
+    expected = board.standings.loc[board.newcomers].drop(columns=_BY_THE_FIELD)
     found = saved[saved["source"] == NEW].set_index("detector")
     # A label gains or loses this ending when a shipped detector takes or gives up its name.
-    due, found = (each.rename(lambda name: name.removesuffix(f" ({NEW})")) for each in (due, found))
-    if sorted(found.index) != sorted(due.index):
+    expected, found = (
+        each.rename(lambda name: name.removesuffix(f" ({NEW})")) for each in (expected, found)
+    )
+    if sorted(found.index) != sorted(expected.index):
         return checked(False, f"{_CSV} has other newcomers than runs.csv")
-    for column in due.columns.intersection(found.columns):
-        numbers = pd.to_numeric(found.loc[due.index, column], errors="coerce")
-        for name in due.index[~np.isclose(numbers, due[column], 0, 1.5e-6, equal_nan=True)]:
+    for column in expected.columns.intersection(found.columns):
+        numbers = pd.to_numeric(found.loc[expected.index, column], errors="coerce")
+        for name in expected.index[
+            ~np.isclose(numbers, expected[column], 0, 1.5e-6, equal_nan=True)
+        ]:
             fault = f"has {column} {found.at[name, column]!r} for {name}"
-            return checked(False, f"{_CSV} {fault}, where runs.csv gives {due.at[name, column]:g}")
+            return checked(
+                False, f"{_CSV} {fault}, where runs.csv gives {expected.at[name, column]:g}"
+            )
     return checked(True, f"{_CSV} has the newcomers' means and times of runs.csv")

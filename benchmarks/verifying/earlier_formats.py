@@ -89,12 +89,12 @@ def difference(text: str, rebuilt: str, form: Format, ranking: Ranking) -> str |
     """Hold each table to whichever of today's has most of its cells."""
     if not (found := _tables(text, form)):
         return "has no table"
-    due = _tables(rebuilt, form)
+    expected = _tables(rebuilt, form)
     if list(ranking.results.record.axes) == ["contamination"]:
-        due += _tables(_with_pooled_levels(ranking), "markdown")
+        expected += _tables(_with_pooled_levels(ranking), "markdown")
     for table in found:
-        n_shared = max(len(table.keys() & each.keys()) for each in due)
-        alike = (each for each in due if len(table.keys() & each.keys()) == n_shared)
+        n_shared = max(len(table.keys() & each.keys()) for each in expected)
+        alike = (each for each in expected if len(table.keys() & each.keys()) == n_shared)
         is_main = table is found[0] or any(re.search(r"±|\\pm", cell) for cell in table.values())
         if faults := min((list(_cell_faults(table, each, is_main)) for each in alike), key=len):
             return faults[0]
@@ -121,15 +121,15 @@ def _cell_faults(table: Cells, today: Cells, is_main: bool) -> Iterator[str]:
     has_one_row = len({key[:2] for key in today}) == 1
     # Today's may have more, but a main table must not have lost a detector or a scenario.
     for key in table | today if is_main else table:
-        (row, _, column), text, due = key, table.get(key, ""), today.get(key, "")
+        (row, _, column), text, expected = key, table.get(key, ""), today.get(key, "")
         if key in table and key in today:
-            is_overstated = key[:2] in contested and _BOLD.match(text) and not _BOLD.match(due)
-            is_wrong = bool(is_overstated) or content(text) != content(due)
+            is_overstated = key[:2] in contested and _BOLD.match(text) and not _BOLD.match(expected)
+            is_wrong = bool(is_overstated) or content(text) != content(expected)
         else:  # Format 1 put means under a lone scenario too.
             is_optional = row.startswith("mean") and (has_one_row or key in today)
-            is_wrong = bool(_METRIC.match(_plain(text or due))) and not is_optional
+            is_wrong = bool(_METRIC.match(_plain(text or expected))) and not is_optional
         if is_wrong:
-            yield f"has {text!r} for {column} on {row}, where runs.csv gives {due!r}"
+            yield f"has {text!r} for {column} on {row}, where runs.csv gives {expected!r}"
 
 
 def _lead_faults(text: str, ranking: Ranking) -> Iterator[str]:

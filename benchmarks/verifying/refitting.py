@@ -47,7 +47,6 @@ _WHY_UNCONFIRMED = (
     "or by running out of time or memory, or failing to load a detector"
 )
 
-
 SCORE_ROUNDING = 1e-4
 """A row this near the threshold, in standard deviations of normal scores, may fall either side."""
 SPREADS = 3
@@ -78,7 +77,7 @@ def refit(
 ) -> tuple[list[TrialCheck], list[Check]]:
     """Return a row for each refitted trial, and what else was found."""
     recorded = provenance.load(results.folder)
-    reasons = [_why_not(config, results, recorded) for config in results.record.configs]
+    reasons = [_why_not_refitted(config, results, recorded) for config in results.record.configs]
     configs = [each for each, why in zip(results.record.configs, reasons, strict=True) if not why]
     checks: list[Check] = [unchecked(why) for why in dict.fromkeys(reasons) if why]
     if not configs:
@@ -92,21 +91,23 @@ def refit(
         queue, count = _queue(results, configs, count, rng)
         sample, data, lacking = _sample(results, queue, count, protocol, runner)
         runner.complete([each.trial for each in sample], "Refitting")
-        here = provenance.described(data, runner.ingredients)
-        is_moved = not provenance.rounds_alike(recorded, here)
-        rows = [_judged(results, each, runner, is_moved) for each in sample]
+        here = provenance.environment(data, runner.code_used)
+        rounds_otherwise = not provenance.same_arithmetic(recorded, here)
+        rows = [_verdict_row(results, each, runner, rounds_otherwise) for each in sample]
     checks += [unchecked(f"{name}: {error}") for name, error in lacking.items()]
-    if suite is None:  # One that is given lacks the run's options.
+    if suite is None:  # A suite that the user gives lacks the run's options.
         checks += [checked(False, text) for each in sample for text in _misstated(results, each)]
     if n_unconfirmed := sum(row["verdict"].startswith(UNCONFIRMED) for row in rows):
         checks.append(unchecked(f"{n_unconfirmed} {UNCONFIRMED} trial(s): {_WHY_UNCONFIRMED}"))
     return rows, [*checks, *(environment_checks(recorded, here) if sample else ())]
 
 
-def _judged(results: Results, drawn: SampledTrial, runner: Runner, is_moved: bool) -> TrialCheck:
+def _verdict_row(
+    results: Results, drawn: SampledTrial, runner: Runner, rounds_otherwise: bool
+) -> TrialCheck:
     outcome = runner.outcome(drawn.trial)
     row = compare_trial(results, drawn.recorded, drawn.repeat, outcome)
-    if not (is_moved and row["verdict"] == DIFFERS and isinstance(outcome, Outcome)):
+    if not (rounds_otherwise and row["verdict"] == DIFFERS and isinstance(outcome, Outcome)):
         return row
     # Gradient descent can amplify rounding errors until they matter as much as the seed does.
     if not outcome.loss_curve and "torch" not in sources(drawn.trial.detector)[1]:
@@ -140,7 +141,9 @@ def _misstated(results: Results, drawn: SampledTrial) -> Iterator[str]:
         yield f"run.json: {subject} cannot come from its suite"
 
 
-def _why_not(config: ConfigRecord, results: Results, recorded: dict[str, Any]) -> str | None:
+def _why_not_refitted(
+    config: ConfigRecord, results: Results, recorded: dict[str, Any]
+) -> str | None:
     """Say why a configuration cannot be refitted here, if it cannot."""
     for name in detectors_in(config.detector, config.params, recorded.get("files", {})):
         try:
@@ -315,9 +318,9 @@ def compare_trial(
             return SAME
         if name.startswith("n_") or name.endswith("_duplicates"):
             return DIFFERS
-        reach = [refitted, *(each.get(name, refitted) for each in nearby)]
+        possible = [refitted, *(each.get(name, refitted) for each in nearby)]
         slack = provenance.ROUNDING * max(1, abs(refitted))
-        if min(reach) - slack <= recorded <= max(reach) + slack:
+        if min(possible) - slack <= recorded <= max(possible) + slack:
             return ROUNDING
         is_near = name in others and _is_within_spread(runs[name], others[name], repeat, refitted)
         return UNCONFIRMED if is_near else DIFFERS

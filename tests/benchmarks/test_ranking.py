@@ -11,7 +11,7 @@ from scipy import stats
 
 from occbench import Ranking
 from occbench.benchmarks.analysis.conclusion import conclusion
-from occbench.benchmarks.analysis.significance import judge, standing
+from occbench.benchmarks.analysis.significance import compare_all_pairs, significance_of
 from occbench.benchmarks.planning.suite_file import load_suite
 from occbench.benchmarks.records.run_json import ScenarioRecord
 from occbench.benchmarks.records.runs_csv import NOT_RUN
@@ -30,7 +30,7 @@ seeded = settings(
 
 
 def verdict_on(results, metric=None):
-    return judge(Ranking.of(results, metric))
+    return compare_all_pairs(Ranking.of(results, metric))
 
 
 @seeded
@@ -54,7 +54,7 @@ def test_a_crash_beside_two_that_tie_is_no_difference(results_of, n_scenarios):
     same = [[0.5, 0.7]] * n_scenarios
     ranking = Ranking.of(results_of({"a": same, "crash": [[NAN, NAN]] * n_scenarios, "b": same}))
     (text,) = conclusion(ranking)
-    assert not judge(ranking).different
+    assert not compare_all_pairs(ranking).different
     assert "a and b tie for first" in text
     assert text.endswith("crash failed, and takes no part in the ranks or the tests.")
 
@@ -72,7 +72,7 @@ def test_a_detector_that_fails_moves_nothing_of_the_others(results_of, n_others,
     assert beside.ranks.drop(columns="flaky").equals(without.ranks)
     assert beside.ranks["flaky"].isna().all()
     assert conclusion(beside)[0].startswith(conclusion(without)[0])
-    assert judge(beside).sentence == judge(without).sentence
+    assert compare_all_pairs(beside).sentence == compare_all_pairs(without).sentence
     assert beside.differences.p_holm[1:].tolist() == without.differences.p_holm.tolist()
     assert beside.differences.finding[0] == "not tested"
 
@@ -83,7 +83,7 @@ def test_a_few_failures_hide_no_figure_and_their_scenarios_can_be_left_out(resul
         "its mean is 0.900, against 0.500 for sound."
     )
     finished = Ranking.of(results, finished=True)
-    assert judge(finished).different == [("flaky", "sound")]
+    assert compare_all_pairs(finished).different == [("flaky", "sound")]
     assert "because a detector did not finish there: s0." in document(finished)
 
 
@@ -98,7 +98,7 @@ def test_table_text_and_diagram_agree_when_lower_is_better(results_of):
     assert ranked_table(ranking).totals[1] == ["Mean rank", "2.000", "1.000"]
     assert "low ranks first" in conclusion(ranking)[0]
     assert "low significantly better" in conclusion(ranking)[0]
-    assert list(judge(ranking).mean_ranks.index) == ["low", "high"]
+    assert list(compare_all_pairs(ranking).mean_ranks.index) == ["low", "high"]
 
 
 def test_the_conclusion_says_when_the_best_mean_is_not_the_best_rank(results_of):
@@ -184,9 +184,9 @@ def test_with_a_reference_the_diagram_shows_the_tests_of_the_headline(results_of
     figures = {"a": a, "c": a + np.tile([0.2, -0.2, -0.001], 4), "b": a - 0.01, "d": a - 0.3}
     assert ("a", "b") not in verdict_on(results_of(figures)).different
     ranking = Ranking.of(results_of(figures), reference="a")
-    found = standing(ranking)
+    found = significance_of(ranking)
     assert found.sentence in conclusion(ranking)[0]
-    assert (found.different, found.level_with_reference()) == ([("a", "b"), ("a", "d")], ["a", "c"])
+    assert (found.different, found.tied_with_reference()) == ([("a", "b"), ("a", "d")], ["a", "c"])
     (picture,) = page._critical_differences(ranking)
     assert found.sentence in picture.caption
     assert "Nemenyi" not in picture.caption

@@ -8,8 +8,8 @@ import pytest
 from occbench import Ranking, Results, run
 from occbench.benchmarks.outcome import Outcome, Scores
 from occbench.benchmarks.running.hyperparameter_search import (
-    Validated,
-    best_few,
+    MeasuredCandidate,
+    finalists_of,
     selection_variances,
 )
 from occbench.detectors.thresholds import Calibration
@@ -19,7 +19,7 @@ def candidate(normal, anomalous):
     scores = Scores(normal, anomalous)
     known = Calibration(mean=0, std=1, held_out=np.empty(0))
     outcome = Outcome(scores, scores, known, 100, 0, 0, 0, 0)
-    return Validated([outcome], "mean-std", "detection_rate", None)
+    return MeasuredCandidate([outcome], "mean-std", "detection_rate", None)
 
 
 def caught(share, seed):
@@ -28,7 +28,7 @@ def caught(share, seed):
 
 def test_finalists_that_tie_are_each_chosen_half_of_the_time():
     quiet, noisy = np.zeros(100), np.where(np.arange(100) < 40, -5, 0)
-    finalists = best_few([candidate(quiet, caught(0.5, 0)), candidate(noisy, caught(0.5, 1))])
+    finalists = finalists_of([candidate(quiet, caught(0.5, 0)), candidate(noisy, caught(0.5, 1))])
     variances = selection_variances(finalists)
     assert variances["false_alarm_rate"] == pytest.approx(0.4**2 / 4, rel=0.02)
     assert "detection_rate" not in variances
@@ -36,7 +36,7 @@ def test_finalists_that_tie_are_each_chosen_half_of_the_time():
 
 def test_a_clear_loser_adds_nothing():
     finalists = [candidate(np.zeros(100), caught(share, 0)) for share in (0.1, 0.9)]
-    assert best_few(finalists)[0] is finalists[1]
+    assert finalists_of(finalists)[0] is finalists[1]
     assert selection_variances(finalists) == {}
 
 

@@ -61,12 +61,12 @@ def test_a_set_that_repeats_the_rows_of_a_development_set_is_marked(sets):
 def test_an_entry_keeps_its_protocol_and_agrees_with_itself(folder):
     track = next(each for each in TRACKS.values() if each.suite.name == Path(folder).parts[0])
     entry = next(each for each in track.entries if each.folder == ENTRIES / folder)
-    assert list(track.breaches(entry)) == []
+    assert list(track.violations(entry)) == []
     assert set(entry.record.scenarios) == set(track.suite.scenarios)
     checks = [*record_checks(entry), *row_checks(entry), *candidate_checks(entry)]
     assert checks
     assert [each.text for each in checks if each.label == "DIFFERS"] == []
-    assert provenance.is_of(entry, "fits")
+    assert provenance.describes(entry, "fits")
     names = {config.detector for config in entry.record.configs}
     if any(name not in BUILT_IN and "." not in name for name in names):
         assert any(entry.folder.glob("*.py")), "put the plug-in into the entry, for its refits"
@@ -157,7 +157,7 @@ def test_the_committed_board_has_its_entries_values(name):
 def test_another_protocol_is_a_breach(change, reason):
     entry = occbench.Results.load(ENTRIES / "leaderboard" / "pca")
     record = entry.record.model_copy(update={"suite": entry.record.suite | change})
-    assert reason in next(TRACKS["default"].breaches(replace(entry, record=record)))
+    assert reason in next(TRACKS["default"].violations(replace(entry, record=record)))
 
 
 def test_another_threshold_rule_is_a_breach():
@@ -165,4 +165,4 @@ def test_another_threshold_rule_is_a_breach():
     own = {"threshold": "mean-std", "holds_out": False}
     configs = [each.model_copy(update=own) for each in entry.record.configs]
     changed = replace(entry, record=entry.record.model_copy(update={"configs": configs}))
-    assert "threshold rule of its own" in next(TRACKS["default"].breaches(changed))
+    assert "threshold rule of its own" in next(TRACKS["default"].violations(changed))
