@@ -186,7 +186,8 @@ def commit() -> str | None:
         return subprocess.check_output(["git", "-C", root, *arguments], text=True).strip()
 
     try:
-        is_changed = git("status", "--porcelain", "--", "benchmarks", "datasets", "detectors")
+        packages = "benchmarks", "datasets", "detectors", "splitting", "training"
+        is_changed = git("status", "--porcelain", "--", *packages)
         return git("rev-parse", "HEAD") + (" with uncommitted changes" if is_changed else "")
     except (OSError, subprocess.CalledProcessError):
         return None

@@ -110,7 +110,7 @@ def name_rows(
     axes.set_yticks(range(len(detectors)), labels or list(map(short, detectors)))
     axes.set_ylim(len(detectors) - 0.5, -0.5)
     colour = {} if set(detectors) <= set(new) else colours(new)
-    for name, label in zip(detectors, axes.get_yticklabels(), strict=True):
+    for name, label in zip(detectors, axes.get_yticklabels(), strict=False):  # Some show none.
         if name in colour:
             label.set(color=colour[name], fontweight="bold")
 
