@@ -223,8 +223,8 @@ class Results:
             configs.append(config.model_copy(update=changes))
         overrides = [c for c in self.record.overrides if not c.text.startswith("threshold=")]
         overrides.append(Change(text=f"threshold={rule}"))
-        changes = {"configs": configs, "own_metrics": known, "overrides": overrides}
-        record = self.record.model_copy(update=changes | {"description": ""})
+        update = {"configs": configs, "own_metrics": known, "overrides": overrides}
+        record = self.record.model_copy(update=update | {"description": ""})
         return replace(self, record=record, runs=runs_csv.runs_frame(rows, record))
 
     def _names(self, run: dict[str, Any]) -> dict[str, Any]:

@@ -55,8 +55,6 @@ def _log_strengths(wins: NDArray[np.float64]) -> NDArray[np.float64]:
     """Newton's method on the log-likelihood, for a stack of matrices of wins at once."""
     played, identity = wins + wins.transpose(0, 2, 1), np.eye(wins.shape[1])
     strengths = np.zeros(wins.shape[:2])
-    if len(wins) > 1:  # Resamples need fewer steps from the fit to their mean.
-        strengths += _log_strengths(wins.mean(axis=0, keepdims=True))
     for _ in range(100):
         chances = expit(strengths[:, :, None] - strengths[:, None, :])
         gradient = (wins - played * chances).sum(axis=2) - RIDGE * strengths

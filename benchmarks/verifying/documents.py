@@ -86,6 +86,7 @@ def _read_masked(path: Path) -> str:
 
 
 def _masked(text: str) -> str:
+    """Without what cannot be rebuilt: the pictures, and the paths in a command."""
     return _FIT_COMMAND.sub("", _PICTURE.sub("", text))
 
 
@@ -122,8 +123,6 @@ def _reference(text: str, form: Format, results: Results) -> str | None:
 
 
 def _difference(text: str, rebuilt: str, form: Format, ranking: Ranking) -> str | None:
-    if text == rebuilt:
-        return None
     if form == "csv":
         return _cell_difference(_cells_of(text), _cells_of(rebuilt), ranking)
     return _first_difference(text, rebuilt)
