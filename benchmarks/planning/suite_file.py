@@ -42,7 +42,8 @@ def load_suite(suite: str | Path | Mapping[str, Any], folder: Path = Path()) -> 
 
 
 def _find(name_or_path: str | Path, folder: Path) -> Path:
-    if (path := folder / name_or_path).is_file():
+    path = folder / name_or_path
+    if path.is_file():
         return path
     name, known = str(name_or_path), built_in_suites()
     if name in known:

@@ -15,40 +15,36 @@ RESAMPLES = 1000
 RIDGE = 1e-6  # Without it, a detector that never wins would have no finite rating.
 
 
-def games(game_scores: pd.DataFrame) -> NDArray[np.float64]:
+def games(scores: pd.DataFrame) -> NDArray[np.float64]:
     """At [s, i, j], what detector i won from j on set s. Higher wins, and NaN does not play."""
-    own, other = game_scores.to_numpy()[:, :, None], game_scores.to_numpy()[:, None, :]
-    return ((own > other) + (own == other) / 2) * (1 - np.eye(game_scores.shape[1]))
+    own, other = scores.to_numpy()[:, :, None], scores.to_numpy()[:, None, :]
+    return ((own > other) + (own == other) / 2) * (1 - np.eye(scores.shape[1]))
 
 
-def win_rates(game_scores: pd.DataFrame) -> pd.Series:
-    wins = games(game_scores).sum(axis=0)
-    return pd.Series(wins.sum(axis=1), game_scores.columns) / (wins + wins.T).sum(axis=1)
+def win_rates(scores: pd.DataFrame) -> pd.Series:
+    wins = games(scores).sum(axis=0)
+    return pd.Series(wins.sum(axis=1), scores.columns) / (wins + wins.T).sum(axis=1)
 
 
-def ratings(game_scores: pd.DataFrame, anchor: str) -> pd.DataFrame:
+def ratings(scores: pd.DataFrame, anchor: str) -> pd.DataFrame:
     """Return each column's rating, and a 95% percentile interval from a bootstrap over the rows.
 
     The anchor has the same rating in every resample, so an interval is for the distance from it.
     """
-    count = len(game_scores)
+    count = len(scores)
     resampled = np.random.default_rng(0).multinomial(count, [1 / count] * count, RESAMPLES)
-    low, high = np.quantile(_weighted(game_scores, anchor, resampled), [0.025, 0.975], axis=0)
-    return point_ratings(game_scores, anchor).to_frame("elo").assign(elo_low=low, elo_high=high)
+    low, high = np.quantile(_weighted(scores, anchor, resampled), [0.025, 0.975], axis=0)
+    return point_ratings(scores, anchor).to_frame("elo").assign(elo_low=low, elo_high=high)
 
 
-def point_ratings(game_scores: pd.DataFrame, anchor: str) -> pd.Series:
-    return pd.Series(
-        _weighted(game_scores, anchor, np.ones((1, len(game_scores))))[0], game_scores.columns
-    )
+def point_ratings(scores: pd.DataFrame, anchor: str) -> pd.Series:
+    return pd.Series(_weighted(scores, anchor, np.ones((1, len(scores))))[0], scores.columns)
 
 
-def _weighted(game_scores: pd.DataFrame, anchor: str, weights: NDArray) -> NDArray[np.float64]:
+def _weighted(scores: pd.DataFrame, anchor: str, weights: NDArray) -> NDArray[np.float64]:
     """The ratings under each row of ``weights``, which says how often each set counts."""
-    strengths = _log_strengths(np.tensordot(weights, games(game_scores), 1))
-    return ANCHOR_RATING + POINTS * (
-        strengths - strengths[:, [game_scores.columns.get_loc(anchor)]]
-    )
+    strengths = _log_strengths(np.tensordot(weights, games(scores), 1))
+    return ANCHOR_RATING + POINTS * (strengths - strengths[:, [scores.columns.get_loc(anchor)]])
 
 
 def _log_strengths(wins: NDArray[np.float64]) -> NDArray[np.float64]:
