@@ -16,7 +16,6 @@ from occbench.detectors.thresholds import Threshold
 WINDOW = 100
 N_THRESHOLDS = 250
 
-
 TEXT = ["scenario", "detector", "status", "threshold", "warnings", "trial"]
 COUNTS = [
     *("n_train", "n_calibration", "n_test", "n_test_normal", "n_flagged", "n_incidents"),
@@ -139,10 +138,8 @@ def threshold_for(
         return outcome.calibration.threshold(rule)
     thresholds = _every_threshold(scores)
     if rule == "best":
-        values = at_thresholds(scores, thresholds, mix)[
-            metric if metric in OPTIMISABLE else "macro_f1"
-        ]
-        return float(thresholds[values.argmax()])
+        target = metric if metric in OPTIMISABLE else "macro_f1"
+        return float(thresholds[at_thresholds(scores, thresholds, mix)[target].argmax()])
     # Rows that tie are flagged together, so the count is the nearest that ties allow.
     flagged = _below(scores.normal, thresholds) + _below(scores.anomalous, thresholds)
     return float(thresholds[np.abs(flagged - len(scores.anomalous)).argmin()])

@@ -16,7 +16,7 @@ from occbench.benchmarks.records.outputs import BOARD_NAMES, check_outputs
 from occbench.benchmarks.report.tables import Format
 from occbench.benchmarks.views import Results
 from occbench.commands.fetch import fetch
-from occbench.commands.run import run, would_lose
+from occbench.commands.run import has_results_for, run
 from occbench.common.lists import as_list
 from occbench.detectors.registry import load_plugins
 
@@ -38,7 +38,8 @@ class Leaderboard:
     @property
     def results(self) -> Results | None:
         """The newcomers' own `Results`, if there are any."""
-        return Results.load(own) if (own := self._board.newcomers_run) else None
+        own = self._board.newcomers_run
+        return Results.load(own) if own else None
 
     def table(self, form: Format = "markdown") -> str:
         """Return the board as "markdown", "latex", "csv" or "html"."""
@@ -88,7 +89,8 @@ def leaderboard(
         default knn has that, or else the first rival.
     """
     chosen, folder, results = Track.named(track), Path(out) if out else None, None
-    check_rankable(metric := ALIASES.get(metric.lower(), metric))
+    metric = ALIASES.get(metric.lower(), metric)
+    check_rankable(metric)
     load_plugins(as_list(plugins))
     rivals = as_list(rivals)
     if not all(isinstance(name, str) for name in [*rivals, reference or ""]):
@@ -96,16 +98,17 @@ def leaderboard(
     if labelled(detectors):
         suite = _newcomers_suite(chosen, detectors)
         shown_detectors(chosen, metric, suite.detectors, rivals, reference)  # Before any fit.
-        options: dict[str, Any] = {"jobs": jobs, "scheduler": scheduler, "device": device}
+        options = {"jobs": jobs, "scheduler": scheduler, "device": device}
         results = _run_newcomers(chosen, suite, folder, quick, options)
     elif folder and (folder / "run.json").exists():
-        asked, chosen = chosen, Track.of(results := Results.load(folder))
+        results = Results.load(folder)
+        asked, chosen = chosen, Track.of(results)
         if (track != "default" and asked != chosen) or (quick and not chosen.is_quick(results)):
             raise ValueError(
                 f"the run in {folder} is ranked as it was run; leave out --track and --quick"
             )
-        for breach in chosen.breaches(results):
-            raise ValueError(f"the run in {folder} cannot be ranked: {breach}")
+        for violation in chosen.violations(results):
+            raise ValueError(f"the run in {folder} cannot be ranked: {violation}")
     if results:
         folder, quick = results.folder, chosen.is_quick(results)
     board = Board.of(chosen, metric, results, quick, rivals, reference)
@@ -119,8 +122,8 @@ def _newcomers_suite(track: Track, detectors: Any) -> Suite:
     suite = track.suite.with_options(detectors=detectors)
     suite = suite.with_options(threshold=suite.threshold[0])
     for label, spec in suite.detectors.items():
-        for privilege in track.privileges(label, spec):
-            raise ValueError(f"this track allows no such entry: {privilege}")
+        for exception in track.special_treatment(label, spec):
+            raise ValueError(f"this track allows no such entry: {exception}")
     return suite
 
 
@@ -130,7 +133,7 @@ def _run_newcomers(
     store = out or suite.default_folder / re.sub(r"\W+", "-", " ".join(suite.detectors))[:80]
     out = out or store.with_name(store.name + "-quick" * quick)
     sets = track.quick_sets if quick else list(suite.scenarios)
-    if quick and would_lose(out, set(suite.scenarios) - set(sets)):
+    if quick and has_results_for(out, set(suite.scenarios) - set(sets)):
         raise ValueError(f"--quick would replace the full run in {out}; give --out another folder")
     check_outputs(out, BOARD_NAMES)
     fetch(sets)

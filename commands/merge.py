@@ -19,7 +19,7 @@ from occbench.common.lists import as_list, grouped
 from occbench.common.progress import say
 from occbench.common.wording import some_of
 
-Offer = tuple[Results, ConfigRecord]
+Source = tuple[Results, ConfigRecord]
 """A run's configuration, which may fill a place in the merged table."""
 
 
@@ -31,21 +31,23 @@ def merge(folders: Iterable[Results | str | Path], out: str | Path) -> Results:
     parts, out = [Results.load(each) for each in as_list(folders)], Path(out)
     if len(parts) < 2:
         raise ValueError("merging needs two folders or more")
-    if (place := out.resolve()).exists() and (not place.is_dir() or any(place.iterdir())):
+    place = out.resolve()
+    if place.exists() and (not place.is_dir() or any(place.iterdir())):
         raise ValueError(f"{out} is not empty; give --out a new folder")
-    doubts = [doubt for pair in combinations(parts, 2) for doubt in check_joinable(*pair)]
+    warnings = [text for pair in combinations(parts, 2) for text in check_joinable(*pair)]
 
     record = _joined_record(parts, out)
     labels = dict.fromkeys(config.label for part in parts for config in part.record.configs)
     points = [dict(zip(record.axes, at, strict=True)) for at in product(*record.axes.values())]
     configs, rows, candidates = [], [], []
     taken: dict[Results, set[str]] = {part: set() for part in parts}
-    offers = grouped(
+    sources = grouped(
         ((each.scenario, each.label), (part, each)) for part in parts for each in part.configs_run
     )
     for point, scenario, label in product(points, record.scenarios, labels):
-        if (found := _best(offers.get((scenario, label), []), point)) is None:
-            configs.append(gap := _gap(parts, scenario, point, label))
+        if (found := _best(sources.get((scenario, label), []), point)) is None:
+            gap = _gap(parts, scenario, point, label)
+            configs.append(gap)
             blank = key_of(gap) | {"status": NOT_RUN, "threshold": "", "warnings": "", "trial": ""}
             rows += [blank | {"repeat": repeat} for repeat in range(record.repeats)]
             continue
@@ -73,7 +75,7 @@ def merge(folders: Iterable[Results | str | Path], out: str | Path) -> Results:
         for path in out.iterdir():
             path.unlink()
         raise
-    for note in [*doubts, *_notes(parts, merged)]:
+    for note in [*warnings, *_notes(parts, merged)]:
         say(note)
     return merged
 
@@ -124,9 +126,8 @@ def _joined_suite(parts: Sequence[Results], out: Path) -> dict[str, Any] | None:
         for name, given in suite["scenarios"].items():
             # Its files are named from the folder that holds the record.
             located = ScenarioSpec.model_validate(given).located(name, part.folder)
-            spec = next(iter(located.values())).portable(out)
             if name in part.record.scenarios or name not in scenarios:
-                scenarios[name] = spec.model_dump(mode="json", exclude_defaults=True)
+                scenarios[name] = next(iter(located.values())).as_recorded(out)
         for label, spec in suite["detectors"].items():
             known = detectors.setdefault(label, spec | {"scenarios": {}, "notes": {}})
             for key in ("scenarios", "notes"):  # A run speaks only for the scenarios that it had.
@@ -149,10 +150,12 @@ def _union(mappings: Iterable[dict[str, Any]]) -> dict[str, Any]:
     return joined
 
 
-def _best(offers: list[Offer], point: Point) -> Offer | None:
-    """An axis that a run lacks is another detector's, so its offers fit every value of it."""
-    fitting = [(part, each) for part, each in offers if each.point.items() <= point.items()]
-    return max(fitting, key=lambda offer: len(rows_of(offer[0].finished, offer[1])), default=None)
+def _best(sources: list[Source], point: Point) -> Source | None:
+    """An axis that a run lacks is another detector's, so its results fit every value of it."""
+    fitting = [(part, each) for part, each in sources if each.point.items() <= point.items()]
+    return max(
+        fitting, key=lambda source: len(rows_of(source[0].finished, source[1])), default=None
+    )
 
 
 def _gap(parts: Sequence[Results], scenario: str, point: Point, label: str) -> ConfigRecord:

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from occbench.benchmarks.analysis.advantages import FEW_ANOMALIES, advantages
+from occbench.benchmarks.analysis.conclusion import FEW_ANOMALIES, caveats
 from occbench.benchmarks.analysis.ranking import Ranking
 from occbench.benchmarks.analysis.significance import beaten_by_leader, low_power, untestable
 from occbench.benchmarks.planning.scenario_spec import ScenarioSpec
@@ -82,8 +82,7 @@ def _run_length(results: Results, label: str, rate: float, n_normal: float) -> f
 
     It is measured on the false alarms. A useless detector would flag anomalies in the same bursts.
     """
-    configs = (config for config in results.record.configs if config.label == label)
-    jackknife = next((config.jackknife for config in configs), None)
+    jackknife = next((c.jackknife for c in results.record.configs if c.label == label), None)
     if jackknife is None or rate in (0, 1):
         return 1
     variance = sum(each**2 for each in jackknife.normal.deviations.get("false_alarm_rate", []))
@@ -91,30 +90,40 @@ def _run_length(results: Results, label: str, rate: float, n_normal: float) -> f
 
 
 def recommended(results: Results) -> str | None:
-    """The detector that the conclusion names and `fit --from` takes. None if all failed.
-
-    With rare anomalies, flagging nothing can rank first, so one that beats chance is preferred.
-    """
+    """The detector that the conclusion names and `fit --from` takes. None if all failed."""
     ranking = Ranking.of(results)
+    leader = next(iter(ranking.mean_ranks.index), None)
+    return _recommended(ranking) if has_advice(ranking) else leader
+
+
+def _recommended(ranking: Ranking) -> str:
+    """With rare anomalies, flagging nothing can rank first, so prefer one that beats chance."""
     labels = [str(label) for label in ranking.mean_ranks.index]
-    if not (labels and _is_comparison(results)):
-        return labels[0] if labels else None
-    working = [each for label in labels if (each := Performance.of(ranking, label)).works]
+    performances = (Performance.of(ranking, label) for label in labels)
+    working = [each for each in performances if each.works]
     if not working:
         return labels[0]
-    if _is_ordered(results):
-        # A threshold set on one period is partly luck, and `fit` sets another, so ROC-AUC decides.
+    # With a test file, the split is official, and `fit` remakes the very model that was tested.
+    if all(each.split == "ordered" for each in ranking.results.record.scenarios.values()):
+        # A threshold varies with the period and `fit` sets a new one, so ROC-AUC breaks ties.
         values = ranking.overall
         tied = [e for e in working if abs(values[e.label] - values[working[0].label]) <= TIE]
         return max(tied, key=lambda each: each.roc_auc).label
     return working[0].label
 
 
-def advice(results: Results) -> list[str]:
+def has_advice(ranking: Ranking) -> bool:
+    """Advice is for a whole comparison by its own metric, so any other view of it has none."""
+    results = ranking.results
+    is_as_run = results is ranking.whole and ranking.metric_name == results.record.metric
+    return is_as_run and _is_comparison(results) and bool(ranking.contenders)
+
+
+def advice(ranking: Ranking) -> list[str]:
     """The paragraphs that open a comparison's results. Any other run has none."""
-    if not (_is_comparison(results) and (label := recommended(results))):
+    if not has_advice(ranking):
         return []
-    ranking = Ranking.of(results)
+    results, label = ranking.results, _recommended(ranking)
     best = Performance.of(ranking, label)
     if not best.works:
         return [_nothing_works(ranking), _basis(ranking, label)]
@@ -135,15 +144,10 @@ def _is_comparison(results: Results) -> bool:
     return all(spec.keys() & {"file", "in_memory"} for spec in suite["scenarios"].values())
 
 
-def _is_ordered(results: Results) -> bool:
-    """Whether one file was split by time. With a test file, `fit` remakes the tested model."""
-    return all(each.split == "ordered" for each in results.record.scenarios.values())
-
-
 def _nothing_works(ranking: Ranking) -> str:
-    showings = [Performance.of(ranking, label) for label in ranking.contenders]
-    best = max(showings, key=lambda each: each.detection - each.false_alarms)
-    ranker = max(showings, key=lambda each: each.roc_auc)
+    performances = [Performance.of(ranking, label) for label in ranking.contenders]
+    best = max(performances, key=lambda each: each.detection - each.false_alarms)
+    by_auc = max(performances, key=lambda each: each.roc_auc)
     rates = (
         f"The best, {best.label}, catches {_share(best.detection)} of the anomalies with false "
         f"alarms on {_share(best.false_alarms)} of the normal rows"
@@ -157,15 +161,15 @@ def _nothing_works(ranking: Ranking) -> str:
         return (
             f"Nothing works beyond doubt. {rates}, but with {few} that could be luck. Label more."
         )
-    if ranker.ranks_well:
+    if by_auc.ranks_well:
         return (
-            f"Nothing works at this threshold. {rates}, which is too near chance. {ranker.label} "
-            f"does tell them apart in part (ROC-AUC {ranker.roc_auc:.2f}), so if you can afford "
+            f"Nothing works at this threshold. {rates}, which is too near chance. {by_auc.label} "
+            f"does tell them apart in part (ROC-AUC {by_auc.roc_auc:.2f}), so if you can afford "
             "more false alarms, try a higher --threshold."
         )
     return (
         f"Nothing works: every detector is near chance. {rates}, and the highest ROC-AUC is "
-        f"{ranker.roc_auc:.2f}, where guessing gets 0.50. Look for measurements in which the "
+        f"{by_auc.roc_auc:.2f}, where guessing gets 0.50. Look for measurements in which the "
         "anomalies show."
     )
 
@@ -205,7 +209,7 @@ def _cautions(ranking: Ranking, best: Performance) -> list[str]:
         if near := [label for label in unbeaten if Performance.of(ranking, label).works]:
             cautions.append(f"It is not significantly better than {some_of(near)}.")
             cautions += low_power(ranking)
-    return cautions + advantages(ranking)
+    return cautions + caveats(ranking)
 
 
 def _prevalence(ranking: Ranking) -> float:

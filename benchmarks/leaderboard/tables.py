@@ -1,19 +1,26 @@
 """The leaderboard's tables, and the sentences that go with them."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
 import pandas as pd
 
-from occbench.benchmarks.analysis.significance import BETTER, LEVEL, WORSE
-from occbench.benchmarks.leaderboard import comparisons
-from occbench.benchmarks.leaderboard.board import PUBLISHED, SHIPPED, Board
+from occbench.benchmarks.analysis.significance import BETTER, PHRASES
+from occbench.benchmarks.leaderboard.board import (
+    PUBLISHED,
+    SHIPPED,
+    Board,
+    head_to_head,
+    kinds_of_set,
+    places,
+    win_rates_by_kind,
+)
 from occbench.benchmarks.records import provenance
-from occbench.benchmarks.report.markup import MISSING, Bold, TextTable, number_text
+from occbench.benchmarks.report.markup import MISSING, Bold, TextTable, number_text, p_cell
 from occbench.benchmarks.statistics import elo
-from occbench.common.wording import capitalised, counted, listed, p_text, some_of, span
+from occbench.common.wording import capitalised, counted, listed, some_of, span
 from occbench.detectors.thresholds import is_rate
 
 MOST_FAILURES, MOST_IN_A_COLUMN, TOP = 20, 35, 15
@@ -24,12 +31,12 @@ _whole = partial(number_text, decimals=0)
 
 def opening(board: Board) -> list[str]:
     """Where each tested detector stands."""
-    return [*_subset(board), *(_placing(board, name) for name in board.tested)]
+    return [*_subset(board), *(_rank_sentence(board, name) for name in board.tested)]
 
 
 def scope(board: Board) -> str:
     """What a figure is of, for when it is seen alone."""
-    sets = f"{len(board.merits)} data sets" + ", the quick subset" * board.is_quick
+    sets = f"{len(board.game_scores)} data sets" + ", the quick subset" * board.is_quick
     return " ".join([f"{board.track.suite.title}: {sets}.", *_subset(board)])
 
 
@@ -62,7 +69,7 @@ def standings_table(board: Board, *, is_compact: bool = False) -> TextTable:
         list(map(Bold if name in board.newcomers else str, row))
         for name, *row in zip(rows.index, *columns.values(), strict=True)
     ]
-    title = f"Elo by {board.metric.title}, on {len(board.merits)} data sets"
+    title = f"Elo by {board.metric.title}, on {len(board.game_scores)} data sets"
     title += f": the first {TOP} of {len(board.standings)} detectors, and any new one" * is_cut
     table = TextTable(title, list(columns), cells, notes=[" ".join(_legend(board, is_compact))])
     return replace(table, title=f"{board.track.suite.title}. {title}") if is_compact else table
@@ -77,7 +84,7 @@ def description_table(board: Board, *, is_compact: bool = False) -> TextTable | 
 
 
 def kinds_table(board: Board, detector: str) -> TextTable:
-    rates, values = comparisons.win_rates_by_kind(board), board.counting_failures(board.metric_name)
+    rates, values = win_rates_by_kind(board), board.counting_failures(board.metric_name)
     others = rates.drop(detector)
     baseline = others.index[0] if detector == board.anchor else board.anchor
     ranks, gains = rates.rank(method="min", ascending=False), values[detector] - values[baseline]
@@ -90,7 +97,7 @@ def kinds_table(board: Board, detector: str) -> TextTable:
             number_text(gains[sets].mean(), sign="+"),
             str(others[kind].idxmax()) if others[kind].notna().any() else MISSING,
         ]
-        for kind, sets in comparisons.kinds_of_set(board)
+        for kind, sets in kinds_of_set(board)
     ]
     gain = f"{capitalised(board.metric.title)} less {baseline}'s"
     note = (
@@ -104,8 +111,8 @@ def kinds_table(board: Board, detector: str) -> TextTable:
 
 def head_to_head_table(board: Board, detector: str) -> TextTable:
     rows = [
-        [other, *map(str, games), p_text(p).lstrip("p ="), finding]
-        for other, *games, p, finding in comparisons.head_to_head(board, detector).itertuples()
+        [other, *map(str, games), p_cell(p), finding]
+        for other, *games, p, finding in head_to_head(board, detector).itertuples()
     ]
     header = ["Against", "Wins", "Ties", "Losses", "Holm's p", f"{detector} is"]
     note = (
@@ -147,30 +154,24 @@ def _correction(board: Board) -> str:
     return f"Holm's correction for {counted(len(board.tests) // 2, 'pair', 'pairs')}"
 
 
-def _placing(board: Board, name: str) -> str:
+def _rank_sentence(board: Board, name: str) -> str:
     row, count = board.standings.loc[name], len(board.standings)
-    best, worst = comparisons.places(board, name)
+    best, worst = places(board, name)
     rank = str(best) if best == worst else f"between {best} and {worst}"
     among = f"the {count} shown" if board.n_left_out else str(count)
     text = f"{name} ranks {rank} of {among}"
-    text += f", on the quick subset of {len(board.merits)} sets." if board.is_quick else "."
+    text += f", on the quick subset of {len(board.game_scores)} sets." if board.is_quick else "."
     if name != board.anchor:
         rating, low, high = map(_whole, row[["elo", "elo_low", "elo_high"]])
         text += f" Its Elo is {rating} ({low} to {high}), where {board.anchor} has 1000."
     if row["failed"]:
         text += f" It failed on {counted(row['failed'], 'set', 'sets')}."
-    findings = comparisons.head_to_head(board, name)["finding"]
+    findings = head_to_head(board, name)["finding"]
     beaten = "all" if (findings == BETTER).all() else f"{(findings == BETTER).sum()} of"
-    phrases: dict[str, tuple[str, Callable[[pd.Index], object]]] = {
-        BETTER: ("significantly better than", lambda _: f"{beaten} the others"),
-        WORSE: ("significantly worse than", some_of),
-        LEVEL: ("not significantly different from", some_of),
-    }
-    parts = [
-        f"{phrase} {named(findings.index[findings == finding])}"
-        for finding, (phrase, named) in phrases.items()
-        if (findings == finding).any()
-    ]
+    others = {kind: some_of(findings.index[findings == kind]) for kind in set(findings)}
+    if BETTER in others:
+        others[BETTER] = f"{beaten} the others"
+    parts = [f"{phrase} {others[kind]}" for kind, phrase in PHRASES.items() if kind in others]
     return f"{text} By Wilcoxon's test with {_correction(board)}, it is {'; '.join(parts)}."
 
 
@@ -185,7 +186,8 @@ def _legend(board: Board, is_compact: bool) -> Iterator[str]:
         yield "Where one side wins every game, even in a resample, the gap's size means nothing."
     chosen = " the chosen candidate" * bool(suite.budget)
     yield f"Time is the median processor time to fit and score{chosen}; the rest are means."
-    if is_rate(rule := suite.threshold[0]):
+    rule = suite.threshold[0]
+    if is_rate(rule):
         rates = "FA is the false-alarm rate" if is_compact else "The two rates are"
         yield f"{rates} at a threshold set for {float(rule):.0%} false alarms."
     for name, params in board.values("params").iloc[0].dropna().items():
@@ -221,10 +223,10 @@ def _interval(row: pd.Series, is_compact: bool) -> str:
 
 
 def _developed(board: Board, name: str) -> str:
-    others = board.merits[~board.values("is_developed_on")[name].eq(True)]
+    others = board.game_scores[~board.values("is_developed_on")[name].eq(True)]
     if others.empty:
         return f"{name} on all"
-    text = f"{name} on {len(board.merits) - len(others)}"
+    text = f"{name} on {len(board.game_scores) - len(others)}"
     if name == board.anchor:
         return text
     rating = _whole(elo.point_ratings(others, board.anchor)[name])
@@ -242,7 +244,8 @@ def _other_processors(board: Board) -> Iterator[str]:
     runs = [each for each in board.track.entries if each.runs["detector"].isin(board.rivals).any()]
     runs += filter(None, [board.newcomers_run])
     records = (provenance.load(each.folder).get("hardware", {}) for each in runs)
-    if len(processors := dict.fromkeys(str(each.get("processor")) for each in records)) > 1:
+    processors = dict.fromkeys(str(each.get("processor")) for each in records)
+    if len(processors) > 1:
         yield f"Times are a rough guide, being from different processors: {listed(processors)}."
 
 

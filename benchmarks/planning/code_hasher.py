@@ -41,9 +41,12 @@ def syntax_hash(source: bytes) -> str:
 class _WithoutDocstrings(ast.NodeTransformer):
     """Drops every statement that is only a string, such as a field's or a constant's docstring."""
 
-    def visit_Expr(self, node: ast.Expr) -> ast.Expr | None:
-        is_text = isinstance(node.value, ast.Constant) and isinstance(node.value.value, str)
-        return None if is_text else node
+    def visit(self, node: ast.AST) -> Any:
+        match node:
+            case ast.Expr(ast.Constant(str())):
+                return None
+        # Most nodes are within expressions, which hold no statements.
+        return node if isinstance(node, ast.expr) else self.generic_visit(node)
 
 
 def is_unimportable(thing: type | FunctionType) -> bool:
@@ -67,7 +70,7 @@ def describe(kind: type) -> tuple[str, list[str]]:
 
 
 class CodeHasher(cloudpickle.Pickler):
-    """cloudpickle's own bytes will not do: they have a notebook cell's number, and a random id."""
+    """cloudpickle's own bytes vary between runs: they have a notebook cell's number and an id."""
 
     def __init__(self) -> None:
         self._content = io.BytesIO()
@@ -124,8 +127,8 @@ class SourceHasher(CodeHasher):
         if isinstance(thing, CodeType) or (isinstance(thing, ModuleType) and self.follows(thing)):
             with suppress(OSError, SyntaxError):
                 tree = ast.parse(textwrap.dedent(inspect.getsource(thing)))
-                if tree.body and isinstance(definition := tree.body[0], ast.FunctionDef):
-                    definition.name, definition.decorator_list = "_", []
+                if tree.body and isinstance(tree.body[0], ast.FunctionDef):
+                    tree.body[0].name, tree.body[0].decorator_list = "_", []
                 return syntax_hash(ast.unparse(tree).encode()).encode()
         return super().persistent_id(thing)
 

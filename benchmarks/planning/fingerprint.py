@@ -9,6 +9,7 @@ import hashlib
 import importlib.metadata
 import importlib.util
 import os
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -45,7 +46,7 @@ def fingerprint(detector: str) -> str:
     own, imported = _definition(detector)
     if detector not in BUILT_IN:
         imported += _imports(Path(occbench.detectors.__file__).read_bytes(), _DETECTORS)
-    files, libraries = _followed(imported)
+    files, libraries = _with_imports(imported)
     harness = [file for pattern in _HARNESS for file in _ROOT.glob(pattern)]
     code = sorted(syntax_hash(file.read_bytes()) for file in [*files.values(), *harness])
     return digest([own, code, list(filter(None, map(library_versions, sorted(libraries))))])
@@ -53,7 +54,7 @@ def fingerprint(detector: str) -> str:
 
 def sources(detector: str) -> tuple[dict[str, Path], set[str]]:
     """Return the modules of occbench that a detector imports, and the libraries."""
-    return _followed(_definition(detector)[1])
+    return _with_imports(_definition(detector)[1])
 
 
 def is_sent_by_value(detector: str) -> bool:
@@ -69,20 +70,28 @@ def library_versions(package: str) -> dict[str, str]:
     except ValueError:
         return {}
     except importlib.metadata.PackageNotFoundError:
-        found = [importlib.metadata.distribution(name) for name in _providers().get(package, ())]
-
-    def version(library: importlib.metadata.Distribution) -> str:
-        if library.read_text("direct_url.json") is None:
-            return library.version
+        found = [library for library, packages in _libraries() if package in packages]
+    versions = {}
+    for library in found:
+        metadata = library.metadata
+        versions[metadata["Name"]] = metadata["Version"]
         # What is installed from a folder or from git changes without changing its version.
-        files = (library.read_text("RECORD") or "").splitlines()
-        code = [line for line in files if line.startswith(package) and ".py," in line]
-        return f"{library.version} ({digest(sorted(code))[:8]})"
+        if library.read_text("direct_url.json") is not None:
+            files = (library.read_text("RECORD") or "").splitlines()
+            code = [line for line in files if line.startswith(package) and ".py," in line]
+            versions[metadata["Name"]] += f" ({digest(sorted(code))[:8]})"
+    return versions
 
-    return {library.name: version(library) for library in found}
 
+@cache
+def _libraries() -> list[tuple[importlib.metadata.Distribution, set[str]]]:
+    """Each one's import names. `packages_distributions` is slow, with an object for each file."""
 
-_providers = cache(importlib.metadata.packages_distributions)  # Slow, so only when needed.
+    def packages(library: importlib.metadata.Distribution) -> set[str]:
+        listed = library.read_text("top_level.txt") or library.read_text("RECORD") or ""
+        return set(re.findall(r"(?m)^(\w+)(?:$|/.*\.py,|\.py,)", listed))
+
+    return [(library, packages(library)) for library in importlib.metadata.distributions()]
 
 
 def _definition(detector: str) -> tuple[list[str], list[str]]:
@@ -100,7 +109,7 @@ def _definition(detector: str) -> tuple[list[str], list[str]]:
     return [kind.__qualname__, syntax_hash(source)], always + _imports(source, "")
 
 
-def _followed(modules: Iterable[str]) -> tuple[dict[str, Path], set[str]]:
+def _with_imports(modules: Iterable[str]) -> tuple[dict[str, Path], set[str]]:
     """Follow imports through occbench.detectors. Return its files, and the libraries beyond."""
     files: dict[str, Path] = {}
     libraries, waiting = set(), list(modules)
@@ -111,9 +120,8 @@ def _followed(modules: Iterable[str]) -> tuple[dict[str, Path], set[str]]:
         if module.startswith(f"{_DETECTORS}."):
             place = Path(occbench.detectors.__file__).parent.joinpath(*module.split(".")[2:])
             is_package = (place / "__init__.py").is_file()
-            if (
-                path := place / "__init__.py" if is_package else place.with_suffix(".py")
-            ).is_file():
+            path = place / "__init__.py" if is_package else place.with_suffix(".py")
+            if path.is_file():
                 files[module] = path
                 package = module if is_package else module.rpartition(".")[0]
                 waiting += _imports(path.read_bytes(), package)
@@ -144,7 +152,7 @@ def name_of(path: Path, home: Path) -> str:
 
 
 def state(entry: str, home: Path) -> str:
-    """Say how one input stands now."""
+    """The hash of a file or of a folder's listing, or a library's version, as it is now."""
     (kind, _, name), path = entry.partition(" "), path_of(entry, home)
     if kind == "library":
         return " ".join(sorted(library_versions(name).values())) or ABSENT

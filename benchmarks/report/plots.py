@@ -14,20 +14,11 @@ from matplotlib.ticker import NullFormatter, PercentFormatter
 
 from occbench.benchmarks.analysis.advice import drifting_columns
 from occbench.benchmarks.analysis.ranking import Ranking
-from occbench.benchmarks.analysis.significance import Standing
+from occbench.benchmarks.analysis.significance import Significance
 from occbench.benchmarks.records.results import Results
 from occbench.benchmarks.records.run_json import Histogram
 from occbench.benchmarks.report import plot_style as style
-from occbench.benchmarks.report.plot_style import (
-    ANOMALOUS,
-    GREY,
-    NORMAL,
-    Picture,
-    colours,
-    markers,
-    panels,
-    short,
-)
+from occbench.benchmarks.report.plot_style import GREY, Picture, colours, markers, short
 from occbench.benchmarks.statistics.p_values import ALPHA
 from occbench.detectors.thresholds import LABELLED_RULES, is_rate
 
@@ -35,7 +26,6 @@ _SHORTEST = 1e-4  # A logarithmic axis has no zero.
 _BAR: dict[str, Any] = {"color": "black", "lw": 3.5, "solid_capstyle": "round"}
 _RING: dict[str, Any] = {"color": "black", "ls": "", "marker": "o", "ms": 11, "mfc": "none"}
 _APART: dict[str, Any] = {"color": GREY, "ls": "", "ms": 6, "mfc": "white"}
-
 
 MOST_PANELS = 24
 
@@ -58,8 +48,8 @@ def spread(ranking: Ranking) -> Figure:
             place = scenario, detector
             axes.plot([low.at[place], high.at[place]], [row, row], color="black", lw=1)
             axes.plot(ranking.mean.at[place], row, "|", color="black", ms=8)
-        axes.set_yticks(range(len(detectors)), [short(name) for name in detectors])
-        axes.set(title=short(scenario), ylim=(len(detectors) - 0.5, -0.5))
+        style.name_rows(axes, detectors)
+        axes.set(title=short(scenario))
         axes.locator_params(axis="x", nbins=3)
     figure.supxlabel(ranking.title, fontsize="medium")
     return figure
@@ -77,15 +67,15 @@ def against_published(ranking: Ranking, published: pd.DataFrame, tolerance: floa
         rows = np.arange(len(gaps)) + shift
         axes.hlines(rows, 0, gaps[name].fillna(0), color=colour[name], lw=1)
         axes.plot(gaps[name], rows, marker[name], color=colour[name], ms=5, label=short(name))
-    axes.set_yticks(range(len(gaps)), [short(name) for name in gaps.index])
-    axes.set(ylim=(len(gaps) - 0.5, -0.5), xlabel=f"ours less the published: {ranking.title}")
+    style.name_rows(axes, list(gaps.index))
+    axes.set(xlabel=f"ours less the published: {ranking.title}")
     figure.legend(loc="outside upper center", ncols=5)
     return figure
 
 
-def critical_difference(standing: Standing, title: str, newcomers: list[str]) -> Figure:
-    """Demšar's diagram, for a standing in which every pair was tested."""
-    ranks, count, cliques = standing.mean_ranks, len(standing.mean_ranks), standing.cliques()
+def critical_difference(tests: Significance, title: str, newcomers: list[str]) -> Figure:
+    """Demšar's diagram, for when every pair was tested."""
+    ranks, count, cliques = tests.mean_ranks, len(tests.mean_ranks), tests.cliques()
     colour = colours([*newcomers, *(name for name in ranks.index if name in style.KNOWN)])
     first_label, on_left = 0.6 + 0.3 * len(cliques), math.ceil(count / 2)
     depth = first_label + 0.5 * on_left
@@ -98,7 +88,7 @@ def critical_difference(standing: Standing, title: str, newcomers: list[str]) ->
     for tick in range(1, count + 1, math.ceil(count / 20)):
         axes.plot([tick, tick], [0, -0.15], color="black", lw=1)
         axes.text(tick, -0.25, str(tick), ha="center")
-    if (critical := standing.critical_difference) is not None:
+    if (critical := tests.critical_difference) is not None:
         axes.plot([1, 1 + critical], [-0.9, -0.9], "|-", color=GREY)
         axes.text(1, -1.1, f"critical difference {critical:.2f}", color=GREY)
     for place, (name, rank) in enumerate(ranks.items()):
@@ -122,27 +112,27 @@ def critical_difference(standing: Standing, title: str, newcomers: list[str]) ->
     return figure
 
 
-def ranks_against(standings: Sequence[Standing], title: str, newcomers: list[str]) -> Figure:
-    """Mean ranks, with a panel for each standing's reference.
+def ranks_against(all_tests: Sequence[Significance], title: str, newcomers: list[str]) -> Figure:
+    """Mean ranks, with a panel for each reference that was tested.
 
-    Each detector has a row, since one bar across them all would take in any that lie between two
-    level ones and do differ.
+    Each detector has a row, since one bar across them all would take in any that differ from the
+    reference but rank between two that do not.
     """
-    ranks = standings[0].mean_ranks
+    ranks = all_tests[0].mean_ranks
     rows = pd.Series(range(len(ranks)), ranks.index)
     figure, grid = style.panels(
-        len(standings), 0.8 + style.ROW_HEIGHT * len(ranks), share_y=True, extra_height=1.2
+        len(all_tests), 0.8 + style.ROW_HEIGHT * len(ranks), share_y=True, extra_height=1.2
     )
     letters = 40 if len(grid) < 3 else 24  # As many as fit across a panel.
-    for axes, standing in zip(grid, standings, strict=True):
-        reference, level = str(standing.reference), standing.level_with_reference()
-        axes.plot(ranks[level], rows[level], "o", color="black", ms=6)
+    for axes, tests in zip(grid, all_tests, strict=True):
+        reference, tied = str(tests.reference), tests.tied_with_reference()
+        axes.plot(ranks[tied], rows[tied], "o", color="black", ms=6)
         axes.plot(ranks[reference], rows[reference], **_RING)
         axes.axvline(ranks[reference], color="black", lw=0.8, zorder=1)
-        for name in level:
+        for name in tied:
             axes.plot(ranks[[reference, name]], [rows[name]] * 2, **_BAR)
-        better = [first for first, second in standing.different if second == reference]
-        worse = [second for first, second in standing.different if first == reference]
+        better = [first for first, second in tests.different if second == reference]
+        worse = [second for first, second in tests.different if first == reference]
         axes.plot(ranks[better], rows[better], marker="^", **_APART)
         axes.plot(ranks[worse], rows[worse], marker="v", **_APART)
         count = len(ranks)
@@ -223,8 +213,8 @@ def shortfalls(ranking: Ranking) -> Figure:
         heights = row + np.linspace(-0.3, 0.3, len(gaps))
         axes.plot(gaps[name], heights, "o", color=colour[name], ms=3, alpha=0.5, mew=0)
         axes.plot(gaps[name].mean(), row, "|", color="black", ms=20)
-    axes.set_yticks(range(gaps.shape[1]), [short(name) for name in gaps])
-    axes.set(ylim=(gaps.shape[1] - 0.5, -0.5), xlabel=f"distance from the best {ranking.title}")
+    style.name_rows(axes, list(gaps))
+    axes.set(xlabel=f"distance from the best {ranking.title}")
     return figure
 
 
@@ -243,8 +233,8 @@ def _against_time(axes: Axes, seconds: pd.DataFrame, work: str, y_title: str) ->
 
 def _draw_histogram(axes: Axes, histogram: Histogram) -> None:
     edges = np.linspace(histogram.low, histogram.high, len(histogram.normal) + 1)
-    classes = ("normal", histogram.normal, NORMAL), ("anomalous", histogram.anomalous, ANOMALOUS)
-    for name, counts, colour in classes:
+    for name, colour in ("normal", style.NORMAL), ("anomalous", style.ANOMALOUS):
+        counts = getattr(histogram, name)
         heights = np.divide(counts, max(counts))
         axes.stairs(heights, edges, fill=True, fc=colour, alpha=0.55, label=name)
     axes.axvline(histogram.cut, color="black", lw=1, ls="--", label="threshold")
@@ -270,10 +260,10 @@ def drift_picture(results: Results) -> Picture | None:
     )
     if len(curves) > len(shown):
         caption += f" These are the first {len(shown)} of {len(curves):,} results."
-    figure, grid = panels(len(shown), 1.4, share_y=True, extra_height=0.35)
+    figure, grid = style.panels(len(shown), 1.4, share_y=True, extra_height=0.35)
     for axes, config in zip(grid, shown, strict=True):
         rates, label = config.false_alarms_over_time, short(config.label)
-        axes.stairs(rates, np.linspace(0, 1, len(rates) + 1), fill=True, fc=NORMAL, alpha=0.7)
+        axes.stairs(rates, np.linspace(0, 1, len(rates) + 1), fill=True, fc=style.NORMAL, alpha=0.7)
         if is_rate(config.threshold):
             axes.axhline(float(config.threshold), color="black", lw=1, ls="--")
         title = f"{label}\n{short(config.scenario)}" if scenarios[1:] else label

@@ -3,7 +3,7 @@
 import math
 
 from occbench.benchmarks.analysis import significance
-from occbench.benchmarks.analysis.advice import advice
+from occbench.benchmarks.analysis.advice import has_advice
 from occbench.benchmarks.analysis.conclusion import MOST_POINTS, at_each_point
 from occbench.benchmarks.analysis.ranking import Ranking, point_title, with_point
 from occbench.benchmarks.analysis.significance import paired_gains
@@ -15,9 +15,10 @@ from occbench.benchmarks.report.markup import (
     TextTable,
     bolded,
     number_text,
+    p_cell,
 )
 from occbench.benchmarks.report.protocol_note import protocol, repeats_text
-from occbench.common.wording import capitalised, first_of, p_text, some_of
+from occbench.common.wording import capitalised, first_of, some_of
 
 MAX_ROWS = 50
 """A table of more scenarios than this gives way to a summary."""
@@ -26,20 +27,13 @@ IN_THE_CSV = "Each scenario's results are in table.csv."
 _RATES = "detection_rate", "false_alarm_rate", "precision", "roc_auc"
 
 
-def advice_on(ranking: Ranking) -> list[str]:
-    """Advice is for the whole comparison by its own metric, so any other view has none."""
-    results = ranking.results
-    is_as_run = results is ranking.whole and ranking.metric_name == results.record.metric
-    return advice(results) if is_as_run else []
-
-
 def has_many_detectors(ranking: Ranking) -> bool:
     """Whether a table with a row for each detector should come first."""
     return ranking.mean.shape[1] > MAX_COLUMNS
 
 
 def main_tables(ranking: Ranking, style: TableStyle = PLAIN) -> list[TextTable]:
-    if advice_on(ranking):
+    if has_advice(ranking):
         return [rates_table(ranking, style)]
     is_short = len(ranking.mean) <= MAX_ROWS
     if ranking.parts[1:]:
@@ -205,7 +199,8 @@ def wins_table(ranking: Ranking) -> TextTable | None:
         gains = paired_gains(ranking, first, second)
         return "" if first == second else f"{(gains > 0).sum()}–{(gains < 0).sum()}"
 
-    if len(names := list(ranking.mean_ranks.index)) < 2 or len(ranking.counted) < 2:
+    names = list(ranking.mean_ranks.index)
+    if len(names) < 2 or len(ranking.counted) < 2:
         return None
     rows = [[first, *(tally(first, second) for second in names)] for first in names]
     note = (
@@ -226,11 +221,11 @@ def reference_table(ranking: Ranking, style: TableStyle = PLAIN) -> TextTable | 
             each.detector,
             fmt(each.difference, "+"),
             *map(str, (each.wins, each.ties, each.losses)),
-            *map(_p_text, (each.p, each.p_holm)),
+            *map(p_cell, (each.p, each.p_holm)),
             each.finding,
         ]
         for part in ranking.parts
-        for each in significance.differences(part)
+        for each in significance.differences(part).itertuples()
     ]
     unit = "scenarios" if len(ranking.parts[0].counted) > 1 else "repeats"
     notes = [
@@ -251,7 +246,3 @@ def point_tests(ranking: Ranking) -> TextTable | None:
     if len(ranking.parts) <= MOST_POINTS:
         return None
     return TextTable("Tests within each point", [], [], notes=at_each_point(ranking))
-
-
-def _p_text(p: float) -> str:
-    return MISSING if math.isnan(p) else p_text(p).lstrip("p =")

@@ -33,9 +33,9 @@ from occbench.benchmarks.verifying.findings import (
     SAME,
     UNCONFIRMED,
     Check,
-    Checked,
     Checks,
-    Unchecked,
+    checked,
+    unchecked,
 )
 from occbench.detectors.registry import detector_class, detectors_in
 from occbench.detectors.third_party import is_third_party_path
@@ -46,7 +46,6 @@ _WHY_UNCONFIRMED = (
     "they differ as they might on another machine, by rounding errors that training has amplified "
     "or by running out of time or memory, or failing to load a detector"
 )
-
 
 SCORE_ROUNDING = 1e-4
 """A row this near the threshold, in standard deviations of normal scores, may fall either side."""
@@ -78,9 +77,9 @@ def refit(
 ) -> tuple[list[TrialCheck], list[Check]]:
     """Return a row for each refitted trial, and what else was found."""
     recorded = provenance.load(results.folder)
-    reasons = [_why_not(config, results, recorded) for config in results.record.configs]
+    reasons = [_why_not_refitted(config, results, recorded) for config in results.record.configs]
     configs = [each for each, why in zip(results.record.configs, reasons, strict=True) if not why]
-    checks: list[Check] = [Unchecked(why) for why in dict.fromkeys(reasons) if why]
+    checks: list[Check] = [unchecked(why) for why in dict.fromkeys(reasons) if why]
     if not configs:
         return [], checks
     protocol = _protocol(results, configs, suite)
@@ -92,21 +91,23 @@ def refit(
         queue, count = _queue(results, configs, count, rng)
         sample, data, lacking = _sample(results, queue, count, protocol, runner)
         runner.complete([each.trial for each in sample], "Refitting")
-        here = provenance.described(data, runner.ingredients)
-        is_moved = not provenance.rounds_alike(recorded, here)
-        rows = [_judged(results, each, runner, is_moved) for each in sample]
-    checks += [Unchecked(f"{name}: {error}") for name, error in lacking.items()]
-    if suite is None:  # One that is given lacks the run's options.
-        checks += [Checked(False, text) for each in sample for text in _misstated(results, each)]
+        here = provenance.environment(data, runner.code_used)
+        rounds_otherwise = not provenance.same_arithmetic(recorded, here)
+        rows = [_verdict_row(results, each, runner, rounds_otherwise) for each in sample]
+    checks += [unchecked(f"{name}: {error}") for name, error in lacking.items()]
+    if suite is None:  # A suite that the user gives lacks the run's options.
+        checks += [checked(False, text) for each in sample for text in _misstated(results, each)]
     if n_unconfirmed := sum(row["verdict"].startswith(UNCONFIRMED) for row in rows):
-        checks.append(Unchecked(f"{n_unconfirmed} {UNCONFIRMED} trial(s): {_WHY_UNCONFIRMED}"))
+        checks.append(unchecked(f"{n_unconfirmed} {UNCONFIRMED} trial(s): {_WHY_UNCONFIRMED}"))
     return rows, [*checks, *(environment_checks(recorded, here) if sample else ())]
 
 
-def _judged(results: Results, drawn: SampledTrial, runner: Runner, is_moved: bool) -> TrialCheck:
+def _verdict_row(
+    results: Results, drawn: SampledTrial, runner: Runner, rounds_otherwise: bool
+) -> TrialCheck:
     outcome = runner.outcome(drawn.trial)
     row = compare_trial(results, drawn.recorded, drawn.repeat, outcome)
-    if not (is_moved and row["verdict"] == DIFFERS and isinstance(outcome, Outcome)):
+    if not (rounds_otherwise and row["verdict"] == DIFFERS and isinstance(outcome, Outcome)):
         return row
     # Gradient descent can amplify rounding errors until they matter as much as the seed does.
     if not outcome.loss_curve and "torch" not in sources(drawn.trial.detector)[1]:
@@ -140,7 +141,9 @@ def _misstated(results: Results, drawn: SampledTrial) -> Iterator[str]:
         yield f"run.json: {subject} cannot come from its suite"
 
 
-def _why_not(config: ConfigRecord, results: Results, recorded: dict[str, Any]) -> str | None:
+def _why_not_refitted(
+    config: ConfigRecord, results: Results, recorded: dict[str, Any]
+) -> str | None:
     """Say why a configuration cannot be refitted here, if it cannot."""
     for name in detectors_in(config.detector, config.params, recorded.get("files", {})):
         try:
@@ -201,20 +204,21 @@ def _sample(
     runner: Runner,
 ) -> tuple[list[SampledTrial], dict[str, ScenarioFacts], dict[str, str]]:
     """Take the first trials whose data can be had. Also return that data, and why any was not."""
-    sample, data, lacking = [], {}, {}
+    sample, data, lacking, planned = [], {}, {}, {}
     for config, repeat in queue:
         if (name := config.scenario) in lacking:
             continue
         try:
             if name not in data:
                 data[name] = runner.staging.facts(suite.scenario(name).with_steps(None))
-            detectors = {config.label: suite.detectors[config.label]}
-            alone = suite.model_copy(update={"detectors": detectors})
-            planned = expand(alone, {name: data[name]}, "cpu", runner.staging.facts)
+            if (key := (name, config.label)) not in planned:
+                detectors = {config.label: suite.detectors[config.label]}
+                alone = suite.model_copy(update={"detectors": detectors})
+                planned[key] = expand(alone, {name: data[name]}, "cpu", runner.staging.facts)
         except ValueError as error:
             lacking[name] = str(error)
             continue
-        sample.append(SampledTrial(config, _as_recorded(planned, results, config), repeat))
+        sample.append(SampledTrial(config, _as_recorded(planned[key], results, config), repeat))
         if len(sample) == count:
             break
     return sample, data, lacking
@@ -235,22 +239,23 @@ def _as_recorded(
 
 def environment_checks(then: dict[str, Any], now: dict[str, Any]) -> Checks:
     if not then:
-        yield Unchecked("the data, code and versions: provenance.json is missing or damaged")
+        yield unchecked("the data, code and versions: provenance.json is missing or damaged")
         return
-    yield from (replace(finding, only_explains=True) for finding in _compared(then, now))
+    # Another machine or version may explain a difference, but is no failure in itself.
+    yield from (replace(each, label=each.label.lower()) for each in _compared(then, now))
 
 
-def _compared(then: dict[str, Any], now: dict[str, Any]) -> Iterator[Checked]:
+def _compared(then: dict[str, Any], now: dict[str, Any]) -> Checks:
     changed = [name for name, facts in now["data"].items() if then["data"].get(name) != facts]
-    yield Checked(not changed, f"the rows of {', '.join(changed or now['data'])}")
+    yield checked(not changed, f"the rows of {', '.join(changed or now['data'])}")
 
     recorded_plugins = {plugin["sha256"] for plugin in then.get("plugins", ())}
     for plugin in now["plugins"] if "plugins" in then else ():
-        yield Checked(plugin["sha256"] in recorded_plugins, f"the plug-in {plugin['file']}")
+        yield checked(plugin["sha256"] in recorded_plugins, f"the plug-in {plugin['file']}")
     for detector, files in now["files"].items() if "files" in then else ():
         recorded = then["files"].get(detector, files)
         changed = [name for name, content in files.items() if recorded.get(name) != content]
-        yield Checked(not changed, f"{detector}'s files: {', '.join(changed or files)}")
+        yield checked(not changed, f"{detector}'s files: {', '.join(changed or files)}")
 
     before, after = (r.get("versions", {}) | r.get("other_libraries", {}) for r in (then, now))
     yield _changes("the versions of Python and the libraries", before, after)
@@ -259,9 +264,9 @@ def _compared(then: dict[str, Any], now: dict[str, Any]) -> Iterator[Checked]:
     yield _changes("the hardware", then["hardware"], hardware)
 
 
-def _changes(subject: str, then: dict[str, Any], now: dict[str, Any]) -> Checked:
+def _changes(subject: str, then: dict[str, Any], now: dict[str, Any]) -> Check:
     changes = [f"{k} was {v}, and is {now[k]}" for k, v in then.items() if now.get(k, v) != v]
-    return Checked(not changes, ": ".join(filter(None, [subject, "; ".join(changes)])))
+    return checked(not changes, ": ".join(filter(None, [subject, "; ".join(changes)])))
 
 
 def paired_values(run: TrialCheck, now: TrialCheck) -> dict[str, tuple[float, float]]:
@@ -313,9 +318,9 @@ def compare_trial(
             return SAME
         if name.startswith("n_") or name.endswith("_duplicates"):
             return DIFFERS
-        reach = [refitted, *(each.get(name, refitted) for each in nearby)]
+        possible = [refitted, *(each.get(name, refitted) for each in nearby)]
         slack = provenance.ROUNDING * max(1, abs(refitted))
-        if min(reach) - slack <= recorded <= max(reach) + slack:
+        if min(possible) - slack <= recorded <= max(possible) + slack:
             return ROUNDING
         is_near = name in others and _is_within_spread(runs[name], others[name], repeat, refitted)
         return UNCONFIRMED if is_near else DIFFERS
