@@ -30,17 +30,17 @@ class Tree(NamedTuple):
     """Each node's lowest and highest values."""
     centres: Array
     units: Array
-    """Each leaf's origin and scale. Relative to these, close points stay distinct in float32."""
+    """Each leaf's origin and scale. Relative to these, close points stay distinct when rounded."""
     panels: Array
-    """The points on that scale, as (panel, column, point)."""
-    halves: Array
-    """Half of the squared length of each."""
+    """The points on that scale, rounded to 16 bits, as (panel, pair of columns, point)."""
+    terms: Array
+    """As (panel, term, point). `neighbour_steps` lists the terms."""
 
     @classmethod
     def of(cls, points: Array, chosen: Array) -> "Tree":
         """Return the tree of ``points[chosen]``."""
         n_points, width = len(chosen), points.shape[1]
-        indices, spans, right, depth = _divide(points, chosen, min(max(128, 32 * width), 512))
+        indices, spans, right, depth = _divide(points, chosen, min(max(128, 64 * width), 1024))
         n_nodes, n_panels = len(spans), -(-n_points // PANEL)
         tree = cls(
             points.take(chosen[indices], axis=0),
@@ -51,8 +51,8 @@ class Tree(NamedTuple):
             boxes=np.empty((n_nodes, 2, width)),
             centres=np.zeros((n_nodes, width)),
             units=np.ones(n_nodes),
-            panels=np.zeros((n_panels, width, PANEL), dtype=np.float32),
-            halves=np.full(n_panels * PANEL, np.inf, dtype=np.float32),
+            panels=np.zeros((n_panels, 2 * -(-width // 4), PANEL), dtype=np.float32),
+            terms=np.zeros((n_panels, steps.N_TERMS, PANEL), dtype=np.float32),
         )
         steps.measure(tree)
         return tree
@@ -78,7 +78,12 @@ class Tree(NamedTuple):
 
     def _nothing_yet(self, queries: Array, count: int) -> steps.Best:
         shape = len(queries), count
-        return steps.Best(queries, np.full(shape, np.inf), np.full(shape, len(self.points)))
+        return steps.Best(
+            queries,
+            np.full(shape, np.inf),
+            np.full(shape, np.inf),
+            np.full(shape, len(self.points)),
+        )
 
     def _walk(self, best: steps.Best, homes: Array, queries: Array) -> int:
         """Search each query's own leaf, then all within its reach. Return the pairs compared."""
@@ -96,8 +101,7 @@ class Tree(NamedTuple):
         """Compare every two leaves once, and update the neighbours of both."""
 
         def meet(pairs: list[tuple[int, int]]) -> None:
-            for one, other in pairs:
-                steps.scan(self, best, np.arange(*self.spans[one]), other, one != other)
+            steps.meet(self, best, np.array(pairs, dtype=np.int64).reshape(-1, 2))
 
         groups = np.array_split(leaves, 1 + len(self.points) // GROUP)
         within = ([*zip(group, group, strict=True), *combinations(group, 2)] for group in groups)

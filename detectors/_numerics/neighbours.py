@@ -1,6 +1,6 @@
 """The exact nearest neighbours of rows, for every detector that needs them.
 
-Single precision only rules pairs out, with a margin for its rounding. Every pair that is left is
+Rounded rows only rule pairs out, with a margin for their rounding. Every pair that is left is
 measured in double precision, so a row's answer depends on nothing but that row and the points.
 """
 

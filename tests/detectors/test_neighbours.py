@@ -23,6 +23,9 @@ CASES = {
     "tight clusters": rng.normal(size=(3000, 4)) + 1e9 * rng.integers(0, 90, size=(3000, 1)),
     "ties in float32": np.eye(40).repeat(10, axis=0) + rng.normal(0, 1e-9, size=(400, 40)),
     "identical": np.ones((20, 2)),
+    "ties in 16 bits": np.linalg.qr(rng.normal(size=(301, 301)))[0] + rng.normal(0, 1e-6, 301),
+    "lengths of every size": rng.normal(size=(1300, 23)) * rng.lognormal(0, 3, size=(1300, 1)),
+    "more ties than the list of candidates holds": np.eye(600),
 }
 
 
