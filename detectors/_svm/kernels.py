@@ -96,6 +96,8 @@ class Gaussian:
 
     def sums(self, X: Array, support: Array, weights: Array, origin: Array | float = 0) -> Array:
         """Σ_j weights_j·K(x − origin, support_j) for each row x."""
+        from occbench.detectors._svm.svm_steps import add_exponentials
+
         # With two more columns, one matrix product gives the whole exponent.
         used = support.any(axis=0)
         right = self.gamma * np.column_stack(
@@ -109,8 +111,7 @@ class Gaussian:
             )
             sums = np.zeros(len(block))
             for tile in tiles(len(support), TILE // 2):
-                exponents = left @ right[tile].T
-                sums += np.exp(exponents, out=exponents) @ weights[tile]
+                add_exponentials(left @ right[tile].T, weights[tile], sums)
             return sums
 
         return map_blocks(block_sums, X, TILE)

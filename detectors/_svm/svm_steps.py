@@ -1,9 +1,15 @@
-"""The solver's inner loops, compiled."""
+"""The inner loops of the solver and of scoring, compiled."""
 
+import math
+
+import numba
 import numpy as np
 
 from occbench.common.arrays import Array
 from occbench.detectors._numerics.jit import compiled, expm1
+
+_SERIES = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
+_LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10  # The first has 32 bits.
 
 
 @compiled
@@ -80,3 +86,30 @@ def add_gaussian_sums(
         for j in range(len(row)):
             total += weights[j] * row[j]
         sums[i] -= 2 * total
+
+
+@compiled
+def add_exponentials(exponents: Array, weights: Array, sums: Array) -> None:
+    """Add ``exp(exponents) @ weights`` to ``sums``. NumPy's exp vectorises only with AVX-512."""
+    for i in range(len(sums)):
+        total = 0.0
+        for j in range(len(weights)):
+            total += weights[j] * _exp(exponents[i, j])
+        sums[i] += total
+
+
+@numba.njit(fastmath={"contract"}, forceinline=True)
+def _exp(x: float) -> float:
+    """2^k·e^r in float64, where x = k·ln 2 + r with |r| ≤ ½ ln 2."""
+    is_zero = x < -746
+    x = 0.0 if is_zero else 710.0 if x > 710 else x
+    k = np.rint(x * (1 / math.log(2)))
+    r, value = x - k * _LN2_HIGH - k * _LN2_LOW, 0.0
+    for coefficient in _SERIES:
+        value = value * r + coefficient
+    # In a sum with 2^52, the low bits are a whole number. Two factors reach the denormal numbers.
+    half = np.floor(k / 2)
+    for part in half, k - half:
+        bits = np.float64(part + (2.0**52 + 1023)).view(np.int64)
+        value *= np.int64(bits << 52).view(np.float64)
+    return 0.0 if is_zero else value

@@ -7,6 +7,7 @@ from threadpoolctl import threadpool_limits
 
 from occbench.detectors._numerics import jit, rows
 from occbench.detectors._numerics.products import multiply
+from occbench.detectors._svm.svm_steps import add_exponentials
 
 
 @pytest.mark.parametrize(
@@ -27,6 +28,13 @@ def test_float32_exponentials_are_right_to_a_few_roundings():
     exact = np.column_stack([np.exp(x.astype(float)), np.expm1(x.astype(float))])
     np.testing.assert_allclose(both(x), exact, rtol=4e-7)
     assert both(np.float32([0, -1e30])) == [(1, 0), (0, -1)]
+
+
+def test_float64_exponentials_are_right_down_to_the_denormal_numbers():
+    x = np.r_[np.linspace(-750, 1, 20_001), -np.inf, np.nan]
+    found = np.zeros(len(x))
+    add_exponentials(x[:, None], np.ones(1), found)
+    np.testing.assert_allclose(found, np.exp(x), rtol=1e-15, atol=1e-323)
 
 
 @pytest.mark.parametrize("collide", [False, True])
