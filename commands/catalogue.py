@@ -11,25 +11,12 @@ from tabulate import tabulate
 from occbench.benchmarks.metrics import all_metrics
 from occbench.benchmarks.planning.suite_file import built_in_suites
 from occbench.common.wording import first_of
-from occbench.datasets.builtin import (
-    adbench,
-    batadal,
-    jumpstarter,
-    macrodata,
-    nab,
-    skab,
-    tep,
-    vision,
-)
-from occbench.datasets.registry import DATASETS, SCENARIOS
+from occbench.datasets.builtin import vision
+from occbench.datasets.registry import DATASETS, PREFIXES, SCENARIOS
 from occbench.detectors import available
 from occbench.detectors.third_party import SHORT_NAMES
 
-_PREFIXES = (
-    *(adbench.PREFIX, tep.PREFIX, skab.PREFIX, batadal.PREFIX, nab.PREFIX, jumpstarter.PREFIX),
-    *(*macrodata.PREFIXES.values(), macrodata.BOARD_PREFIX, macrodata.WHOLE_PREFIX),
-)
-"""Of the data sets that come many to a source, and are listed together."""
+_PREFIXES = tuple(PREFIXES)
 _MOST_LISTED = 45
 
 

@@ -4,17 +4,12 @@
 from occbench.datasets.builtin import (  # noqa: F401
     adbench,
     arrhythmia,
-    batadal,
     digits,
     elpv,
-    jumpstarter,
     kddcup99,
+    logs,
     macrodata,
     mnist,
-    nab,
-    occupancy,
-    skab,
-    tep,
     wisconsin,
 )
 from occbench.datasets.dataset import Dataset, Scenario

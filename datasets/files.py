@@ -1,7 +1,9 @@
 """Get the verified content of a data file: from the user's folder, the cache, or a mirror."""
 
+import csv
 import gzip
 import hashlib
+import io
 import os
 import zlib
 from dataclasses import dataclass
@@ -10,6 +12,8 @@ from pathlib import Path
 import platformdirs
 
 from occbench.common.writing import write_atomically
+
+GITHUB = "https://raw.githubusercontent.com/"
 
 
 class DataUnavailableError(ValueError):
@@ -20,6 +24,12 @@ def cache_folder() -> Path:
     return Path(os.environ.get("OCCBENCH_CACHE") or platformdirs.user_cache_dir("occbench"))
 
 
+def checksums_in(manifest: str) -> dict[str, str]:
+    """Each file's SHA-256 by its path, from one of the lists in builtin/."""
+    lines = (Path(__file__).parent / "builtin" / manifest).read_text("utf-8").splitlines()
+    return {entry["file"]: entry["sha256"] for entry in csv.DictReader(lines)}
+
+
 @dataclass(frozen=True)
 class DataFile:
     path: str
@@ -28,21 +38,23 @@ class DataFile:
     """Of the content after gunzip, because the same content circulates in several wrappers."""
     urls: tuple[str, ...]
 
+    def open(self) -> io.BytesIO:
+        return io.BytesIO(self.read())
+
     def read(self) -> bytes:
         """Return the content, gunzipped and verified."""
-        if (folder := os.environ.get("OCCBENCH_DATA")) and (
-            own := Path(folder, self.path)
-        ).exists():
+        folder, cached = os.environ.get("OCCBENCH_DATA"), cache_folder() / self.path
+        own = Path(folder, self.path) if folder else None
+        if own and own.exists():
             if (content := self._verified(own.read_bytes())) is None:
                 raise DataUnavailableError(
                     f"{own} is damaged or is another file (the SHA-256 of its content should be "
                     f"{self.sha256}); replace it with {self.urls[0]}"
                 )
             return content
-        cached = cache_folder() / self.path
         if cached.exists() and (content := self._verified(cached.read_bytes())) is not None:
             return content
-        return self._download(cached, Path(folder, self.path) if folder else cached)
+        return self._download(cached, own or cached)
 
     def _download(self, cached: Path, wanted_at: Path) -> bytes:
         import requests

@@ -1,7 +1,9 @@
 """Find data sets and the built-in scenarios by name."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 from occbench.common.wording import check_name
 from occbench.datasets.builtin import vision
@@ -10,13 +12,15 @@ from occbench.datasets.dataset import Classes, Dataset, Scenario
 Loader = Callable[[], Dataset]
 
 DATASETS: dict[str, Loader] = {}
+PREFIXES: list[str] = []
+"""Of the data sets that come many to a source, and are listed together."""
 
 
 @dataclass(frozen=True)
 class BuiltInScenario:
     dataset: str
     normal: Classes
-    anomalous: Classes = "rest"
+    anomalous: Classes
 
 
 SCENARIOS: dict[str, BuiltInScenario] = {}
@@ -38,6 +42,16 @@ def register_dataset(name: str) -> Callable[[Loader], Loader]:
         return loader
 
     return add
+
+
+def register_family(
+    prefix: str, load: Callable[[Any], Dataset], sources: Mapping[str, Any]
+) -> None:
+    """Make each ``load(source)`` a data set, and a scenario of its class 0 against its class 1."""
+    PREFIXES.append(prefix)
+    for name, source in sources.items():
+        DATASETS[prefix + name] = partial(load, source)
+        SCENARIOS[prefix + name] = BuiltInScenario(prefix + name, [0], [1])
 
 
 def load_dataset(name: str) -> Dataset:

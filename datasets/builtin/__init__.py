@@ -1,1 +1,1 @@
-"""One file per built-in data set. Each registers itself and its scenarios."""
+"""The built-in data sets. Each file registers its own, and their scenarios."""

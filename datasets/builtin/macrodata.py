@@ -5,31 +5,21 @@ leaderboard's, and no detector may be developed on those. The sets oddbench-NAME
 that we could obtain, as its published protocol has them.
 """
 
-import csv
-import io
-from collections.abc import Iterator
-from functools import partial
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
 import numpy as np
 
 from occbench.datasets.dataset import Dataset, RowMetadata
-from occbench.datasets.files import DataFile
-from occbench.datasets.registry import DATASETS, SCENARIOS, BuiltInScenario, Loader
+from occbench.datasets.files import GITHUB, DataFile, checksums_in
+from occbench.datasets.registry import register_family
 
-PREFIXES = {"oddbench": "odd-", "ovrbench": "ovr-"}
-BOARD_PREFIX = "board-"
-WHOLE_PREFIX = "oddbench-"
 MOST_ROWS = 100_000
-MIRROR = (
-    "https://raw.githubusercontent.com/psorus/Outformer/"
-    "99aebce03692d1a21a4e9ccaac097fe2cc73eceb/benchmarks/"
-)
+MIRROR = f"{GITHUB}psorus/Outformer/99aebce03692d1a21a4e9ccaac097fe2cc73eceb/benchmarks/"
 
 
 def _load(file: DataFile) -> Dataset:
     # Some files also hold a pickled note, which is never read.
-    with np.load(io.BytesIO(file.read()), allow_pickle=False) as arrays:
+    with np.load(file.open(), allow_pickle=False) as arrays:
         train, test, test_labels = arrays["train"], arrays["test"], arrays["test_labels"]
     labels = np.append(np.zeros(len(train)), test_labels).astype(np.int64)
     return Dataset(
@@ -53,21 +43,17 @@ def _load_sampled(file: DataFile) -> Dataset:
     return dataset.select(np.sort(np.concatenate(drawn)))
 
 
-def _listed(manifest: str, folder: str = "") -> Iterator[tuple[PurePosixPath, DataFile]]:
-    text = Path(__file__).with_name(manifest).read_text(encoding="utf-8")
-    for entry in csv.DictReader(text.splitlines()):
-        path = entry["file"]
-        yield PurePosixPath(path), DataFile(folder + path, entry["sha256"], (MIRROR + path,))
+def _listed(manifest: str, under: str = "", folder: str = "") -> dict[str, DataFile]:
+    """The files ``under`` a folder of the mirror, by their stems. They are kept in ``folder``."""
+    return {
+        PurePosixPath(path).stem: DataFile(folder + path, sha256, (MIRROR + path,))
+        for path, sha256 in checksums_in(manifest).items()
+        if path.startswith(under)
+    }
 
 
-def _register(name: str, loader: Loader) -> None:
-    DATASETS[name] = loader
-    SCENARIOS[name] = BuiltInScenario(name, [0], [1])
-
-
-FILES = {PREFIXES[path.parent.name] + path.stem: file for path, file in _listed("macrodata.csv")}
-FILES |= {BOARD_PREFIX + p.stem: file for p, file in _listed("macrodata-board.csv", "leaderboard/")}
-for _name, _file in FILES.items():
-    _register(_name, partial(_load, _file))
-for _path, _file in _listed("oddbench.csv"):
-    _register(WHOLE_PREFIX + _path.stem, partial(_load_sampled, _file))
+BOARD = _listed("macrodata-board.csv", folder="leaderboard/")
+register_family("odd-", _load, _listed("macrodata.csv", "oddbench/"))
+register_family("ovr-", _load, _listed("macrodata.csv", "ovrbench/"))
+register_family("board-", _load, BOARD)
+register_family("oddbench-", _load_sampled, _listed("oddbench.csv"))

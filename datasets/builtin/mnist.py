@@ -1,6 +1,5 @@
 """MNIST, by LeCun, Cortes and Burges, and Fashion-MNIST, by Zalando Research, in IDX files."""
 
-import math
 from collections.abc import Iterator
 from itertools import permutations
 
@@ -20,16 +19,6 @@ CHECKSUMS = {
     "train-images": "ba891046e6505d7aadcbbe25680a0738ad16aec93bde7f9b65e87a2fc25776db",
     "train-labels": "65a50cbbf4e906d70832878ad85ccda5333a97f0f4c3dd2ef09a8a9eef7101c5",
 }
-
-SCENARIOS["mnist-0-1"] = BuiltInScenario("mnist", [0], [1])
-SCENARIOS["mnist-7-1"] = BuiltInScenario("mnist", [7], [1])
-for _normal, _anomalous in permutations(range(10), 2):
-    ON_REQUEST[f"mnist-{_normal}-{_anomalous}"] = BuiltInScenario("mnist", [_normal], [_anomalous])
-
-
-_SHAPE = 28, 28
-
-
 FASHION_MIRRORS = (
     "https://raw.githubusercontent.com/zalandoresearch/fashion-mnist/master/data/fashion/",
     "http://fashion-mnist.s3-website.eu-central-1.amazonaws.com/",
@@ -42,6 +31,10 @@ FASHION_CHECKSUMS = {
 }
 T_SHIRT, SHIRT, ANKLE_BOOT = 0, 6, 9
 
+SCENARIOS["mnist-0-1"] = BuiltInScenario("mnist", [0], [1])
+SCENARIOS["mnist-7-1"] = BuiltInScenario("mnist", [7], [1])
+for _normal, _anomalous in permutations(range(10), 2):
+    ON_REQUEST[f"mnist-{_normal}-{_anomalous}"] = BuiltInScenario("mnist", [_normal], [_anomalous])
 SCENARIOS["fashion-t-b"] = BuiltInScenario("fashion-mnist", [T_SHIRT], [ANKLE_BOOT])
 SCENARIOS["fashion-t-s"] = BuiltInScenario("fashion-mnist", [T_SHIRT], [SHIRT])
 
@@ -50,6 +43,12 @@ SCENARIOS["fashion-t-s"] = BuiltInScenario("fashion-mnist", [T_SHIRT], [SHIRT])
 def load() -> Dataset:
     """70,000 digits of 28×28 pixels; classes 0 to 9. Any pair is a scenario, as in mnist-3-8."""
     return load_idx("mnist", MIRRORS, CHECKSUMS)
+
+
+@register_dataset("fashion-mnist")
+def load_fashion() -> Dataset:
+    """70,000 garments of 28×28 pixels; classes 0 to 9."""
+    return load_idx("fashion-mnist", FASHION_MIRRORS, FASHION_CHECKSUMS)
 
 
 def load_idx(folder: str, mirrors: tuple[str, ...], checksums: dict[str, str]) -> Dataset:
@@ -66,15 +65,9 @@ def load_idx(folder: str, mirrors: tuple[str, ...], checksums: dict[str, str]) -
     images = np.concatenate([*parts("images", 3)])
     training, test = parts("labels", 1)
     return Dataset(
-        images.reshape(-1, math.prod(_SHAPE)),
+        images.reshape(-1, 28 * 28),
         np.concatenate([training, test]),
         divisor=255,
-        image_shape=_SHAPE,
+        image_shape=(28, 28),
         metadata=RowMetadata(is_test=np.repeat([False, True], [len(training), len(test)])),
     )
-
-
-@register_dataset("fashion-mnist")
-def load_fashion() -> Dataset:
-    """70,000 garments of 28×28 pixels; classes 0 to 9."""
-    return load_idx("fashion-mnist", FASHION_MIRRORS, FASHION_CHECKSUMS)

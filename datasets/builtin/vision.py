@@ -4,7 +4,6 @@ import os
 import tempfile
 from contextlib import suppress
 from dataclasses import replace
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -46,11 +45,8 @@ def load(name: str) -> Dataset:
             "install occbench's vision extra: pip install '.[vision]'"
         ) from error
     parts = _open(getattr(torchvision.datasets, name), name)
-    labelled = (
-        (image, int(label))
-        for image, label in chain.from_iterable(map(p.__getitem__, range(len(p))) for p in parts)
-    )
-    dataset = pixels.from_images(PREFIX + name, labelled)
+    pairs = (part[index] for part in parts for index in range(len(part)))
+    dataset = pixels.from_images(PREFIX + name, ((image, int(label)) for image, label in pairs))
     if len(parts) == 1:
         return dataset
     is_test = np.arange(len(dataset.X)) >= len(dataset.X) - len(parts[-1])

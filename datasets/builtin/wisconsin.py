@@ -1,7 +1,5 @@
 """The two Wisconsin breast cancer sets, by W. H. Wolberg and others, from the UCI repository."""
 
-import io
-
 import numpy as np
 
 from occbench.datasets.dataset import Dataset
@@ -26,7 +24,7 @@ for _name in "wisconsin", "wisconsin-diagnostic":
 @register_dataset("wisconsin")
 def load_original() -> Dataset:
     """The Original set's 683 complete rows in 9 columns; benign and malignant."""
-    table = np.genfromtxt(io.BytesIO(FILE.read()), delimiter=",")
+    table = np.genfromtxt(FILE.open(), delimiter=",")
     table = table[~np.isnan(table).any(axis=1)]
     labels = np.where(table[:, -1] == BENIGN, "benign", "malignant")
     return Dataset(_min_max(table[:, 1:-1]), labels)  # The first column is an ID.

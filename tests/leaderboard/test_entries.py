@@ -16,7 +16,7 @@ from occbench.benchmarks.planning.code_hasher import digest
 from occbench.benchmarks.planning.suite_file import built_in_suites, load_suite
 from occbench.benchmarks.records import provenance
 from occbench.benchmarks.verifying.consistency import candidate_checks, record_checks, row_checks
-from occbench.datasets.builtin.macrodata import FILES
+from occbench.datasets.builtin.macrodata import BOARD
 from occbench.detectors._numerics.rows import row_hashes
 from occbench.detectors.registry import BUILT_IN
 
@@ -33,7 +33,7 @@ def test_the_protocol_is_that_of_its_version():
     for suite in (TRACKS["default"].suite, TRACKS["tuned"].suite):
         keys = "seed", "repeats", "max_train_rows", "threshold", "time_limit", "budget"
         settings = [getattr(suite, key) for key in keys] + [suite.validation_share()]
-        checksums = [FILES[name].sha256 for name in suite.scenarios]
+        checksums = [BOARD[name.removeprefix("board-")].sha256 for name in suite.scenarios]
         found.append((suite.title[-9:], len(checksums), digest([settings, checksums])[:8]))
     assert found == [("version 1", 100, "ca2dff31"), ("version 1", 100, "e20c9666")]
 
