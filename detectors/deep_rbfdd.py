@@ -104,7 +104,7 @@ class DeepRBFDD(Detector):
         self.row_shape_ = np.array(row_shape(self.image_shape, X.shape[1]))
         self.origin_, self.unit_ = mean_and_std(X, are_pixels=self.image_shape is not None)
 
-        from occbench.detectors._networks.deep_rbfdd_training import Loss, Training
+        from occbench.detectors._networks.deep_rbfdd_network import Loss, Training
 
         training = Training(X, self.origin_, self.unit_, self.row_shape_, self.device, rng)
         network = training.start(min(self.code_size, X.shape[1]), self.n_kernels)

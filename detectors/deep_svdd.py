@@ -104,21 +104,15 @@ class DeepSVDD(Detector):
         sizes = usual_sizes if self.hidden_sizes is None else tuple(self.hidden_sizes)
         nu = self.nu if self.objective == "soft-boundary" else None
 
-        from occbench.detectors._networks.deep_svdd_network import LEAK, Architecture
-        from occbench.detectors._networks.deep_svdd_training import (
-            Trainer,
-            pretrained,
-            trained_encoder,
-        )
+        from occbench.detectors._networks import deep_svdd_network as network
 
-        architecture = Architecture(rows.shape[1:], sizes, self.code_size)
-        trainer = Trainer(self.batch_size, self.learning_rate, self.affine, self.device)
+        architecture = network.Architecture(rows.shape[1:], sizes, self.code_size)
+        trainer = network.Trainer(self.batch_size, self.learning_rate, self.affine, self.device)
         has_dictionary, seed = self.first_filters == "dictionary", int(rng.integers(2**31))
-        start = shared(
-            pretrained, rows, architecture, has_dictionary, trainer, self.pretraining_epochs, seed
-        )
-        end = trained_encoder(rows, start, nu, trainer, self.epochs, self.weight_decay, rng)
-        self.encoder_, self.normalisers_, self.leak_ = end.weights, end.normalisers, LEAK
+        pretraining = rows, architecture, has_dictionary, trainer, self.pretraining_epochs, seed
+        start = shared(network.pretrained, *pretraining)
+        end = network.trained_encoder(rows, start, nu, trainer, self.epochs, self.weight_decay, rng)
+        self.encoder_, self.normalisers_, self.leak_ = end.weights, end.normalisers, network.LEAK
         self.centre_, self.loss_curve_ = end.centre, end.loss_curve
         scores = self._checked_scores(X)
         self.squared_radius_ = None if nu is None else float(np.quantile(-scores, 1 - nu))

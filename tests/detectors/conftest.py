@@ -8,7 +8,7 @@ import pytest
 @pytest.fixture
 def trainings(monkeypatch):
     """Records each training's first weights and its batches, so that another loop can follow."""
-    from occbench.detectors._networks import deep_svdd_training, descent
+    from occbench.detectors._networks import deep_svdd_network, descent
 
     seen, descend = [], descent.descend
 
@@ -22,7 +22,7 @@ def trainings(monkeypatch):
 
         return descend(weights, noted, *arguments, **options)
 
-    for module in (descent, deep_svdd_training):
+    for module in (descent, deep_svdd_network):
         monkeypatch.setattr(module, "descend", recorded)
     return seen
 

@@ -10,8 +10,8 @@ from sklearn.metrics import roc_auc_score
 from torch import nn
 
 from occbench.detectors import DeepRBFDD
-from occbench.detectors._networks import deep_rbfdd_training
-from occbench.detectors._networks.deep_rbfdd_training import distorted
+from occbench.detectors._networks import deep_rbfdd_network
+from occbench.detectors._networks.deep_rbfdd_network import distorted
 
 SHAPES = [(7,), (2, 9, 6)]
 DIGITS, LABELS = load_digits(return_X_y=True)
@@ -95,7 +95,7 @@ class PlainDeepRBFDD(nn.Module):
 @pytest.mark.parametrize("shape", SHAPES)
 def test_a_fit_takes_the_steps_of_a_plain_model(shape, draws, monkeypatch):
     # A mirror image stands in for the random distortions, which have their own tests.
-    monkeypatch.setattr(deep_rbfdd_training, "distorted", lambda rows, rng: rows.flip(-1))
+    monkeypatch.setattr(deep_rbfdd_network, "distorted", lambda rows, rng: rows.flip(-1))
     X, is_image = noise(1, shape, seed=1) + 2 * noise(100, shape), len(shape) > 1
     terms = {"beta": 2, "lam": 3, "contrast": 0.7, "whitening": 0.4, "reconstruction": 0.6}
     settings = {"image_shape": shape if is_image else None, "n_kernels": 3, "code_size": 4}

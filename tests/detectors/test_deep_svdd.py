@@ -9,7 +9,7 @@ from torch import nn
 
 from occbench.detectors import DeepSVDD
 from occbench.detectors._networks import deep_svdd_network as network
-from occbench.detectors._networks.deep_svdd_training import dictionary, radius_schedule
+from occbench.detectors._networks.deep_svdd_network import dictionary, radius_schedule
 from occbench.detectors.sharing import SharedWork, sharing
 
 IMAGES, DIGITS = load_digits(return_X_y=True)
