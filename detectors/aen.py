@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
@@ -21,6 +21,8 @@ ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "relu": lambda x: np.maximum(x, 0),
     "sigmoid": lambda x: 0.5 + 0.5 * np.tanh(0.5 * x),  # Unlike exp, it cannot overflow.
 }
+_State = tuple[list[Array], np.random.Generator, list[float]]
+"""The layers, the generator that shuffles the rows, and the losses so far."""
 
 
 @register("aen")
@@ -94,34 +96,52 @@ class AEN(Detector):
 
         self.origin_, self.unit_ = self._origin_and_unit(X)
         rows = scaled_float32(X, self.origin_, self.unit_)
-        start = rows, n_hidden, int(rng.integers(2**31))
         train = self._train_compiled if self.device == "cpu" else self._train_with_autograd
-        self.encoder_, self.decoder_, self.loss_curve_ = train(start, epochs)
+        start = X.shape[1], n_hidden, int(rng.integers(2**31))
+        self.encoder_, self.decoder_, self.loss_curve_ = train(rows, start, epochs)
 
-    @property
-    def _descent(self) -> tuple[int, bool, float]:
-        """The batch size, whether the optimiser is Adam, and its rate."""
-        return self.batch_size, self.optimiser == "adam", float(self.learning_rate)
+    def _train_compiled(self, rows: Array, start: tuple[int, ...], epochs: int) -> list[Array]:
+        from occbench.detectors._networks.aen_steps import ACTIVATION_CODES, run_epoch
 
-    def _train_compiled(self, start: tuple[Array, int, int], epochs: int) -> tuple[Array, ...]:
-        steps = self.hidden_activation, self.output_activation, *self._descent
-        trained = shared_training(
-            _AENState.start,
-            (*start, *steps),
-            lambda state: state.run_epoch(start[0], *steps),
-            epochs,
+        codes = ACTIVATION_CODES[self.hidden_activation], ACTIVATION_CODES[self.output_activation]
+        settings = *codes, self.batch_size, self.optimiser == "adam", float(self.learning_rate)
+
+        def epoch(state: _State) -> None:
+            layers, rng, losses = state
+            order = rng.permutation(len(rows))
+            losses.append(run_epoch(rows, order, *layers, *settings, len(losses)))
+
+        layers, _, losses = shared_training(_initial_state, start, epoch, (rows, settings), epochs)
+        return [*(layer[0].copy() for layer in layers), np.array(losses)]
+
+    def _train_with_autograd(self, rows: Array, start: tuple[int, ...], epochs: int) -> list[Array]:
+        """The same steps in PyTorch, for a GPU."""
+        import torch
+
+        from occbench.detectors._networks.aen_steps import ADADELTA_EPSILON, RHO
+
+        initial, rng, _ = _initial_state(*start)
+        layers = [torch.tensor(each[0], device=self.device, requires_grad=True) for each in initial]
+        functions = {"linear": torch.positive, "relu": torch.relu, "sigmoid": torch.sigmoid}
+        activations = functions[self.hidden_activation], functions[self.output_activation]
+        optimiser = (
+            torch.optim.Adam(layers, lr=self.learning_rate, fused=True)
+            if self.optimiser == "adam"
+            else torch.optim.Adadelta(layers, lr=self.learning_rate, rho=RHO, eps=ADADELTA_EPSILON)
         )
-        return trained.encoder[0].copy(), trained.decoder[0].copy(), np.array(trained.losses)
-
-    def _train_with_autograd(self, start: tuple[Array, int, int], epochs: int) -> tuple[Array, ...]:
-        from occbench.detectors._networks.aen_network import Autoencoder
-
-        rows, state = start[0], _AENState.start(*start)
-        activations = self.hidden_activation, self.output_activation
-        network = Autoencoder(state.encoder[0], state.decoder[0], *activations).to(self.device)
-        orders = (state.rng.permutation(len(rows)) for _ in range(epochs))
-        losses = np.array(network.learn(rows, orders, *self._descent))
-        return network.encoder.numpy(force=True), network.decoder.numpy(force=True), losses
+        X, totals = torch.tensor(rows, device=self.device), torch.zeros(epochs, device=self.device)
+        for epoch in range(epochs):
+            order = torch.tensor(rng.permutation(len(X)), device=self.device)
+            for indices in order.split(self.batch_size):
+                values = batch = X[indices]
+                for layer, activation in zip(layers, activations, strict=True):
+                    values = activation(torch.addmm(layer[-1], values, layer[:-1]))
+                loss = torch.nn.functional.mse_loss(values, batch)
+                optimiser.zero_grad()
+                loss.backward()
+                optimiser.step()
+                totals[epoch] += loss.detach() * len(batch)
+        return [each.numpy(force=True) for each in (*layers, totals.double() / len(X))]
 
     def _score(self, X: Array) -> Array:
         return -self._squared_errors(X, lambda errors: errors.sum(axis=1))
@@ -150,36 +170,11 @@ class AEN(Detector):
         return X.mean(axis=0, dtype=np.float64), math.sqrt(X.var(axis=0, dtype=np.float64).mean())
 
 
-@dataclass
-class _AENState:
-    """The state of training. Each layer is stacked with the optimiser's two running means."""
-
-    encoder: Array
-    decoder: Array
-    rng: np.random.Generator
-    steps_done: int = 0
-    losses: list[float] = field(default_factory=list)
-
-    @classmethod
-    def start(cls, X: Array, n_hidden: int, seed: int, *_: object) -> "_AENState":
-        rng = np.random.default_rng(seed)
-
-        def glorot_layer(inputs: int, outputs: int) -> Array:
-            layer = np.zeros((3, inputs + 1, outputs), dtype=np.float32)
-            layer[0, :-1] = rng.uniform(-1, 1, (inputs, outputs)) * np.sqrt(6 / (inputs + outputs))
-            return layer
-
-        return cls(glorot_layer(X.shape[1], n_hidden), glorot_layer(n_hidden, X.shape[1]), rng)
-
-    def run_epoch(
-        self, X: Array, hidden: str, output: str, batch_size: int, is_adam: bool, rate: float
-    ) -> None:
-        from occbench.detectors._networks.aen_steps import ACTIVATION_CODES, run_epoch
-
-        order, layers = self.rng.permutation(len(X)), (self.encoder, self.decoder)
-        activations = ACTIVATION_CODES[hidden], ACTIVATION_CODES[output]
-        loss = run_epoch(
-            X, order, *layers, *activations, batch_size, is_adam, rate, self.steps_done
-        )
-        self.losses.append(loss)
-        self.steps_done += math.ceil(len(X) / batch_size)
+def _initial_state(n_features: int, n_hidden: int, seed: int) -> _State:
+    """Glorot's weights and a last row of zero biases, stacked with the optimiser's two means."""
+    rng, layers = np.random.default_rng(seed), []
+    for inputs, outputs in (n_features, n_hidden), (n_hidden, n_features):
+        layer = np.zeros((3, inputs + 1, outputs), dtype=np.float32)
+        layer[0, :-1] = rng.uniform(-1, 1, (inputs, outputs)) * np.sqrt(6 / (inputs + outputs))
+        layers.append(layer)
+    return layers, rng, []

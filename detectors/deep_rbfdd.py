@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,9 +14,6 @@ from occbench.detectors._numerics.scaling import mean_and_std, scaled
 from occbench.detectors._rbf import rbf
 from occbench.detectors.base import Detector, SearchSpace, row_shape
 from occbench.detectors.registry import register
-
-if TYPE_CHECKING:
-    from occbench.detectors._networks.deep_rbfdd_network import DeepRBFDDNetwork
 
 
 @register("deep-rbfdd")
@@ -101,12 +98,13 @@ class DeepRBFDD(Detector):
         check_device(self.device)
         # More passes than this overfit a small set of rows.
         steps = self.steps or min(max(15 * len(X) // self.batch_size, 20), 400)
-        self.row_shape_ = np.array(row_shape(self.image_shape, X.shape[1]))
+        shape = row_shape(self.image_shape, X.shape[1])
+        self.row_shape_ = np.array(shape)
         self.origin_, self.unit_ = mean_and_std(X, are_pixels=self.image_shape is not None)
 
         from occbench.detectors._networks.deep_rbfdd_network import Loss, Training
 
-        training = Training(X, self.origin_, self.unit_, self.row_shape_, self.device, rng)
+        training = Training(X, self.origin_, self.unit_, shape, self.device, rng)
         network = training.start(min(self.code_size, X.shape[1]), self.n_kernels)
         loss = Loss(*(float(getattr(self, name)) for name in loss_weights))
         training.descend(network, loss, steps, self.batch_size, self.learning_rate)
@@ -127,21 +125,30 @@ class DeepRBFDD(Detector):
         """Return each column's squared standardised gap to the nearest kernel's decoded centre."""
         rows, network = self._validated(X), self._network()
         prototypes = network.decode(network.centres).numpy(force=True)
-        return (self._standardised(rows) - prototypes[self.nearest_kernel(X)]) ** 2
+        return (scaled(rows, self.origin_, self.unit_) - prototypes[self.nearest_kernel(X)]) ** 2
 
     def _map_log_activations(self, function: Callable[[Array], Array], X: Array) -> Array:
-        network = self._network()
-        return map_blocks(
-            lambda block: function(network.log_activations_of(self._standardised(block))), X
-        )
+        import torch
 
-    def _network(self) -> "DeepRBFDDNetwork":
+        network = self._network()
+
+        def from_block(block: Array) -> Array:
+            rows = torch.from_numpy(scaled(block, self.origin_, self.unit_)).to(network.centres)
+            codes = network.encode(rows)
+            logs = network.log_activations(codes, network.residuals(rows, codes))
+            return function(logs.numpy(force=True))
+
+        return map_blocks(from_block, X)
+
+    def _network(self) -> Any:
+        import torch
+
         from occbench.detectors._networks.deep_rbfdd_network import DeepRBFDDNetwork
 
         kernels = self.centres_, self.spreads_, self.weights_
-        return DeepRBFDDNetwork.of(
-            self.row_shape_, self.encoder_, self.decoder_, kernels, self.device
+        encoder, decoder, (centres, spreads, weights) = (
+            [torch.tensor(array, device=self.device) for array in part]
+            for part in (self.encoder_, self.decoder_, kernels)
         )
-
-    def _standardised(self, X: Array) -> Array:
-        return scaled(X, self.origin_, self.unit_)
+        shape = tuple(self.row_shape_.tolist())
+        return DeepRBFDDNetwork(shape, encoder, decoder, centres, spreads.log(), weights.log())

@@ -111,9 +111,11 @@ class DeepSVDD(Detector):
         has_dictionary, seed = self.first_filters == "dictionary", int(rng.integers(2**31))
         pretraining = rows, architecture, has_dictionary, trainer, self.pretraining_epochs, seed
         start = shared(network.pretrained, *pretraining)
-        end = network.trained_encoder(rows, start, nu, trainer, self.epochs, self.weight_decay, rng)
-        self.encoder_, self.normalisers_, self.leak_ = end.weights, end.normalisers, network.LEAK
-        self.centre_, self.loss_curve_ = end.centre, end.loss_curve
+        trained = network.trained_encoder(
+            rows, start, nu, trainer, self.epochs, self.weight_decay, rng
+        )
+        self.encoder_, self.normalisers_, self.centre_, self.loss_curve_ = trained
+        self.leak_ = network.LEAK
         scores = self._checked_scores(X)
         self.squared_radius_ = None if nu is None else float(np.quantile(-scores, 1 - nu))
         return scores
@@ -122,9 +124,8 @@ class DeepSVDD(Detector):
         from occbench.detectors._networks.deep_svdd_network import codes
 
         def score(block: Array) -> Array:
-            encoded = codes(
-                self.encoder_, self.normalisers_, self.leak_, self._network_input(block)
-            )
+            rows = self._network_input(block)
+            encoded = codes(self.encoder_, self.normalisers_, self.leak_, rows)
             return -squared_norms(encoded - self.centre_)
 
         return map_blocks(score, X, max(map(len, self.encoder_)))

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, ClassVar
 
 import numpy as np
@@ -87,16 +88,22 @@ class DTE(Detector):
         self.range_ = scaled(np.array([X.min(0), X.max(0)]), self.origin_, self.unit_)
         noise_sizes = np.sqrt(1 - np.cumprod(1 - np.linspace(FIRST_BETA, LAST_BETA, self.n_times)))
 
-        from occbench.detectors._networks import descent, dte_network
+        import torch
+
+        from occbench.detectors._networks import descent
 
         widths = X.shape[1], *self.hidden_sizes, self.n_bins
-        layers = dte_network.initial_layers(widths, rng, self.device)
+        shapes = [(n_out, n_in) for n_in, n_out in pairwise(widths)]
+        matrices = [descent.initial_weights(shape, rng, self.device) for shape in shapes]
+        layers = [part for each in matrices for part in (each, descent.initial_biases(each, rng))]
 
         def loss(batch: Array, _epoch: int) -> Any:
             rows = scaled(X[batch], self.origin_, self.unit_)
             times = rng.integers(self.n_times, size=len(rows))
             noisy = rows + noise_sizes[times, None] * rng.standard_normal(rows.shape)
-            return dte_network.loss(layers, noisy, times * self.n_bins // self.n_times, rng)
+            bins = torch.tensor(times * self.n_bins // self.n_times, device=self.device)
+            probabilities = _bin_probabilities(layers, descent.tensor(noisy, self.device), rng)
+            return torch.nn.functional.cross_entropy(probabilities, bins)
 
         steps = self.epochs * math.ceil(len(X) / self.batch_size)
         sizes = step_sizes(self.learning_rate, steps, self.max_steps or steps)
@@ -106,13 +113,15 @@ class DTE(Detector):
         self.layers_ = descent.arrays(layers)
 
     def _score(self, X: Array) -> Array:
-        from occbench.detectors._networks.dte_network import expected_bins
+        import torch
+
+        layers, bins = [*map(torch.tensor, self.layers_)], np.arange(len(self.layers_[-1]))
 
         def score(block: Array) -> Array:
             rows = scaled(block, self.origin_, self.unit_)
             excess = abs(rows - rows.clip(*self.range_)).max(axis=1) - REACH
-            last_bin = len(self.layers_[-1]) - 1
-            return -np.where(excess > 0, last_bin + excess, expected_bins(self.layers_, rows))
+            expected = _bin_probabilities(layers, torch.from_numpy(rows)).numpy() @ bins
+            return -np.where(excess > 0, bins[-1] + excess, expected)
 
         return map_blocks(score, X, max(map(len, self.layers_)))
 
@@ -125,6 +134,20 @@ class DTE(Detector):
         if not 2 <= self.n_bins <= self.n_times:
             raise ValueError(f"n_bins must be from 2 to n_times, not {self.n_bins}")
         check_device(self.device)
+
+
+def _bin_probabilities(
+    layers: list[Any], values: Any, dropout: np.random.Generator | None = None
+) -> Any:
+    from torch.nn.functional import linear
+
+    *hidden, last = zip(layers[::2], layers[1::2], strict=True)
+    for depth, layer in enumerate(hidden):
+        values = linear(values, *layer).relu()
+        if dropout and depth:
+            is_kept = dropout.integers(2, size=tuple(values.shape), dtype=bool)
+            values = values * values.new_tensor(is_kept * np.float32(2))
+    return linear(values, *last).softmax(dim=1)
 
 
 def step_sizes(size: float, steps: int, max_steps: int) -> Array:

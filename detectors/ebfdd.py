@@ -1,10 +1,13 @@
 """An Elliptical Basis Function Data Descriptor (EBFDD).
 
 It is the network of the Radial Basis Function Data Descriptor (RBFDD), with elliptical kernels.
+A kernel's covariance, s²(I + AᵀA), is never formed or stored. The few rows of A are the patch's own
+rows, so a kernel costs a few indices to keep and a few dot products to use, at any width.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -13,13 +16,13 @@ from scipy.special import logsumexp
 
 from occbench.common.arrays import Array
 from occbench.detectors._numerics import scaling
-from occbench.detectors._numerics.rows import distinct_rows, map_blocks, tiles
-from occbench.detectors._rbf import ellipses
-from occbench.detectors._rbf.ellipses import Ellipses
+from occbench.detectors._numerics.neighbours import nearest
+from occbench.detectors._numerics.rows import distinct_rows, map_blocks, squared_norms, tiles
 from occbench.detectors.base import Detector, SearchSpace
 from occbench.detectors.registry import register
 
 ACTIVE_KERNELS = 8
+PULL = 0.5  # How far a centre lies along the way from its row to the mean of its patch.
 TAIL = 3  # The exponent of p.
 SPREAD = 1 / 6  # Of a typical patch's radius.
 MIN_REACH = 3  # In standard deviations.
@@ -97,10 +100,12 @@ class EBFDD(Detector):
             chosen = rng.choice(chosen, self.max_kernels, replace=False, p=counts / len(X))
 
         self.origin_, self.reach_below_, self.reach_above_ = _column_units(X)
-        self.rows_ = self._in_units(X[first[chosen]])
-        self.patches_ = ellipses.nearest(self.rows_, self.rows_, self.n_neighbors + 1)
-        self.centres_, radii = ellipses.centres_and_radii(self.rows_, self.patches_)
-        radii = np.maximum(radii, MIN_RADIUS)
+        rows = self.rows_ = self._in_units(X[first[chosen]])
+        self.patches_ = _nearest(rows, rows, self.n_neighbors + 1)
+        members = self.patches_.T
+        self.centres_ = rows + PULL * sum(rows[each] - rows for each in members) / len(members)
+        scatter = sum(squared_norms(rows[each] - self.centres_) for each in members)
+        radii = np.maximum(np.sqrt(scatter / len(members)), MIN_RADIUS)
         self.spreads_ = SPREAD * radii**self.adaptivity * np.median(radii) ** (1 - self.adaptivity)
         self.weights_ = counts[chosen] / counts[chosen].sum()
         self.elongation_ = float(self.elongation)
@@ -122,7 +127,7 @@ class EBFDD(Detector):
         """
         rows = self._in_units(X)
         absent = np.where(counts == 1, own, -1)
-        kernels = ellipses.nearest(self.centres_, rows, ACTIVE_KERNELS + 1)
+        kernels = _nearest(self.centres_, rows, ACTIVE_KERNELS + 1)
         own_last = np.argsort(kernels == absent[:, None], axis=1, kind="stable")
         kernels = np.take_along_axis(kernels, own_last[:, :ACTIVE_KERNELS], axis=1)
         weights = self.weights_[kernels] * (1 - (kernels == own[:, None]) / counts[:, None])
@@ -137,11 +142,11 @@ class EBFDD(Detector):
 
     def nearest_kernel(self, X: ArrayLike) -> Array:
         """Return the index of the active kernel that each row is the fewest spreads away from."""
-        nearest = [
+        found = [
             kernels[np.arange(len(kernels)), activations.argmax(axis=1)]
             for kernels, activations in self._responses(self._validated(X))
         ]
-        return np.concatenate(nearest)
+        return np.concatenate(found)
 
     def explain(self, X: ArrayLike) -> Array:
         """Return each column's part in each row's squared distance from its nearest kernel.
@@ -149,8 +154,9 @@ class EBFDD(Detector):
         The distance is shared out by the squares of its gradient, so an offset along the kernel's
         long axes gets little attribution.
         """
-        kernels = self.nearest_kernel(X)
-        distances, parts = self._ellipses().gradients(self._in_units(self._validated(X)), kernels)
+        rows, kernels = self._in_units(self._validated(X)), self.nearest_kernel(X)
+        order, distances, parts = np.argsort(kernels), np.empty(len(rows)), np.empty_like(rows)
+        distances[order], _ = self._distance_loop()(rows, kernels[order], order, parts)
         parts **= 2
         parts /= parts.sum(axis=1, keepdims=True).clip(np.finfo(float).tiny)
         return parts * (distances / self.spreads_[kernels] ** 2)[:, None]
@@ -159,16 +165,38 @@ class EBFDD(Detector):
         """Yield each row's active kernels and their log p, a batch at a time."""
         for batch in self._batches(len(X)):
             rows = self._in_units(X[batch])
-            kernels = ellipses.nearest(self.centres_, rows, ACTIVE_KERNELS)
+            kernels = _nearest(self.centres_, rows, ACTIVE_KERNELS)
             yield kernels, self._log_activations(rows, kernels)
 
     def _log_activations(self, rows: Array, kernels: Array, absent: Array | None = None) -> Array:
         """Return log p, leaving out of the patches the training row that ``absent`` gives each."""
-        distances = self._ellipses().squared_distances(rows, kernels, absent)
+        squared_distances = self._distance_loop()
+
+        def measure(places: Array) -> Array:
+            chosen, members = kernels.ravel()[places], places // kernels.shape[1]
+            found, stretches = squared_distances(rows, chosen, members, rows[:0])
+            if absent is not None:
+                # Sherman and Morrison's formula takes out the row's axis. The centre would also
+                # lie a little farther off, which is allowed for to first order.
+                own = (absent[members, None] == self.patches_[chosen]).any(axis=1)
+                farther = 1 + PULL / self.patches_.shape[1]
+                found[own] *= farther**2 / (1 - stretches[own] * found[own])
+            return found
+
+        by_kernel, distances = np.argsort(kernels, axis=None), np.empty(kernels.shape)
+        distances.flat[by_kernel] = map_blocks(measure, by_kernel, self.patches_.shape[1])
         return -TAIL * np.log1p(distances / self.spreads_[kernels] ** 2)
 
-    def _ellipses(self) -> Ellipses:
-        return Ellipses(self.centres_, self.rows_, self.patches_, self.elongation_).checked()
+    def _distance_loop(self) -> Callable[..., tuple[Array, Array]]:
+        """The compiled loop checks no bounds, and a stored model can hold anything."""
+        from occbench.detectors._rbf.ellipse_steps import squared_distances
+
+        centres, rows, patches = self.centres_, self.rows_, self.patches_
+        fits = centres.shape == rows.shape and len(patches) == len(rows)
+        fits = fits and patches.ndim == 2 and patches.shape[1] <= len(rows)
+        if not fits or patches.min() < 0 or patches.max() >= len(rows):
+            raise ValueError("the kernels' patches do not match their rows")
+        return partial(squared_distances, (centres, rows, patches, self.elongation_))
 
     def _in_units(self, X: Array) -> Array:
         def convert(block: Array) -> Array:
@@ -180,6 +208,15 @@ class EBFDD(Detector):
 
     def _batches(self, n_rows: int) -> list[slice]:
         return tiles(n_rows, 1 + BATCH_VALUES // (len(self.origin_) + 4 * ACTIVE_KERNELS))
+
+
+def _nearest(points: Array, queries: Array, count: int) -> Array:
+    """Return the indices of each query's nearest points, nearest first; ties go to the earlier."""
+    # Discrete columns make many ties, and the rounding of their units would settle them at random.
+    # An extra column adds to each distance by index, a little more than rounding can.
+    typical = np.median(squared_norms(points[:, np.ptp(points, axis=0) > 0]))
+    points = np.column_stack([points, np.sqrt(1e-12 * typical * np.arange(len(points)))])
+    return nearest(points, count, np.pad(queries, [(0, 0), (0, 1)])).indices
 
 
 def _column_units(X: Array) -> tuple[Array, Array, Array]:

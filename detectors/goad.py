@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -13,9 +13,6 @@ from occbench.detectors._numerics.rows import MIN_BLOCK_ROWS, distinct_rows, map
 from occbench.detectors._numerics.scaling import mean_and_std, scaled
 from occbench.detectors.base import Detector, SearchSpace, check_sizes
 from occbench.detectors.registry import register
-
-if TYPE_CHECKING:
-    from occbench.detectors._networks.goad_network import GOADNetwork
 
 MOMENTUM = 0.5
 
@@ -99,12 +96,11 @@ class GOAD(Detector):
         self.shifts_ = rng.standard_normal(shape) * (self.form == "affine")
 
         from occbench.detectors._networks import descent
-        from occbench.detectors._networks.goad_network import Classifier, initial_layers
+        from occbench.detectors._networks.goad_network import initial_layers
 
         network, head = initial_layers(
             self.matrices_, self.shifts_, self.hidden_sizes, rng, self.device
         )
-        classifier = Classifier(network, head, self.triplet_weight, self.margin)
         first, inverse = distinct_rows(X)
         n_batches = math.ceil(len(X) / self.batch_size)
         batch_centres = np.zeros((self.epochs, len(self.shifts_), self.hidden_sizes[-1]))
@@ -112,7 +108,8 @@ class GOAD(Detector):
         def loss(batch: Array, epoch: int) -> Any:
             # Copies go through the network once. On KDD99 they are most of every batch.
             distinct, counts = np.unique(inverse[batch], return_counts=True)
-            value, centres = classifier.loss(self._scaled(X[first[distinct]]), counts / len(batch))
+            rows, shares = self._scaled(X[first[distinct]]), counts / len(batch)
+            value, centres = network.loss(rows, shares, head, self.triplet_weight, self.margin)
             batch_centres[epoch] += centres.numpy(force=True) / n_batches
             return value
 
@@ -136,7 +133,7 @@ class GOAD(Detector):
         blocks = (self._scaled(X[tile]) for tile in tiles(len(X), MIN_BLOCK_ROWS))
         return np.sum([network.codes(block).numpy().sum(axis=0) for block in blocks], 0) / len(X)
 
-    def _network(self) -> "GOADNetwork":
+    def _network(self) -> Any:
         import torch
 
         from occbench.detectors._networks.goad_network import GOADNetwork

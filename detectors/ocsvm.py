@@ -6,7 +6,7 @@ import numpy as np
 
 from occbench.common.arrays import Array
 from occbench.detectors._svm.kernels import Gaussian
-from occbench.detectors._svm.solver import Sphere, filled, solve_from
+from occbench.detectors._svm.solver import Sphere, filled, improved
 from occbench.detectors._svm.support_vectors import SupportVectorDetector
 from occbench.detectors.registry import register
 
@@ -63,7 +63,7 @@ class OCSVM(SupportVectorDetector):
         # libsvm's α sum to νn, and a squared distance is 2 − 2K.
         gap = 2 * self.libsvm_tol / (self.nu * weights.sum())
         distances = self._kernel().distances(rows, self.tol)
-        return solve_from(distances, upper, start, gap, self.max_iter)
+        return improved(distances, upper, start, lambda _: gap, 1, self.max_iter)
 
     def _score(self, X: Array) -> Array:
         return self._similarities(X)

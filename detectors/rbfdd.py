@@ -1,19 +1,23 @@
 """The Radial Basis Function Data Descriptor (RBFDD) of Bazargani and Mac Namee (2018)."""
 
-from dataclasses import dataclass, field, replace
+import math
+from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from occbench.common.arrays import Array
+from occbench.detectors import thresholds
 from occbench.detectors._numerics.rows import map_blocks, squared_distances
 from occbench.detectors._numerics.scaling import scaled_float32
 from occbench.detectors._rbf import adaptation, rbf
 from occbench.detectors.base import Detector, SearchSpace, resolve_width
 from occbench.detectors.registry import register
 from occbench.detectors.sharing import shared, shared_training
-from occbench.detectors.thresholds import check_rule, draw_held_out, score_moments
+
+_State = tuple[tuple[Array, ...], np.random.Generator, list[float]]
+"""The kernels, the generator that shuffles the rows, and the losses so far."""
 
 
 @register("rbfdd")
@@ -81,6 +85,8 @@ class RBFDD(Detector):
     }
 
     def _train(self, X: Array, weights: Array, rng: np.random.Generator) -> None:
+        from occbench.detectors._rbf.rbfdd_steps import run_epoch
+
         self._require_positive("epochs", "batch_size", whole=True)
         self._require_positive("learning_rate")
         self._require_positive("beta", "lam", or_zero=True)
@@ -91,15 +97,15 @@ class RBFDD(Detector):
         rows = scaled_float32(X, self.origin_, self.unit_)
         seed = int(rng.integers(2**31))
         centres, spreads = shared(rbf.initial_kernels, rows, n_kernels, seed)
-        steps = self.batch_size, self.learning_rate, self.beta, self.lam
-        trained = shared_training(
-            _RBFDDState.start,
-            (centres, spreads, seed, *steps, rows),
-            lambda state: state.run_epoch(rows, *steps),
-            self.epochs,
-        )
-        self._keep(trained)
-        self.loss_curve_ = np.array(trained.losses)
+
+        def epoch(state: _State) -> None:
+            kernels, shuffler, losses = state
+            losses.append(run_epoch(rows, shuffler.permutation(len(rows)), kernels, *self._descent))
+
+        start, settings = (centres, spreads, seed), (rows, self._descent)
+        kernels, _, losses = shared_training(_initial_state, start, epoch, settings, self.epochs)
+        self._keep(*kernels)
+        self.loss_curve_ = np.array(losses)
         self.usage_ = np.full(len(centres), 1 / len(centres))
         self.pending_ = self.held_out_ = np.empty((0, X.shape[1]))
         self.n_updates_ = 0
@@ -124,17 +130,21 @@ class RBFDD(Detector):
         return self
 
     def _update(self, X: Array) -> None:
-        rule = check_rule(self.threshold)
+        rule = thresholds.check_rule(self.threshold)
         rng = np.random.default_rng(self.n_updates_)
-        drawn = draw_held_out(X, np.ones(len(X), dtype=np.int64), rng)
+        drawn = thresholds.draw_held_out(X, np.ones(len(X), dtype=np.int64), rng)
         learned = rng.permutation(np.delete(X, drawn, axis=0))
         self._adapt(learned, adaptation.fading(len(X), self.memory))
         # Every update changes the scale of the scores, so it is rows that are kept, not scores.
-        self.held_out_ = adaptation.latest_held_out(self.held_out_, X[drawn], rule, self.memory)
+        # They are those among the last `memory` rows, or more if the rate needs them.
+        needed = math.ceil(1 / float(rule)) if thresholds.is_rate(rule) else 0
+        n_kept = max(len(drawn), int(thresholds.HELD_OUT_SHARE * self.memory), needed)
+        self.held_out_ = np.vstack([self.held_out_, X[drawn]])[-n_kept:]
         scores = self._finite(self._score(self.held_out_))
-        mean, std = score_moments(scores)
+        mean, std = thresholds.score_moments(scores)
         self.calibration_ = replace(self.calibration_, mean=mean, std=std)
-        self.calibrate(adaptation.topped_up(scores, self.calibration_.held_out, rule))
+        older = self.calibration_.held_out[: max(needed - len(scores), 0)]  # If rows are too few.
+        self.calibrate(np.concatenate([older, scores]))
         self.n_updates_ += 1
 
     def _adapt(self, X: Array, fade: float) -> None:
@@ -148,14 +158,18 @@ class RBFDD(Detector):
             centres, self.spreads_ / self.unit_, self.weights_, self.usage_
         )
         kernels = adaptation.adapted(kernels, rows, fade, min(n_kernels, max_kernels), max_kernels)
-        steps = self.batch_size, self.learning_rate, self.beta, self.lam
-        self._keep(adaptation.descended(kernels, rows, *steps))
+        kernels = adaptation.descended(kernels, rows, *self._descent)
+        self._keep(kernels.centres, kernels.spreads, kernels.weights)
         self.usage_ = kernels.usage
 
-    def _keep(self, trained: "_RBFDDState | adaptation.Kernels") -> None:
-        self.centres_ = self.origin_ + self.unit_ * trained.centres.astype(np.float64)
-        self.spreads_ = self.unit_ * trained.spreads.astype(np.float64)
-        self.weights_ = trained.weights.astype(np.float64)
+    @property
+    def _descent(self) -> tuple[int, float, float, float]:
+        return self.batch_size, self.learning_rate, self.beta, self.lam
+
+    def _keep(self, centres: Array, spreads: Array, weights: Array) -> None:
+        self.centres_ = self.origin_ + self.unit_ * centres.astype(np.float64)
+        self.spreads_ = self.unit_ * spreads.astype(np.float64)
+        self.weights_ = weights.astype(np.float64)
 
     def _score(self, X: Array) -> Array:
         return map_blocks(
@@ -185,25 +199,7 @@ class RBFDD(Detector):
         return distances
 
 
-@dataclass(frozen=True)
-class _RBFDDState:
-    """The state of gradient descent, from which a longer training can resume."""
-
-    centres: Array
-    spreads: Array
-    weights: Array
-    rng: np.random.Generator
-    losses: list[float] = field(default_factory=list)
-
-    @classmethod
-    def start(cls, centres: Array, spreads: Array, seed: int, *_: object) -> "_RBFDDState":
-        rng = np.random.default_rng(seed)
-        weights = rbf.initial_weights(len(centres), rng).astype(np.float32)
-        return cls(centres.copy(), spreads.copy(), weights, rng)
-
-    def run_epoch(self, X: Array, batch_size: int, rate: float, beta: float, lam: float) -> None:
-        from occbench.detectors._rbf.rbfdd_steps import run_epoch
-
-        order = self.rng.permutation(len(X))
-        kernels = self.centres, self.spreads, self.weights
-        self.losses.append(run_epoch(X, order, kernels, batch_size, rate, beta, lam))
+def _initial_state(centres: Array, spreads: Array, seed: int) -> _State:
+    rng = np.random.default_rng(seed)
+    weights = rbf.initial_weights(len(centres), rng).astype(np.float32)
+    return (centres.copy(), spreads.copy(), weights), rng, []

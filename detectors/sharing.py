@@ -60,20 +60,25 @@ def shared(function: Callable[..., T], *inputs: Any) -> T:
 
     A lambda or a nested function can depend on more than its inputs, so it is always called.
     """
-    return shared_training(function, inputs, run_epoch=lambda _: None, epochs=0)
+    return shared_training(function, inputs, run_epoch=lambda _: None, settings=(), epochs=0)
 
 
 def shared_training(
-    start: Callable[..., T], inputs: tuple[Any, ...], run_epoch: Callable[[T], None], epochs: int
+    start: Callable[..., T],
+    inputs: tuple[Any, ...],
+    run_epoch: Callable[[T], None],
+    settings: object,
+    epochs: int,
 ) -> T:
     """Return ``start(*inputs)`` after ``epochs`` epochs, carrying on from a shorter training.
 
-    ``inputs`` must hold all that decides the training, apart from its length.
+    ``settings`` must hold all else that decides what ``run_epoch`` does.
     """
     work = _active.get()
-    key = _digest((start, inputs)) if work else None
+    key = _digest((start, inputs, settings)) if work else None
     # A function that is defined again keeps its name, but not its code.
-    kept = work.latest[_code(start)] if work and key else {}
+    code = getattr(getattr(start, "func", start), "__code__", None)  # A partial has a `func`.
+    kept = work.latest[code] if work and key else {}
     earlier = kept.pop(key, None) if key else None
     began = processor_time()
     if work and earlier and earlier.epochs <= epochs:
@@ -89,11 +94,6 @@ def shared_training(
         if len(kept) > KEPT:
             del kept[next(iter(kept))]
     return state
-
-
-def _code(function: Any) -> Hashable:
-    function = getattr(function, "func", function)  # Unwrap a functools.partial.
-    return getattr(function, "__code__", None)
 
 
 def _digest(call: object) -> bytes | None:
@@ -127,5 +127,6 @@ def _compiler_timer() -> Any:
             self.depth -= 1
             self.seconds += 0 if self.depth else time.process_time()
 
-    event.register("numba:compiler_lock", timer := Timer())
+    timer = Timer()
+    event.register("numba:compiler_lock", timer)
     return timer

@@ -4,6 +4,7 @@ At 32 rows a step, PyTorch spends most of its time on dispatch, and little on ar
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -34,7 +35,7 @@ def run_epoch(
     batch_size: int,
     is_adam: bool,
     rate: float,
-    steps_done: int,
+    epochs_done: int,
 ) -> float:
     """Take one step for each batch of ``X[order]``, in place, and return the mean squared error."""
     n_features, n_hidden = X.shape[1], encoder.shape[2]
@@ -44,7 +45,7 @@ def run_epoch(
     outputs = np.empty((batch_size, n_features), f32)
     tile = np.empty(_TILE_VALUES + TILE_ROWS * max(n_features, n_hidden), f32)
     scratch = np.empty(batch_size * max(n_features, n_hidden), f32)
-    loss = 0.0
+    loss, steps_done = 0.0, epochs_done * math.ceil(len(order) / batch_size)
 
     for start in range(0, len(order), batch_size):
         size = min(batch_size, len(order) - start)
@@ -79,8 +80,9 @@ def run_epoch(
         if is_adam:
             correction = math.sqrt(1 - _BETA2**steps_done)
             step, epsilon = rate * correction / (1 - _BETA1**steps_done), _EPSILON * correction
-        _update(decoder, code, output, is_adam, f32(step), f32(epsilon), tile)
-        _update(encoder, batch, code_error, is_adam, f32(step), f32(epsilon), tile)
+        optimiser = is_adam, f32(step), f32(epsilon)
+        _update(decoder, code, output, optimiser, tile)
+        _update(encoder, batch, code_error, optimiser, tile)
     return loss / (len(order) * n_features)
 
 
@@ -114,55 +116,40 @@ def _slope(value: np.float32, activation: int) -> np.float32:
 
 
 @compiled
-def _update(
-    layer: Array,
-    inputs: Array,
-    errors: Array,
-    is_adam: bool,
-    step: np.float32,
-    epsilon: np.float32,
-    tile: Array,
-) -> None:
+def _update(layer: Array, inputs: Array, errors: Array, optimiser: Any, tile: Array) -> None:
     (size, n_inputs), n_outputs = inputs.shape, errors.shape[1]
     if size >= _BLAS_ROWS:
-        _descend(layer, 0, np.dot(inputs.T, errors).reshape(-1), is_adam, step, epsilon)
+        _descend(layer, 0, np.dot(inputs.T, errors).reshape(-1), optimiser)
     else:
         tile_rows = TILE_ROWS * max(1, _TILE_VALUES // (TILE_ROWS * n_outputs))
         for start in range(0, n_inputs, tile_rows):
             rows = min(tile_rows, n_inputs - start)
             gradient = tile[: rows * n_outputs]
             multiply(inputs[:, start : start + rows].T, errors, gradient.reshape(rows, n_outputs))
-            _descend(layer, start * n_outputs, gradient, is_adam, step, epsilon)
+            _descend(layer, start * n_outputs, gradient, optimiser)
 
     gradient = tile[:n_outputs]
     gradient[:] = 0
     for i in range(size):
         for j in range(n_outputs):
             gradient[j] += errors[i, j]
-    _descend(layer, n_inputs * n_outputs, gradient, is_adam, step, epsilon)
+    _descend(layer, n_inputs * n_outputs, gradient, optimiser)
 
 
 @compiled
-def _descend(
-    layer: Array, start: int, gradient: Array, is_adam: bool, step: np.float32, epsilon: np.float32
-) -> None:
+def _descend(layer: Array, start: int, gradient: Array, optimiser: Any) -> None:
+    is_adam, step, epsilon = optimiser
     flat, stop = layer.reshape(3, -1), start + len(gradient)
-    parameters, first, second = flat[0, start:stop], flat[1, start:stop], flat[2, start:stop]
+    state = flat[0, start:stop], flat[1, start:stop], flat[2, start:stop]
     if is_adam:
-        _adam(parameters, first, second, gradient, step, epsilon)
+        _adam(state, gradient, step, epsilon)
     else:
-        _adadelta(parameters, first, second, gradient, step, epsilon)
+        _adadelta(state, gradient, step, epsilon)
 
 
 @compiled
-def _adam(
-    parameters: Array,
-    means: Array,
-    squares: Array,
-    gradient: Array,
-    step: np.float32,
-    epsilon: np.float32,
-) -> None:
+def _adam(state: Any, gradient: Array, step: np.float32, epsilon: np.float32) -> None:
+    parameters, means, squares = state
     for i in range(len(gradient)):
         mean = f32(_BETA1) * means[i] + f32(1 - _BETA1) * gradient[i]
         square = f32(_BETA2) * squares[i] + f32(1 - _BETA2) * gradient[i] * gradient[i]
@@ -172,15 +159,8 @@ def _adam(
 
 
 @compiled
-def _adadelta(
-    parameters: Array,
-    moves: Array,
-    squares: Array,
-    gradient: Array,
-    step: np.float32,
-    epsilon: np.float32,
-) -> None:
-    """``moves`` and ``squares`` are the mean squares of earlier moves and of the gradient."""
+def _adadelta(state: Any, gradient: Array, step: np.float32, epsilon: np.float32) -> None:
+    parameters, moves, squares = state  # With the mean squares of the moves and of the gradient.
     for i in range(len(gradient)):
         square = f32(RHO) * squares[i] + f32(1 - RHO) * gradient[i] * gradient[i]
         move = gradient[i] * np.sqrt((moves[i] + epsilon) / (square + epsilon))

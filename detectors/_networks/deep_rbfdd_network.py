@@ -1,8 +1,8 @@
 """Deep RBFDD's layers, kernels, loss and training. Importing this file loads torch."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -39,25 +39,6 @@ class DeepRBFDDNetwork:
     log_weights: Tensor
     """A negative weight would rank some rows below those that no kernel reaches."""
 
-    @classmethod
-    def of(
-        cls,
-        row_shape: Array,
-        encoder: Sequence[Array],
-        decoder: Sequence[Array],
-        kernels: Sequence[Array],
-        device: str,
-    ) -> "DeepRBFDDNetwork":
-        def tensors(arrays: Sequence[Array]) -> list[Tensor]:
-            return [torch.tensor(array, device=device) for array in arrays]
-
-        centres, spreads, weights = tensors(kernels)
-        shape = tuple(row_shape.tolist())
-        return cls(shape, tensors(encoder), tensors(decoder), centres, spreads.log(), weights.log())
-
-    def parameters(self) -> list[Tensor]:
-        return [*self.encoder, *self.decoder, self.centres, self.log_spreads, self.log_weights]
-
     def encode(self, rows: Tensor) -> Tensor:
         return _through(self.encoder, rows.view(-1, *self.row_shape))
 
@@ -71,14 +52,10 @@ class DeepRBFDDNetwork:
         distances = (codes[:, None] - self.centres).square().mean(dim=2) + residuals[:, None]
         return -0.5 * distances * torch.exp(-2 * self.log_spreads)
 
-    def log_activations_of(self, X: Array) -> Array:
-        """Return the log activations of standardised rows."""
-        rows = torch.from_numpy(X).to(self.centres)
-        codes = self.encode(rows)
-        return self.log_activations(codes, self.residuals(rows, codes)).numpy(force=True)
 
-
-def initial_encoder(row_shape: Array, code_size: int, rng: np.random.Generator) -> list[Array]:
+def _initial_encoder(
+    row_shape: tuple[int, ...], code_size: int, rng: np.random.Generator
+) -> list[Array]:
     if len(row_shape) == 1:
         return _dense_layers([row_shape[0], HIDDEN_UNITS, code_size], rng)
     channels, height, width = row_shape
@@ -91,12 +68,6 @@ def initial_encoder(row_shape: Array, code_size: int, rng: np.random.Generator) 
     return layers + _dense_layers([channels * height * width, code_size], rng)
 
 
-def initial_decoder(code_size: int, n_features: int, rng: np.random.Generator) -> list[Array]:
-    layers = _dense_layers([code_size, HIDDEN_UNITS, n_features], rng)
-    layers[-2] *= 0  # The first guess at every row is the mean row.
-    return layers
-
-
 def _dense_layers(widths: list[int], rng: np.random.Generator) -> list[Array]:
     return [array for n_in, n_out in pairwise(widths) for array in _layer((n_out, n_in), rng)]
 
@@ -104,7 +75,7 @@ def _dense_layers(widths: list[int], rng: np.random.Generator) -> list[Array]:
 def _layer(shape: tuple[int, ...], rng: np.random.Generator) -> list[Array]:
     """Weights that keep the variance of their input, and zero biases."""
     weights = rng.uniform(-1, 1, shape) * math.sqrt(3 / math.prod(shape[1:]))
-    return [weights.astype(np.float32), np.zeros(shape[0], dtype=np.float32)]
+    return [weights, np.zeros(shape[0])]
 
 
 def _through(layers: list[Tensor], values: Tensor) -> Tensor:
@@ -158,16 +129,18 @@ class Training:
     X: Array
     origin: Array
     unit: Array
-    row_shape: Array
+    row_shape: tuple[int, ...]
     device: str
     rng: np.random.Generator
 
     def start(self, code_size: int, n_kernels: int) -> DeepRBFDDNetwork:
         """Return random layers, with kernels from k-means on their codes."""
-        encoder = initial_encoder(self.row_shape, code_size, self.rng)
-        decoder = initial_decoder(code_size, self.X.shape[1], self.rng)
-        no_kernels = [np.empty(0)] * 3
-        network = DeepRBFDDNetwork.of(self.row_shape, encoder, decoder, no_kernels, self.device)
+        encoder = [*map(self._tensor, _initial_encoder(self.row_shape, code_size, self.rng))]
+        widths = [code_size, HIDDEN_UNITS, self.X.shape[1]]
+        decoder = [*map(self._tensor, _dense_layers(widths, self.rng))]
+        decoder[-2] *= 0  # The first guess at every row is the mean row.
+        no_kernels = [torch.empty(0)] * 3
+        network = DeepRBFDDNetwork(self.row_shape, encoder, decoder, *no_kernels)
 
         codes = self._sample_codes(network)
         mean, std = _moments(codes)
@@ -187,7 +160,9 @@ class Training:
         self, network: DeepRBFDDNetwork, loss: Loss, steps: int, size: int, rate: float
     ) -> None:
         """Take Adam's steps on batches of ``size`` rows, changing the network in place."""
-        optimiser = torch.optim.Adam([p.requires_grad_() for p in network.parameters()], fused=True)
+        kernels = network.centres, network.log_spreads, network.log_weights
+        learned = [each.requires_grad_() for each in (*network.encoder, *network.decoder, *kernels)]
+        optimiser = torch.optim.Adam(learned, fused=True)
         # Distort before centring, so that the image is rotated and not its gap to the mean.
         offset = self._tensor(self.origin / self.unit) if len(self.row_shape) > 1 else 0
         for step in range(steps):
@@ -239,11 +214,8 @@ def _share_of_peak(progress: float) -> float:
 
 def distorted(rows: Tensor, rng: np.random.Generator) -> Tensor:
     """Distort each image, or each row of a table, in one of the ways that suit it."""
-    ways = (
-        (_rotated, _coarsely_warped, _finely_warped, _patched)
-        if rows.ndim == 4
-        else (_swapped, _noised)
-    )
+    warps = partial(_warped, size=0.25, knots=4), partial(_warped, size=0.15, knots=7)
+    ways = (_rotated, *warps, _patched) if rows.ndim == 4 else (_swapped, _noised)
     parts = rows.chunk(len(ways))
     return torch.cat([way(part, rng) for way, part in zip(ways, parts, strict=False)])
 
@@ -256,12 +228,9 @@ def _rotated(images: Tensor, rng: np.random.Generator) -> Tensor:
     return _resampled(images, _grid(images) @ _like(images, maps).mT)
 
 
-def _coarsely_warped(images: Tensor, rng: np.random.Generator) -> Tensor:
-    return _warped(images, 0.25 * _smooth_noise(images, rng, knots=4, channels=2))
-
-
-def _finely_warped(images: Tensor, rng: np.random.Generator) -> Tensor:
-    return _warped(images, 0.15 * _smooth_noise(images, rng, knots=7, channels=2))
+def _warped(images: Tensor, rng: np.random.Generator, size: float, knots: int) -> Tensor:
+    shifts = size * _smooth_noise(images, rng, knots, channels=2)
+    return _resampled(images, _grid(images) + shifts.permute(0, 2, 3, 1))
 
 
 def _patched(images: Tensor, rng: np.random.Generator) -> Tensor:
@@ -279,10 +248,6 @@ def _noised(rows: Tensor, rng: np.random.Generator) -> Tensor:
     """Add noise of two standard deviations to a share of each row's values."""
     is_hit = rng.random(rows.shape) < rng.uniform(0.1, 1, (len(rows), 1))
     return rows + _like(rows, is_hit * rng.normal(0, 2, rows.shape))
-
-
-def _warped(images: Tensor, shifts: Tensor) -> Tensor:
-    return _resampled(images, _grid(images) + shifts.permute(0, 2, 3, 1))
 
 
 def _resampled(images: Tensor, places: Tensor) -> Tensor:

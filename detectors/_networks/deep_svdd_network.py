@@ -24,7 +24,7 @@ LEAK = 0.01
 VARIANCE_FLOOR = 1e-4
 
 # The paper's schedule, as shares of its 150 epochs.
-QUICK_SHARE = 50 / 150  # After this, the steps are a tenth of the size.
+FULL_RATE_SHARE = 50 / 150  # After this, the learning rate falls to a tenth.
 WARM_UP_SHARE = 10 / 150  # Until then, the radius is measured after every epoch,
 RADIUS_SHARE = 5 / 150  # and from then on, this often.
 
@@ -94,7 +94,6 @@ class Architecture:
 
 def encode(encoder: Layers, values: Tensor) -> tuple[Tensor, list[Tensor]]:
     """Return a batch's codes, and the gains and offsets by which each layer normalised it."""
-
     normalisers = []
     for weights, scale, shift in zip(encoder.weights, encoder.scales, encoder.shifts, strict=False):
         # With any negative scale's sign moved into the weights, all that follows keeps the order
@@ -104,7 +103,8 @@ def encode(encoder: Layers, values: Tensor) -> tuple[Tensor, list[Tensor]]:
         if weights.ndim == 4:
             values, (mean, variance) = convolved_and_pooled(values, signed)
         else:
-            mean, variance = moments(values := signed @ values)
+            values = signed @ values
+            mean, variance = moments(values)
         gain = sign * scale * (variance + VARIANCE_FLOOR).rsqrt()
         offset = shift - mean * gain
         values = _by_channel(offset, values).addcmul(values, _by_channel(gain, values))
@@ -114,17 +114,16 @@ def encode(encoder: Layers, values: Tensor) -> tuple[Tensor, list[Tensor]]:
 
 
 def decode(decoder: Layers, codes: Tensor, architecture: Architecture) -> Tensor:
-
     # A code that is too short to fill its maps is repeated.
     places = torch.arange(math.prod(architecture.folded_code)) % len(codes)
     values = functional.leaky_relu(codes[places], LEAK).unflatten(0, architecture.folded_code)
     for depth, weights in enumerate(decoder.weights):
-        still_to_come = len(decoder.scales) - depth
+        n_later_layers = len(decoder.scales) - depth
         values = doubled_and_convolved(values, weights) if weights.ndim == 4 else weights @ values
-        if still_to_come < 2:  # The authors trim their maps only here, from 16 × 16 to 14 × 14.
-            for axis, side in enumerate(architecture.sides(still_to_come), 1):
+        if n_later_layers < 2:  # The authors trim their maps only here, from 16 × 16 to 14 × 14.
+            for axis, side in enumerate(architecture.sides(n_later_layers), 1):
                 values = values.narrow(axis, (values.shape[axis] - side) // 2, side)
-        if still_to_come:
+        if n_later_layers:
             affine = decoder.scales[depth], decoder.shifts[depth]
             normalised = functional.batch_norm(
                 values.flatten(1)[None], None, None, *affine, training=True, eps=VARIANCE_FLOOR
@@ -141,9 +140,8 @@ def codes(
     for layer, normaliser in zip(map(torch.tensor, weights), normalisers, strict=False):
         gain, offset = torch.tensor(normaliser)
         if layer.ndim == 4:
-            filters = (
-                (layer * _by_channel(gain, layer)).float().to(memory_format=torch.channels_last)
-            )
+            filters = layer * _by_channel(gain, layer)
+            filters = filters.to(torch.float32, memory_format=torch.channels_last)
             responses = functional.conv2d(values.float(), filters, offset.float(), padding="same")
             values = functional.max_pool2d(responses, 2, ceil_mode=True)
         else:
@@ -199,14 +197,6 @@ class Trainer:
         return math.ceil(len(rows) / math.ceil(len(rows) / self.batch_size))
 
 
-@dataclass(frozen=True)
-class TrainedEncoder:
-    weights: list[Array]
-    normalisers: list[Array]
-    centre: Array
-    loss_curve: Array
-
-
 def pretrained(
     rows: Array,
     architecture: Architecture,
@@ -259,8 +249,11 @@ def trained_encoder(
     epochs: int,
     weight_decay: float,
     rng: np.random.Generator,
-) -> TrainedEncoder:
-    """Pull the codes to their initial mean. ``nu`` is None for the one-class objective."""
+) -> tuple[list[Array], list[Array], Array, Array]:
+    """Pull the codes to their initial mean. ``nu`` is None for the one-class objective.
+
+    Return the weights, the normalisers, the centre and the loss curve.
+    """
     encoder = deepcopy(start)
     mixed = rng.permutation(len(rows))
 
@@ -287,11 +280,10 @@ def trained_encoder(
             return distances.mean()
         return squared_radius + (distances - squared_radius).relu().mean() / nu
 
-    rates = np.where(np.arange(epochs) < QUICK_SHARE * epochs, 1, 0.1)
+    rates = np.where(np.arange(epochs) < FULL_RATE_SHARE * epochs, 1, 0.1)
     undecayed = trainer.learned(encoder.scales + encoder.shifts)
     curve = trainer.run(encoder.weights, undecayed, weight_decay, loss, rows, rates, rng)
-    (fixed_centre,) = arrays([centre[:, 0]])
-    return TrainedEncoder(arrays(encoder.weights), arrays(measured()[1]), fixed_centre, curve)
+    return arrays(encoder.weights), arrays(measured()[1]), arrays(centre.T)[0], curve
 
 
 def radius_schedule(epochs: int) -> set[int]:
@@ -310,13 +302,13 @@ def convolved(maps: Tensor, filters: Tensor) -> Tensor:
 def doubled_and_convolved(maps: Tensor, filters: Tensor) -> Tensor:
     """Repeat each pixel 2 × 2, then convolve with 5 × 5 filters, at a third of the cost.
 
-    Such a window covers only 3 × 3 of the original pixels, in one of four ways.
+    Such a window covers only 3 × 3 of the original pixels, in one of four ways, by its parity.
     """
     sources = (torch.arange(2)[:, None] + torch.arange(5)) // 2
     covers = functional.one_hot(sources).to(filters)
     folded = torch.einsum("oiyx,ayu,bxv->oabiuv", filters, covers, covers).flatten(0, 2)
-    by_way = convolved(maps, folded).unflatten(0, (-1, 2, 2))
-    return by_way.permute(0, 3, 1, 4, 2, 5).flatten(3, 4).flatten(1, 2)
+    by_parity = convolved(maps, folded).unflatten(0, (-1, 2, 2))
+    return by_parity.permute(0, 3, 1, 4, 2, 5).flatten(3, 4).flatten(1, 2)
 
 
 def convolved_and_pooled(maps: Tensor, filters: Tensor) -> tuple[Tensor, Tensor]:
@@ -355,7 +347,8 @@ def _correlated(padded: Tensor, filters: Tensor, like: Tensor) -> Tensor:
 class _Convolution(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, maps: Tensor, filters: Tensor) -> Tensor:
-        context.save_for_backward(padded := _padded(maps, filters), filters)
+        padded = _padded(maps, filters)
+        context.save_for_backward(padded, filters)
         return _correlated(padded, filters, maps)
 
     @staticmethod

@@ -62,7 +62,8 @@ def descend(
             for group in optimiser.param_groups:
                 group["lr"] = float(step_size)
             optimiser.zero_grad()
-            (value := loss(order[start : start + batch_size], epoch)).backward()
+            value = loss(order[start : start + batch_size], epoch)
+            value.backward()
             optimiser.step()
             losses.append(value.detach())
         curve.append(torch.stack(losses).mean().item())

@@ -44,23 +44,15 @@ class GOADNetwork:
             ]
         ).numpy()
 
-
-@dataclass(frozen=True)
-class Classifier:
-    """The network with the head that only training needs."""
-
-    network: GOADNetwork
-    head: list[Tensor]
-    triplet_weight: float
-    margin: float
-
-    def loss(self, rows: Array, shares: Array) -> tuple[Tensor, Tensor]:
+    def loss(
+        self, rows: Array, shares: Array, head: list[Tensor], triplet_weight: float, margin: float
+    ) -> tuple[Tensor, Tensor]:
         """Return a batch's loss and centres. ``shares`` weight its rows, and sum to 1."""
-        codes = self.network.codes(rows)
+        codes = self.codes(rows)
         weights = torch.from_numpy(shares).to(codes)
         centres = torch.tensordot(weights, codes, dims=1)
 
-        logits = functional.linear(codes, *self.head)
+        logits = functional.linear(codes, *head)
         labels = torch.arange(len(centres), device=codes.device).repeat(len(codes))
         entropies = functional.cross_entropy(logits.flatten(0, 1), labels, reduction="none")
 
@@ -70,9 +62,9 @@ class Classifier:
             rivals = nearness.max(dim=2).indices
         to_own = (codes - centres).square().sum(dim=2)
         to_rival = (codes - functional.embedding(rivals, centres)).square().sum(dim=2)
-        triplets = (to_own + self.margin - to_rival).relu()
+        triplets = (to_own + margin - to_rival).relu()
 
-        losses = entropies.view_as(triplets) + self.triplet_weight * triplets
+        losses = entropies.view_as(triplets) + triplet_weight * triplets
         return weights @ losses.mean(dim=1), centres.detach()
 
 
@@ -83,7 +75,7 @@ def initial_layers(
     rng: np.random.Generator,
     device: str,
 ) -> tuple[GOADNetwork, list[Tensor]]:
-    """Return the network and its head."""
+    """Return the network and its head, which only training needs."""
     widths = shifts.shape[1], *hidden_sizes, len(shifts)
     *trunk, head = (initial_weights((n_out, n_in), rng, device) for n_in, n_out in pairwise(widths))
     network = GOADNetwork(tensor(matrices, device), tensor(shifts, device), trunk)

@@ -111,8 +111,7 @@ class VectorCode:
         lanes = ir.Constant(ir.VectorType(ir.IntType(32), self.zeros.type.count), None)
         return self.builder.shuffle_vector(first, first, lanes)
 
-    def add_product(self, total: Any, a: Any, b: Any, *, subtract: bool = False) -> None:
+    def add_product(self, total: Any, a: Any, b: Any) -> None:
         """Add a·b to the vector at ``total``, as a fused multiply-add if the processor has one."""
-        combine = self.builder.fsub if subtract else self.builder.fadd
         product = self.builder.fmul(a, b, flags=["contract"])
-        self.builder.store(combine(self.load(total), product, flags=["contract"]), total)
+        self.builder.store(self.builder.fadd(self.load(total), product, flags=["contract"]), total)

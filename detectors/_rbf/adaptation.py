@@ -6,10 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from occbench.common.arrays import Array
-from occbench.detectors import thresholds
 from occbench.detectors._numerics.rows import distinct_rows, squared_distances
 from occbench.detectors._rbf import rbf
-from occbench.detectors.thresholds import Threshold
 
 # The weight that is left on old rows after `memory` new ones. A kernel that wins no rows is dropped
 # once its usage falls to this fraction of an equal share.
@@ -56,21 +54,6 @@ def descended(
     )
     run_epoch(X.astype(np.float32), np.arange(len(X)), trained, batch_size, rate, beta, lam)
     return replace(kernels, centres=centres, spreads=spreads, weights=weights)
-
-
-def latest_held_out(earlier: Array, new: Array, rule: Threshold, memory: int) -> Array:
-    """Keep the held-out rows among the last ``memory``, or more if the rate needs them."""
-    size = max(len(new), int(thresholds.HELD_OUT_SHARE * memory), _rows_needed(rule))
-    return np.vstack([earlier, new])[-size:]
-
-
-def topped_up(scores: Array, older: Array, rule: Threshold) -> Array:
-    """Add ``older`` scores while the held-out ones are too few to calibrate the rate."""
-    return np.concatenate([older[: max(_rows_needed(rule) - len(scores), 0)], scores])
-
-
-def _rows_needed(rule: Threshold) -> int:
-    return math.ceil(1 / float(rule)) if thresholds.is_rate(rule) else 0
 
 
 def _grown(kernels: Kernels, X: Array, n_kernels: int) -> Kernels:

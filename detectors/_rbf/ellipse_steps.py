@@ -1,4 +1,4 @@
-"""Distances from elliptical kernels, compiled. ``ellipses`` is an `ellipses.Ellipses`."""
+"""Distances from elliptical kernels, compiled."""
 
 from typing import Any
 
@@ -10,11 +10,7 @@ from occbench.detectors._numerics.jit import compiled
 
 @compiled
 def squared_distances(
-    ellipses: Any,
-    rows: Array,
-    kernels: Array,
-    members: Array,
-    residuals: Array,
+    ellipses: Any, rows: Array, kernels: Array, members: Array, residuals: Array
 ) -> tuple[Array, Array]:
     """Return xᵀ(I + AᵀA)⁻¹x for the offset x of each ``rows[member]`` from its kernel's centre.
 

@@ -45,9 +45,8 @@ def initial_kernels(X: Array, n_kernels: int, seed: int) -> tuple[Array, Array]:
     np.maximum.at(reach, labels, np.sqrt(distances))
     # A cluster of one row has no reach of its own, and takes the typical one.
     is_point = (np.bincount(labels, minlength=n_kernels) < 2) | (reach == 0)
-    reach[is_point] = (
-        np.sqrt(rows.var(axis=0).sum()) if is_point.all() else (np.median(reach[~is_point]))
-    )
+    typical = np.sqrt(rows.var(axis=0).sum()) if is_point.all() else np.median(reach[~is_point])
+    reach[is_point] = typical
     centres = np.repeat(X[:1], n_kernels, axis=0)
     centres[:, varying] = means
     return centres, reach / 2

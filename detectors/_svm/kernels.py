@@ -23,17 +23,6 @@ class GaussianDistances:
     """Centred and multiplied by √(2γ)."""
     half_norms: Array
 
-    @classmethod
-    def of(cls, centred: Array, gamma: float, tol: float) -> "GaussianDistances":
-        # Single precision is twice as fast. It is used where its rounding is well below tol.
-        rounding = np.finfo(np.float32).eps * max(10, gamma * squared_norms(centred).max())
-        dtype = np.float32 if rounding < tol and len(centred) > TILE else np.float64
-        varies, scale = centred.any(axis=0), np.sqrt(2 * gamma)
-        rows = map_blocks(
-            lambda block: (block.compress(varies, axis=1) * scale).astype(dtype, order="C"), centred
-        )
-        return cls(rows, squared_norms(rows) / 2)
-
     def subset(self, chosen: Array) -> "GaussianDistances":
         return GaussianDistances(self.rows[chosen], self.half_norms[chosen])
 
@@ -41,7 +30,8 @@ class GaussianDistances:
         from occbench.detectors._svm.svm_steps import gaussian_distances
 
         rows = self.rows[chosen]
-        gaussian_distances(products := rows @ rows.T, self.half_norms[chosen])
+        products = rows @ rows.T
+        gaussian_distances(products, self.half_norms[chosen])
         return products
 
     def times(self, chosen: Array, weights: Array) -> Array:
@@ -88,8 +78,15 @@ Distances = GaussianDistances | PolynomialDistances
 class Gaussian:
     gamma: float
 
-    def distances(self, X: Array, tol: float) -> GaussianDistances:
-        return GaussianDistances.of(X, self.gamma, tol)
+    def distances(self, centred: Array, tol: float) -> GaussianDistances:
+        # Single precision is twice as fast. It is used where its rounding is well below tol.
+        rounding = np.finfo(np.float32).eps * max(10, self.gamma * squared_norms(centred).max())
+        dtype = np.float32 if rounding < tol and len(centred) > TILE else np.float64
+        varies, scale = centred.any(axis=0), np.sqrt(2 * self.gamma)
+        rows = map_blocks(
+            lambda block: (block.compress(varies, axis=1) * scale).astype(dtype, order="C"), centred
+        )
+        return GaussianDistances(rows, squared_norms(rows) / 2)
 
     def diagonal(self, X: Array, origin: Array | float = 0) -> Array:
         return np.ones(len(X))

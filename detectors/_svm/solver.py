@@ -47,12 +47,7 @@ def solve(D: Distances, upper: Array, tol: float, max_steps: int) -> Sphere:
 
     start = _starting_point(D, upper, max_steps)
     # Each working set is solved further, so that fewer of them are needed.
-    return _improved(D, upper, start, tolerance_for, 4, max_steps)
-
-
-def solve_from(D: Distances, upper: Array, start: Array, gap: float, max_steps: int) -> Sphere:
-    """Improve ``start`` only until the optimality conditions hold to within ``gap``."""
-    return _improved(D, upper, start, lambda _: gap, 1, max_steps)
+    return improved(D, upper, start, tolerance_for, 4, max_steps)
 
 
 def filled(upper: Array) -> Array:
@@ -61,7 +56,7 @@ def filled(upper: Array) -> Array:
     return np.clip(left, 0, upper)
 
 
-def _improved(
+def improved(
     D: Distances,
     upper: Array,
     alpha: Array,
@@ -69,6 +64,7 @@ def _improved(
     overshoot: float,
     max_steps: int,
 ) -> Sphere:
+    """Improve ``alpha``, solving each working set to 1 / ``overshoot`` of the tolerance."""
     from occbench.detectors._svm.svm_steps import optimise_pairs
 
     support = np.flatnonzero(alpha)
@@ -86,17 +82,17 @@ def _improved(
         if converged or steps >= max_steps:
             break
         chosen = _working_set(alpha, upper, gradient)
-        improved = alpha[chosen]
+        updated = alpha[chosen]
         steps += optimise_pairs(
             D.square(chosen),
-            improved,
+            updated,
             upper[chosen],
             gradient[chosen],
             tolerance / overshoot,
             max_steps - steps,
         )
-        change = improved - alpha[chosen]
-        alpha[chosen] = improved
+        change = updated - alpha[chosen]
+        alpha[chosen] = updated
         gradient += D.times(chosen[change != 0], change[change != 0])
 
     distances = gradient - alpha @ gradient / 2
