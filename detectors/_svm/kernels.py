@@ -107,7 +107,7 @@ class Gaussian:
                 [block.compress(used, axis=1), squared_norms(block), np.ones(len(block))]
             )
             sums = np.zeros(len(block))
-            for tile in tiles(len(support), TILE // 2):
+            for tile in tiles(len(support), TILE // 4):  # Their float64 exponents fit the cache.
                 add_exponentials(left @ right[tile].T, weights[tile], sums)
             return sums
 

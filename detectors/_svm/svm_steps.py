@@ -94,22 +94,22 @@ def add_exponentials(exponents: Array, weights: Array, sums: Array) -> None:
     for i in range(len(sums)):
         total = 0.0
         for j in range(len(weights)):
-            total += weights[j] * _exp(exponents[i, j])
-        sums[i] += total
+            total += weights[j] * _raised_exp(exponents[i, j])
+        sums[i] += total * 2.0**-64
 
 
 @numba.njit(fastmath={"contract"}, forceinline=True)
-def _exp(x: float) -> float:
-    """2^k·e^r in float64, where x = k·ln 2 + r with |r| ≤ ½ ln 2."""
-    is_zero = x < -746
-    x = 0.0 if is_zero else 710.0 if x > 710 else x
-    k = np.rint(x * (1 / math.log(2)))
-    r, value = x - k * _LN2_HIGH - k * _LN2_LOW, 0.0
+def _raised_exp(x: float) -> float:
+    """2^64·e^x, which is never denormal, as 2^(k + 64)·e^r with x = k·ln 2 + r and |r| ≤ ½ ln 2."""
+    # Adding 2^52 rounds to a whole number in the low bits, and 1023 is the exponent's bias.
+    shift = 2.0**52 + 1023 + 64
+    shifted = min(x, 960 * math.log(2)) * (1 / math.log(2)) + shift  # 2^1024 is infinite.
+    k, series = shifted - shift, 0.0
+    r = x - k * _LN2_HIGH - k * _LN2_LOW
     for coefficient in _SERIES:
-        value = value * r + coefficient
-    # In a sum with 2^52, the low bits are a whole number. Two factors reach the denormal numbers.
-    half = np.floor(k / 2)
-    for part in half, k - half:
-        bits = np.float64(part + (2.0**52 + 1023)).view(np.int64)
-        value *= np.int64(bits << 52).view(np.float64)
-    return 0.0 if is_zero else value
+        series = series * r + coefficient
+    return (
+        0.0
+        if x < -746
+        else series * np.int64(np.float64(shifted).view(np.int64) << 52).view(np.float64)
+    )
