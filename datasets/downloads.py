@@ -1,4 +1,4 @@
-"""Download a URL, retry passing faults, and leave alone a host that limits requests."""
+"""Download a URL, retry transient errors, and respect a host's rate limit."""
 
 import math
 from contextlib import suppress
@@ -104,7 +104,8 @@ def _limit(host: str, seconds: float) -> RateLimitError:
 def _get(url: str, label: str) -> bytes:
     columns = *Progress.get_default_columns(), DownloadColumn()
     console = Console(stderr=True)
-    if is_logged := not console.is_terminal:
+    is_logged = not console.is_terminal
+    if is_logged:
         say(f"Downloading {label}")
     with requests.get(url, stream=True, timeout=TIMEOUT_SECONDS) as response:
         response.raise_for_status()

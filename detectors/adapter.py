@@ -37,10 +37,9 @@ class Adapter(Detector):
     @property
     def loss_curve_(self) -> Any:
         """The estimator's loss in each epoch. If it keeps none, there is no such attribute."""
-        if follows_pyod(type(self.estimator_)) and "loss" in getattr(
-            self.estimator_, "history_", ()
-        ):
-            return self.estimator_.history_["loss"]
+        history: Any = getattr(self.estimator_, "history_", ())
+        if follows_pyod(type(self.estimator_)) and "loss" in history:
+            return history["loss"]
         return self.estimator_.loss_curve_
 
     @property
@@ -58,7 +57,7 @@ class Adapter(Detector):
             if hasattr(owner, "window_shape"):
                 owner.window_shape = shape
 
-    def _given(self, X: Array) -> Any:
+    def _estimator_input(self, X: Array) -> Any:
         """A copy, because the estimator may change its input in place."""
         if self.headings is None:
             return X.copy()
@@ -73,7 +72,7 @@ class Adapter(Detector):
             if isinstance(dtype, dict):  # Every batch has the same levels, and so the same codes.
                 new = [NEW_CATEGORY] * bool((values >= len(categories)).any())
                 column = pd.Categorical(column, [*dtype["categories"], *new], dtype["ordered"])
-            elif dtype in ("int64", "bool") and _are_all(column, dtype):  # As in pandas.
+            elif dtype in ("int64", "bool") and _converts_exactly(column, dtype):
                 column = column.astype(dtype)
             columns[name] = column
         return pd.DataFrame(columns)
@@ -89,7 +88,7 @@ class Adapter(Detector):
                 self.estimator_.set_params(**{name: True})
             if name == "n_features" and value is None and follows_pyod(type(self.estimator_)):
                 self.estimator_.set_params(n_features=X.shape[1])
-        self.estimator_.fit(self._given(X))
+        self.estimator_.fit(self._estimator_input(X))
         # Neighbour methods keep training scores in which no row is its own neighbour.
         if follows_pyod(type(self._last_step)):
             return -np.ravel(self._last_step.decision_scores_)
@@ -98,8 +97,8 @@ class Adapter(Detector):
     def _score(self, X: Array) -> Array:
         enter_for(type(self.estimator_))
         if follows_pyod(type(self._last_step)):
-            return -np.ravel(self.estimator_.decision_function(self._given(X)))
-        return self.estimator_.score_samples(self._given(X))
+            return -np.ravel(self.estimator_.decision_function(self._estimator_input(X)))
+        return self.estimator_.score_samples(self._estimator_input(X))
 
     def _boundary(self) -> float | None:
         if follows_pyod(type(self._last_step)):
@@ -111,7 +110,7 @@ class Adapter(Detector):
         return type(self.estimator).__name__
 
 
-def _are_all(column: Any, dtype: str) -> bool:
+def _converts_exactly(column: Any, dtype: str) -> bool:
     if column.dtype.kind not in "iuf" or not np.isfinite(column).all():
         return False
     return bool((column.astype(dtype) == column).all())

@@ -125,14 +125,14 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
     def _validated(self, X: ArrayLike, *, reset: bool = False) -> Array:
         if reset:
             self.__dict__.pop("offset_", None)  # A refit that fails must not leave half a model.
+        elif self._is_valid_already(X):  # scikit-learn's checks take longer than scoring a row.
+            return X  # type: ignore[return-value]
         else:
-            if self._is_as_fitted(X):  # scikit-learn's checks take longer than scoring a row.
-                return X  # type: ignore[return-value]
             check_is_fitted(self)
         form = {"dtype": [np.float64, np.float32], "order": "C"}
         return validate_data(self, X, reset=reset, ensure_all_finite=not self._takes_blanks, **form)
 
-    def _is_as_fitted(self, X: Any) -> bool:
+    def _is_valid_already(self, X: Any) -> bool:
         is_plain = type(X) is np.ndarray and X.dtype == np.float64 and X.flags.c_contiguous
         if not is_plain or not hasattr(self, "offset_") or hasattr(self, "feature_names_in_"):
             return False
@@ -172,7 +172,7 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
         return self
 
     def _learned_nothing(self, X: Array, score: float) -> bool:
-        """Whether it is a fault that the rows of ``X``, which it trained on, all have one score."""
+        """The training rows ``X`` all have one score. Say whether that shows a failed fit."""
         first, inverse = distinct_rows(X)
         # Copies of a row can rightly tie, and so can two rows on opposite sides of a sphere.
         if np.count_nonzero(np.bincount(inverse) == 1) <= 2:

@@ -48,11 +48,11 @@ class _Probe:
     """One fit to 400 normal rows, and its scores for 100 more of them and 100 obvious anomalies."""
 
     def __init__(self, name: str, params: dict[str, Any]) -> None:
-        hook = next((each for each in _SHAPES if each in parameter_names(name)), None)
-        shape = hook and (params.get(hook) or _SHAPES[hook])
-        make = _images if hook == "image_shape" else _cloud
+        shape_name = next((each for each in _SHAPES if each in parameter_names(name)), None)
+        shape = shape_name and (params.get(shape_name) or _SHAPES[shape_name])
+        make = _images if shape_name == "image_shape" else _cloud
         normal, anomalous = make(tuple(shape or [8]), np.random.default_rng(0))
-        self.name, self.params = name, params | ({hook: shape} if hook else {})
+        self.name, self.params = name, params | ({shape_name: shape} if shape_name else {})
         self.train, self.test = normal[:400], np.vstack([normal[400:], anomalous])
         self.is_normal = np.arange(200) < 100
         model = self.fitted(self.train)
@@ -115,7 +115,7 @@ def _independence(probe: _Probe) -> str | None:
     return None
 
 
-def _awkward_rows(probe: _Probe) -> None:
+def _degenerate_rows(probe: _Probe) -> None:
     """Try float32, repeated rows and a constant column. A score that is not finite raises."""
     train, test = (X.astype(np.float32) for X in (probe.train, probe.test))
     train[:, -1] = test[:, -1] = 0
@@ -140,5 +140,5 @@ _REQUIREMENTS: dict[str, Callable[[_Probe], str | None]] = {
     "Normal rows score higher than anomalies": _direction,
     "The seed decides the scores": _repeatability,
     "A row scores the same alone and among others": _independence,
-    "It copes with float32, repeated rows and a constant column": _awkward_rows,
+    "It copes with float32, repeated rows and a constant column": _degenerate_rows,
 }

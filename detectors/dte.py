@@ -16,7 +16,7 @@ from occbench.detectors.base import Detector, SearchSpace, check_sizes
 from occbench.detectors.registry import register
 
 FIRST_BETA, LAST_BETA = 1e-4, 1e-2
-REACH = 6  # Standard deviations. Every σ is below 1, so no noise carries a value this far.
+REACH = 6  # In standard deviations. Every σ is below 1, so no noise carries a value this far.
 MAX_STEP_FACTOR = 20  # This makes the authors' step size 0.002, about Adam's stable limit.
 
 

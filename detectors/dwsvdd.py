@@ -49,7 +49,7 @@ def density_weights(rows: Array, counts: Array, k: int) -> Array:
     """Return ρ for distinct rows that each occur ``counts`` times."""
     if len(rows) == 1:
         return np.ones(1)
-    copies = np.minimum(counts, k + 1)  # Further copies are nobody's k nearest.
+    copies = np.minimum(counts, k + 1)  # Further copies are never among a row's k nearest.
     found = nearest(np.repeat(rows, copies, axis=0), k, share=True)
     reach = found.distances[np.cumsum(copies) - 1, -1]
     if np.ptp(reach) <= 1e-9 * reach.max():  # No row is denser than another.

@@ -28,7 +28,7 @@ SPREAD = 1 / 6  # Of a typical patch's radius.
 MIN_REACH = 3  # In standard deviations.
 MIN_RADIUS = 1e-20  # For rows that are all the same.
 FARTHEST = 1e100  # Squares of this are still finite.
-BATCH_VALUES = 2**24  # A kernel is set up once a batch, so batches are large.
+BATCH_VALUES = 2**24  # Each batch factorises its kernels again, so batches are large.
 
 
 @register("ebfdd")

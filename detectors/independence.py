@@ -7,7 +7,7 @@ import numpy as np
 
 from occbench.common.arrays import Array
 
-ROUNDING = 1e-3  # Of the scores' spread.
+TOLERANCE = 1e-3  # Of the scores' spread.
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class ScoredRows:
         )
         # A sequence method's scores move on many rows, and by more than any noise of its own.
         moved, noise = (np.quantile(abs(each - first), 0.75) for each in (among_others, again))
-        return bool(moved > 2 * noise + ROUNDING * self._spread)
+        return bool(moved > 2 * noise + TOLERANCE * self._spread)
 
     @property
     def _spread(self) -> float:
@@ -55,4 +55,4 @@ class ScoredRows:
         return max(self.training_std, float(most_normal.std()))
 
     def _are_close(self, scores: Array, others: Array) -> bool:
-        return np.allclose(scores, others, rtol=1e-4, atol=ROUNDING * self._spread)
+        return np.allclose(scores, others, rtol=1e-4, atol=TOLERANCE * self._spread)

@@ -18,8 +18,8 @@ from occbench.detectors._numerics.rows import (
 from occbench.detectors.base import Detector, SearchSpace
 from occbench.detectors.registry import register
 
-TRIED_ROWS, TRIED_PAIRS = 500, 2**23  # Limits on the sample that a bandwidth is fitted on.
-SETTLED = 0.01  # The relative change in h² at which its iteration stops.
+SAMPLE_ROWS, SAMPLE_PAIRS = 500, 2**23  # Limits on the sample that a bandwidth is fitted on.
+TOLERANCE = 0.01  # The relative change in h² at which its iteration stops.
 
 
 @register("kde")
@@ -102,16 +102,16 @@ def likeliest_bandwidth(rows: Array, rng: np.random.Generator) -> float:
     """
     if len(rows) == 1:
         return 1.0
-    tried = rng.permutation(len(rows))[: min(TRIED_ROWS, math.ceil(TRIED_PAIRS / len(rows)))]
-    distances = squared_distances(rows[tried], rows)
-    is_other = tried[:, None] != np.arange(len(rows))
-    distances = distances[is_other].reshape(len(tried), -1)
+    sample = rng.permutation(len(rows))[: min(SAMPLE_ROWS, math.ceil(SAMPLE_PAIRS / len(rows)))]
+    distances = squared_distances(rows[sample], rows)
+    is_other = sample[:, None] != np.arange(len(rows))
+    distances = distances[is_other].reshape(len(sample), -1)
     excess = distances - distances.min(axis=1, keepdims=True)
     n_columns = np.count_nonzero(np.ptp(rows, axis=0))
 
     before, variance = math.inf, distances.mean() / n_columns
     narrowest = 1e-10 * variance  # Below this, distances are lost in rounding.
-    while narrowest < variance < (1 - SETTLED) * before:
+    while narrowest < variance < (1 - TOLERANCE) * before:
         shares = np.exp(excess / (-2 * variance), dtype=np.float32)
         expected = np.einsum("ij,ij->i", shares, distances) / shares.sum(axis=1)
         before, variance = variance, expected.mean() / n_columns

@@ -30,11 +30,11 @@ class Plugin:
     path: Path
     classes: dict[str, type] = field(default_factory=dict)
     """What it registered, by name."""
-    _first: list[str] = field(default_factory=list)
+    _prepended: list[str] = field(default_factory=list)
     """What it put at the front of sys.path as it ran."""
-    _last: list[str] = field(default_factory=list)
+    _appended: list[str] = field(default_factory=list)
     """Its own folders, and what it appended to sys.path."""
-    _outer: list[str] = field(default_factory=list)
+    _outer_path: list[str] = field(default_factory=list)
     """sys.path as it was before the plug-in was entered."""
     _names: set[str] = field(default_factory=set)
     _modules: dict[str, ModuleType] = field(default_factory=dict)
@@ -47,14 +47,14 @@ class Plugin:
 
     @property
     def import_path(self) -> list[str]:
-        return list(dict.fromkeys([*self._first, str(self.path.parent), *self._last]))
+        return list(dict.fromkeys([*self._prepended, str(self.path.parent), *self._appended]))
 
     def run(self) -> None:
         folder = self.path.parent
         package: list[str] = []
         while (folder / "__init__.py").is_file() and folder.name.isidentifier():
             folder, package = folder.parent, [folder.name, *package]
-        self._last = list(dict.fromkeys([str(self.path.parent), str(folder)]))
+        self._appended = list(dict.fromkeys([str(self.path.parent), str(folder)]))
         self._names.add(self.module_name)
         enter(self)
         for name in self._hidden_modules():
@@ -73,8 +73,8 @@ class Plugin:
             _Loader(self.module_name, str(self.path), self).exec_module(module)
         finally:
             start = sys.path.index(before[0]) if before[0] in sys.path else 0
-            self._first = sys.path[:start]
-            self._last += [entry for entry in sys.path[start:] if entry not in before]
+            self._prepended = sys.path[:start]
+            self._appended += [entry for entry in sys.path[start:] if entry not in before]
 
     def _import(self, *arguments: Any, **keywords: Any) -> ModuleType:
         enter(self)
@@ -86,24 +86,20 @@ class Plugin:
         for name in filter(str.isidentifier, list(sys.modules)):
             files = self.path.with_name(f"{name}.py"), self.path.parent / name / "__init__.py"
             if any(file.is_file() for file in files):
-                loaded = getattr(sys.modules[name], "__file__", None)
-                if (
-                    loaded
-                    and not is_installed(Path(loaded))
-                    and Path(loaded).resolve() not in files
-                ):
+                own = getattr(sys.modules[name], "__file__", None)
+                if own and not is_installed(Path(own)) and Path(own).resolve() not in files:
                     hidden.add(name)
         return _modules_under(hidden - {"__main__", "occbench"})
 
-    def _arrive(self) -> None:
-        self._outer = list(sys.path)
-        sys.path[:] = [*self._first, *sys.path, *self._last]
+    def _install(self) -> None:
+        self._outer_path = list(sys.path)
+        sys.path[:] = [*self._prepended, *sys.path, *self._appended]
         sys.modules.update(self._modules)
 
-    def _leave(self) -> None:
+    def _uninstall(self) -> None:
         self._modules = {name: sys.modules.pop(name) for name in _modules_under(self._names)}
-        own = {*self._first, *self._last}
-        sys.path[:] = dict.fromkeys(p for p in sys.path if p in self._outer or p not in own)
+        own = {*self._prepended, *self._appended}
+        sys.path[:] = dict.fromkeys(p for p in sys.path if p in self._outer_path or p not in own)
 
 
 _entered: Plugin | None = None
@@ -114,10 +110,11 @@ def enter(plugin: Plugin | None) -> None:
     global _entered
     if plugin is not _entered:
         if _entered:
-            _entered._leave()
-        if _entered := plugin:
+            _entered._uninstall()
+        _entered = plugin
+        if plugin:
             import_afresh()
-            _entered._arrive()
+            plugin._install()
 
 
 def enter_for(kind: type) -> None:
@@ -150,7 +147,7 @@ class _Finder:
         if is_library or name.partition(".")[0] == "occbench":
             return spec
         if path is None and _entered:
-            added = [entry for entry in sys.path if entry not in _entered._outer]
+            added = [entry for entry in sys.path if entry not in _entered._outer_path]
             own = PathFinder.find_spec(name, [*added, *_entered.import_path])
             if own and (own.origin or not (spec and spec.origin)):  # Namespace packages last.
                 spec = own

@@ -123,7 +123,8 @@ class RBFDD(Detector):
         if not self.__sklearn_is_fitted__():
             return self.fit(X)
         rows = self._validated(X)
-        while len(rows) >= (room := max(self.update_size - len(self.pending_), 0)):
+        while len(self.pending_) + len(rows) >= self.update_size:
+            room = max(self.update_size - len(self.pending_), 0)
             self._update(np.vstack([self.pending_, rows[:room]]))
             self.pending_, rows = np.empty((0, rows.shape[1])), rows[room:]
         self.pending_ = np.vstack([self.pending_, rows])
@@ -135,15 +136,15 @@ class RBFDD(Detector):
         drawn = thresholds.draw_held_out(X, np.ones(len(X), dtype=np.int64), rng)
         learned = rng.permutation(np.delete(X, drawn, axis=0))
         self._adapt(learned, adaptation.fading(len(X), self.memory))
-        # Every update changes the scale of the scores, so it is rows that are kept, not scores.
-        # They are those among the last `memory` rows, or more if the rate needs them.
+        # Every update changes the scale of the scores, so held-out rows are kept, not their scores:
+        # those among the last `memory` rows, or more if the rate needs them.
         needed = math.ceil(1 / float(rule)) if thresholds.is_rate(rule) else 0
         n_kept = max(len(drawn), int(thresholds.HELD_OUT_SHARE * self.memory), needed)
         self.held_out_ = np.vstack([self.held_out_, X[drawn]])[-n_kept:]
         scores = self._finite(self._score(self.held_out_))
         mean, std = thresholds.score_moments(scores)
         self.calibration_ = replace(self.calibration_, mean=mean, std=std)
-        older = self.calibration_.held_out[: max(needed - len(scores), 0)]  # If rows are too few.
+        older = self.calibration_.held_out[: max(needed - len(scores), 0)]  # To make up `needed`.
         self.calibrate(np.concatenate([older, scores]))
         self.n_updates_ += 1
 

@@ -58,11 +58,13 @@ def register(name: str) -> Callable[[Class], Class]:
         )
 
     def identity(kind: type) -> tuple[str | None, str]:
-        return file.name if (file := source_file(kind)) else None, kind.__qualname__
+        file = source_file(kind)
+        return file.name if file else None, kind.__qualname__
 
     def add(kind: Class) -> Class:
         check_class(name, kind)
-        if identity(kind) != identity(known := _registered.get(name, kind)):
+        known = _registered.get(name, kind)
+        if identity(kind) != identity(known):
             raise ValueError(f"the detector name {name!r} is taken, by {known.__qualname__}")
         _registered[name] = kind
         if _loading:
@@ -80,7 +82,8 @@ def mark_built_in() -> None:
 
 def load_plugin(path: str | Path) -> None:
     """Run a Python file, for the detectors that it registers. After an edit, call this again."""
-    if not (path := Path(path)).is_file():
+    path = Path(path)
+    if not path.is_file():
         raise ValueError(f"the plug-in {path} does not exist")
     if path.suffix != ".py":
         raise ValueError(f"the plug-in {path} is not a .py file")
@@ -114,7 +117,8 @@ def load_plugins(paths: Iterable[str | Path], *, keep_going: bool = False) -> No
                 raise
             warnings.warn(str(error), stacklevel=2)
         for name, kind in plugins.loaded[path.resolve()].classes.items():
-            if file_of.setdefault(name, file := source_file(kind) or path) != file:
+            file = source_file(kind) or path
+            if file_of.setdefault(name, file) != file:
                 raise ValueError(f"{file_of[name]} and {file} both register the name {name!r}")
 
 
@@ -227,7 +231,10 @@ def parameter_names(name: str) -> list[str]:
 def search_space(name: str) -> SearchSpace:
     space = SEARCH_SPACES.get(name) or getattr(detector_class(name), "search_space", {})
     # NumPy's numbers become Python's, which JSON can hold.
-    return {key: [v.item() if hasattr(v, "item") else v for v in at] for key, at in space.items()}
+    return {
+        key: [value.item() if hasattr(value, "item") else value for value in values]
+        for key, values in space.items()
+    }
 
 
 def default_parameters(name: str) -> dict[str, Any]:
@@ -247,7 +254,8 @@ def check_parameters(name: str, params: Iterable[str]) -> None:
 
 def create(name: str, /, **params: Any) -> Detector:
     """Return an unfitted detector. Any other kind of estimator comes wrapped in an `Adapter`."""
-    check_parameters(name := resolved(name), params)
+    name = resolved(name)
+    check_parameters(name, params)
     kind = detector_class(name)
     if issubclass(kind, Detector):
         return kind(**params)

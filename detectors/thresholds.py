@@ -39,10 +39,6 @@ def check_rule(rule: object, *, has_labels: bool = False) -> Threshold:
     )
 
 
-def held_out_size(n_rows: int) -> int:
-    return min(max(1, int(HELD_OUT_SHARE * n_rows)), MAX_HELD_OUT)
-
-
 def with_held_out(n_training_rows: int) -> int:
     """How many rows it takes for this many to be left for training."""
     held_out = int(n_training_rows * HELD_OUT_SHARE / (1 - HELD_OUT_SHARE) + 1e-9)
@@ -56,7 +52,8 @@ def draw_held_out(X: Array, counts: Array, rng: np.random.Generator) -> Array:
         raise ValueError("1 sample is too few to both train on and calibrate a false-alarm rate")
     # Drawing in order of content gives the same rows however they are ordered or merged.
     order = np.argsort(row_hashes(X), kind="stable")
-    places = rng.choice(total, held_out_size(total), replace=False)
+    size = min(max(1, int(HELD_OUT_SHARE * total)), MAX_HELD_OUT)
+    places = rng.choice(total, size, replace=False)
     return order[np.searchsorted(np.cumsum(counts[order]), places, side="right")]
 
 

@@ -12,10 +12,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-_SAMPLE = 20
+_SAMPLED_IMAGES = 20
 _SUBFILE_TYPE, _THUMBNAIL_OR_MASK = 254, 0b101  # A TIFF's tag, and two of its flags.
-
-
 Window = tuple[float, float]
 """The level that becomes 0, and the level that would become 256."""
 FULL_RANGE: Window = (0, 2**16)
@@ -63,11 +61,11 @@ class ImageFiles:
         shuffled = np.random.default_rng(0).permutation(len(self)).tolist()
         order = shuffled if self.has_pages else range(len(self))
         bands = defaultdict(list)
-        for index in order[:: 1 + len(self) // _SAMPLE]:
+        for index in order[:: 1 + len(self) // _SAMPLED_IMAGES]:
             with _opening(self.paths[index], self.pages[index]) as image:
-                kind = _deep_kind(image)
+                kind = _high_depth_kind(image)
             if kind:
-                bands[kind].append(Band.of(self._deep_pixels(index)[0]))
+                bands[kind].append(Band.of(self._high_depth_pixels(index)[0]))
         windows = {kind: window_for(bands[kind], are_integers=kind != "float") for kind in bands}
         return replace(self, windows=windows)
 
@@ -77,19 +75,20 @@ class ImageFiles:
 
         windows = {"grey": FULL_RANGE} | self.windows  # Pillow would clip a grey, not scale it.
         with _opening(self.paths[index], self.pages[index]) as image:
-            if (kind := _deep_kind(image)) not in windows:
+            kind = _high_depth_kind(image)
+            if kind not in windows:
                 if kind == "float":
                     raise ValueError("its pixels are floating-point, unlike the other images'")
                 image.draft(None, (2 * side, 2 * side))  # A JPEG is then decoded at a fraction.
                 upright = ImageOps.exif_transpose(image)
         if kind in windows:
-            pixels, alpha = self._deep_pixels(index)
+            pixels, alpha = self._high_depth_pixels(index)
             upright = Image.fromarray(to_bytes(pixels, windows[kind]))
             if alpha is not None:
                 upright.putalpha(Image.fromarray(alpha))
         return grey_or_rgb(upright).reduce(max(1, min(upright.size) // (3 * side)))
 
-    def _deep_pixels(self, index: int) -> tuple[NDArray[Any], NDArray[np.uint8] | None]:
+    def _high_depth_pixels(self, index: int) -> tuple[NDArray[Any], NDArray[np.uint8] | None]:
         """Return an upright image at its full depth, and its alpha channel if it has one."""
         from PIL import ImageOps
 
@@ -143,7 +142,7 @@ def grey_or_rgb(image: Any) -> Any:
     return image.convert(mode)
 
 
-def _deep_kind(image: Any) -> str:
+def _high_depth_kind(image: Any) -> str:
     """The kind of an image of more than 8 bits, or "" for any other."""
     if image.mode.startswith("I"):
         return "grey"
@@ -195,7 +194,7 @@ class Band(NamedTuple):
     low: float
     middle: float
     high: float
-    """These three leave out dead, saturated and stuck pixels."""
+    """The lowest, median and highest level, without dead, saturated and stuck pixels."""
     peak: float
 
     @classmethod
@@ -213,7 +212,7 @@ class Band(NamedTuple):
 def window_for(bands: Sequence[Band], *, are_integers: bool) -> Window:
     """One window serves all the images, so that a dark one stays darker than the others."""
     lows, middles, highs, peaks = np.array(bands, np.float64).T
-    # The typical image's band, moved as far as whole images drift. A few odd ones move neither.
+    # The median image's range, widened by how much the images' medians vary. Outliers move neither.
     low = np.quantile(middles, 0.1, method="lower") - np.median(middles - lows)
     high = np.quantile(middles, 0.9, method="higher") + np.median(highs - middles)
     span = high - low

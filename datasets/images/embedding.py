@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
@@ -31,7 +32,6 @@ FEATURES_VERSION = 2
 BATCH_PIXELS = 8 * 224**2
 Images = ImageFiles | NDArray[Any]
 """Files, or a stack of images in [0, 1] with any channels first."""
-
 
 # These errors are about the disk or another process. Any other means that the file is damaged.
 _UNAVAILABLE = {
@@ -89,8 +89,7 @@ class Embedding:
         each = self.each(images, device)
         first = next(each)
         found = np.empty((len(images), *first.shape), np.float32)
-        found[0] = first
-        for index, feature in enumerate(each, 1):
+        for index, feature in enumerate(chain([first], each)):
             found[index] = feature
         return found
 
@@ -108,7 +107,8 @@ class Embedding:
                     batch = range(len(keys))[start : start + batch_size]
                     found = {keys[at]: cache.get(keys[at]) for at in batch}
                     if missing := {digests[at]: at for at in batch if found[keys[at]] is None}:
-                        cache.update(computed := self._computed(images, missing, device))
+                        computed = self._computed(images, missing, device)
+                        cache.update(computed)
                         found |= computed
                     if advance:
                         advance(len(batch))
@@ -138,9 +138,8 @@ class Embedding:
             image = images.open(index, self.size)
         else:
             levels = np.rint(images[index] * 255).astype(np.uint8)
-            image = Image.fromarray(
-                np.moveaxis(levels, 0, -1).squeeze() if levels.ndim > 2 else levels
-            )
+            channels_last = np.moveaxis(levels, 0, -1).squeeze() if levels.ndim > 2 else levels
+            image = Image.fromarray(channels_last)
         square = image.resize((self.size, self.size), Image.Resampling.BICUBIC)
         return np.asarray(square.convert("RGB"))
 
@@ -241,5 +240,6 @@ class FeatureCache:
 
 
 def _packed(array: NDArray[Any]) -> bytes:
-    np.save(buffer := io.BytesIO(), array)
+    buffer = io.BytesIO()
+    np.save(buffer, array)
     return zlib.compress(buffer.getvalue(), level=0)  # For its checksum: SQLite keeps none.

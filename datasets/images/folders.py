@@ -25,8 +25,7 @@ _PARTS = {"train": False, "training": False, "test": True, "testing": True}
 _PARTS |= dict.fromkeys(["val", "valid", "validation"], False)
 _MASK_FOLDER = re.compile(r"(.*[ _-])?(masks|ground[ _-]?truths?|gt|annotations?)", re.IGNORECASE)
 _MASK_FILE = re.compile(r"(.*[ _.-])(mask|gt|label)|mask[ _-].*", re.IGNORECASE)
-_SAMPLE = 4
-
+_SAMPLED_IMAGES = 4
 
 # A file with a suffix of one of these is an image, and an error if it cannot be read.
 _COMMON = {"AVIF", "BMP", "GIF", "JPEG", "JPEG2000", "PNG", "PPM", "TIFF", "WEBP"}
@@ -72,15 +71,16 @@ class ImageFolder:
 
         ``classes`` are the normal ones and the anomalous ones, if the user named any.
         """
-        entries, notes = _entries(given := as_list(source))
+        given = as_list(source)
+        entries, notes = _entries(given)
         if test is not None:
             if not are_images(test):
                 raise ValueError("a model of photographs needs photographs to test on")
             later, more_notes = _entries(as_list(test))
             if given[1:] and classes and _are_batches(entries, later, *classes):
-                names = {each.label for each in entries}
+                labels = {each.label for each in entries}
                 entries = _entries(given, are_classes=False)[0]
-                if names := names - {each.label for each in entries}:
+                if names := labels - {each.label for each in entries}:
                     notes.append(f"Took all the images in {some(sorted(names))} as normal.")
             entries = [replace(each, is_test=False) for each in entries if not each.is_test]
             entries += [replace(each, is_test=True) for each in later if each.is_test is not False]
@@ -111,7 +111,7 @@ def _are_batches(
 ) -> bool:
     """Whether the training folders have names such as monday and tuesday, which are no classes.
 
-    The test must have the normal class. If nothing has it, it may be a folder's name, mistyped.
+    Not unless the test part has the normal class: otherwise that may be a mistyped folder's name.
     """
     own, tested = (np.unique([each.label for each in part]) for part in (entries, later))
     known = normal, anomalous, tested.tolist()
@@ -144,7 +144,8 @@ def _listing(folder: Path) -> tuple[list[_Entry], list[str]]:
         notes.append(f"Skipped {len(others):,} file(s) that are not images, such as {others[0]}.")
     if masks:
         notes.append(f"Skipped {len(masks):,} mask(s), such as {min(masks)}.")
-    if not (images := [path for path in images if path not in masks]):
+    images = [path for path in images if path not in masks]
+    if not images:
         raise ValueError(f"{folder} has no images")
     # In a folder such as the whole of MVTec AD, the products would become classes.
     inner = (path.parts[:2] for path in images if path.parts[2:])
@@ -165,7 +166,7 @@ def holds_photos(path: Path) -> bool:
     stems = {image.stem for image in images}
     # An image's notes and annotations share its name, and do not count against it.
     others = [f for f in others if f.stem not in stems or f.suffix.lower() in (".csv", ".xlsx")]
-    # A workbook is slow to read, so no more are opened than could tip the balance.
+    # A workbook is slow to read, so they are opened only until the answer is known.
     foreign = (each for each in others if not is_scored_listing(path / each))
     return len(images) > len(others) or len(images) > len(list(islice(foreign, len(images))))
 
@@ -200,7 +201,7 @@ def _masks(folder: Path, images: list[Path]) -> set[Path]:
 def _look_like_masks(folder: Path, paths: list[Path]) -> bool:
     """Whether each of a sample has just two levels, black and one other, apart from edges."""
     has_marks = False
-    for path in paths[:: 1 + len(paths) // _SAMPLE]:
+    for path in paths[:: 1 + len(paths) // _SAMPLED_IMAGES]:
         first_page = ImageFiles((folder / path,), (0,)).with_own_levels()
         levels = np.asarray(first_page.open(0, 512).convert("L"))
         peak = int(levels.max())
@@ -209,7 +210,7 @@ def _look_like_masks(folder: Path, paths: list[Path]) -> bool:
         if levels.min() > peak // 16:
             return False
         has_marks |= peak > 0
-    # A folder of black frames is a fault to find, unless its name says otherwise.
+    # All-black images may be anomalies, so they count as masks only if their path says "mask".
     return has_marks or "mask" in str(paths[0]).lower()
 
 
@@ -237,7 +238,8 @@ def is_image(path: Path) -> bool:
     """A common suffix settles it. Under any other name, it is one if Pillow can open it."""
     from PIL import Image
 
-    if (by_suffix := _formats_by_suffix().get(path.suffix.lower())) in _COMMON:
+    by_suffix = _formats_by_suffix().get(path.suffix.lower())
+    if by_suffix in _COMMON:
         return True
     possible = {by_suffix if path.suffix else "TIFF", *_KNOWN_BY_SIGNATURE}
     formats = [name for name in Image.OPEN if name in possible]
@@ -261,7 +263,8 @@ def _walk(root: Path) -> list[Path]:
     pending, seen = deque([root]), set(root.resolve().parents)
     while pending:
         folder = pending.popleft()
-        if (real := folder.resolve()) in seen or _begins(folder / "index.html", _OUR_HEAT_MAP_PAGE):
+        real = folder.resolve()
+        if real in seen or _begins(folder / "index.html", _OUR_HEAT_MAP_PAGE):
             continue
         seen.add(real)
         for path in sorted(path for path in folder.iterdir() if not path.name.startswith(".")):

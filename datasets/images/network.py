@@ -21,8 +21,6 @@ _WEIGHTS = ["model*.safetensors", "*.safetensors.index.json"]
 _PREPROCESSOR = "preprocessor_config.json"
 _PROCESSOR = "processor_config.json"
 """Where transformers 5 saves the same settings for a model that also takes text."""
-
-
 PATCH_DEPTH = 0.75
 """How far through the network patches are taken. Later layers describe the whole image more."""
 
@@ -44,7 +42,8 @@ class Network:
                 "a pretrained network needs occbench's photos extra: in its clone, "
                 "pip install '.[photos]'"
             )
-        if (folder := Path(name).expanduser()).is_dir():
+        folder = Path(name).expanduser()
+        if folder.is_dir():
             name, revision = str(folder.resolve()), None
         else:
             folder = _downloaded(name, revision)

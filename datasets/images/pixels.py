@@ -54,7 +54,9 @@ def from_images(
     images, labels, originals, pixels = [], [], [], 0
     for image, label in labelled:
         originals.append(image.size)
-        images.append(small := _shrunk(image))
+        shrink = min(1, MAX_SIDE / max(image.size))
+        small = grey_or_rgb(image).resize([max(1, round(side * shrink)) for side in image.size])
+        images.append(small)
         labels.append(label)
         pixels += small.width * small.height * len(small.mode)
         limits.check(name, pixels, limits.VALUES, "pixel values")
@@ -90,8 +92,3 @@ def from_array(
         image_shape=X.shape[1:],
         reading="\n".join([summary, *notes]),
     )
-
-
-def _shrunk(image: Any) -> Any:
-    shrink = min(1, MAX_SIDE / max(image.size))
-    return grey_or_rgb(image).resize([max(1, round(side * shrink)) for side in image.size])

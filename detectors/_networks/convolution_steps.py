@@ -84,21 +84,21 @@ def pool_and_measure(maps: Array, pooled: Array, moments: Array) -> None:
 def unpool(maps: Array, pooled: Array, by_pooled: Array, slopes: Array, levels: Array) -> None:
     """Turn ``maps`` into their gradient, of which the moments' share is slope · value + level."""
     n_channels, height, width, n_images = maps.shape
-    unspent = np.empty(n_images, f32)  # Of values that tie, the first takes the gradient.
+    remaining = np.empty(n_images, f32)  # Of tied values, the first takes the gradient.
     for channel in range(n_channels):
         slope, level = slopes[channel], levels[channel]
         for row in range(pooled.shape[1]):
             for column in range(pooled.shape[2]):
                 largest, given = pooled[channel, row, column], by_pooled[channel, row, column]
                 for i in range(n_images):
-                    unspent[i] = given[i]
+                    remaining[i] = given[i]
                 for y in range(2 * row, min(2 * row + 2, height)):
                     for x in range(2 * column, min(2 * column + 2, width)):
                         values = maps[channel, y, x]
                         for i in range(n_images):
-                            spent = unspent[i] * f32(values[i] == largest[i])
-                            unspent[i] -= spent
-                            values[i] = spent + slope * values[i] + level
+                            taken = remaining[i] * f32(values[i] == largest[i])
+                            remaining[i] -= taken
+                            values[i] = taken + slope * values[i] + level
 
 
 @compiled
@@ -151,12 +151,12 @@ def _gradient_tile(
             code.load(code.item(taps, each))
             for each in code.indices(tap, TILE_TAPS, code.size(taps, 0))
         ]
-        homes = [
+        pointers = [
             code.vector(sums, row, column, y.type(0))
             for column in code.indices(tap, TILE_TAPS)
             for row in code.indices(first, TILE_FILTERS)
         ]
-        totals = [cgutils.alloca_once_value(builder, code.load(home)) for home in homes]
+        totals = [cgutils.alloca_once_value(builder, code.load(pointer)) for pointer in pointers]
         with cgutils.for_range(builder, builder.udiv(code.size(lines, 2), y.type(LANES))) as loop:
             i, targets = builder.mul(loop.index, y.type(LANES)), iter(totals)
             errors = [code.load(code.vector(lines, row, y, i)) for row in rows]
@@ -164,7 +164,7 @@ def _gradient_tile(
                 values = code.load(code.vector(source, builder.add(start, i)))
                 for error in errors:
                     code.add_product(next(targets), error, values)
-        for home, total in zip(homes, totals, strict=True):
-            builder.store(code.load(total), home, align=4)
+        for pointer, total in zip(pointers, totals, strict=True):
+            builder.store(code.load(total), pointer, align=4)
 
     return numba.void(source, taps, sums, lines, *[numba.intp] * 3), generate

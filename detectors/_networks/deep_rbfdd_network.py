@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import torch
@@ -18,7 +19,7 @@ from occbench.detectors._rbf import rbf
 HIDDEN_UNITS = 128
 FIRST_CHANNELS, MAX_CHANNELS = 16, 64
 LAST_SIDE = 4  # Convolutions halve an image until it is no larger than this.
-LEAK = 0.1  # Unlike tanh, a leaky rectifier keeps remote rows remote.
+LEAK = 0.1  # Unlike tanh, a leaky rectifier does not saturate, so far rows get far codes.
 SAMPLE_ROWS = 2000  # Enough to place the kernels, and to measure the code's mean and spread.
 MIN_FIRST_SPREAD = 0.5  # The residual starts at 1, and no gradient reaches a much narrower kernel.
 MIN_LOG_ACTIVATION = -20  # Lower ones give subnormal gradients, which are slow and move nothing.
@@ -215,7 +216,7 @@ def _share_of_peak(progress: float) -> float:
 def distorted(rows: Tensor, rng: np.random.Generator) -> Tensor:
     """Distort each image, or each row of a table, in one of the ways that suit it."""
     warps = partial(_warped, size=0.25, knots=4), partial(_warped, size=0.15, knots=7)
-    ways = (_rotated, *warps, _patched) if rows.ndim == 4 else (_swapped, _noised)
+    ways: list[Any] = [_rotated, *warps, _patched] if rows.ndim == 4 else [_swapped, _noised]
     parts = rows.chunk(len(ways))
     return torch.cat([way(part, rng) for way, part in zip(ways, parts, strict=False)])
 

@@ -1,4 +1,4 @@
-"""What Deep SVDD, GOAD and DTE share: initial weights, and Adam. Importing this file loads torch.
+"""What the deep detectors share: initial weights, and Adam. Importing this file loads torch.
 
 Weights are plain tensors drawn from the fit's own generator, because torch's layers draw on its
 global one.

@@ -61,7 +61,7 @@ class Tree(NamedTuple):
         """Return the squared distances and indices of each query's nearest points."""
         homes = steps.home_leaves(self, queries)
         order = np.argsort(homes, kind="stable")
-        best = self._nothing_yet(queries[order], count)
+        best = self._empty_lists(queries[order], count)
         self._walk(best, homes[order], np.arange(len(queries)))
         return _restored(best, order)
 
@@ -69,14 +69,14 @@ class Tree(NamedTuple):
         """The same, with the points as the queries."""
         leaves = np.flatnonzero(self.right == 0)
         homes = np.repeat(leaves, np.diff(self.spans[leaves]).ravel())
-        best = self._nothing_yet(self.points, count)
-        if self._rules_out_little(homes, count):
-            self._meet_once(best, leaves)
+        best = self._empty_lists(self.points, count)
+        if self._prunes_little(homes, count):
+            self._compare_all_leaves(best, leaves)
         else:
             self._walk(best, homes, np.arange(len(homes)))
         return _restored(best, self.indices)
 
-    def _nothing_yet(self, queries: Array, count: int) -> steps.Best:
+    def _empty_lists(self, queries: Array, count: int) -> steps.Best:
         shape = len(queries), count
         return steps.Best(
             queries,
@@ -90,14 +90,14 @@ class Tree(NamedTuple):
         blocks = tiles(len(queries), BLOCK)
         return sum(in_threads(lambda block: steps.walk(self, best, homes, queries[block]), blocks))
 
-    def _rules_out_little(self, homes: Array, count: int) -> bool:
+    def _prunes_little(self, homes: Array, count: int) -> bool:
         """Whether a sample of the points each had to be compared with over half of the rest."""
         sample = np.linspace(0, len(homes) - 1, min(48, 1 + len(homes) // 100)).astype(np.int64)
-        trial = self._nothing_yet(self.points[sample], count)
+        trial = self._empty_lists(self.points[sample], count)
         pairs = self._walk(trial, homes[sample], np.arange(len(sample)))
         return pairs > len(sample) * len(homes) / 2
 
-    def _meet_once(self, best: steps.Best, leaves: Array) -> None:
+    def _compare_all_leaves(self, best: steps.Best, leaves: Array) -> None:
         """Compare every two leaves once, and update the neighbours of both."""
 
         def meet(pairs: list[tuple[int, int]]) -> None:

@@ -38,9 +38,9 @@ def fading(n_rows: int, memory: int) -> float:
 def adapted(kernels: Kernels, X: Array, fade: float, n_kernels: int, max_kernels: int) -> Kernels:
     """Add kernels where ``X`` is not covered, move them all towards it, and drop the idle ones."""
     kernels, shares = _moved(_grown(kernels, X, n_kernels), X, fade)
-    is_busy = (shares > 0) | (kernels.usage > FADED / n_kernels)
-    busiest_first = np.argsort(-kernels.usage, kind="stable")
-    return kernels[np.sort(busiest_first[is_busy[busiest_first]][:max_kernels])]
+    is_in_use = (shares > 0) | (kernels.usage > FADED / n_kernels)
+    most_used = np.argsort(-kernels.usage, kind="stable")
+    return kernels[np.sort(most_used[is_in_use[most_used]][:max_kernels])]
 
 
 def descended(
@@ -58,13 +58,13 @@ def descended(
 
 def _grown(kernels: Kernels, X: Array, n_kernels: int) -> Kernels:
     """Give the uncovered rows their share of ``n_kernels``, and make up for kernels dropped."""
-    remoteness = (squared_distances(X, kernels.centres) / kernels.spreads**2).min(axis=1)
-    n_uncovered = int(np.count_nonzero(remoteness > REACH**2))
+    spreads_away = (squared_distances(X, kernels.centres) / kernels.spreads**2).min(axis=1)
+    n_uncovered = int(np.count_nonzero(spreads_away > REACH**2))
     n_new = max(n_kernels * n_uncovered // len(X), n_kernels - len(kernels))
     if n_new == 0:
         return kernels
     n_rows = max(n_uncovered, math.ceil(len(X) * n_new / n_kernels))
-    rows = X[np.argsort(-remoteness, kind="stable")[:n_rows]]
+    rows = X[np.argsort(-spreads_away, kind="stable")[:n_rows]]
     centres, spreads = rbf.initial_kernels(rows, n_new, seed=0)
     if (rows == rows[0]).all():  # One point has no spread of its own.
         spreads[:] = np.median(kernels.spreads)

@@ -121,9 +121,9 @@ def _working_set(alpha: Array, upper: Array, gradient: Array) -> Array:
     if len(free) > size // 2:
         free = free[:0]
     half = (size - len(free)) // 2
-    takers = np.argpartition(np.where(alpha < upper, -gradient, np.inf), half)[:half]
-    givers = np.argpartition(np.where(alpha > 0, gradient, np.inf), half)[:half]
-    return np.unique(np.concatenate([free, takers, givers]))
+    gaining = np.argpartition(np.where(alpha < upper, -gradient, np.inf), half)[:half]
+    losing = np.argpartition(np.where(alpha > 0, gradient, np.inf), half)[:half]
+    return np.unique(np.concatenate([free, gaining, losing]))
 
 
 def _squared_radius(alpha: Array, upper: Array, distances: Array) -> float:

@@ -10,7 +10,7 @@ import numpy as np
 
 from occbench.benchmarks.records import outputs
 from occbench.common.arrays import Array
-from occbench.common.writing import IsOurs, check_replaceable, is_stamped, remove, replacing, stamp
+from occbench.common.writing import check_replaceable, is_stamped, remove, replacing, stamp
 from occbench.datasets.images.decoding import ImageFiles, printable_path
 from occbench.models.writers import SUFFIXES, added_columns
 
@@ -25,9 +25,9 @@ _KIND = "a heat map"
 def folder_for(out: Path) -> Path:
     """Return where a scored table's heat maps go: never among those of another table."""
     out = out.parent.resolve() / out.name
-    folder, apart = (out.with_name(name + HEAT_MAPS) for name in (out.stem, out.name))
-    if apart.exists() or _serves_another(folder, out):
-        folder = apart
+    folder, with_suffix = (out.with_name(name + HEAT_MAPS) for name in (out.stem, out.name))
+    if with_suffix.exists() or _is_another_tables(folder, out):
+        folder = with_suffix
     if folder.exists() and not folder.is_dir():
         raise ValueError(f"the heat maps would replace {folder}; give --out another name")
     check_replaceable(folder / PAGE, _is_page, _KIND)
@@ -40,6 +40,7 @@ def write(out: Path, photos: ImageFiles, grids: Array, scores: Array, threshold:
     Only an alarm has a grid of heat. ``scores`` and ``threshold`` are anomaly scores.
     """
     import jinja2
+    from PIL.PngImagePlugin import PngInfo
 
     folder = folder_for(out)
     page = _page_in(folder)
@@ -57,9 +58,12 @@ def write(out: Path, photos: ImageFiles, grids: Array, scores: Array, threshold:
         photo = photos.open(at, SIDE).convert("RGB")
         scale = SIDE / max(photo.size)
         photo = photo.resize([max(1, round(side * scale)) for side in photo.size])
-        _save(marked := _overlaid(photo, grids[at]), folder / names[at], is_ours)
+        marked, metadata = _overlaid(photo, grids[at]), PngInfo()
+        metadata.add_text("Software", stamp(names[at]))
+        with replacing(folder / names[at], is_ours, _KIND) as partial:
+            marked.save(partial, "PNG", pnginfo=metadata)
         if len(shown) < MOST_ON_THE_PAGE:
-            shown.append((photos.caption(at), scores[at], _address(photo), _address(marked)))
+            shown.append((photos.caption(at), scores[at], _data_url(photo), _data_url(marked)))
     for path in set(folder.glob("*.png")) - {folder / name for name in names.values()}:
         remove(path, is_ours)
     template = Path(__file__).with_name("heat_maps.html").read_text("utf-8")
@@ -82,12 +86,12 @@ def _is_page(path: Path) -> bool:
 
 
 def _page_in(folder: Path) -> str:
-    is_there = (page := folder / PAGE).is_file() and _is_page(page)
-    return page.read_text("utf-8", errors="replace") if is_there else ""
+    page = folder / PAGE
+    return page.read_text("utf-8", errors="replace") if page.is_file() and _is_page(page) else ""
 
 
-def _serves_another(folder: Path, out: Path) -> bool:
-    """Tables such as a.csv and a.xlsx have one stem. An older page does not say which it is for."""
+def _is_another_tables(folder: Path, out: Path) -> bool:
+    """Whether the folder is another table's, as a.xlsx's is to a.csv. An old page names none."""
     page = _page_in(folder)
     suffixes = _TABLE.findall(page) or (SUFFIXES if page else ())
     tables = filter(Path.is_file, map(out.with_suffix, suffixes))
@@ -95,16 +99,8 @@ def _serves_another(folder: Path, out: Path) -> bool:
     return bool(users) and out not in users
 
 
-def _save(image: Any, path: Path, is_ours: IsOurs) -> None:
-    from PIL.PngImagePlugin import PngInfo
-
-    (metadata := PngInfo()).add_text("Software", stamp(path.name))
-    with replacing(path, is_ours, _KIND) as partial:
-        image.save(partial, "PNG", pnginfo=metadata)
-
-
 def _overlaid(photo: Any, heat: Array) -> Any:
-    """Yellow where a patch begins to be odd, and red where it is the worst or far past 1."""
+    """Colour heat from yellow at 0 to red at the image's highest, or well past the threshold."""
     from PIL import Image
 
     shares = (heat / max(1, min(2, heat.max()), heat.max() / 1.5)).astype(np.float32)
@@ -115,6 +111,7 @@ def _overlaid(photo: Any, heat: Array) -> Any:
     return Image.fromarray((np.asarray(photo) * (1 - opacity) + colour * opacity).astype(np.uint8))
 
 
-def _address(image: Any) -> str:
-    image.save(buffer := io.BytesIO(), "JPEG", quality=85)
+def _data_url(image: Any) -> str:
+    buffer = io.BytesIO()
+    image.save(buffer, "JPEG", quality=85)
     return "data:image/jpeg;base64," + base64.b64encode(buffer.getvalue()).decode()

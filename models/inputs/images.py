@@ -29,9 +29,10 @@ from occbench.training.trained import Trained
 
 BATCH_IMAGES = 32
 FEW_IMAGES = 300  # A fifth of fewer would be too small a sample to set a false-alarm rate by.
-# Training holds its images' patches in memory, though a bank keeps few of them. So it draws only
-# enough images to offer the bank this many patches for each that it keeps.
-OFFERED_PATCHES, FEWEST_DRAWN = 12, 400
+# Training holds all of its images' patches in memory, though the bank keeps few of them. So it
+# samples only enough images for this many times the bank's size, or the fewest if that is more.
+OVERSAMPLING, FEWEST_SAMPLED = 12, 400
+_NO_HEAT_MAP = "this detector sees an image as a whole, so it has no heat map; use patch-knn"
 
 
 @dataclass(frozen=True)
@@ -53,9 +54,6 @@ class ImageSchema:
         return np.zeros((1, self.n_features), np.float32)
 
 
-_NO_HEAT_MAP = "this detector sees an image as a whole, so it has no heat map; use patch-knn"
-
-
 @dataclass(frozen=True)
 class _CachedRows:
     """Features that are too many for memory. They stay in the cache until they are indexed."""
@@ -73,7 +71,7 @@ class _CachedRows:
 
 
 def _dependence(n_images: float) -> Dependence:
-    """Few images are cross-fitted, so a limit on them need not allow for any that are held out."""
+    """With few images the threshold is cross-fitted, so that all of them can also train."""
     return "grouped" if n_images < FEW_IMAGES else "random"
 
 
@@ -126,7 +124,7 @@ class ImageInput(Input):
         first = self._files.select([0]).with_own_levels()
         shape = found.features(first, settings.device).shape[1:]
         bank_size = getattr(settings.new_detector(), "bank_size", PatchKNN().bank_size)
-        limit = max(FEWEST_DRAWN, OFFERED_PATCHES * bank_size // math.prod(shape[:2]))
+        limit = max(FEWEST_SAMPLED, OVERSAMPLING * bank_size // math.prod(shape[:2]))
         limit = min(limit, settings.max_train_rows or limit)
         return replace(settings, patch_shape=shape, max_train_rows=limit)
 
@@ -149,14 +147,15 @@ class ImageInput(Input):
         X: Any = _CachedRows(self._embedding, files, settings.device)
         each = self._embedding.each(files, settings.device)
         if len(files) <= 2 * (settings.max_train_rows or len(files)):
-            each = iter(X := X[np.arange(len(files))])
+            X = X[np.arange(len(files))]
+            each = iter(X)
         hashes = np.concatenate([row_hashes(features.reshape(1, -1)) for features in each])
         network = self._embedding.pinned()
         revision = f" at revision {network.revision[:12]}" if network.revision else ""
         return replace(
             dataset,
             X=X,
-            # Copies of an image form a group, so that none vouches for another.
+            # Copies of an image form a group, so that none is held out while another trains.
             metadata=RowMetadata(group=np.unique(hashes, return_inverse=True)[1]),
             split="grouped",
             dependence=_dependence(len(files)),
@@ -194,9 +193,8 @@ class ImageInput(Input):
         usual = min(-trained.detector.calibration_.mean, -0.9 * threshold)
         grids = np.full(len(rows), None)
         for at in np.flatnonzero(is_alarm):
-            grids[at] = (patch_distances(rows[[at]].alone().X)[0] - usual) / (
-                (-threshold - usual) or 1
-            )
+            distances = patch_distances(rows[[at]].alone().X)[0]
+            grids[at] = (distances - usual) / ((-threshold - usual) or 1)
         return {"heat_map": grids}
 
     def notes(self) -> list[str]:

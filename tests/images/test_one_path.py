@@ -137,7 +137,7 @@ def test_a_test_folder_with_both_parts_is_measured_on_its_test_part(put, tiny_ne
 
 
 def test_training_holds_no_more_images_than_the_bank_needs(put, tiny_network, monkeypatch):
-    monkeypatch.setattr(images, "FEWEST_DRAWN", 4)
+    monkeypatch.setattr(images, "FEWEST_SAMPLED", 4)
     held, features = [], images.Embedding.features
     monkeypatch.setattr(
         images.Embedding, "features", lambda *given: held.append(len(given[1])) or features(*given)
