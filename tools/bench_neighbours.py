@@ -61,10 +61,11 @@ def prepare_search(data: str, *sizes: int) -> Work:
         return nearest(points, K, queries if len(queries) else None).indices
 
     def rival(points: Array, queries: Array) -> Array:
-        (index := faiss.IndexFlatL2(points.shape[1])).add(points)
-        return (
-            index.search(queries, K)[1] if len(queries) else index.search(points, K + 1)[1][:, 1:]
-        )
+        index = faiss.IndexFlatL2(points.shape[1])
+        index.add(points)
+        if len(queries):
+            return index.search(queries, K)[1]
+        return index.search(points, K + 1)[1][:, 1:]
 
     def run() -> dict[str, Any]:
         inputs = (rows.astype(np.float32) for rows in drawn(data, *sizes))

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from occbench.common.arrays import Array
 from occbench.detectors import AEN, DWSVDD, OCSVM, RBFDD
 from occbench.detectors._rbf import rbf
-from occbench.detectors.aen import _AENState
+from occbench.detectors.aen import _initial_state
 
 Scorer = Callable[[Array], Array]
 ACTIVATIONS = {"linear": nn.Identity, "relu": nn.ReLU, "sigmoid": nn.Sigmoid}
@@ -53,17 +53,17 @@ def rbfdd(X: Array, like: RBFDD) -> Scorer:
 
 
 def aen(X: Array, like: AEN) -> Scorer:
-    start = _AENState.start(X, int(like.n_hidden), _seed(like.random_state))
+    layers, rng, _ = _initial_state(X.shape[1], int(like.n_hidden), _seed(like.random_state))
     network = nn.Sequential(
-        _linear(start.encoder[0]),
+        _linear(layers[0][0]),
         ACTIVATIONS[like.hidden_activation](),
-        _linear(start.decoder[0]),
+        _linear(layers[1][0]),
         ACTIVATIONS[like.output_activation](),
     )
     return _trained(
         X,
         like,
-        start.rng,
+        rng,
         torch.optim.Adam(network.parameters(), lr=like.learning_rate, fused=True),
         loss=lambda batch: nn.functional.mse_loss(network(batch), batch),
         scores=lambda rows: -(network(rows) - rows).square().sum(dim=1),

@@ -57,7 +57,8 @@ def measure(tree: Any) -> None:
                 centre[j] += points[i, j] * (1 / (stop - start))
         for j in range(width):
             unit = max(unit, high[j] - low[j])
-        tree.units[node] = unit = unit if unit < 1e140 else 1e140  # Its square must be finite.
+        # Between these limits, a unit's square neither underflows nor overflows.
+        tree.units[node] = unit = unit if unit < 1e140 else 1e140
         rows, terms = _rounded(points, np.arange(start, stop), centre, 1 / unit)
         for i in range(stop - start):
             panel, lane = divmod(start + i, PANEL)
@@ -129,7 +130,7 @@ def _scan(tree: Any, best: Best, chosen: Array, leaf: int, both_ways: bool, cand
     points, queries, upper_bounds = tree.points, best.queries, best.upper_bounds
     start, stop, width = tree.spans[leaf, 0], tree.spans[leaf, 1], points.shape[1]
     unit, scale = tree.units[leaf], 1 / tree.units[leaf]
-    looseness = 2 * _margin(width) / (1 - _margin(width))
+    gap_share = 2 * _margin(width) / (1 - _margin(width))
     masks, lows = np.empty(STRIP, np.int64), np.empty((STRIP, PANEL), f32)
     for point in range(start, stop if both_ways else start):
         tree.terms[point // PANEL, LIMIT, point % PANEL] = _limit(upper_bounds[point, -1], scale)
@@ -151,7 +152,7 @@ def _scan(tree: Any, best: Best, chosen: Array, leaf: int, both_ways: bool, cand
                         lane = trailing_zeros(mask)
                         mask &= mask - 1
                         point, low = left + lane, lows[i - top, lane] - 4 * UNDERFLOW
-                        gap = looseness * (terms[i, HALF] + point_terms[HALF, lane]) + 8 * UNDERFLOW
+                        gap = gap_share * (terms[i, HALF] + point_terms[HALF, lane]) + 8 * UNDERFLOW
                         lower, upper = 2 * unit**2 * low, 2 * unit**2 * (low + gap)
                         if not upper < 1.1 * lower:  # Such loose bounds would rule out little.
                             upper = _squared_distance(queries, query, points, point)
@@ -185,7 +186,8 @@ def _settle(tree: Any, best: Best, candidates: Any) -> None:
 def _rounded(X: Array, chosen: Array, centre: Array, scale: float) -> tuple[Array, Array]:
     """Return rows in a leaf's units as pairs of 16-bit integers, and their terms.
 
-    Zeros pad them to whole strips, and to two halves of whole pairs.
+    Zeros pad them to whole strips, and to two halves of whole pairs. A float32 holds each pair's
+    bits, since `VectorCode` moves nothing else.
     """
     width, n_rows = X.shape[1], len(chosen) + -len(chosen) % STRIP
     rows, terms = np.zeros((n_rows, width + -width % 4), np.int16), np.zeros((n_rows, N_TERMS), f32)
