@@ -1,4 +1,4 @@
-"""What Deep SVDD, GOAD and DTE share: initial weights, and Adam. Importing this file loads torch.
+"""What the deep detectors share: initial weights, and Adam. Importing this file loads torch.
 
 Weights are plain tensors drawn from the fit's own generator, because torch's layers draw on its
 global one.
@@ -62,7 +62,8 @@ def descend(
             for group in optimiser.param_groups:
                 group["lr"] = float(step_size)
             optimiser.zero_grad()
-            (value := loss(order[start : start + batch_size], epoch)).backward()
+            value = loss(order[start : start + batch_size], epoch)
+            value.backward()
             optimiser.step()
             losses.append(value.detach())
         curve.append(torch.stack(losses).mean().item())

@@ -23,17 +23,6 @@ class GaussianDistances:
     """Centred and multiplied by √(2γ)."""
     half_norms: Array
 
-    @classmethod
-    def of(cls, centred: Array, gamma: float, tol: float) -> "GaussianDistances":
-        # Single precision is twice as fast. It is used where its rounding is well below tol.
-        rounding = np.finfo(np.float32).eps * max(10, gamma * squared_norms(centred).max())
-        dtype = np.float32 if rounding < tol and len(centred) > TILE else np.float64
-        varies, scale = centred.any(axis=0), np.sqrt(2 * gamma)
-        rows = map_blocks(
-            lambda block: (block.compress(varies, axis=1) * scale).astype(dtype, order="C"), centred
-        )
-        return cls(rows, squared_norms(rows) / 2)
-
     def subset(self, chosen: Array) -> "GaussianDistances":
         return GaussianDistances(self.rows[chosen], self.half_norms[chosen])
 
@@ -41,7 +30,8 @@ class GaussianDistances:
         from occbench.detectors._svm.svm_steps import gaussian_distances
 
         rows = self.rows[chosen]
-        gaussian_distances(products := rows @ rows.T, self.half_norms[chosen])
+        products = rows @ rows.T
+        gaussian_distances(products, self.half_norms[chosen])
         return products
 
     def times(self, chosen: Array, weights: Array) -> Array:
@@ -88,14 +78,23 @@ Distances = GaussianDistances | PolynomialDistances
 class Gaussian:
     gamma: float
 
-    def distances(self, X: Array, tol: float) -> GaussianDistances:
-        return GaussianDistances.of(X, self.gamma, tol)
+    def distances(self, centred: Array, tol: float) -> GaussianDistances:
+        # Single precision is twice as fast. It is used where its rounding is well below tol.
+        rounding = np.finfo(np.float32).eps * max(10, self.gamma * squared_norms(centred).max())
+        dtype = np.float32 if rounding < tol and len(centred) > TILE else np.float64
+        varies, scale = centred.any(axis=0), np.sqrt(2 * self.gamma)
+        rows = map_blocks(
+            lambda block: (block.compress(varies, axis=1) * scale).astype(dtype, order="C"), centred
+        )
+        return GaussianDistances(rows, squared_norms(rows) / 2)
 
     def diagonal(self, X: Array, origin: Array | float = 0) -> Array:
         return np.ones(len(X))
 
     def sums(self, X: Array, support: Array, weights: Array, origin: Array | float = 0) -> Array:
         """Σ_j weights_j·K(x − origin, support_j) for each row x."""
+        from occbench.detectors._svm.svm_steps import add_exponentials
+
         # With two more columns, one matrix product gives the whole exponent.
         used = support.any(axis=0)
         right = self.gamma * np.column_stack(
@@ -108,9 +107,8 @@ class Gaussian:
                 [block.compress(used, axis=1), squared_norms(block), np.ones(len(block))]
             )
             sums = np.zeros(len(block))
-            for tile in tiles(len(support), TILE // 2):
-                exponents = left @ right[tile].T
-                sums += np.exp(exponents, out=exponents) @ weights[tile]
+            for tile in tiles(len(support), TILE // 4):  # Their float64 exponents fit the cache.
+                add_exponentials(left @ right[tile].T, weights[tile], sums)
             return sums
 
         return map_blocks(block_sums, X, TILE)

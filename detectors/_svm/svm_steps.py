@@ -1,9 +1,15 @@
-"""The solver's inner loops, compiled."""
+"""The inner loops of the solver and of scoring, compiled."""
 
+import math
+
+import numba
 import numpy as np
 
 from occbench.common.arrays import Array
 from occbench.detectors._numerics.jit import compiled, expm1
+
+_SERIES = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
+_LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10  # The first has 32 bits.
 
 
 @compiled
@@ -80,3 +86,30 @@ def add_gaussian_sums(
         for j in range(len(row)):
             total += weights[j] * row[j]
         sums[i] -= 2 * total
+
+
+@compiled
+def add_exponentials(exponents: Array, weights: Array, sums: Array) -> None:
+    """Add ``exp(exponents) @ weights`` to ``sums``. NumPy's exp vectorises only with AVX-512."""
+    for i in range(len(sums)):
+        total = 0.0
+        for j in range(len(weights)):
+            total += weights[j] * _raised_exp(exponents[i, j])
+        sums[i] += total * 2.0**-64
+
+
+@numba.njit(fastmath={"contract"}, forceinline=True)
+def _raised_exp(x: float) -> float:
+    """2^64·e^x, which is never denormal, as 2^(k + 64)·e^r with x = k·ln 2 + r and |r| ≤ ½ ln 2."""
+    # Adding 2^52 rounds to a whole number in the low bits, and 1023 is the exponent's bias.
+    shift = 2.0**52 + 1023 + 64
+    shifted = min(x, 960 * math.log(2)) * (1 / math.log(2)) + shift  # 2^1024 is infinite.
+    k, series = shifted - shift, 0.0
+    r = x - k * _LN2_HIGH - k * _LN2_LOW
+    for coefficient in _SERIES:
+        series = series * r + coefficient
+    return (
+        0.0
+        if x < -746
+        else series * np.int64(np.float64(shifted).view(np.int64) << 52).view(np.float64)
+    )
