@@ -11,6 +11,7 @@ from occbench.datasets.preprocessing import BASELINE, HISTORY, Preprocessor, Rec
 from occbench.datasets.preprocessing.history import representatives
 from occbench.datasets.preprocessing.series import Series
 from occbench.detectors import Adapter, Detector
+from occbench.detectors.sharing import shared
 from occbench.detectors.thresholds import check_rule, is_rate
 from occbench.training import threshold_calibration as calibration
 from occbench.training.trained import Newcomers, Trained
@@ -57,6 +58,13 @@ def train(
     return replace(own, newcomers=Newcomers.of(of_all, detector))
 
 
+def _preprocessed(X: Array, recipe: Recipe, metadata: RowMetadata) -> tuple[Preprocessor, Array]:
+    """A split's detectors share the costly steps. The others take less time than a copy would."""
+    if {"robust", HISTORY}.isdisjoint(map(str, recipe.resolved_steps)):
+        return Preprocessor.fit(X, recipe, metadata)
+    return shared(Preprocessor.fit, X, recipe, metadata)
+
+
 def _calibrated(
     detector: Detector,
     X: Array,
@@ -68,7 +76,7 @@ def _calibrated(
     rng, whole = detector.new_generator(), Excerpt(X, metadata)
     if has_history := HISTORY in recipe.resolved_steps:
         # Its residuals are held out from their references already, so every fold can use them.
-        preprocessor, residuals = Preprocessor.fit(X, recipe, metadata)
+        preprocessor, residuals = _preprocessed(X, recipe, metadata)
         whole = whole[representatives(Series(metadata, len(X)))]
         X, metadata = whole.alone().X, whole.alone().metadata
     if is_rate(check_rule(detector.threshold)):
@@ -82,7 +90,7 @@ def _calibrated(
     else:
         is_all = np.array_equal(last.train, np.arange(len(X)))
         learned = X if is_all else X[last.train], recipe, metadata[last.train]
-        preprocessor, rows = Preprocessor.fit(*learned)
+        preprocessor, rows = _preprocessed(*learned)
 
     def held_out_scores(fold: calibration.Fold, preprocessor: Preprocessor) -> Array:
         if not len(fold.held_out):

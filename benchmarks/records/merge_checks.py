@@ -149,7 +149,7 @@ def _check_code(pair: _Pair, label: str) -> Iterator[str]:
     known = BUILT_IN.union(*codes)
     used = {name for each in configs for name in detectors_in(each.detector, each.params, known)}
     pair.require_same("the code of", *({n: code[n] for n in code if n in used} for code in codes))
-    if mismatch and provenance.same_arithmetic(pair.origins[0], pair.origins[1], "occbench"):
+    if mismatch and provenance.same_arithmetic(pair.origins[0], pair.origins[1]):
         _refuse(f"{pair} are from one kind of machine, but {mismatch}")
     if mismatch:
         yield f"{pair} are from different machines, and {mismatch}."

@@ -108,11 +108,11 @@ def environment(data: dict[str, ScenarioFacts], code_used: CodeUsed) -> dict[str
     }
 
 
-def same_arithmetic(one: dict[str, Any], other: dict[str, Any], *ignored: str) -> bool:
-    """Whether two records agree on all that decides rounding, but for ``ignored`` libraries."""
+def same_arithmetic(one: dict[str, Any], other: dict[str, Any]) -> bool:
+    """Whether two records agree on all that decides rounding, as our own version does not."""
     if not (one and other):
         return False
-    versions = (one["versions"].keys() & other["versions"].keys()) - {*ignored}
+    versions = (one["versions"].keys() & other["versions"].keys()) - {"occbench"}
     shared = [("hardware", part) for part in MACHINE] + [("versions", name) for name in versions]
     return all(one[section].get(name) == other[section].get(name) for section, name in shared)
 
