@@ -23,7 +23,7 @@ def readings():
     return readings
 
 
-@pytest.fixture
+@pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     """Work in an empty folder, and forget the plug-ins that the test loads."""
     import sys
