@@ -65,7 +65,10 @@ class CrossFit:
                 models.append(model)
                 seen = model.observed(whole, frozen=True)
                 if model.preprocessor.looks_back or model.newcomers:  # No row can be made up.
-                    landmarks.append(model.score_samples(seen[places[learned]]))
+                    in_place = seen
+                    if len(whole) > len(rows):  # Empty rows are no part of what was learned.
+                        in_place = model.observed(Excerpt(dataset.X, dataset.metadata), frozen=True)
+                    landmarks.append(model.score_samples(in_place[learned]))
                 elif not settings.patch_shape:  # Distances between patches have one scale already.
                     landmarks.append(model.score_samples(_shared_rows(dataset.X, learned)))
                 own = seen[its_places]

@@ -9,6 +9,7 @@ import hashlib
 import pickle
 import sys
 import time
+import warnings
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
@@ -28,6 +29,7 @@ class _Work:
     state: Any
     epochs: int
     seconds: float
+    warned: list[Warning | str]
 
 
 @dataclass
@@ -82,15 +84,21 @@ def shared_training(
     earlier = kept.pop(key, None) if key else None
     began = processor_time()
     if work and earlier and earlier.epochs <= epochs:
-        state, done = deepcopy(earlier.state), earlier.epochs
+        state, done, warned = deepcopy(earlier.state), earlier.epochs, earlier.warned
         work.seconds_saved += earlier.seconds
         began -= earlier.seconds
+    elif key:
+        with warnings.catch_warnings(record=True) as caught:
+            state = start(*inputs)
+        done, warned = 0, [each.message for each in caught]
     else:
-        state, done = start(*inputs), 0
+        state, done, warned = start(*inputs), 0, []
+    for warning in warned:  # Each fit that shares the work gets its warnings.
+        warnings.warn(warning, stacklevel=2)
     for _ in range(done, epochs):
         run_epoch(state)
     if key:
-        kept[key] = _Work(deepcopy(state), epochs, processor_time() - began)
+        kept[key] = _Work(deepcopy(state), epochs, processor_time() - began, warned)
         if len(kept) > KEPT:
             del kept[next(iter(kept))]
     return state

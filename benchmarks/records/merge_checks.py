@@ -45,7 +45,7 @@ def _protocol(run: Results) -> Iterator[tuple[str, Any]]:
 
     for name, scenario in record.scenarios.items():
         split = scenario.model_dump(exclude={"columns", "schema", "copies"})
-        yield f"{name}'s", split | origin.get("data", {}).get(name, {})
+        yield f"the scenario {name}'s", split | origin.get("data", {}).get(name, {})
         if "copies" not in scenario.unrecorded:
             yield f"{name}'s copies", scenario.copies
         if suite:

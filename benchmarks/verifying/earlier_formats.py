@@ -8,7 +8,7 @@ import html
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import zip_longest
 from typing import Any
@@ -19,9 +19,9 @@ from occbench.benchmarks.analysis.ranking import Ranking, point_title
 from occbench.benchmarks.analysis.verdicts import VERDICTS
 from occbench.benchmarks.records.run_json import ConfigRecord, RunRecord
 from occbench.benchmarks.records.runs_csv import NOT_RUN, row_suffix
-from occbench.benchmarks.report.markup import CONTINUED, markdown
+from occbench.benchmarks.report.markup import CONTINUED, TextTable, markdown
 from occbench.benchmarks.report.page import metric_table
-from occbench.benchmarks.report.rankings import ranked_table
+from occbench.benchmarks.report.rankings import has_many_detectors, ranked_table
 from occbench.benchmarks.report.tables import Format
 from occbench.splitting.split import Split
 
@@ -31,15 +31,20 @@ _NUMBER = r"−?\d+(?:\.\d+)?"
 _MARKS = re.compile(r"\$\^[^$]*\$|[†‡§¶*\\{}]|</?strong>|textbf")
 _BOLD = re.compile(r"\*\*|{?\\(text)?bf|<strong>")
 _NEGATIVE_ZERO = re.compile(r"−(?=0\.0+\b)")
-_METRIC = re.compile(r"[−+]?\d\.\d{3}")
 _LEAD = re.compile(rf"([^\n>]*?) ranks first \([^()]*?mean [^()]*?({_NUMBER})\)")
-_SYNTAX = {  # What starts a table, a row of it, and a cell of that row.
-    "markdown": (r"\n## ", r"(?m)^\s*\|(?![-|]+$)(.*\|)\s*$", r"(.*?)(?<!\\)\|"),
-    "latex": (r"\\caption\{", r"(?m)^(.*&.*\\\\)\s*$", r"(.*?)(?:(?<!\\)&|\\\\$)"),
-    "html": ("<h2>|<summary>", r"(?s)<tr>(.*?)</tr>", r"(?s)<t[hd]\b[^>]*>(.*?)</t[hd]>"),
-}
-Cells = dict[tuple[str, int, str], str]
-"""A table's text: by the row's name, how many rows so far had that name, and the column."""
+
+
+@dataclass(frozen=True)
+class PrintedTable:
+    """A table as a document has it."""
+
+    title: str
+    cells: dict[tuple[tuple[str, int], str], str]
+    """By row and column. A row is its name, and how many before it had that name."""
+
+    @property
+    def is_of_means(self) -> bool:
+        return any(re.search(r"±|\\pm", text) for text in self.cells.values())
 
 
 def why_not_refitted(record: RunRecord, config: ConfigRecord) -> str | None:
@@ -86,50 +91,65 @@ def comparable(cells: pd.DataFrame, rebuilt: pd.DataFrame) -> tuple[pd.DataFrame
 
 
 def difference(text: str, rebuilt: str, form: Format, ranking: Ranking) -> str | None:
-    """Hold each table to whichever of today's has most of its cells."""
-    if not (found := _tables(text, form)):
+    found, expected = _tables(text, form), _tables(rebuilt, form)
+    main = expected[: 1 + has_many_detectors(ranking)]  # They had no summary before it.
+    if list(ranking.results.record.axes) == ["contamination"]:  # Format 1 pooled the levels.
+        main += _tables(f"\n{markdown(_all_levels(ranking))}", "markdown")
+        expected += _tables(f"\n{markdown(metric_table(ranking, ''))}", "markdown")
+    if not found:
         return "has no table"
-    expected = _tables(rebuilt, form)
-    if list(ranking.results.record.axes) == ["contamination"]:
-        expected += _tables(_with_pooled_levels(ranking), "markdown")
-    for table in found:
-        n_shared = max(len(table.keys() & each.keys()) for each in expected)
-        alike = (each for each in expected if len(table.keys() & each.keys()) == n_shared)
-        is_main = table is found[0] or any(re.search(r"±|\\pm", cell) for cell in table.values())
-        if faults := min((list(_cell_faults(table, each, is_main)) for each in alike), key=len):
+    for place, table in enumerate(found):
+        if "confidence interval" in table.title:
+            continue
+        is_main = place == 0 or table.is_of_means
+        alike = [each for each in (main if place == 0 else expected) if _fits(table, each, is_main)]
+        title = table.title.replace("published figures", "published results")
+        title = title.replace("Search for", "Hyperparameter search for")
+        alike = [each for each in alike if each.title == title] or alike
+        if faults := min((list(_cell_faults(table, each)) for each in alike), key=len, default=[]):
             return faults[0]
+        if not alike and (is_main or _has_metrics(table)):
+            return f"has other rows or columns in {table.title!r} than runs.csv gives"
     return next(_lead_faults(text, ranking), None)
 
 
-def _with_pooled_levels(ranking: Ranking) -> str:
-    """Format 1 had all levels of contamination in one table."""
+def _all_levels(ranking: Ranking) -> TextTable:
     totals = [
         [f"{name}, {point_title(part.results).removeprefix('up to ')}", *means]
         for part in ranking.parts
         for name, *means in ranked_table(part).totals
     ]
-    tables = replace(ranked_table(ranking), totals=totals), metric_table(ranking, "")
-    return "".join(f"\n{markdown(table)}" for table in tables)
+    return replace(ranked_table(ranking), totals=totals)
 
 
-def _cell_faults(table: Cells, today: Cells, is_main: bool) -> Iterator[str]:
+def _fits(table: PrintedTable, today: PrintedTable, is_main: bool) -> bool:
+    """Today's may have more, but a main table must not have lost a detector or a scenario."""
+    lost = today.cells.keys() - table.cells.keys() if is_main else ()
+    is_whole = not any(
+        re.search(r"\.\d", today.cells[row, column]) and not row[0].startswith("Mean")
+        for row, column in lost
+    )
+    # Format 1 put means under a lone scenario too.
+    is_lone = len({row for row, _ in today.cells}) == 1
+    gained = table.cells.keys() - today.cells.keys()
+    return is_whole and all(is_lone and row[0].startswith("Mean") for row, _ in gained)
+
+
+def _has_metrics(table: PrintedTable) -> bool:
+    return any(re.match(r"[−+]?\d\.\d{3}", _plain(text)) for text in table.cells.values())
+
+
+def _cell_faults(table: PrintedTable, today: PrintedTable) -> Iterator[str]:
     def content(text: str) -> list[str]:
         return re.findall("|".join([_NUMBER, *VERDICTS]), _NEGATIVE_ZERO.sub("", _plain(text)))
 
     # Releases have differed on bolding a tie or a lone value, but none bolded a loser.
-    contested = {key[:2] for key, text in today.items() if _BOLD.match(text)}
-    has_one_row = len({key[:2] for key in today}) == 1
-    # Today's may have more, but a main table must not have lost a detector or a scenario.
-    for key in table | today if is_main else table:
-        (row, _, column), text, expected = key, table.get(key, ""), today.get(key, "")
-        if key in table and key in today:
-            is_overstated = key[:2] in contested and _BOLD.match(text) and not _BOLD.match(expected)
-            is_wrong = bool(is_overstated) or content(text) != content(expected)
-        else:  # Format 1 put means under a lone scenario too.
-            is_optional = row.startswith("mean") and (has_one_row or key in today)
-            is_wrong = bool(_METRIC.match(_plain(text or expected))) and not is_optional
-        if is_wrong:
-            yield f"has {text!r} for {column} on {row}, where runs.csv gives {expected!r}"
+    contested = {row for (row, _), text in today.cells.items() if _BOLD.match(text)}
+    for (row, column), text in table.cells.items():
+        expected = today.cells.get((row, column), text)
+        is_overstated = row in contested and _BOLD.match(text) and not _BOLD.match(expected)
+        if content(text) != content(expected) or is_overstated:
+            yield f"has {text!r} for {column} on {row[0]}, where runs.csv gives {expected!r}"
 
 
 def _lead_faults(text: str, ranking: Ranking) -> Iterator[str]:
@@ -149,21 +169,40 @@ def _plain(text: str) -> str:
     return html.unescape(_MARKS.sub("", text.replace("$-$", "−"))).strip()
 
 
-def _tables(text: str, form: Format) -> list[Cells]:
-    """All but those of intervals. One that is cut into blocks is joined again."""
-    start, row, cell = _SYNTAX[form]
-    tables: list[Cells] = []
-    for section in re.split(start, text)[1:]:
-        title = re.split(r"\. (?=Mean |Each )|\n|</", section)[0]
-        rows = [[*map(str.strip, re.findall(cell, line))] for line in re.findall(row, section)]
-        if not rows[1:] or "confidence interval" in title or title == "Provenance":
-            continue
-        if not (tables and CONTINUED in title):
-            tables.append({})
-        seen = Counter[str]()
-        for name, *texts in filter(None, rows[1:]):
-            name = _plain(name).lower()
+def _tables(text: str, form: Format) -> list[PrintedTable]:
+    """A table that is cut into blocks is joined again."""
+    tables: list[PrintedTable] = []
+    for title, (header, *rows) in ((t, rows) for t, rows in _sections(text, form) if rows[1:]):
+        seen, cells = Counter[str](), dict[tuple[tuple[str, int], str], str]()
+        for name, *texts in rows:
+            name = _plain(name).lower() if title.startswith("Every metric") else _plain(name)
             seen[name] += 1
-            columns = zip_longest(map(_plain, rows[0][1:]), texts, fillvalue="")
-            tables[-1] |= {(name, seen[name], c): t for c, t in columns if c not in _TEST_COLUMNS}
+            columns = zip_longest(map(_plain, header[1:]), texts, fillvalue="")
+            cells |= {((name, seen[name]), c): t for c, t in columns if c not in _TEST_COLUMNS}
+        if tables and CONTINUED in title:
+            tables[-1].cells.update(cells)
+        else:
+            tables.append(PrintedTable(_plain(title), cells))
     return tables
+
+
+def _sections(text: str, form: Format) -> Iterator[tuple[str, list[list[str]]]]:
+    """Yield each table's title and rows."""
+    if form == "markdown":
+        for section in text.split("\n## ")[1:]:
+            lines = re.findall(r"^\s*\|(?![-|]+$)(.*)\|\s*$", section, re.MULTILINE)
+            yield section.partition("\n")[0], [_split(r"(?<!\\)\|", line) for line in lines]
+    elif form == "latex":
+        for section in text.split("\\caption{")[1:]:
+            lines = re.findall(r"^(.*&.*)\\\\\s*$", section, re.MULTILINE)
+            title = re.split(r"\. (?=Mean |Each )|\n", section)[0]
+            yield title, [_split(r"(?<!\\)&", line) for line in lines]
+    else:
+        for section in re.split("<h2>|<summary>", text)[1:]:
+            lines = re.findall(r"<tr>(.*?)</tr>", section, re.DOTALL) * ("<thead>" in section)
+            cells = [re.findall(r"<t[hd]\b[^>]*>(.*?)</t[hd]>", line, re.DOTALL) for line in lines]
+            yield section.partition("<")[0], list(filter(None, cells))
+
+
+def _split(separator: str, line: str) -> list[str]:
+    return [cell.strip() for cell in re.split(separator, line)]

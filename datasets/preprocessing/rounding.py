@@ -89,7 +89,9 @@ class Rounding:
 
     def _count_below(self, values: Array, columns: Array, side: Any = "left") -> Array:
         """How many of its own column's quantiles lie below each value."""
-        found = self._all_quantiles.searchsorted(columns + 1j * values, side)
+        keys = columns.astype(complex)
+        keys.imag = values  # Multiplied by 1j, an infinity would lose its column.
+        found = self._all_quantiles.searchsorted(keys, side)
         return np.asarray(found - columns * self.quantiles.shape[1])
 
     @cached_property

@@ -95,6 +95,12 @@ def test_merge_refuses_runs_that_cannot_share_a_table(lab, ran, changes, cause):
     assert not lab.out.exists()
 
 
+def test_a_scenario_may_have_a_detectors_name(lab, ran):
+    keys = {"sweep": {}, "scenarios": {"knn": SCENARIOS["3-8"]}}
+    parts = [ran(name, keys | {"detectors": [name]}) for name in ("knn", "pca")]
+    assert set(merge(parts, lab.out).runs["detector"]) == {"knn", "pca"}
+
+
 def test_merge_refuses_two_versions_of_a_plug_in_and_a_folder_in_use(lab, ran):
     first = ran("a", detectors=["mine"], scenarios=["3-5"])
     with pytest.raises(ValueError, match="is not empty"):

@@ -73,3 +73,20 @@ def test_a_folder_of_format_3_keeps_its_scores_and_what_its_options_changed(tmp_
     mean = f"{results.runs['macro_f1'][:2].mean():.3f} ±"
     table.write_text(table.read_text("utf-8").replace(mean, "0.999 ±"), "utf-8")
     assert not verify(results).agrees
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "",
+        "| 3 vs 8 | 0.70 ± 0.03 (2) | **0.99 ± 0.01 (1)** |\n",
+        "{}| 4-9 | 0.70 (2) | 0.99 (1) |\n",
+    ],
+    ids=["deleted", "replaced", "added"],
+)
+def test_an_earlier_table_must_keep_its_rows(tmp_path, fits, rows):
+    table = shutil.copytree(RELEASED / "format-3", tmp_path / "results") / "table.md"
+    text = table.read_text("utf-8")
+    row = next(line for line in text.splitlines(keepends=True) if line.startswith("| 3-8"))
+    table.write_text(text.replace(row, rows.format(row), 1), "utf-8")
+    assert not verify(table.parent, trials=1).agrees

@@ -90,3 +90,10 @@ def test_a_row_is_read_in_the_same_way_in_any_batch():
     rows = np.vstack([plant(5, seed=1), *(exported(plant(5, seed=1), form) for form in FORMATS)])
     alone = np.vstack([preprocessor.transform(row[None]) for row in rows])
     assert_array_equal(preprocessor.transform(rows), alone)
+
+
+@pytest.mark.filterwarnings("ignore:overflow")
+def test_the_largest_double_is_an_alarm():
+    X = np.random.default_rng(0).normal(size=(400, 4)).round(3)
+    rows = np.where(np.eye(4), np.finfo(float).max * np.array([1, -1, -1, 1]), X[:4])
+    assert Preprocessor.fit(X, ROBUST)[0].validator.breaks_a_rule(rows).all()

@@ -1,5 +1,6 @@
 """Reuse between consecutive fits saves work and never changes a result."""
 
+import warnings
 from functools import partial
 
 import numpy as np
@@ -88,3 +89,16 @@ def test_only_the_latest_results_are_kept():
         for size in range(20):
             shared(np.zeros, size)
     assert sum(map(len, work.latest.values())) == KEPT
+
+
+def complaining(value):
+    warnings.warn("odd rows", stacklevel=1)
+    return value
+
+
+def test_reused_work_warns_as_it_first_did():
+    with sharing(work := SharedWork()):
+        for _ in range(2):
+            with pytest.warns(UserWarning, match="odd rows"):
+                assert shared(complaining, 1) == 1
+    assert work.seconds_saved
