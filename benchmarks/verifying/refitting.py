@@ -109,8 +109,10 @@ def _verdict_row(
     row = compare_trial(results, drawn.recorded, drawn.repeat, outcome)
     if not (rounds_otherwise and row["verdict"] == DIFFERS and isinstance(outcome, Outcome)):
         return row
-    # Gradient descent can amplify rounding errors until they matter as much as the seed does.
-    if not outcome.loss_curve and "torch" not in sources(drawn.trial.detector)[1]:
+    # Gradient descent can amplify rounding errors until they matter as much as the seed does. So
+    # can a network's features, since the rows' values decide which of them set the threshold.
+    is_descent = outcome.loss_curve or "torch" in sources(drawn.trial.detector)[1]
+    if not (is_descent or drawn.trial.facts.embedding):
         return row
     trials = drawn.trials(min(max(results.repeats, FEWEST_FOR_A_SPREAD), MOST_FOR_A_SPREAD))
     runner.complete(trials, f"Measuring the spread of {drawn.recorded.label}")
