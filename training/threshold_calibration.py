@@ -11,9 +11,8 @@ from occbench.splitting.block_splitter import BlockSplitter
 
 BLOCKS = 5
 PURGED_ROWS = 30  # Rows of each series.
-MOST_NOVELTY = (
-    0.5  # How far a period may score below the typical one, in the width of that one's tail.
-)
+# How far a period may score below the typical one, in the width of that one's tail.
+MOST_NOVELTY = 0.5
 
 
 @dataclass(frozen=True)

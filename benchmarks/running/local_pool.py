@@ -150,9 +150,8 @@ class DebugPool:
 
     def attempt(self, fit: Fit) -> Answer:
         first = fit[0]
-        if (
-            first.is_built_in and warm_up_key(first) not in self._warm
-        ):  # Later runs reuse its times.
+        # Later runs reuse a built-in detector's times.
+        if first.is_built_in and warm_up_key(first) not in self._warm:
             self._warm.add(warm_up_key(first))
             fit_to_noise(first)
         try:

@@ -32,15 +32,13 @@ from occbench.datasets.preprocessing.ranges import rarely_broken
 
 FEWEST_HELD = 24  # The holding time is at least this many steps, and at least a day.
 MEMORY = 20, 40  # The reference spans from this many holding times to that many.
-SUSTAINED_QUANTILE = (
-    0.9  # A limit moves once this quantile has passed it in two holding times running.
-)
+# A limit moves once this quantile has passed it in two holding times running.
+SUSTAINED_QUANTILE = 0.9
 # A sensor counts as relearned once it is 1.5 times as odd to training's charts as to the current
 # ones, and until that falls below 1.15.
 RELEARNED_RATIOS = 1.5, 1.15
-LASTING_SHARE = (
-    1 / 2
-)  # Odd rows are learned if over this share of the rows around them are odd too.
+# Odd rows are learned if over this share of the rows around them are odd too.
+LASTING_SHARE = 1 / 2
 LEVEL_STEP = 4  # In margins. The rows beside a larger change of level are not learned.
 RULES = "far below its range", "far above its range", "blank", "stuck"
 SLOW_FEATURES = [SHORT_MEAN, ROUGHNESS]

@@ -30,9 +30,8 @@ from occbench.datasets.tables.times import DAY, Clock, Stamps
 
 MAJORITY = 2 / 3  # Random times give at most 41% of the rows one step, however they are rounded.
 SHORTEST_SERIES = 30
-LEAST_INTRACLASS = (
-    0.1  # The intraclass correlation from which a subject's rows are held out together.
-)
+# The intraclass correlation from which a subject's rows are held out together.
+LEAST_INTRACLASS = 0.1
 DATE_PARTS = {"year": "%Y", "month": "%m", "day": "%d", "hour": "%H", "minute": "%M"}
 BIRTH_HEADING = re.compile(r"birth|\b(born|dob)\b")
 
