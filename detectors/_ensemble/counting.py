@@ -172,9 +172,10 @@ def _bins(rows: ScaledRows, pairs: Array, shifts: Array) -> list[Array]:
 
 
 def _joint_rarities(counts: list[Array], bins: list[Array], itself: int = 0) -> Array:
-    each_pair = np.arange(len(bins[0]))[:, None]
-    found = (table[each_pair, places] for table, places in zip(counts, bins, strict=True))
-    return -np.log(np.prod([each - itself + 0.5 for each in found], axis=0)) / len(counts)
+    each_pair, product = np.arange(len(bins[0]))[:, None], np.ones(bins[0].shape)
+    for table, places in zip(counts, bins, strict=True):
+        product *= table.take(each_pair * table.shape[1] + places) + (0.5 - itself)
+    return -np.log(product) / len(counts)
 
 
 def _cells(rows: ScaledRows, pairs: Array) -> Array:

@@ -11,7 +11,7 @@ MISMATCH = "the ensemble's arrays are damaged, or were made for other columns"
 ROUNDS = 4  # Points taken from each group at a time: few enough to stay in the cache.
 SURROUNDINGS = 8  # How many times further than its own window a value's surroundings reach.
 CHANCE = 0.01  # That a smooth column is found to have a gap anywhere.
-u64 = np.uint64
+u64, i32 = np.uint64, np.int32
 SPAN = 8  # The buckets cover this many standard deviations, and the outer two all the rest.
 SCANNED = u64(8)
 
@@ -59,12 +59,13 @@ def _count(columns: SortedColumns, j: int, value: float, with_equals: bool) -> i
     """How many of a column's numbers are below a value."""
     values, row, bucket = columns.values, u64(j), _bucket(columns, value)
     start, stop = u64(columns.starts[row, bucket]), u64(columns.starts[row, bucket + u64(1)])
-    while stop - start > SCANNED or (start < stop and start + SCANNED > values.shape[1]):
+    size = u64(values.shape[1])  # numba compares a signed number with an unsigned one as floats.
+    while stop - start > SCANNED or (start < stop and start + SCANNED > size):
         middle = (start + stop) >> u64(1)
         is_below = values[row, middle] <= value if with_equals else values[row, middle] < value
         start, stop = (middle + u64(1) if is_below else start), (stop if is_below else middle)
     count = np.int64(start)
-    if start + SCANNED <= values.shape[1]:  # A scan of a fixed length has no branch to mispredict.
+    if start + SCANNED <= size:  # A scan of a fixed length has no branch to mispredict.
         for at in range(SCANNED):
             other = values[row, start + at]
             count += other <= value if with_equals else other < value
@@ -211,36 +212,40 @@ def nearest_in_groups(
         raise ValueError(MISMATCH)
     best = np.full((len(queries), groups), np.inf, f32)
     nearest = np.zeros((len(queries), groups), np.int32)
-    sums = np.empty(ROUNDS * groups, f32)
-    whole = width - width % 4
-    for start in range(0, count, len(sums)):
+    size, whole = ROUNDS * groups, width - width % 4
+    tile, sums = np.empty((width, size), f32), np.empty(size, f32)
+    for start in range(0, count, size):
         # Unsigned indices need no test for being negative, and slices would count references.
-        base, size = u64(start), u64(min(len(sums), count - start))
+        base, filled = u64(start), u64(min(size, count - start))
+        tile[:, filled:] = np.inf
+        for j in range(width):
+            for at in range(filled):
+                tile[j, at] = points[j, base + at]
         for i in range(len(queries)):
             sums[:] = 0
             for j in range(0, whole, 4):  # Four columns a pass save most of the loads and stores.
                 w, x, y, z = queries[i, j], queries[i, j + 1], queries[i, j + 2], queries[i, j + 3]
-                for at in range(size):
+                for at in range(u64(size)):
                     sums[at] += (
-                        abs(points[j, base + at] - w)
-                        + abs(points[j + 1, base + at] - x)
-                        + abs(points[j + 2, base + at] - y)
-                        + abs(points[j + 3, base + at] - z)
+                        abs(tile[j, at] - w)
+                        + abs(tile[j + 1, at] - x)
+                        + abs(tile[j + 2, at] - y)
+                        + abs(tile[j + 3, at] - z)
                     )
             for j in range(whole, width):
                 w = queries[i, j]
-                for at in range(size):
-                    sums[at] += abs(points[j, base + at] - w)
-            for at in range(size, u64(len(sums))):
-                sums[at] = np.inf
-            if start <= own[i] < start + len(sums):
+                for at in range(u64(size)):
+                    sums[at] += abs(tile[j, at] - w)
+            if start <= own[i] < start + size:
                 sums[own[i] - start] = np.inf
             for group in range(u64(groups)):
                 least, index = best[i, group], nearest[i, group]
                 for turn in range(ROUNDS):
-                    slot = u64(turn * groups) + group
-                    index = np.int32(base + slot) if sums[slot] < least else index
-                    least = sums[slot] if sums[slot] < least else least
+                    distance = sums[u64(turn * groups) + group]
+                    # With 32-bit terms, twice as many fit in a vector.
+                    point = i32(i32(start + turn * groups) + i32(group))
+                    index = point if distance < least else index
+                    least = distance if distance < least else least
                 best[i, group], nearest[i, group] = least, index
     return best, nearest
 
