@@ -20,6 +20,7 @@ from occbench.datasets.schema import Schema
 from occbench.datasets.spelling import canonical, some
 from occbench.detectors import Detector, registry, thresholds
 from occbench.detectors._networks.devices import check_device
+from occbench.detectors.adapter import check_positions
 from occbench.detectors.independence import ScoredRows
 from occbench.detectors.registry import is_pipeline
 from occbench.models.from_comparison import compared_settings
@@ -291,6 +292,7 @@ def learn(dataset: Dataset, settings: Settings) -> Trained:
     recipe = replace(Recipe.of(dataset), steps=steps, image_shape=None)
     if takes_rows_as_given(dataset, settings):
         recipe = recipe.as_given(dataset.headings)
+        check_positions(detector, dataset.headings, dataset.schema.unlabelled)
     try:
         return train(detector, dataset.X, recipe, dataset.metadata, dataset.dependence)
     except Exception as error:  # A plug-in can raise anything.

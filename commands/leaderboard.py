@@ -16,7 +16,7 @@ from occbench.benchmarks.records.outputs import BOARD_NAMES, check_outputs
 from occbench.benchmarks.report.tables import Format
 from occbench.benchmarks.views import Results
 from occbench.commands.fetch import fetch
-from occbench.commands.run import has_results_for, run
+from occbench.commands.run import has_results_for, run, variation_folder
 from occbench.common.lists import as_list
 from occbench.detectors.registry import load_plugins
 
@@ -131,8 +131,13 @@ def _run_newcomers(
     track: Track, suite: Suite, out: Path | None, quick: bool, options: dict[str, Any]
 ) -> Results:
     store = out or suite.default_folder / re.sub(r"\W+", "-", " ".join(suite.detectors))[:80]
-    out = out or store.with_name(store.name + "-quick" * quick)
     sets = track.quick_sets if quick else list(suite.scenarios)
+    if not out:
+        home, chosen = (
+            store.with_name(store.name + "-quick" * quick),
+            suite.with_options(scenarios=sets),
+        )
+        out = variation_folder(home, chosen, options["device"], may_be_home=True)
     if quick and has_results_for(out, set(suite.scenarios) - set(sets)):
         raise ValueError(f"--quick would replace the full run in {out}; give --out another folder")
     check_outputs(out, BOARD_NAMES)

@@ -136,6 +136,11 @@ class Schema:
         return next((field.name for field in self.with_role("label")), None)
 
     @property
+    def unlabelled(self) -> tuple[str, ...]:
+        """The `headings` that scikit-learn's X would have."""
+        return tuple(name for name in self.headings if name != self.label)
+
+    @property
     def dependence(self) -> Dependence | None:
         """The split that is declared, or else the one that any roles call for."""
         if self.split or self.with_role("group", "subject"):

@@ -1,5 +1,6 @@
 """Make a detector of any estimator that has ``fit`` and a way to score rows."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +9,7 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from occbench.common.arrays import Array
+from occbench.common.wording import some_of
 from occbench.detectors.base import Detector
 from occbench.detectors.plugins import enter_for
 from occbench.detectors.third_party import follows_pyod
@@ -74,6 +76,8 @@ class Adapter(Detector):
                 column = pd.Categorical(column, [*dtype["categories"], *new], dtype["ordered"])
             elif dtype in ("int64", "bool") and _converts_exactly(column, dtype):
                 column = column.astype(dtype)
+            elif dtype == "str":
+                column = column.map("{:.15g}".format, na_action="ignore")
             columns[name] = column
         return pd.DataFrame(columns)
 
@@ -108,6 +112,30 @@ class Adapter(Detector):
 
     def _name(self) -> str:
         return type(self.estimator).__name__
+
+
+def check_positions(detector: Detector, given: Iterable[str] | None, whole: Sequence[str]) -> None:
+    """Refuse a pipeline whose positions pick other columns of those given than of the table."""
+    from sklearn.compose import ColumnTransformer  # It is slow to load.
+
+    if given is None or not isinstance(detector, Adapter):
+        return
+    parts, features = detector.estimator.get_params().values(), list(given)
+    for transformer in (part for part in parts if isinstance(part, ColumnTransformer)):
+        for name, _, picked in transformer.transformers:
+            if _at(picked, features) != _at(picked, whole):
+                raise ValueError(
+                    f"the pipeline's step {name!r} picks columns by position, but it gets only "
+                    f"the features: {some_of(features)}; pick them by name, or give it just those"
+                )
+
+
+def _at(positions: Any, names: Sequence[str]) -> Any:
+    """The names that a ColumnTransformer's positions pick. None if those are no positions in it."""
+    try:
+        return np.array(names, object)[positions, None].tolist()
+    except (IndexError, TypeError):
+        return None
 
 
 def _converts_exactly(column: Any, dtype: str) -> bool:

@@ -53,6 +53,8 @@ class ScenarioFacts:
     """The normal and the anomalous rows in the official test part."""
     column_names: tuple[str, ...] = ()
     headings: Headings | None = None
+    unlabelled: tuple[str, ...] = ()
+    """All of a user's columns but the label, including those that are no features."""
     schema: dict[str, Any] | None = None
     drifting: tuple[str, ...] = ()
     """For a user's table in time order, the columns that drift among the normal rows."""

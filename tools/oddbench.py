@@ -20,6 +20,9 @@ from occbench.benchmarks.records import provenance
 
 OURS, RIVAL = "ensemble", "pyod-knn"
 LARGE = 10_000  # Training rows. Beyond these, the ensemble learns from a sample.
+FILES = """
+Only the whole run has table.csv and runs.csv. Here, roc-auc.csv has each set's ROC-AUC.
+"""
 
 
 def by_set(results: Results) -> pd.DataFrame:
@@ -80,7 +83,7 @@ def main() -> None:
     arguments = parser.parse_args()
     results, out = Results.load(arguments.folder), arguments.out
     (sets := by_set(results)).to_csv(out / "roc-auc.csv")
-    (out / "table.md").write_text(Ranking.of(results).table(), "utf-8")
+    (out / "table.md").write_text(Ranking.of(results).table() + FILES, "utf-8")
     (out / "ensemble.md").write_text(text := leads(sets), "utf-8")
     (out / "pca.md").write_text(pca_versions(sets), "utf-8")
     origin = provenance.load(results.folder)

@@ -275,7 +275,10 @@ def setting(part: Results, axis: str) -> str:
 
 
 def true_share(results: Results, asked: float) -> str:
-    """The contamination as measured. If no trial records it, it was at most what was asked for."""
-    shares = results.runs[MEASURED["contamination"]]
-    real = shares[shares > 0]
+    """The contamination as measured. If no trial records it, it was at most what was asked for.
+
+    Where a share was ``asked`` for, the clean trials are another level's. A natural one may be 0.
+    """
+    shares = results.runs[MEASURED["contamination"]].dropna()
+    real = shares[shares > 0] if asked else shares
     return span(real, percentage) if len(real) else "up to " * bool(asked) + percentage(asked)

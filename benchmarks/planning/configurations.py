@@ -14,7 +14,9 @@ from occbench.benchmarks.planning.trials import Trial
 from occbench.datasets.dataset import Step
 from occbench.datasets.images.embedding import Embedding, split_embedding
 from occbench.datasets.preprocessing import Recipe
+from occbench.detectors.adapter import check_positions
 from occbench.detectors.registry import (
+    create,
     detectors_in,
     is_built_in,
     is_pipeline,
@@ -91,6 +93,7 @@ def expand(
                 recipe = replace(facts.recipe, steps=steps)
                 if is_pipeline(name) and not given:
                     recipe = recipe.as_given(facts.headings)
+                    check_positions(create(name, **spec.params), facts.headings, facts.unlabelled)
                 config = Configuration(
                     scenario=scenario,
                     point=point,

@@ -264,10 +264,14 @@ class Suite(Section):
         suite = validated(Suite, vars(self) | changes)
         suite = suite._with_split(split) if split else suite
         overrides = changes_between(self.settings, suite.settings)
-        if not overrides and suite.detectors.keys() <= self.detectors.keys():
+        if not overrides and self.has_detectors_of(suite):
             return suite
         # The description was written for the suite as it was.
         return suite.model_copy(update={"overrides": self.overrides + overrides, "description": ""})
+
+    def has_detectors_of(self, other: "Suite") -> bool:
+        """Whether this suite's description, which may speak of every detector, covers its own."""
+        return other.detectors.keys() <= self.detectors.keys()
 
     def with_column_order(self) -> "Suite":
         """Give detectors each table's columns in their own order, unless a scenario says not to."""

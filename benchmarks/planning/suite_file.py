@@ -86,12 +86,12 @@ def _load(source: "_Source", children: tuple[Path, ...]) -> Suite:
 
 def _captioned(suite: Suite, parent: Suite, given: Mapping[str, Any]) -> Suite:
     """The parent's title and description need not hold once anything has changed."""
-    if not (changes := changes_between(parent.settings, suite.settings)):
-        return suite
-    caption = {
-        "title": f"A variation of {parent.name}",
-        "description": f"Changed from {parent.name}: {listed_changes(changes)}.",
-    }
+    caption = {} if parent.has_detectors_of(suite) else {"description": ""}
+    if changes := changes_between(parent.settings, suite.settings):
+        caption = {
+            "title": f"A variation of {parent.name}",
+            "description": f"Changed from {parent.name}: {listed_changes(changes)}.",
+        }
     return suite.model_copy(update={key: text for key, text in caption.items() if key not in given})
 
 

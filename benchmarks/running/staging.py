@@ -88,6 +88,7 @@ class Staging:
             n_official_test=(in_test[0], in_test[1]),
             column_names=dataset.column_names,
             headings=dataset.headings,
+            unlabelled=dataset.schema.unlabelled,
             schema=dataset.schema.to_dict() if dataset.schema.fields else None,
             drifting=_drifting(scenario, dataset.column_names),
             subjects=_subjects(scenario) if is_grouped else None,

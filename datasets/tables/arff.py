@@ -54,7 +54,9 @@ def _values(text: str) -> list[str]:
     found = OPENING_QUOTE.search(text)
     quote = found[1] if found else "'"
     delimiter = "," if "," in text else "\t"
-    reader = csv.reader([text], delimiter=delimiter, quotechar=quote, skipinitialspace=True)
+    reader = csv.reader(
+        [text], delimiter=delimiter, quotechar=quote, escapechar="\\", skipinitialspace=True
+    )
     return [value.strip() for value in next(reader)]
 
 

@@ -107,7 +107,7 @@ def _restored(cells: Cells, saved: dict[str, Any]) -> Cells:
 def headings_of(table: Table, schema: Schema, columns: list[Column]) -> Headings | None:
     cells = {column.field.name: column.cells for column in columns}
     headings = {
-        name: _described(cells[field.name], field) if name == field.name else ("float64", ())
+        name: _described(table, cells[name], field) if name == field.name else ("float64", ())
         for name, field in zip(schema.names, schema.sources, strict=True)
     }
     has_categories = any(categories for _, categories in headings.values())
@@ -124,12 +124,13 @@ def with_unused_levels(schema: Schema, headings: Headings | None) -> Schema:
     return replace(schema, fields=tuple(map(widened, schema.fields)))
 
 
-def _described(cells: Cells, field: Field) -> tuple[DType, tuple[Label, ...]]:
+def _described(table: Table, cells: Cells, field: Field) -> tuple[DType, tuple[Label, ...]]:
     """A column's dtype, the commonest spelling of each category, and then any unused levels."""
     dtypes = {"bool": pa.types.is_boolean, "int64": pa.types.is_integer}
     dtype: DType = next((name for name, is_its in dtypes.items() if is_its(cells.type)), "")
     if field.type != "string" or not (known := field.categories):
-        return dtype or "float64", ()
+        is_text = table.is_frame and cells.type in (pa.string(), pa.large_string())
+        return "str" if is_text else dtype or "float64", ()
     distinct = pc.value_counts(cells)
     by_frequency = distinct.field("values").take(
         np.argsort(distinct.field("counts"), kind="stable")

@@ -12,7 +12,6 @@ from occbench.datasets.tables import parsing
 from occbench.datasets.tables.columns import (
     AN_ID,
     EMPTY,
-    ROW_NUMBER,
     Column,
     as_categories,
     typed,
@@ -60,8 +59,8 @@ def assign(
         else:
             cells = parsing.without(block.columns[places[0]], missing)
             column = typed(field, heading, cells, table.units.get(name))
-        why = why_no_feature(column, table.is_matrix) or (name in table.row_ids and ROW_NUMBER)
-        is_key = column.is_whole and column.values.ndim == 1 and why in (False, AN_ID)
+        why = why_no_feature(column, table.is_matrix) or table.left_out.get(name)
+        is_key = column.is_whole and column.values.ndim == 1 and why in (None, AN_ID)
         if is_key and field.role in (None, "ignore") and (column.is_name or not table.is_matrix):
             keys.append(column)
         if column.is_id and not (why or field.type) and column.n_distinct:

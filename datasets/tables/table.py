@@ -68,8 +68,10 @@ class Table:
     """An array may be in an .npz or .mat file, or in ``(X, y)``. A pair's X is a DataFrame."""
     index: tuple[str, ...] = ()
     """The columns that come from a pandas index."""
-    row_ids: tuple[str, ...] = ()
-    """The columns that the format itself uses to tell rows apart."""
+    is_frame: bool = False
+    """Whether it is a DataFrame, or a Parquet file, whose columns have dtypes of their own."""
+    left_out: Mapping[str, str] = field(default_factory=dict)
+    """The columns that the source itself shows to be no features, each with the reason."""
     units: Mapping[str, str] = field(default_factory=dict)
     """Those in a row below the headings, by their columns' names."""
     is_live: bool = False

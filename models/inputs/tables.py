@@ -167,7 +167,7 @@ class TableInput(Input):
 
     def _headed_as(self, schema: Schema) -> Table:
         """An array's columns are the training table's, in order, with or without its label."""
-        unlabelled = tuple(name for name in schema.headings if name != schema.label)
+        unlabelled = schema.unlabelled
         if (width := len(self._table.array_names)) not in (len(unlabelled), len(schema.headings)):
             raise ValueError(f"the array has {width} column(s), and the model {len(unlabelled)}")
         names = unlabelled if width == len(unlabelled) else schema.headings

@@ -58,10 +58,25 @@ def test_a_model_scores_as_the_pipeline_does_in_scikit_learn():
 def test_every_column_keeps_its_type_for_a_pipeline_that_selects_by_type(tmp_path):
     frame = FRAME.assign(paid=FRAME["grade"] > 1, size=pd.Categorical(FRAME["grade"]))
     frame["kind"] = frame["Sales channel"].astype("category")
+    frame["code"] = frame["grade"].map({1: "5411", 5: "5812"})
     frame.loc[1, "Sales channel"] = "web"  # One stray spelling does not rename the others.
     occbench.fit(frame, make_pipeline(Spy()), threshold="mean-std")
     assert list(map(str, Spy.seen.dtypes)) == list(map(str, frame.dtypes))
     pd.testing.assert_frame_equal(Spy.seen.drop(index=1), frame.drop(index=1))
+
+
+@pytest.mark.parametrize("positions", [[1], slice(1, 2), [False, True, False], [-2]])
+def test_positions_that_a_left_out_column_would_shift_are_refused(positions, tmp_path):
+    pipeline = make_pipeline(make_column_transformer(("passthrough", positions)), Spy())
+    frame = FRAME[["grade", "price", "age"]]
+    occbench.fit(frame, pipeline, threshold="mean-std")
+    assert np.ravel(Spy.seen) == pytest.approx(FRAME["price"])
+    frame = frame.rename(columns={"age" if positions == [-2] else "grade": "customer_id"})
+    frame = frame.assign(customer_id=np.arange(len(Y)) + 1000)
+    with pytest.raises(ValueError, match="picks columns by position"):
+        occbench.fit(frame, pipeline)
+    with pytest.raises(ValueError, match="picks columns by position"):
+        occbench.run((frame, Y), tmp_path, detectors=[pipeline], **OPTIONS)
 
 
 class Gravest(BaseEstimator):

@@ -97,6 +97,11 @@ def test_an_extension_says_what_it_changed_unless_it_describes_itself(paper, key
     assert load_suite({"extends": str(paper), "description": "Mine."} | keys).description == "Mine."
 
 
+def test_an_extension_with_another_detector_drops_the_description(paper):
+    assert load_suite({"extends": str(paper), "detectors": ["knn"]}).description == CLAIM
+    assert not load_suite({"extends": str(paper), "detectors": ["knn", "lof"]}).description
+
+
 def test_an_extension_can_name_its_own_changes_for_the_parents_published_values(paper):
     (block,) = load_suite({"extends": str(paper), "published": {"changes": ["a.yaml"]}}).published
     assert (block.changes, block.figures["knn"]) == (["a.yaml"], {"3-8": 0.9})

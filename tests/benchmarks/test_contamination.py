@@ -36,6 +36,14 @@ def divided(out, data, **keys):
     return results, SEEN["train"][:, 0].astype(int), results.scores()["anomaly_score"].to_numpy(int)
 
 
+def test_the_caption_of_natural_contamination_counts_training_that_happens_to_be_clean(tmp_path):
+    late = scenario(time=np.arange(N) + float(N) * Y)
+    suite = {"scenarios": {"a": scenario(), "b": late}, "contamination": "natural", "repeats": 1}
+    results = occbench.run(suite, tmp_path, detectors="pca", debug=True)
+    assert results.runs["true_contamination"].gt(0).tolist() == [True, False]
+    assert "Anomalies are 0% to 10% of" in occbench.table(results)
+
+
 @pytest.mark.parametrize(
     "metadata", [{}, {"time": np.arange(N, dtype=float)}, {"group": np.arange(N) // 20}]
 )

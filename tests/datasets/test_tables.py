@@ -15,6 +15,7 @@ import pytest
 import scipy
 from numpy.testing import assert_allclose, assert_array_equal
 
+import occbench
 from occbench.datasets import limits, load_file
 from occbench.datasets.schema import Field, Schema
 from occbench.datasets.tables import text_lines
@@ -527,10 +528,29 @@ def test_a_folders_files_may_gain_a_column_but_not_lose_one(tmp_path):
         "b": ["2", "4", "6"],
         "RSSI": [None, "-70", "-60"],
     }
-    assert "Only later files have RSSI, which is empty in the others." in table.notes
     (tmp_path / "3.csv").write_text("a,b\n7,8\n")
-    with pytest.raises(ValueError, match="'rssi'"):
+    with pytest.raises(ValueError, match=r"1\.csv has a column 'rssi', which .*0\.csv lacks"):
         open_table(tmp_path).whole()
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".jsonl"])
+def test_a_column_that_only_the_last_file_has_keeps_the_false_alarm_rate(tmp_path, suffix):
+    rows = pd.DataFrame(np.random.default_rng(0).normal(size=(4000, 4)), columns=list("abcd"))
+    for day in range(10):
+        part = rows[300 * day :][:300].drop(columns=[] if day == 9 else "d")
+        lines = part.to_json(orient="records", lines=True)
+        text = part.to_csv(index=False) if suffix == ".csv" else lines
+        (tmp_path / f"{day}{suffix}").write_text(text)
+    model, later = occbench.fit(tmp_path), rows[3000:]
+    assert "d  left out: only later files have it" in model.summary
+    assert 0.02 < occbench.score(model, later)["is_anomaly"].mean() < 0.08
+    assert occbench.score(model, later.assign(a=9))["is_anomaly"].all()
+    assert "d" in occbench.schema(tmp_path, keep="d").names
+
+
+def test_arff_escapes_a_quotation_mark_with_a_backslash(tmp_path):
+    (path := tmp_path / "a.arff").write_text("@attribute a string\n@data\n'O\\'Neil, J'\n")
+    assert open_table(path).whole().columns[0].to_pylist() == ["O'Neil, J"]
 
 
 @pytest.mark.parametrize(
@@ -539,7 +559,7 @@ def test_a_folders_files_may_gain_a_column_but_not_lose_one(tmp_path):
 def test_a_file_with_no_headings_or_with_scores_gains_no_column(tmp_path, first, last):
     (tmp_path / "1.csv").write_text(first)
     (tmp_path / "2.csv").write_text(last)
-    with pytest.raises(ValueError, match="there is no column"):
+    with pytest.raises(ValueError, match=r"2\.csv has a column"):
         open_table(tmp_path).whole()
 
 

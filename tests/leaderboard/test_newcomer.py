@@ -65,6 +65,14 @@ def test_an_estimator_repeats_the_shipped_results_and_resumes(sets, tmp_path, ca
     assert "fits" not in capfd.readouterr().err
 
 
+def test_another_setting_of_a_newcomer_gets_a_folder_of_its_own(sets, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    first, second, again = (
+        occbench.leaderboard(KNN(n_neighbors=count), quick=True, jobs=1) for count in (2, 3, 2)
+    )
+    assert first.folder == again.folder != second.folder
+
+
 def test_a_shipped_result_follows_from_the_file_by_scikit_learn(sets):
     arrays = np.load(sets / "oddbench" / "BuildingMaintenance.npz")
     train, test = (
