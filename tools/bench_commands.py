@@ -1,6 +1,7 @@
 """Time every command, through the command line and through Python, beside a plain rival."""
 
 import os
+import re
 import tempfile
 from collections.abc import Iterator
 from functools import partial
@@ -57,7 +58,7 @@ and writes. Each cell is occbench's CPU seconds on one thread, and its ratio to 
 whole processes for a command, and after a warm-up in Python. Memory is the command's peak, and \
 its ratio to the rows as float64. One record goes to `Model.predict` or, for a log, \
 `Monitor.score`, beside \
-`IsolationForest.predict`. `scan` is left out at a million rows."""
+`IsolationForest.predict`."""
 
 
 def generated(n_rows: int, width: int, is_log: bool) -> pd.DataFrame:
@@ -115,8 +116,6 @@ def _on_data(folder: Path, n_rows: int, width: int, is_log: bool) -> Iterator[di
     _write_files(folder / "small", 300, width, is_log)
     shape = {"data": "log" if is_log else "table", "rows": n_rows, "columns": width}
     for name, (command, code, rival) in ON_DATA.items():
-        if name == "scan" and n_rows >= 1_000_000:
-            continue
         row: dict[str, Any] = {"work": name} | shape
         for side, each in {"python": code, "python_rival": rival}.items():
             row[side] = measure(partial(_prepared, folder, each)).result
@@ -136,7 +135,7 @@ def _without_data(folder: Path) -> Iterator[dict[str, Any]]:
         def seconds(command: str = command) -> float:
             return measure_command(folder, *command.format(new=next(names)).split())[0]
 
-        work = command.partition(" --")[0]
+        work = re.split(" --(?!detectors)", command)[0]
         yield {"work": work, "command": min(seconds(), seconds()), "command_rival": unit}
 
 
