@@ -97,7 +97,7 @@ def without_odd_periods(periods: list[Array]) -> list[Array]:
     )
     low, middle = np.quantile(typical, [0.05, 0.5])
     floor = typical - MOST_NOVELTY * (middle - low)
-    ranks = (each.argsort().argsort() / max(1, len(each) - 1) for each in periods)
+    ranks = (each.argsort(kind="stable").argsort() / max(1, len(each) - 1) for each in periods)
     return [
         np.maximum(each, np.interp(at, shares, floor))
         for each, at in zip(periods, ranks, strict=True)
