@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from occbench.commands.fit import learn, with_default_detector, within_limit
-from occbench.common.arrays import Array
+from occbench.common.arrays import Array, tiles
 from occbench.common.lists import unrolled
 from occbench.common.progress import rows_bar
 from occbench.datasets.dataset import Dataset, Dependence, Excerpt
@@ -17,7 +17,6 @@ from occbench.datasets.schema import Schema
 from occbench.datasets.spelling import printable
 from occbench.detectors import thresholds
 from occbench.detectors._networks.devices import check_device
-from occbench.detectors._numerics.rows import tiles
 from occbench.models import writers
 from occbench.models.inputs import open_input
 from occbench.models.inputs.base import Input, Learned, Verdicts
@@ -29,8 +28,6 @@ from occbench.training.trained import Trained
 FOLDS = 5
 LANDMARK_ROWS = 2000
 BATCH_VALUES = 2**25
-
-
 MIN_ROWS = 2 * FOLDS
 N_SHOWN = 5
 
@@ -63,18 +60,9 @@ class CrossFit:
                 learned = within_limit(np.delete(rows, fold), dataset, settings)
                 model = learn(dataset.select(learned), settings)
                 models.append(model)
-                seen = model.observed(whole, frozen=True)
-                if model.preprocessor.looks_back or model.newcomers:  # No row can be made up.
-                    in_place = seen
-                    if len(whole) > len(rows):  # Empty rows are no part of what was learned.
-                        in_place = model.observed(Excerpt(dataset.X, dataset.metadata), frozen=True)
-                    landmarks.append(model.score_samples(in_place[learned]))
-                elif not settings.patch_shape:  # Distances between patches have one scale already.
-                    landmarks.append(model.score_samples(_shared_rows(dataset.X, learned)))
-                own = seen[its_places]
-                if seen.observed:  # Keep no more of it than this fold's part.
-                    own = replace(own.alone(), observed=seen.observed[its_places])
+                own, found = _seen_by(model, whole, its_places, dataset, learned, settings)
                 excerpts.append(own)
+                landmarks += [] if found is None else [found]
                 advance(len(fold))
         quantiles = [np.quantile(scores, [0.9, 0.1]) for scores in landmarks]
         return cls(models, scored, excerpts, np.array(quantiles) if quantiles else None)
@@ -102,6 +90,28 @@ class CrossFit:
             for fold, own, stretch in zip(self.folds, ordinary, stretches, strict=True):
                 scores[fold] = ordinary.mean() + (scores[fold] - own) * stretch
         return scores, is_invalid
+
+
+def _seen_by(
+    model: Trained,
+    whole: Excerpt,
+    fold: Array,
+    dataset: Dataset,
+    learned: Array,
+    settings: Settings,
+) -> tuple[Excerpt, Array | None]:
+    """A fold's rows as its model sees them, and the model's scores for `CrossFit.landmarks`."""
+    seen = model.observed(whole, frozen=True)
+    own = seen[fold]
+    if seen.observed:  # Keep no more of it than this fold's part.
+        own = replace(own.alone(), observed=seen.observed[fold])
+    if model.preprocessor.looks_back or model.newcomers:  # No row can be made up.
+        if len(whole) > len(dataset.X):  # Empty rows are no part of what was learned.
+            seen = model.observed(Excerpt(dataset.X, dataset.metadata), frozen=True)
+        return own, model.score_samples(seen[learned])
+    if settings.patch_shape:  # Distances between patches have one scale already.
+        return own, None
+    return own, model.score_samples(_shared_rows(dataset.X, learned))
 
 
 def _shared_rows(X: Array, learned: Array) -> Array:

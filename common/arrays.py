@@ -8,10 +8,14 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 
 
+def tiles(count: int, size: int) -> list[slice]:
+    """Split ``range(count)`` into slices of this size."""
+    return [slice(start, start + size) for start in range(0, count, size)]
+
+
 def row_blocks(X: Array) -> list[slice]:
     """Split a matrix into blocks that are small enough for several copies to stay in the cache."""
-    size = max(256, 2**16 // max(X.shape[1], 1))
-    return [slice(start, start + size) for start in range(0, len(X), size)]
+    return tiles(len(X), max(256, 2**16 // max(X.shape[1], 1)))
 
 
 def true_runs(mask: NDArray[np.bool_]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:

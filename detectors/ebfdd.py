@@ -14,10 +14,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import logsumexp
 
-from occbench.common.arrays import Array
+from occbench.common.arrays import Array, tiles
 from occbench.detectors._numerics import scaling
 from occbench.detectors._numerics.neighbours import nearest
-from occbench.detectors._numerics.rows import distinct_rows, map_blocks, squared_norms, tiles
+from occbench.detectors._numerics.rows import TILE, distinct_rows, map_blocks, squared_norms
 from occbench.detectors.base import Detector, SearchSpace
 from occbench.detectors.registry import register
 
@@ -224,7 +224,7 @@ def _column_units(X: Array) -> tuple[Array, Array, Array]:
     lowest, origin, highest = scaling.min_mean_max(X)
     varying = highest > lowest
     span = np.where(varying, highest - lowest, 1)  # Dividing first keeps the squares finite.
-    squares = sum((((X[block] - origin) / span) ** 2).sum(axis=0) for block in tiles(len(X)))
+    squares = sum((((X[block] - origin) / span) ** 2).sum(axis=0) for block in tiles(len(X), TILE))
     deviation = span * np.sqrt(squares / len(X))
     reach = np.maximum([origin - lowest, highest - origin], MIN_REACH * deviation)
     below, above = scaling.median_where_constant(reach, varying)

@@ -7,9 +7,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from occbench.common.arrays import Array
+from occbench.common.arrays import Array, tiles
 from occbench.detectors._networks.devices import check_device
-from occbench.detectors._numerics.rows import MIN_BLOCK_ROWS, distinct_rows, map_blocks, tiles
+from occbench.detectors._numerics.rows import MIN_BLOCK_ROWS, distinct_rows, map_blocks
 from occbench.detectors._numerics.scaling import mean_and_std, scaled
 from occbench.detectors.base import Detector, SearchSpace, check_sizes
 from occbench.detectors.registry import register

@@ -7,8 +7,8 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from occbench.common.arrays import Array
-from occbench.detectors._numerics.rows import map_blocks, squared_norms, tiles
+from occbench.common.arrays import Array, tiles
+from occbench.detectors._numerics.rows import TILE, map_blocks, squared_norms
 from occbench.detectors.base import Detector, SearchSpace
 from occbench.detectors.registry import register
 
@@ -98,7 +98,7 @@ class PatchKNN(Detector):
         def measure(block: Array) -> Array:
             rows, places = self._centred(block), np.arange(len(block))
             best, nearest = np.full(len(rows), -np.inf), np.zeros(len(rows), dtype=np.intp)
-            for tile in tiles(len(self.bank_)):
+            for tile in tiles(len(self.bank_), TILE):
                 nearness = rows @ self.bank_[tile].T
                 nearness -= half_norms[tile]
                 found = nearness.argmax(axis=1)

@@ -10,7 +10,7 @@ import numpy as np
 from occbench.common.arrays import Array
 from occbench.common.wording import first_few
 from occbench.datasets.dataset import Excerpt
-from occbench.datasets.preprocessing.reference import RULES
+from occbench.datasets.preprocessing.observation import RULES
 from occbench.detectors._numerics.rows import squared_norms
 from occbench.detectors.base import occlusion, optional_method
 from occbench.training.trained import Trained

@@ -12,10 +12,10 @@ import numpy as np
 
 from occbench.benchmarks.outcome import Outcome, Scores, timeline
 from occbench.benchmarks.planning.trials import Fit, Trial
-from occbench.common.arrays import Array
+from occbench.common.arrays import Array, tiles
 from occbench.datasets.dataset import Excerpt, RowMetadata
 from occbench.detectors import create
-from occbench.detectors._numerics.rows import row_hashes, tiles
+from occbench.detectors._numerics.rows import TILE, row_hashes
 from occbench.detectors.independence import ScoredRows
 from occbench.detectors.sharing import SharedWork, processor_time, sharing
 from occbench.splitting.jackknife_blocks import first_copies
@@ -136,7 +136,7 @@ def _scored_blind(
     else:
         X = np.empty((len(order), classes[0].X.shape[1]), classes[0].X.dtype)
         for each, rows, targets in zip(classes, chosen, places, strict=True):
-            for part in tiles(len(rows)):  # This way there is no second copy of them all.
+            for part in tiles(len(rows), TILE):  # This way there is no second copy of them all.
                 X[targets[part]] = each.X[rows[part]]
         metadata = classes[0].metadata[chosen[0]].joined(classes[1].metadata[chosen[1]])
         batch = Excerpt(X, metadata[np.argsort(order)])

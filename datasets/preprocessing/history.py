@@ -9,7 +9,8 @@ import numpy as np
 from occbench.common.arrays import Array
 from occbench.datasets.dataset import NO_ID
 from occbench.datasets.preprocessing.charts import N_CHARTS
-from occbench.datasets.preprocessing.reference import Observation, Reference, Track, batch_rows
+from occbench.datasets.preprocessing.observation import Observation
+from occbench.datasets.preprocessing.reference import Reference, Track, batch_rows
 from occbench.datasets.preprocessing.series import Series
 
 SHORTEST = 30  # A series with fewer training rows is judged against all.

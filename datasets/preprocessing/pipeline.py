@@ -13,7 +13,8 @@ from occbench.datasets.dataset import Dataset, Headings, RowMetadata, Step
 from occbench.datasets.preprocessing.counters import Counters
 from occbench.datasets.preprocessing.encoder import FeatureEncoder
 from occbench.datasets.preprocessing.history import History
-from occbench.datasets.preprocessing.reference import Observation, Track
+from occbench.datasets.preprocessing.observation import Observation
+from occbench.datasets.preprocessing.reference import Track
 from occbench.datasets.preprocessing.series import LONGEST_GAP, Series
 from occbench.datasets.preprocessing.steps import (
     BASELINE,

@@ -4,13 +4,13 @@ The reference changes only at set times on the series' clock, and only by rows b
 row is judged in the same way however the rows arrive.
 """
 
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
-from occbench.common.arrays import Array
+from occbench.common.arrays import Array, tiles
 from occbench.datasets.preprocessing.charts import (
     DAY,
     N_CHARTS,
@@ -28,6 +28,7 @@ from occbench.datasets.preprocessing.dynamics import (
     Points,
     Tail,
 )
+from occbench.datasets.preprocessing.observation import Observation
 from occbench.datasets.preprocessing.ranges import rarely_broken
 
 FEWEST_HELD = 24  # The holding time is at least this many steps, and at least a day.
@@ -40,49 +41,7 @@ RELEARNED_RATIOS = 1.5, 1.15
 # Odd rows are learned if over this share of the rows around them are odd too.
 LASTING_SHARE = 1 / 2
 LEVEL_STEP = 4  # In margins. The rows beside a larger change of level are not learned.
-RULES = "far below its range", "far above its range", "blank", "stuck"
 SLOW_FEATURES = [SHORT_MEAN, ROUGHNESS]
-
-
-@dataclass(frozen=True)
-class Observation:
-    """What a reference made of some rows. All but ``residuals`` are in the input's own scale."""
-
-    residuals: Array
-    """Rows × charts × sensors. Each chart's mean square is usually under 1."""
-    beyond: Array
-    """Rows × `RULES` × sensors: by how many half ranges a reading is past a limit, or 1 or 0."""
-    silence: Array
-    """The length of the silence that each row ends, or 0."""
-    moved: Array
-    """Rows × sensors."""
-    expected: Array
-    """Rows × 2 × sensors."""
-
-    @classmethod
-    def blank(cls, n_rows: int, width: int) -> Self:
-        return cls(
-            np.zeros((n_rows, N_CHARTS, width)),
-            np.zeros((n_rows, len(RULES), width), np.float32),
-            np.zeros(n_rows),
-            np.zeros((n_rows, width), bool),
-            np.zeros((n_rows, 2, width), np.float32),
-        )
-
-    def __getitem__(self, rows: Any) -> "Observation":
-        return Observation(*(getattr(self, each.name)[rows] for each in fields(self)))
-
-    def __setitem__(self, rows: Any, other: "Observation") -> None:
-        for each in fields(self):
-            getattr(self, each.name)[rows] = getattr(other, each.name)
-
-    @cached_property
-    def severity(self) -> Array:
-        """Each limit that a row passes counts 1, and the log of how far."""
-        is_past = self.beyond > 0
-        rows = np.nonzero(is_past)[0]
-        passed = 1 + np.log1p(self.beyond[is_past], dtype=np.float64)
-        return np.asarray(np.bincount(rows, passed, len(is_past)) + (self.silence > 0))
 
 
 @dataclass(frozen=True)
@@ -387,8 +346,8 @@ def _kept_points(
     """Return the kept rows; and of all, the readings' ranges, the lapses and the longest clock."""
     kept, extremes, lapses, span, done = [], [], [], 0.0, 0
     for X, time in parts:
-        tail, size = None, 5 * batch_rows(X.shape[1])
-        for batch in (np.s_[start : start + size] for start in range(0, len(X), size)):
+        tail = None
+        for batch in tiles(len(X), 5 * batch_rows(X.shape[1])):
             points, _, _, tail = dynamics.points(X[batch], time[batch], tail)
             kept.append(points[is_kept[done : done + len(points)]])
             readings = points.features[:, READING]

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from occbench.common.arrays import tiles
 from occbench.common.lists import are_paths, as_list
 from occbench.datasets import limits
 from occbench.datasets.in_memory import as_frame, is_pair, pair_labels
@@ -131,7 +132,7 @@ def _joined(name: str, paths: list[Path]) -> Table:
 
 def _from_columns(name: str, headings: Iterable[Any], columns: list[Any], **facts: Any) -> Table:
     lines, size = np.arange(len(columns[0]) if columns else 0) + 1, block_rows(len(columns))
-    parts = (slice(start, start + size) for start in range(0, len(lines), size))
+    parts = tiles(len(lines), size)
     blocks = (Block([pa.array(column[part]) for column in columns], lines[part]) for part in parts)
     return Table(name, list(map(str, headings)), blocks, **facts)
 

@@ -9,6 +9,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from occbench.common.arrays import tiles
 from occbench.common.wording import check_name
 from occbench.datasets import limits
 from occbench.datasets.spelling import canonical
@@ -44,7 +45,7 @@ class Block:
         return Block([column.filter(chosen) for column in self.columns], self.lines[chosen])
 
     def parts(self, size: int) -> Iterator["Block"]:
-        for part in (slice(start, start + size) for start in range(0, len(self.lines), size)):
+        for part in tiles(len(self.lines), size):
             yield Block([cells[part] for cells in self.columns], self.lines[part])
 
 

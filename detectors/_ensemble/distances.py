@@ -11,9 +11,8 @@ import numpy as np
 from scipy.special import ndtri
 from sklearn.utils.extmath import randomized_svd
 
-from occbench.common.arrays import Array
+from occbench.common.arrays import Array, tiles
 from occbench.detectors._ensemble.scaler import Neighbours, ScaledRows
-from occbench.detectors._numerics.rows import tiles
 
 WEIGHTS = 2, 1  # Of remoteness and isolation.
 GROUPS = 64

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from occbench.common.arrays import Array
+from occbench.common.arrays import Array, tiles
 from occbench.detectors._ensemble.counting import RepeatedPairs
 from occbench.detectors._ensemble.distances import blended, neighbours_of
 from occbench.detectors._ensemble.p_values import (
@@ -15,7 +15,7 @@ from occbench.detectors._ensemble.p_values import (
     softmax_shares,
 )
 from occbench.detectors._ensemble.scaler import ScaledRows
-from occbench.detectors._numerics.rows import BLOCK_VALUES, tiles
+from occbench.detectors._numerics.rows import BLOCK_VALUES
 
 NEIGHBOURS = 32  # The nearest, with which a row is compared.
 GAP_FLOOR = 0.01  # Added to a gap before its log. The smaller, the more an equal value counts.

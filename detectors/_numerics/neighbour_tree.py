@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from occbench.common.arrays import Array
+from occbench.common.arrays import Array, tiles
 from occbench.detectors._numerics import neighbour_steps as steps
 from occbench.detectors._numerics.neighbour_steps import PANEL
-from occbench.detectors._numerics.rows import in_threads, tiles
+from occbench.detectors._numerics.rows import in_threads
 
 BLOCK = 384  # Queries that walk the tree together.
 GROUP = 4096  # Rows whose neighbour lists stay in the cache while two groups are compared.

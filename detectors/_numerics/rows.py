@@ -8,13 +8,13 @@ from typing import Any, TypeVar
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from occbench.common.arrays import Array
+from occbench.common.arrays import Array, tiles
 
 T = TypeVar("T")
 
 BLOCK_VALUES = 2**18  # About what a core's own cache holds.
 MIN_BLOCK_ROWS = 256  # Matrix products on fewer rows run well below their peak.
-TILE = BLOCK_VALUES // MIN_BLOCK_ROWS
+TILE = BLOCK_VALUES // MIN_BLOCK_ROWS  # A block of rows by this many points fits the cache.
 
 
 def row_hashes(X: Array) -> Array:
@@ -75,11 +75,6 @@ def in_threads(function: Callable[[Any], T], jobs: Iterable[Any]) -> list[T]:
         return [function(job) for job in jobs]
     with _blas().limit(limits=1), ThreadPoolExecutor(threads) as pool:
         return list(pool.map(function, jobs))
-
-
-def tiles(count: int, size: int = TILE) -> list[slice]:
-    """Split ``range(count)`` into slices. By default, a block of rows by a tile fits the cache."""
-    return [slice(start, start + size) for start in range(0, count, size)]
 
 
 @cache

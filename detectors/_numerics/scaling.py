@@ -6,8 +6,8 @@ scale of its own. The rules are not interchangeable: each decides published scor
 
 import numpy as np
 
-from occbench.common.arrays import Array
-from occbench.detectors._numerics.rows import BLOCK_VALUES, in_threads, tiles
+from occbench.common.arrays import Array, tiles
+from occbench.detectors._numerics.rows import BLOCK_VALUES, in_threads
 
 FARTHEST = 1e12  # In units: far beyond every normal row, and far short of float32's overflow.
 

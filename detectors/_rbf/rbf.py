@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from occbench.common.arrays import Array
-from occbench.detectors._numerics.rows import distinct_rows, map_blocks, squared_norms, tiles
+from occbench.common.arrays import Array, tiles
+from occbench.detectors._numerics.rows import TILE, distinct_rows, map_blocks, squared_norms
 
 # LeCun's scaled tanh, y = GAIN·tanh(SLOPE·z), reaches the target y = 1 before it saturates.
 GAIN = 1.7159
@@ -60,7 +60,7 @@ def kmeans_plusplus(rows: Array, counts: Array, n_chosen: int, seed: int) -> Arr
     """
     rng, n_candidates = np.random.RandomState(seed), 2 + int(np.log(n_chosen))
     columns, mean = np.empty(rows.shape[::-1], dtype=rows.dtype), rows.mean(axis=0)
-    for block in tiles(len(rows)):
+    for block in tiles(len(rows), TILE):
         columns[:, block] = (rows[block] - mean).T
     columns /= max(columns.max(), -columns.min())
     columns = columns.astype(np.float32, copy=False)

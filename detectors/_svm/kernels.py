@@ -11,8 +11,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from occbench.common.arrays import Array
-from occbench.detectors._numerics.rows import TILE, map_blocks, squared_norms, tiles
+from occbench.common.arrays import Array, tiles
+from occbench.detectors._numerics.rows import TILE, map_blocks, squared_norms
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class GaussianDistances:
         def block_sums(block: Array) -> Array:
             span = slice(block[0], block[-1] + 1)
             rows, halves, sums = self.rows[span], self.half_norms[span], np.zeros(len(block))
-            for tile in tiles(len(chosen)):
+            for tile in tiles(len(chosen), TILE):
                 products = rows @ columns[tile].T
                 add_gaussian_sums(products, halves, column_halves[tile], weights[tile], sums)
             return sums

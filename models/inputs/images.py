@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from occbench.common.arrays import Array
+from occbench.common.arrays import Array, tiles
 from occbench.datasets.dataset import Dataset, Dependence, Excerpt, RowMetadata, Step
 from occbench.datasets.images.decoding import ImageFiles, Window
 from occbench.datasets.images.embedding import PIXELS, Embedding, split_embedding
@@ -20,7 +20,7 @@ from occbench.datasets.images.folders import ImageFolder, are_images
 from occbench.datasets.schema import Schema
 from occbench.datasets.tables.table import Block, Table
 from occbench.detectors import PatchKNN, registry
-from occbench.detectors._numerics.rows import row_hashes, tiles
+from occbench.detectors._numerics.rows import row_hashes
 from occbench.models import attribution, writers
 from occbench.models.inputs import heat_maps
 from occbench.models.inputs.base import Batch, Input, Learned, Verdicts, joined

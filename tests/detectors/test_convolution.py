@@ -2,7 +2,7 @@ import pytest
 import torch
 from torch.nn import functional
 
-from occbench.detectors._networks import deep_svdd_network
+from occbench.detectors._networks import convolution
 
 SHAPES = pytest.mark.parametrize(
     ("shape", "n_filters"),
@@ -33,7 +33,7 @@ def test_doubling_and_convolving_is_upsampling_then_conv2d(shape, n_filters):
         doubled = functional.interpolate(images, scale_factor=2)
         return [functional.conv2d(doubled, filters, padding=2).movedim(0, -1)]
 
-    assert_alike(lambda *a: [deep_svdd_network.doubled_and_convolved(*a)], plain, shape, n_filters)
+    assert_alike(lambda *a: [convolution.doubled_and_convolved(*a)], plain, shape, n_filters)
 
 
 @SHAPES
@@ -43,4 +43,4 @@ def test_convolving_and_pooling_is_conv2d_then_max_pool2d(shape, n_filters):
         moments = [maps.mean(dim=(0, 2, 3)), maps.var(dim=(0, 2, 3), correction=0)]
         return functional.max_pool2d(maps, 2, ceil_mode=True).movedim(0, -1), torch.stack(moments)
 
-    assert_alike(deep_svdd_network.convolved_and_pooled, plain, shape, n_filters)
+    assert_alike(convolution.convolved_and_pooled, plain, shape, n_filters)
