@@ -14,13 +14,13 @@ from .commands.leaderboard import Leaderboard as Leaderboard
 from .commands.leaderboard import leaderboard as leaderboard
 from .commands.merge import merge as merge
 from .commands.report import report as report
-from .commands.report import scores as scores
 from .commands.run import run as run
 from .commands.scan import scan as scan
 from .commands.schema import schema as schema
 from .commands.score import Monitor as Monitor
 from .commands.score import score as score
 from .commands.score import score_file as score_file
+from .commands.scores import scores as scores
 from .commands.table import table as table
 from .commands.verify import verify as verify
 from .datasets import Scenario as Scenario
