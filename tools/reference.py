@@ -39,8 +39,7 @@ METHODS = {
 
 
 def page() -> str:
-    index = ", ".join(f"[`{name}`](#{name.lower()})" for name in NAMES)
-    parts = [OPENING, textwrap.fill(index, 100, break_on_hyphens=False)]
+    parts = [OPENING]
     for name in NAMES:
         thing = getattr(occbench, name)
         parts.append(f"## {name}")
