@@ -204,7 +204,9 @@ def variation_folder(home: Path, suite: Suite, device: str, *, may_be_home: bool
         if (earlier := _record_in(folder)) is None:
             break
         its_device = provenance.load(folder).get("hardware", {}).get("device", device)
-        if (earlier.suite, its_device) == (suite.as_recorded(folder), device):
+        # Another release may describe the same experiment in other words.
+        recorded = (earlier.suite or {}) | {"description": suite.description}
+        if (recorded, its_device) == (suite.as_recorded(folder), device):
             break
     return folder
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import OneToOneFeatureMixin, clone
 from sklearn.pipeline import Pipeline
 
 from occbench.common.arrays import Array
@@ -76,8 +76,8 @@ class Adapter(Detector):
                 column = pd.Categorical(column, [*dtype["categories"], *new], dtype["ordered"])
             elif dtype in ("int64", "bool") and _converts_exactly(column, dtype):
                 column = column.astype(dtype)
-            elif dtype == "str":
-                column = column.map("{:.15g}".format, na_action="ignore")
+            elif isinstance(dtype, int):
+                column = column.map(f"{{:0{dtype}.15g}}".format, na_action="ignore")
             columns[name] = column
         return pd.DataFrame(columns)
 
@@ -116,18 +116,31 @@ class Adapter(Detector):
 
 def check_positions(detector: Detector, given: Iterable[str] | None, whole: Sequence[str]) -> None:
     """Refuse a pipeline whose positions pick other columns of those given than of the table."""
-    from sklearn.compose import ColumnTransformer  # It is slow to load.
-
     if given is None or not isinstance(detector, Adapter):
         return
-    parts, features = detector.estimator.get_params().values(), list(given)
-    for transformer in (part for part in parts if isinstance(part, ColumnTransformer)):
-        for name, _, picked in transformer.transformers:
-            if _at(picked, features) != _at(picked, whole):
-                raise ValueError(
-                    f"the pipeline's step {name!r} picks columns by position, but it gets only "
-                    f"the features: {some_of(features)}; pick them by name, or give it just those"
-                )
+    features = list(given)
+    for name, _, picked in _column_choices(detector.estimator):
+        is_all = isinstance(picked, slice) and picked in (slice(None), slice(0, None))
+        if not is_all and _at(picked, features) != _at(picked, whole):
+            raise ValueError(
+                f"the pipeline's step {name!r} picks columns by position, but it gets only "
+                f"{some_of(features)}; pick them by name, or give it a table of just those"
+            )
+
+
+def _column_choices(pipeline: Pipeline) -> list[Any]:
+    """Those of a ColumnTransformer that gets the table's columns, each still in its place."""
+    from sklearn.compose import ColumnTransformer  # These are slow to load.
+    from sklearn.impute import SimpleImputer
+
+    for _, step in pipeline.steps:
+        if isinstance(step, Pipeline):
+            return _column_choices(step)
+        if isinstance(step, ColumnTransformer):
+            return list(step.transformers)
+        if not isinstance(step, OneToOneFeatureMixin | SimpleImputer):
+            break
+    return []
 
 
 def _at(positions: Any, names: Sequence[str]) -> Any:

@@ -1,6 +1,5 @@
 """Take the columns from an ARFF file. SciPy's reader drops surplus cells, and guesses quotes."""
 
-import csv
 import re
 from datetime import datetime
 from pathlib import Path
@@ -12,8 +11,10 @@ from occbench.datasets import limits
 from occbench.datasets.tables.parsing import Cells
 from occbench.datasets.tables.text_lines import lines_of
 
-ATTRIBUTE = re.compile(r"""(?i)@attribute\s+('.+?'|".+?"|[^\s{]+)\s*(\{.*\}|\w+)(.*)""")
-OPENING_QUOTE = re.compile(r"""(?:^|[,\t])\s*(['"])""")
+QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
+ATTRIBUTE = re.compile(rf"(?i)@attribute\s+({QUOTED}|[^\s{{]+)\s*(\{{.*\}}|\w+)(.*)")
+COMMENT = re.compile(rf"({QUOTED})|\s%.*")
+ESCAPES = {"t": "\t", "n": "\n", "r": "\r"}
 AFTER_VALUES = re.compile(r",\s*(\{[\d.]+\})?$")  # A row's weight, or only a comma.
 JAVA_FIELDS = {"yyyy": "%Y", "yy": "%y", "MMM": "%b", "MM": "%m", "dd": "%d"}
 JAVA_FIELDS |= {"HH": "%H", "mm": "%M", "ss": "%S", "S+": "%f"}
@@ -30,7 +31,7 @@ def read_columns(path: Path) -> tuple[list[str], list[Cells]]:
         if not attributes:
             raise ValueError("it declares no attribute")
         rows = [_row(line, number, len(attributes)) for number, line in lines if _is_data(line)]
-    names, columns = [name.strip("'\"") for name, _, _ in attributes], []
+    names, columns = [_unquoted(name) for name, _, _ in attributes], []
     for at, (_, kind, rest) in enumerate(attributes):
         with limits.reading(f"{names[at]!r} in {path}", "its type"):
             columns.append(_column([row[at] for row in rows], kind, rest))
@@ -44,20 +45,23 @@ def _is_data(line: str) -> bool:
 def _row(line: str, number: int, width: int) -> list[str | None]:
     if line.startswith("{"):
         raise ValueError(f"line {number} is a sparse row; save the file with dense ones")
-    if len(cells := _values(AFTER_VALUES.sub("", line))) != width:
+    line = AFTER_VALUES.sub("", COMMENT.sub(r"\1", line).rstrip())
+    if len(cells := _values(line)) != width:
         raise ValueError(f"line {number} has {len(cells)} value(s) for {width} attribute(s)")
     return [None if cell == "?" else cell for cell in cells]
 
 
 def _values(text: str) -> list[str]:
     """A line may have either kind of quotation mark, and commas or tabs."""
-    found = OPENING_QUOTE.search(text)
-    quote = found[1] if found else "'"
-    delimiter = "," if "," in text else "\t"
-    reader = csv.reader(
-        [text], delimiter=delimiter, quotechar=quote, escapechar="\\", skipinitialspace=True
-    )
-    return [value.strip() for value in next(reader)]
+    mark = "," if "," in re.sub(QUOTED, "", text) else "\t"
+    values = re.findall(rf" *((?:{QUOTED})(?=\s*{mark})|[^{mark}]*)[^{mark}]*{mark}", text + mark)
+    return [_unquoted(value.strip()) for value in values]
+
+
+def _unquoted(value: str) -> str:
+    if not re.fullmatch(QUOTED, value):
+        return value
+    return re.sub(r"\\(.)", lambda found: ESCAPES.get(found[1], found[1]), value[1:-1])
 
 
 def _column(values: list[Any], kind: str, rest: str) -> Cells:

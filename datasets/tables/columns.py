@@ -145,11 +145,11 @@ def as_categories(column: Column) -> Column:
 def _evident_type(cells: Cells, heading: str) -> Type | None:
     if pa.types.is_dictionary(cells.type):
         return "string"
-    if pa.types.is_nested(cells.type) and not pa.types.is_struct(cells.type):
-        return "array"
+    if pa.types.is_nested(cells.type):
+        return "string" if isinstance(cells.type, pa.StructType | pa.MapType) else "array"
     if pa.types.is_timestamp(cells.type):
         return "datetime"
-    if parsing.are_plain_numbers(cells):
+    if parsing.are_plain_numbers(cells) or pa.types.is_duration(cells.type):
         return None
     filled = parsing.trimmed(cells).filter(~parsing.are_empty(cells))
     patterns: dict[Type, str] = {"datetime": parsing.DATE, "array": r"^\[[^\[]*\d[^\[]*\]$"}

@@ -100,6 +100,8 @@ def _restored(cells: Cells, saved: dict[str, Any]) -> Cells:
         stored = cells.storage if isinstance(cells, pa.ExtensionArray) else cells
         ordinals = stored.fill_null(pd.NaT.value).to_numpy()
         return pa.array(pd.PeriodIndex.from_ordinals(ordinals, freq=kind[7:-1]).to_timestamp())
+    if pa.types.is_string_view(cells.type):  # Few of Arrow's functions take these.
+        cells = cells.cast(pa.string())
     is_category = saved.get("pandas_type") == "categorical" and parsing.is_quantity(cells)
     return cells.dictionary_encode() if is_category else cells
 
@@ -129,9 +131,8 @@ def _described(table: Table, cells: Cells, field: Field) -> tuple[DType, tuple[L
     dtypes = {"bool": pa.types.is_boolean, "int64": pa.types.is_integer}
     dtype: DType = next((name for name, is_its in dtypes.items() if is_its(cells.type)), "")
     if field.type != "string" or not (known := field.categories):
-        is_text = table.is_frame and cells.type in (pa.string(), pa.large_string())
-        return "str" if is_text else dtype or "float64", ()
-    distinct = pc.value_counts(cells)
+        return dtype or (table.is_frame and _least_digits(cells)) or "float64", ()
+    distinct = pc.value_counts(parsing.text(cells) if pa.types.is_nested(cells.type) else cells)
     by_frequency = distinct.field("values").take(
         np.argsort(distinct.field("counts"), kind="stable")
     )
@@ -147,6 +148,15 @@ def _described(table: Table, cells: Cells, field: Field) -> tuple[DType, tuple[L
         unused = {canonical(level): level for level in levels}
         labels += [unused[name] for name in sorted(unused.keys() - {*known, *parsing.EMPTY})]
     return dtype or "object", tuple(labels)
+
+
+def _least_digits(cells: Cells) -> int:
+    """For codes such as "00501", the padding that spells each again from its number. Else 0."""
+    if cells.type not in (pa.string(), pa.large_string()) or not len(codes := cells.drop_null()):
+        return 0
+    width = pc.min(pc.utf8_length(codes)).as_py()
+    is_code = width <= 15 and parsing.matches(codes, rf"^(\d{{{width}}}|[1-9]\d{{0,14}})$").all()
+    return int(width * is_code)
 
 
 def _as_label(value: object) -> Label:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from occbench.datasets.spelling import canonical
 from occbench.datasets.tables.layout import unfinished_note
 from occbench.datasets.tables.text_lines import lines_of
 
@@ -31,6 +32,16 @@ def read_records(path: Path, notes: list[str]) -> Iterator[tuple[int, dict[str, 
         if len(cells := dict(pairs)) < len(pairs):
             raise ValueError(f"{path}, line {number}, has a key both nested and spelt with a dot")
         yield number, cells
+
+
+def in_one_spelling(records: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Keys match as headings do, unless some line has two spellings of one."""
+    layouts = dict.fromkeys(map(tuple, records))
+    first = dict[str, str]()
+    spelt = {key: first.setdefault(canonical(key), key) for keys in layouts for key in keys}
+    if len(first) == len(spelt) or any(len({*map(spelt.get, e)}) < len(e) for e in layouts):
+        return records
+    return [{spelt[key]: value for key, value in record.items()} for record in records]
 
 
 def _flattened(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

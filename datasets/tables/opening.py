@@ -15,9 +15,8 @@ from occbench.common.arrays import tiles
 from occbench.common.lists import are_paths, as_list
 from occbench.datasets import limits
 from occbench.datasets.in_memory import as_frame, is_pair, pair_labels
-from occbench.datasets.spelling import canonical, natural_order
+from occbench.datasets.spelling import canonical, natural_order, some
 from occbench.datasets.tables import arff, arrays, frames, json_lines, parsing, units, workbook
-from occbench.datasets.tables.columns import ROW_NUMBER
 from occbench.datasets.tables.headings import are_positions
 from occbench.datasets.tables.layout import INFLUX_HEADINGS, SAMPLE_ROWS, find_table, is_filled
 from occbench.datasets.tables.table import Block, Table, block_rows
@@ -28,8 +27,6 @@ Source = Any  # A file, a folder or a list of them; a DataFrame, an array, (X, y
 
 HIDDEN = re.compile(r"(^|/)(\.|__|~\$)")
 PROSE = re.compile(r"(^|/)(readme|licen[cs]e)", re.IGNORECASE)
-# Its earlier blanks would pass for normal, and so any value of it for an anomaly.
-GAINED = "only later files have it; use those alone to learn from it"
 
 
 def open_table(source: Source, expected: Collection[str] = ()) -> Table:
@@ -103,9 +100,10 @@ def _joined(name: str, paths: list[Path]) -> Table:
     if are_positions(last.names) or "anomaly_score" in gained:  # Shifted columns, or scored copies.
         gained = []
     notes = [f"Joined {len(paths):,} files, from {first.name} to {last.name}."]
+    if gained:
+        notes.append(f"Only later files have {some(gained)}, which is empty in the others.")
     all_units = {n: last.units[n] for n in gained if n in last.units} | dict(first.units)
-    left_out = dict.fromkeys(gained, GAINED) | dict(first.left_out)
-    whole = replace(first, headings=[*first.headings, *gained], units=all_units, left_out=left_out)
+    whole = replace(first, headings=[*first.headings, *gained], units=all_units)
 
     def blocks() -> Iterator[Block]:
         for table in chain([first], map(_open_file, paths[1:-1]), [last]):
@@ -159,8 +157,8 @@ def _from_frame(data: Any) -> Table:
 def _indexed(table: Table, levels: list[frames.Level]) -> Table:
     """Mark the first columns as the levels of an index."""
     names = dict(zip(table.names, levels, strict=False))
-    row_ids = {name: ROW_NUMBER for name, level in names.items() if level.is_row_id}
-    return replace(table, index=tuple(names), is_frame=True, left_out=row_ids)
+    row_ids = tuple(name for name, level in names.items() if level.is_row_id)
+    return replace(table, index=tuple(names), is_frame=True, row_ids=row_ids)
 
 
 def _from_pair(X: Any, y: Any) -> Table:
@@ -196,22 +194,21 @@ def _from_arff(path: Path) -> Table:
 
 def _from_json_lines(*paths: Path) -> Table:
     """Any line may lack a key, so several files are read as one."""
-    notes = list[str]()
-    by_file = {path: dict(json_lines.read_records(path, notes)) for path in paths}
-    files = [list(each.values()) for each in by_file.values() if each]
-    records = list(chain.from_iterable(files))
-    lines = [f"{n} of {path}" if paths[1:] else n for path in by_file for n in by_file[path]]
+    records, lines, notes = [], list[Any](), list[str]()
+    for path in paths:
+        for number, record in json_lines.read_records(path, notes):
+            records.append(record)
+            lines.append(f"{number} of {path}" if paths[1:] else number)
+    records = json_lines.in_one_spelling(records)
     if not (keys := list(dict.fromkeys(chain.from_iterable(records)))):
         raise ValueError(f"{paths[0]} is empty")
-    gained = set(keys).intersection(*files[-1]).difference(*files[0])
     limits.check(paths[0], len(keys) * len(records), limits.VALUES, "cells")
     with limits.reading(paths[0], "JSON Lines"):
         columns = [parsing.from_values([record.get(key) for record in records]) for key in keys]
     blocks = Block(columns, np.array(lines, object if paths[1:] else int)).parts(
         block_rows(len(keys))
     )
-    left_out = dict.fromkeys(gained, GAINED)
-    return Table(str(paths[0]), keys, blocks, notes, left_out=left_out, omits_empty_cells=True)
+    return Table(str(paths[0]), keys, blocks, notes, omits_empty_cells=True)
 
 
 def _from_parquet(path: Path) -> Table:
@@ -246,7 +243,6 @@ def _from_workbook(path: Path) -> Table:
 def _from_text(path: Path, expected: Collection[str] = ()) -> Table:
     text = TextFile(path, expected)
     found = find_table(text.name, text.sample, text.notes, expected)
-    row_ids = found.headings[1:3] if found.headings[:3] == INFLUX_HEADINGS else []
     return Table(
         text.name,
         found.headings,
@@ -254,7 +250,7 @@ def _from_text(path: Path, expected: Collection[str] = ()) -> Table:
         text.notes,
         text.delimiter.replace(" ", "\t"),  # For writing: spaces cannot show an empty cell.
         text.is_plain_utf8,
-        left_out=dict.fromkeys(row_ids, ROW_NUMBER),
+        row_ids=tuple(found.headings[1:3]) if found.headings[:3] == INFLUX_HEADINGS else (),
         units=found.units,
         is_live=bool(expected),
     )

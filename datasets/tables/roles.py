@@ -12,12 +12,13 @@ from occbench.datasets.tables import parsing
 from occbench.datasets.tables.columns import (
     AN_ID,
     EMPTY,
+    ROW_NUMBER,
     Column,
     as_categories,
     typed,
     why_no_feature,
 )
-from occbench.datasets.tables.dependence import Rows
+from occbench.datasets.tables.dependence import Rows, Timeline
 from occbench.datasets.tables.parsing import Mask
 from occbench.datasets.tables.table import Block, Table
 from occbench.datasets.tables.times import Clock
@@ -59,8 +60,8 @@ def assign(
         else:
             cells = parsing.without(block.columns[places[0]], missing)
             column = typed(field, heading, cells, table.units.get(name))
-        why = why_no_feature(column, table.is_matrix) or table.left_out.get(name)
-        is_key = column.is_whole and column.values.ndim == 1 and why in (None, AN_ID)
+        why = why_no_feature(column, table.is_matrix) or (name in table.row_ids and ROW_NUMBER)
+        is_key = column.is_whole and column.values.ndim == 1 and why in (False, AN_ID)
         if is_key and field.role in (None, "ignore") and (column.is_name or not table.is_matrix):
             keys.append(column)
         if column.is_id and not (why or field.type) and column.n_distinct:
@@ -95,6 +96,21 @@ def _leave_out_date_parts(rows: Rows) -> None:
         for column in named:
             if _is_part_of(column, moments):
                 column.give("ignore", "a part of the date")
+
+
+def leave_out_late_columns(rows: Rows, timeline: Timeline | None) -> None:
+    """Leave out a column that a folder gained only after most of its rows.
+
+    Its blanks would pass for normal, and so any value that a new row has for an anomaly.
+    """
+    if (files := rows.block.files) is None:
+        return
+    when = pd.Series(timeline.stamps.written if timeline else pd.factorize(files)[0])
+    for column in rows.with_role(None):
+        is_filled = ~np.isnan(column.values.reshape(len(when), -1)[:, 0])
+        is_since = (when >= when[is_filled].min()).to_numpy()
+        if 0 < is_since.mean() < 1 / 2 < is_filled[is_since].mean():
+            column.give("ignore", "it is blank in most files; use the later ones to learn from it")
 
 
 def find_states(rows: Rows) -> None:

@@ -71,8 +71,8 @@ class Table:
     """The columns that come from a pandas index."""
     is_frame: bool = False
     """Whether it is a DataFrame, or a Parquet file, whose columns have dtypes of their own."""
-    left_out: Mapping[str, str] = field(default_factory=dict)
-    """The columns that the source itself shows to be no features, each with the reason."""
+    row_ids: tuple[str, ...] = ()
+    """The columns that the format itself uses to tell rows apart."""
     units: Mapping[str, str] = field(default_factory=dict)
     """Those in a row below the headings, by their columns' names."""
     is_live: bool = False

@@ -1,10 +1,13 @@
 """A scikit-learn pipeline has its own preprocessing, so it gets the table's names and values."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import BaseEstimator, clone
 from sklearn.compose import make_column_transformer
+from sklearn.decomposition import PCA
 from sklearn.impute import SimpleImputer
 from sklearn.mixture import GaussianMixture
 from sklearn.pipeline import make_pipeline
@@ -58,7 +61,7 @@ def test_a_model_scores_as_the_pipeline_does_in_scikit_learn():
 def test_every_column_keeps_its_type_for_a_pipeline_that_selects_by_type(tmp_path):
     frame = FRAME.assign(paid=FRAME["grade"] > 1, size=pd.Categorical(FRAME["grade"]))
     frame["kind"] = frame["Sales channel"].astype("category")
-    frame["code"] = frame["grade"].map({1: "5411", 5: "5812"})
+    frame["code"] = frame["grade"].map({1: "00501", 5: "581200"})
     frame.loc[1, "Sales channel"] = "web"  # One stray spelling does not rename the others.
     occbench.fit(frame, make_pipeline(Spy()), threshold="mean-std")
     assert list(map(str, Spy.seen.dtypes)) == list(map(str, frame.dtypes))
@@ -77,6 +80,24 @@ def test_positions_that_a_left_out_column_would_shift_are_refused(positions, tmp
         occbench.fit(frame, pipeline)
     with pytest.raises(ValueError, match="picks columns by position"):
         occbench.run((frame, Y), tmp_path, detectors=[pipeline], **OPTIONS)
+
+
+def test_numbers_with_units_reach_a_pipeline_as_numbers():
+    frame = pd.DataFrame({"weight": FRAME["price"].round(2).map("{} kg".format)})
+    occbench.fit(frame, make_pipeline(Spy()), threshold="mean-std")
+    assert Spy.seen["weight"].tolist() == FRAME["price"].round(2).tolist()
+
+
+@pytest.mark.parametrize(
+    ("first", "positions", "is_refused"),
+    [(SimpleImputer(), [1], True), (PCA(2), [1], False), (SimpleImputer(), np.s_[0:], False)],
+)
+def test_positions_matter_only_while_the_columns_are_the_tables(first, positions, is_refused):
+    pipeline = make_pipeline(first, make_column_transformer(("passthrough", positions)), Spy())
+    frame = FRAME[["price", "grade"]].copy()
+    frame.insert(0, "customer_id", np.arange(len(Y)) + 1000)
+    with pytest.raises(ValueError, match="by position") if is_refused else nullcontext():
+        occbench.fit(frame, pipeline, threshold="mean-std")
 
 
 class Gravest(BaseEstimator):

@@ -126,6 +126,12 @@ def test_each_variation_keeps_its_own_folder(lab, fits, paper, monkeypatch):
     assert first.folder == again.folder != second.folder
 
 
+def test_a_reworded_description_is_no_variation(lab, fits, monkeypatch):
+    monkeypatch.chdir(lab.folder)
+    suite = {"scenarios": DIGITS, "detectors": ["pca"], "repeats": 1}
+    assert len({run(suite | {"description": text}).folder for text in ("One.", "Two.")}) == 1
+
+
 def test_the_columns_that_were_left_out_and_the_rows_that_were_are_named(lab, fits):
     rng = np.random.default_rng(0)
     table = pd.DataFrame({"order_id": range(200), "size": rng.normal(size=200), "secret": 1.5})

@@ -11,6 +11,8 @@ from pathlib import Path
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet
 import pytest
 import scipy
 from numpy.testing import assert_allclose, assert_array_equal
@@ -528,29 +530,88 @@ def test_a_folders_files_may_gain_a_column_but_not_lose_one(tmp_path):
         "b": ["2", "4", "6"],
         "RSSI": [None, "-70", "-60"],
     }
+    assert "Only later files have RSSI, which is empty in the others." in table.notes
     (tmp_path / "3.csv").write_text("a,b\n7,8\n")
     with pytest.raises(ValueError, match=r"1\.csv has a column 'rssi', which .*0\.csv lacks"):
         open_table(tmp_path).whole()
 
 
-@pytest.mark.parametrize("suffix", [".csv", ".jsonl"])
-def test_a_column_that_only_the_last_file_has_keeps_the_false_alarm_rate(tmp_path, suffix):
-    rows = pd.DataFrame(np.random.default_rng(0).normal(size=(4000, 4)), columns=list("abcd"))
+ROWS_OF_FOUR = pd.DataFrame(np.random.default_rng(0).normal(size=(4000, 4)), columns=list("abcd"))
+
+
+def write_days(folder, suffix, first_with_d, is_headed=False):
     for day in range(10):
-        part = rows[300 * day :][:300].drop(columns=[] if day == 9 else "d")
+        part = ROWS_OF_FOUR[300 * day :][:300].copy()
+        part.iloc[: 300 if day < first_with_d else 1, 3] = np.nan
+        part = part if is_headed else part.dropna(axis=1, how="all")
         lines = part.to_json(orient="records", lines=True)
         text = part.to_csv(index=False) if suffix == ".csv" else lines
-        (tmp_path / f"{day}{suffix}").write_text(text)
-    model, later = occbench.fit(tmp_path), rows[3000:]
-    assert "d  left out: only later files have it" in model.summary
+        (folder / f"{day}{suffix}").write_text(text)
+
+
+@pytest.mark.parametrize(("suffix", "is_headed"), [(".csv", 0), (".csv", 1), (".jsonl", 0)])
+def test_a_column_that_only_the_last_file_has_keeps_the_false_alarm_rate(
+    tmp_path, suffix, is_headed
+):
+    write_days(tmp_path, suffix, 9, is_headed)
+    model, later = occbench.fit(tmp_path), ROWS_OF_FOUR[3000:]
+    assert "d  left out: it is blank in most files" in model.summary
     assert 0.02 < occbench.score(model, later)["is_anomaly"].mean() < 0.08
     assert occbench.score(model, later.assign(a=9))["is_anomaly"].all()
     assert "d" in occbench.schema(tmp_path, keep="d").names
 
 
-def test_arff_escapes_a_quotation_mark_with_a_backslash(tmp_path):
-    (path := tmp_path / "a.arff").write_text("@attribute a string\n@data\n'O\\'Neil, J'\n")
-    assert open_table(path).whole().columns[0].to_pylist() == ["O'Neil, J"]
+def test_a_column_that_most_files_have_is_watched(tmp_path):
+    write_days(tmp_path, ".csv", 4)
+    model, later = occbench.fit(tmp_path), ROWS_OF_FOUR[3000:]
+    assert occbench.score(model, later)["is_anomaly"].mean() < 0.1
+    assert occbench.score(model, later.assign(d=9))["is_anomaly"].all()
+
+
+def test_a_sensor_that_only_the_last_of_several_machines_has_is_kept(tmp_path):
+    time = pd.date_range("2024-01-01", periods=300, freq="min")
+    for at in range(3):
+        part = ROWS_OF_FOUR[300 * at :][:300].iloc[:, : 3 + (at == 2)]
+        part.assign(time=time).to_csv(tmp_path / f"{at}.csv", index=False)
+    assert "d" in occbench.schema(tmp_path).names
+
+
+def test_the_keys_of_json_lines_match_in_any_case_unless_a_line_has_both(tmp_path):
+    (path := tmp_path / "a.jsonl").write_text('{"Temp": 1}\n{"temp": 2}\n')
+    assert [cells.to_pylist() for cells in open_table(path).whole().columns] == [[1, 2]]
+    path.write_text('{"T": 1, "t": 2}\n{"t": 3}\n')
+    assert open_table(path).headings == ["T", "t"]
+
+
+def test_arff_reads_escapes_only_inside_quotation_marks(tmp_path):
+    text = r"""@attribute 'driver\'s name' string
+        @attribute b string
+        @data
+        'O\'Neil, J',"p q"
+        'a\tb' , C:\temp % A comment
+        '50 %',it's
+    """
+    (path := tmp_path / "a.arff").write_text(text)
+    table = open_table(path)
+    assert table.headings == ["driver's name", "b"]
+    columns = [cells.to_pylist() for cells in table.whole().columns]
+    assert columns == [["O'Neil, J", "a\tb", "50 %"], ["p q", "C:\\temp", "it's"]]
+
+
+@pytest.mark.parametrize(
+    ("cells", "kind"),
+    [
+        (pa.array([["a"], ["b", "c"]]), "string"),
+        (pa.array([[("k", 1)], []], pa.map_(pa.string(), pa.int64())), "string"),
+        (pa.array([3600, 7200], pa.duration("s")), "number"),
+    ],
+)
+def test_parquets_lists_and_maps_of_text_are_categories_and_its_durations_numbers(
+    tmp_path, cells, kind
+):
+    rows = pa.table({"a": ROWS_OF_FOUR["a"][:60], "gap": pa.concat_arrays([cells] * 30)})
+    pyarrow.parquet.write_table(rows, path := tmp_path / "a.parquet")
+    assert [field.type for field in occbench.schema(path).features] == ["number", kind]
 
 
 @pytest.mark.parametrize(
