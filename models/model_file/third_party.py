@@ -21,6 +21,7 @@ from occbench.models.model_file import migrations, tags
 TRUSTED = (
     "numpy.dtype",
     "scipy.sparse._csr.csr_matrix",
+    "sklearn.compose._column_transformer._RemainderColsList",  # Before scikit-learn 1.7
     "sklearn.metrics._dist_metrics.ChebyshevDistance64",
     "sklearn.metrics._dist_metrics.EuclideanDistance64",
     "sklearn.metrics._dist_metrics.ManhattanDistance64",
