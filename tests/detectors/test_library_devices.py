@@ -31,6 +31,9 @@ NETWORKS = WITH_NO_PARAMETER | {
 
 def claim_a_gpu(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    # A CUDA build's optimisers and loaders would then call a driver that is not there.
+    monkeypatch.setattr(torch.cuda, "is_current_stream_capturing", lambda: False)
+    monkeypatch.setattr(torch.Tensor, "pin_memory", lambda tensor, *_: tensor)
 
 
 @pytest.mark.parametrize("path", NETWORKS)
