@@ -71,7 +71,9 @@ def _in_the_lab(lab, monkeypatch):
 def test_an_edit_runs_the_trials_again_however_it_is_read(lab, monkeypatch, source):
     def run_with(power):
         write({"power.txt": str(power), "memory": chr(power), "my-packages/deep/.keep": ""})
-        write(dict.fromkeys(["my-packages/helper.py", "site-packages/far.py"], f"POWER = {power}"))
+        write({"my-packages/helper.py": f"POWER = {power}"})
+        # Python keeps a library's bytecode through an edit of the same size in the same second.
+        write({"site-packages/far.py": f"POWER = {power}" + "\n" * power})
         pd.DataFrame({"v": [power]}).to_parquet("my-packages/deep/power.parquet")
         with closing(sqlite3.connect("power.db")) as database:
             database.execute(f"PRAGMA user_version = {power}")
