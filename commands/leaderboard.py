@@ -133,10 +133,8 @@ def _run_newcomers(
     store = out or suite.default_folder / re.sub(r"\W+", "-", " ".join(suite.detectors))[:80]
     sets = track.quick_sets if quick else list(suite.scenarios)
     if not out:
-        home, chosen = (
-            store.with_name(store.name + "-quick" * quick),
-            suite.with_options(scenarios=sets),
-        )
+        home = store.with_name(store.name + "-quick" * quick)
+        chosen = suite.with_options(scenarios=sets)
         out = variation_folder(home, chosen, options["device"], may_be_home=True)
     if quick and has_results_for(out, set(suite.scenarios) - set(sets)):
         raise ValueError(f"--quick would replace the full run in {out}; give --out another folder")
