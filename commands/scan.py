@@ -1,5 +1,7 @@
 """`scan`: rank an input's own rows, each scored by a model that did not see it."""
 
+import copy
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,6 +15,7 @@ from occbench.common.arrays import Array, tiles
 from occbench.common.lists import unrolled
 from occbench.common.progress import rows_bar
 from occbench.datasets.dataset import Dataset, Dependence, Excerpt
+from occbench.datasets.preprocessing.series import Series
 from occbench.datasets.schema import Schema
 from occbench.datasets.spelling import printable
 from occbench.detectors import thresholds
@@ -22,25 +25,66 @@ from occbench.models.inputs import open_input
 from occbench.models.inputs.base import Input, Learned, Verdicts
 from occbench.models.scoring import verdicts_of
 from occbench.models.settings import Settings
+from occbench.models.state import SeriesState, carried_on
 from occbench.splitting.block_splitter import BlockSplitter
 from occbench.training.trained import Trained
 
 FOLDS = 5
 LANDMARK_ROWS = 2000
 BATCH_VALUES = 2**25
+LOG_BATCH_VALUES = 2**19  # Each has a dozen more on its charts.
 MIN_ROWS = 2 * FOLDS
 N_SHOWN = 5
 
 
+class Batches:
+    """Rows as one model sees them, a batch at a time, so that a log's charts never fill memory."""
+
+    def __init__(self, model: Trained, rows: Excerpt) -> None:
+        self.model, self._rows = model, rows
+        self._pasts: list[dict[int, SeriesState]] = [defaultdict(SeriesState)]
+        """What came before each batch of a log, from which it can be seen again."""
+
+    def of(self, wanted: Array) -> Iterator[tuple[Array, Excerpt]]:
+        """Yield some of the wanted places, and their rows."""
+        width = self._rows[:1].alone().X.size
+        if not self.model.preprocessor.looks_back:
+            for part in tiles(len(wanted), max(1, BATCH_VALUES // width)):
+                yield wanted[part], self._rows[wanted[part]]
+            return
+        order = Series(self._rows.metadata, len(self._rows)).order
+        is_wanted = np.isin(order, wanted)
+        for number, part in enumerate(tiles(len(order), max(1, LOG_BATCH_VALUES // width))):
+            is_first_sight = number + 1 == len(self._pasts)
+            if not (is_first_sight or is_wanted[part].any()):
+                continue
+            batch, pasts = self._rows[order[part]].alone(), copy.deepcopy(self._pasts[number])
+            in_order = replace(batch.metadata, position=np.arange(len(batch)))
+            rows = carried_on(self.model, replace(batch, metadata=in_order), pasts, frozen=True)
+            if is_first_sight:  # Only the last series can go on in the next batch.
+                self._pasts.append(defaultdict(SeriesState, [pasts.popitem()]))
+            if is_wanted[part].any():
+                yield order[part][is_wanted[part]], rows[is_wanted[part]]
+
+    def scores(self, *groups: Array) -> tuple[Array, Array]:
+        """Each row's score and whether it breaks a rule, in one pass. No call mixes the groups."""
+        scores, is_invalid = np.full(len(self._rows), np.nan), np.zeros(len(self._rows), bool)
+        for at, rows in self.of(np.concatenate(groups)):
+            is_invalid[at] = self.model.severity(rows) > 0
+            for is_its in filter(np.any, (np.isin(at, group) for group in groups)):
+                scores[at[is_its]] = self.model.score_samples(rows[is_its])
+        return scores, is_invalid
+
+
 @dataclass(frozen=True)
 class CrossFit:
-    models: list[Trained]
+    views: list[Batches]
+    """Each fold's model, and its view of the input."""
     folds: list[Array]
     """The places in the input that each model scores."""
-    rows: list[Excerpt]
-    """Each fold's. A log's have been through their model's step ``history``."""
-    landmarks: Array | None
-    """The 90th and 10th percentiles of each model's scores, on rows that the others share."""
+    scores: Array
+    is_invalid: Array
+    """Whether each row breaks a rule of its model's validator."""
 
     @classmethod
     def of(cls, dataset: Dataset, settings: Settings, whole: Excerpt, places: Array) -> Self:
@@ -54,64 +98,45 @@ class CrossFit:
         scored = [places[fold] for fold in folds]
         scored[0] = np.concatenate([scored[0], np.delete(np.arange(len(whole)), places)])
         # The threshold comes from all of the scores, so no model holds out rows for its own.
-        settings, models, excerpts, landmarks = replace(settings, threshold="mean-std"), [], [], []
-        with rows_bar("Training", len(rows)) as advance:
-            for fold, its_places in zip(folds, scored, strict=True):
+        settings, views, landmarks = replace(settings, threshold="mean-std"), [], []
+        scores, is_invalid = np.empty(len(whole)), np.empty(len(whole), bool)
+        with rows_bar("Scanning", len(whole)) as advance:
+            for fold, own in zip(folds, scored, strict=True):
                 learned = within_limit(np.delete(rows, fold), dataset, settings)
                 model = learn(dataset.select(learned), settings)
-                models.append(model)
-                own, found = _seen_by(model, whole, its_places, dataset, learned, settings)
-                excerpts.append(own)
-                landmarks += [] if found is None else [found]
-                advance(len(fold))
-        quantiles = [np.quantile(scores, [0.9, 0.1]) for scores in landmarks]
-        return cls(models, scored, excerpts, np.array(quantiles) if quantiles else None)
+                views.append(Batches(model, whole))
+                # A row that needs its past or its subject cannot be made up to serve as a landmark.
+                needs_own_rows = model.preprocessor.looks_back or model.newcomers
+                trained = places[learned] if needs_own_rows else places[:0]
+                found, are_invalid = views[-1].scores(own, trained)
+                if needs_own_rows and len(whole) > len(places):  # It learned from no empty row.
+                    view = Batches(model, Excerpt(dataset.X, dataset.metadata))
+                    landmarks.append(view.scores(learned)[0][learned])
+                elif needs_own_rows:
+                    landmarks.append(found[trained])
+                elif not settings.patch_shape:  # Distances between patches have one scale already.
+                    landmarks.append(model.score_samples(_shared_rows(dataset.X, learned)))
+                scores[own], is_invalid[own] = found[own], are_invalid[own]
+                advance(len(own))
+        return cls(views, scored, _on_one_scale(scores, scored, landmarks), is_invalid)
 
     def batches(self, is_wanted: Array) -> Iterator[tuple[Trained, Array, Excerpt]]:
         """Yield a model, some of the wanted places that it scores, and their rows."""
-        size = max(1, BATCH_VALUES // self.rows[0][:1].alone().X.size)
-        for model, fold, rows in zip(self.models, self.folds, self.rows, strict=True):
-            wanted = np.flatnonzero(is_wanted[fold])
-            for part in tiles(len(wanted), size):
-                yield model, fold[wanted[part]], rows[wanted[part]]
-
-    def scores(self) -> tuple[Array, Array]:
-        """Return each row's score, and whether it breaks a rule of its model's validator."""
-        n_rows = sum(map(len, self.folds))
-        scores, is_invalid = np.empty(n_rows), np.empty(n_rows, dtype=bool)
-        with rows_bar("Scanning", n_rows) as advance:
-            for model, at, rows in self.batches(np.ones(n_rows, dtype=bool)):
-                scores[at] = model.score_samples(rows)
-                is_invalid[at] = model.severity(rows) > 0
-                advance(len(at))
-        if self.landmarks is not None:  # Shift and stretch each model's to their mean places.
-            ordinary, spans = self.landmarks[:, 0], self.landmarks[:, 0] - self.landmarks[:, 1]
-            stretches = spans.mean() / spans if spans.all() else np.ones(len(spans))
-            for fold, own, stretch in zip(self.folds, ordinary, stretches, strict=True):
-                scores[fold] = ordinary.mean() + (scores[fold] - own) * stretch
-        return scores, is_invalid
+        for view, fold in zip(self.views, self.folds, strict=True):
+            for at, rows in view.of(fold[is_wanted[fold]]):
+                yield view.model, at, rows
 
 
-def _seen_by(
-    model: Trained,
-    whole: Excerpt,
-    fold: Array,
-    dataset: Dataset,
-    learned: Array,
-    settings: Settings,
-) -> tuple[Excerpt, Array | None]:
-    """A fold's rows as its model sees them, and the model's scores for `CrossFit.landmarks`."""
-    seen = model.observed(whole, frozen=True)
-    own = seen[fold]
-    if seen.observed:  # Keep no more of it than this fold's part.
-        own = replace(own.alone(), observed=seen.observed[fold])
-    if model.preprocessor.looks_back or model.newcomers:  # No row can be made up.
-        if len(whole) > len(dataset.X):  # Empty rows are no part of what was learned.
-            seen = model.observed(Excerpt(dataset.X, dataset.metadata), frozen=True)
-        return own, model.score_samples(seen[learned])
-    if settings.patch_shape:  # Distances between patches have one scale already.
-        return own, None
-    return own, model.score_samples(_shared_rows(dataset.X, learned))
+def _on_one_scale(scores: Array, folds: list[Array], landmarks: list[Array]) -> Array:
+    """Shift and stretch each fold's, so that the models agree on rows that they share."""
+    if not landmarks:
+        return scores
+    ordinary, odd = np.array([np.quantile(each, [0.9, 0.1]) for each in landmarks]).T
+    spans = ordinary - odd
+    stretches = spans.mean() / spans if spans.all() else np.ones(len(spans))
+    for fold, own, stretch in zip(folds, ordinary, stretches, strict=True):
+        scores[fold] = ordinary.mean() + (scores[fold] - own) * stretch
+    return scores
 
 
 def _shared_rows(X: Array, learned: Array) -> Array:
@@ -174,7 +199,7 @@ def scan(
     batch, places = data.whole(dataset)
 
     fitted = CrossFit.of(dataset, settings, Excerpt(batch.X, batch.metadata), places)
-    scores, is_invalid = fitted.scores()
+    scores, is_invalid = fitted.scores, fitted.is_invalid
     cutoff = float(np.sort(scores)[max(1, int(float(share) * len(scores)))])
     scores[is_invalid] = scores[is_invalid].clip(max=np.nextafter(cutoff, -np.inf))
     ranks, is_alarm = 1 + scores.argsort(kind="stable").argsort(), scores < cutoff
@@ -191,7 +216,7 @@ def scan(
     unseen = {"random": "it", "ordered": "its period of time", "grouped": f"that {data.group}"}
     lines = [
         dataset.reading,
-        f"Each {data.unit} was scored by the one of {len(fitted.models)} {settings.detector} "
+        f"Each {data.unit} was scored by the one of {len(fitted.folds)} {settings.detector} "
         f"models that did not see {unseen[dataset.split]}.",
         f"Flagged the worst {is_alarm.sum():,} of {len(scores):,} {data.unit}s, starting with:",
         *(worst[rank].rstrip() for rank in sorted(worst)),
@@ -206,7 +231,7 @@ def _explained(
 ) -> Verdicts:
     """The schema's first column only: each model numbers its kernels in its own way."""
     none = data.explained(
-        schema, fitted.models[0], Excerpt(schema.typical), np.array([False]), threshold
+        schema, fitted.views[0].model, Excerpt(schema.typical), np.array([False]), threshold
     )
     name, blank = next(iter(none.items()))
     column = blank.repeat(len(is_alarm))

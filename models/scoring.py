@@ -29,7 +29,7 @@ from occbench.models.inputs import open_input
 from occbench.models.inputs.base import Batch, Verdicts, joined
 from occbench.models.model_file.contents import Contents
 from occbench.models.settings import Settings
-from occbench.models.state import SeriesState, State, after_earlier_rows, row_hashes
+from occbench.models.state import SeriesState, State, carried_on, row_hashes
 from occbench.training.trained import Trained
 
 SHOWN = {
@@ -246,9 +246,7 @@ class Scoring:
         state = self._state if places is None else self._scratch
         pasts = state.pasts(metadata, self.data.subjects) if self.is_log or self.recorder else {}
         if self.is_log:
-            rows = after_earlier_rows(rows, pasts, trained.preprocessor.depth)
-            tracks = {code: past.track for code, past in pasts.items()}
-            rows = trained.observed(rows, tracks, frozen=self._frozen)
+            rows = carried_on(trained, rows, pasts, frozen=self._frozen)
         scores = trained.score_samples(rows) if len(rows) else np.empty(0)
         verdicts, is_alarm = verdicts_of(scores, self.threshold), scores < self.threshold
         if self.is_log or self.recorder:

@@ -13,6 +13,7 @@ from occbench.datasets.dataset import NO_ID, Excerpt, RowMetadata
 from occbench.datasets.preprocessing.reference import Track
 from occbench.datasets.preprocessing.series import Series
 from occbench.models.inputs.base import Verdicts
+from occbench.training.trained import Trained
 
 MOST_SERIES, MOST_VERDICTS = 10_000, 10_000
 
@@ -89,7 +90,16 @@ class State:
         return float(self.series.get(name, SeriesState()).times.max(initial=-np.inf))
 
 
-def after_earlier_rows(batch: Excerpt, pasts: Mapping[int, SeriesState], depth: int) -> Excerpt:
+def carried_on(
+    trained: Trained, batch: Excerpt, pasts: Mapping[int, SeriesState], *, frozen: bool
+) -> Excerpt:
+    """A log's next rows as a model sees them. Their series' pasts are brought up to date."""
+    rows = _after_earlier_rows(batch, pasts, trained.preprocessor.depth)
+    tracks = {code: past.track for code, past in pasts.items()}
+    return trained.observed(rows, tracks, frozen=frozen)
+
+
+def _after_earlier_rows(batch: Excerpt, pasts: Mapping[int, SeriesState], depth: int) -> Excerpt:
     """Return a batch among its series' latest rows, and keep that many of them for the next."""
     X, known, earlier = batch.X, batch.metadata, []
     time = np.full(len(X), np.nan) if known.time is None else known.time

@@ -106,9 +106,6 @@ class Observed:
     readings: Array
     observation: Observation
 
-    def __getitem__(self, rows: Array) -> "Observed":
-        return Observed(self.prepared[rows], self.readings[rows], self.observation[rows])
-
 
 @dataclass(frozen=True)
 class Preprocessor:

@@ -9,6 +9,7 @@ from typer.testing import CliRunner
 
 import occbench
 from occbench.cli import app
+from occbench.commands import scan
 from occbench.detectors import load_plugin
 
 PLUGINS = """
@@ -81,3 +82,21 @@ def test_what_cannot_be_scanned_is_refused():
         occbench.scan(cloud(50), "knn", threshold="native")
     with pytest.raises(ValueError, match="all have the same subject"):
         occbench.scan(cloud(50).assign(who="me"), "knn", group="who")
+
+
+@pytest.mark.parametrize("n_machines", [1, 3])
+def test_a_log_is_scanned_alike_in_batches_of_any_size(n_machines, monkeypatch):
+    places = np.arange(1500)
+    log = cloud(1500).assign(
+        meter=np.random.default_rng(1).random(1500).cumsum(),
+        machine=[f"m{at % n_machines}" for at in places],
+        time=pd.to_datetime(places // n_machines, unit="h"),
+    )
+    log.loc[[400, 1203], "a"] = 30
+    log.iloc[[7, 900]] = None
+    whole = occbench.scan(log, explain=True)
+    monkeypatch.setattr(scan, "LOG_BATCH_VALUES", 4 * 130)
+    parts = occbench.scan(log, explain=True)
+    pd.testing.assert_frame_equal(parts, whole, rtol=1e-9)
+    assert parts.attrs == whole.attrs
+    assert parts.explanation[[400, 1203]].str.startswith("a is far above").all()
