@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.base import OneToOneFeatureMixin, clone
+from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from occbench.common.arrays import Array
@@ -71,13 +71,15 @@ class Adapter(Detector):
             if categories:
                 spellings = dict(enumerate([*categories, NEW_CATEGORY]))
                 column = column.clip(upper=len(categories)).map(spellings)
-            if isinstance(dtype, dict):  # Every batch has the same levels, and so the same codes.
-                new = [NEW_CATEGORY] * bool((values >= len(categories)).any())
-                column = pd.Categorical(column, [*dtype["categories"], *new], dtype["ordered"])
-            elif dtype in ("int64", "bool") and _converts_exactly(column, dtype):
-                column = column.astype(dtype)
-            elif isinstance(dtype, int):
-                column = column.map(f"{{:0{dtype}.15g}}".format, na_action="ignore")
+            match dtype:
+                case {"categories": levels, "ordered": ordered}:  # The same for every batch.
+                    new = [NEW_CATEGORY] * bool((values >= len(categories)).any())
+                    column = pd.Categorical(column, [*levels, *new], ordered)
+                case {"numbers": numbers, "spellings": texts}:
+                    spelt = column.map(dict(zip(numbers, texts, strict=True)))
+                    column = spelt.fillna(column.dropna().map("{:.15g}".format))
+                case "int64" | "bool" if _converts_exactly(column, dtype):
+                    column = column.astype(dtype)
             columns[name] = column
         return pd.DataFrame(columns)
 
@@ -118,29 +120,17 @@ def check_positions(detector: Detector, given: Iterable[str] | None, whole: Sequ
     """Refuse a pipeline whose positions pick other columns of those given than of the table."""
     if given is None or not isinstance(detector, Adapter):
         return
-    features = list(given)
-    for name, _, picked in _column_choices(detector.estimator):
-        is_all = isinstance(picked, slice) and picked in (slice(None), slice(0, None))
-        if not is_all and _at(picked, features) != _at(picked, whole):
-            raise ValueError(
-                f"the pipeline's step {name!r} picks columns by position, but it gets only "
-                f"{some_of(features)}; pick them by name, or give it a table of just those"
-            )
+    from sklearn.compose import ColumnTransformer  # It is slow to load.
 
-
-def _column_choices(pipeline: Pipeline) -> list[Any]:
-    """Those of a ColumnTransformer that gets the table's columns, each still in its place."""
-    from sklearn.compose import ColumnTransformer  # These are slow to load.
-    from sklearn.impute import SimpleImputer
-
-    for _, step in pipeline.steps:
-        if isinstance(step, Pipeline):
-            return _column_choices(step)
-        if isinstance(step, ColumnTransformer):
-            return list(step.transformers)
-        if not isinstance(step, OneToOneFeatureMixin | SimpleImputer):
-            break
-    return []
+    parts, features = detector.estimator.get_params().values(), list(given)
+    for transformer in (part for part in parts if isinstance(part, ColumnTransformer)):
+        for name, _, picked in transformer.transformers:
+            is_all = isinstance(picked, slice) and picked in (slice(None), slice(0, None))
+            if not is_all and _at(picked, features) != _at(picked, whole):
+                raise ValueError(
+                    f"the pipeline's step {name!r} picks columns by position, but it gets only "
+                    f"{some_of(features)}; pick them by name, or give it a table of just those"
+                )
 
 
 def _at(positions: Any, names: Sequence[str]) -> Any:

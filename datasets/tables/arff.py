@@ -13,7 +13,13 @@ from occbench.datasets.tables.text_lines import lines_of
 
 QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
 ATTRIBUTE = re.compile(rf"(?i)@attribute\s+({QUOTED}|[^\s{{]+)\s*(\{{.*\}}|\w+)(.*)")
-COMMENT = re.compile(rf"({QUOTED})|\s%.*")
+# A quotation opens only at the start of a value, so that O'Neil needs none.
+OPENED = rf"(?:^|(?<=[,\s]))(?:{QUOTED})(?=\s|,|$)"
+QUOTATION, COMMENT = re.compile(OPENED), re.compile(rf"({OPENED})|\s%.*")
+VALUE = {
+    ",": re.compile(rf"\s*((?:{QUOTED})(?=\s*,)|[^,]*)[^,]*,"),
+    "\t": re.compile(rf" *((?:{QUOTED})(?=\s*\t)|[^\t]*)[^\t]*\t"),
+}
 ESCAPES = {"t": "\t", "n": "\n", "r": "\r"}
 AFTER_VALUES = re.compile(r",\s*(\{[\d.]+\})?$")  # A row's weight, or only a comma.
 JAVA_FIELDS = {"yyyy": "%Y", "yy": "%y", "MMM": "%b", "MM": "%m", "dd": "%d"}
@@ -53,9 +59,8 @@ def _row(line: str, number: int, width: int) -> list[str | None]:
 
 def _values(text: str) -> list[str]:
     """A line may have either kind of quotation mark, and commas or tabs."""
-    mark = "," if "," in re.sub(QUOTED, "", text) else "\t"
-    values = re.findall(rf" *((?:{QUOTED})(?=\s*{mark})|[^{mark}]*)[^{mark}]*{mark}", text + mark)
-    return [_unquoted(value.strip()) for value in values]
+    mark = "," if "," in QUOTATION.sub("", text) else "\t"
+    return [_unquoted(value.strip()) for value in VALUE[mark].findall(text + mark)]
 
 
 def _unquoted(value: str) -> str:
@@ -77,7 +82,8 @@ def _column(values: list[Any], kind: str, rest: str) -> Cells:
         case "string":
             return cells
         case "date":
-            return _dates(values, re.sub("['\"]", "", rest).strip() or "yyyy-MM-ddTHH:mm:ss")
+            pattern = re.sub("['\"]", "", COMMENT.sub(r"\1", rest)).strip()
+            return _dates(values, pattern or "yyyy-MM-ddTHH:mm:ss")
     raise ValueError(f"{kind} is no type of column")
 
 

@@ -61,7 +61,7 @@ def read_features(
     rows = roles.assign(table, block, declared, own_label, is_usual, later)
     found, timeline, why = dependence.settle(rows, declared)
     roles.find_states(rows)
-    roles.leave_out_late_columns(rows, timeline)
+    roles.leave_out_brief_columns(rows, timeline, bool(found.log))
     leaks = leakage.find(rows.with_role(None, "feature"), own_label, is_normal, is_anomalous)
     for column in rows.with_role(None):
         how = None if keep_leaks or table.is_matrix else leaks.get(column.field.name)

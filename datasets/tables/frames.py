@@ -19,6 +19,9 @@ from occbench.datasets.tables.columns import Column
 from occbench.datasets.tables.parsing import Cells
 from occbench.datasets.tables.table import Table
 
+# Few of Arrow's functions take views.
+WITHOUT_VIEWS = {pa.string_view(): pa.string(), pa.binary_view(): pa.binary()}
+
 
 class Level(NamedTuple):
     """A level of an index, as a column."""
@@ -100,16 +103,15 @@ def _restored(cells: Cells, saved: dict[str, Any]) -> Cells:
         stored = cells.storage if isinstance(cells, pa.ExtensionArray) else cells
         ordinals = stored.fill_null(pd.NaT.value).to_numpy()
         return pa.array(pd.PeriodIndex.from_ordinals(ordinals, freq=kind[7:-1]).to_timestamp())
-    if pa.types.is_string_view(cells.type):  # Few of Arrow's functions take these.
-        cells = cells.cast(pa.string())
+    cells = cells.cast(WITHOUT_VIEWS.get(cells.type, cells.type))
     is_category = saved.get("pandas_type") == "categorical" and parsing.is_quantity(cells)
     return cells.dictionary_encode() if is_category else cells
 
 
 def headings_of(table: Table, schema: Schema, columns: list[Column]) -> Headings | None:
-    cells = {column.field.name: column.cells for column in columns}
+    by_name = {column.field.name: column for column in columns}
     headings = {
-        name: _described(table, cells[name], field) if name == field.name else ("float64", ())
+        name: _described(table, by_name[name]) if name == field.name else ("float64", ())
         for name, field in zip(schema.names, schema.sources, strict=True)
     }
     has_categories = any(categories for _, categories in headings.values())
@@ -126,12 +128,14 @@ def with_unused_levels(schema: Schema, headings: Headings | None) -> Schema:
     return replace(schema, fields=tuple(map(widened, schema.fields)))
 
 
-def _described(table: Table, cells: Cells, field: Field) -> tuple[DType, tuple[Label, ...]]:
+def _described(table: Table, column: Column) -> tuple[DType, tuple[Label, ...]]:
     """A column's dtype, the commonest spelling of each category, and then any unused levels."""
+    cells, field = column.cells, column.field
     dtypes = {"bool": pa.types.is_boolean, "int64": pa.types.is_integer}
     dtype: DType = next((name for name, is_its in dtypes.items() if is_its(cells.type)), "")
     if field.type != "string" or not (known := field.categories):
-        return dtype or (table.is_frame and _least_digits(cells)) or "float64", ()
+        is_text = table.is_frame and cells.type in (pa.string(), pa.large_string())
+        return _spellings(column) if is_text and not field.unit else dtype or "float64", ()
     distinct = pc.value_counts(parsing.text(cells) if pa.types.is_nested(cells.type) else cells)
     by_frequency = distinct.field("values").take(
         np.argsort(distinct.field("counts"), kind="stable")
@@ -150,13 +154,11 @@ def _described(table: Table, cells: Cells, field: Field) -> tuple[DType, tuple[L
     return dtype or "object", tuple(labels)
 
 
-def _least_digits(cells: Cells) -> int:
-    """For codes such as "00501", the padding that spells each again from its number. Else 0."""
-    if cells.type not in (pa.string(), pa.large_string()) or not len(codes := cells.drop_null()):
-        return 0
-    width = pc.min(pc.utf8_length(codes)).as_py()
-    is_code = width <= 15 and parsing.matches(codes, rf"^(\d{{{width}}}|[1-9]\d{{0,14}})$").all()
-    return int(width * is_code)
+def _spellings(column: Column) -> DType:
+    """The commonest spelling of each number, since text such as "00501" may be a code."""
+    pairs = pd.DataFrame({"number": column.values, "text": column.cells.to_pandas()})
+    spelt = pairs.value_counts().index.to_frame(index=False).drop_duplicates("number")
+    return {"numbers": spelt["number"].tolist(), "spellings": spelt["text"].tolist()}
 
 
 def _as_label(value: object) -> Label:

@@ -98,19 +98,22 @@ def _leave_out_date_parts(rows: Rows) -> None:
                 column.give("ignore", "a part of the date")
 
 
-def leave_out_late_columns(rows: Rows, timeline: Timeline | None) -> None:
-    """Leave out a column that a folder gained only after most of its rows.
+def leave_out_brief_columns(rows: Rows, timeline: Timeline | None, is_log: bool) -> None:
+    """Leave out a column that was recorded for under half of the rows, by their times or files.
 
-    Its blanks would pass for normal, and so any value that a new row has for an anomaly.
+    Its blanks would pass for normal, so that its values would all be alarms, or else set a
+    threshold that no other column's fault could reach.
     """
-    if (files := rows.block.files) is None:
+    if not timeline and rows.block.files is None:
         return
-    when = pd.Series(timeline.stamps.written if timeline else pd.factorize(files)[0])
+    when = pd.Series(timeline.stamps.written if timeline else range(len(rows.block.lines)))
     for column in rows.with_role(None):
         is_filled = ~np.isnan(column.values.reshape(len(when), -1)[:, 0])
-        is_since = (when >= when[is_filled].min()).to_numpy()
-        if 0 < is_since.mean() < 1 / 2 < is_filled[is_since].mean():
-            column.give("ignore", "it is blank in most files; use the later ones to learn from it")
+        # Only a log's sensor has ended when it falls blank. Any other column may be filled again.
+        end = when[is_filled].max() if is_log and column.field.type != "string" else np.inf
+        is_during = when.between(when[is_filled].min(), end).to_numpy()
+        if 0 < is_during.mean() < 1 / 2 < is_filled[is_during].mean():
+            column.give("ignore", "it spans under half of the rows; give only those, or --keep it")
 
 
 def find_states(rows: Rows) -> None:

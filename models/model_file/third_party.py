@@ -22,6 +22,7 @@ TRUSTED = (
     "numpy.dtype",
     "scipy.sparse._csr.csr_matrix",
     "sklearn.compose._column_transformer._RemainderColsList",  # Before scikit-learn 1.7
+    "sklearn.compose._column_transformer.make_column_selector",
     "sklearn.metrics._dist_metrics.ChebyshevDistance64",
     "sklearn.metrics._dist_metrics.EuclideanDistance64",
     "sklearn.metrics._dist_metrics.ManhattanDistance64",

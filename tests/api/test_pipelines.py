@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import BaseEstimator, clone
-from sklearn.compose import make_column_transformer
-from sklearn.decomposition import PCA
+from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.mixture import GaussianMixture
-from sklearn.pipeline import make_pipeline
+from sklearn.neighbors import KernelDensity
+from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
 import occbench
@@ -82,18 +82,44 @@ def test_positions_that_a_left_out_column_would_shift_are_refused(positions, tmp
         occbench.run((frame, Y), tmp_path, detectors=[pipeline], **OPTIONS)
 
 
+@pytest.mark.parametrize(
+    "codes", [["250.00", "401.9", "780.60"], ["7", "01", "-1"], ["00501", "10001", None]]
+)
+def test_a_model_with_codes_in_digits_scores_as_in_scikit_learn(codes, tmp_path):
+    frame = FRAME[["price"]].assign(code=np.resize(np.array(codes, object), len(FRAME)))
+    later = frame[:6].assign(code=[*codes, "401.1", "2", "10002"])
+    encoder = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
+    text = make_column_selector(dtype_exclude="number")
+    pipeline = make_pipeline(make_column_transformer((encoder, text)), KernelDensity())
+    occbench.fit(frame, pipeline, threshold="mean-std").save(path := tmp_path / "a.model")
+    found = occbench.score(path, later)["anomaly_score"]
+    np.testing.assert_allclose(-found, pipeline.fit(frame).score_samples(later))
+    occbench.fit(frame, make_pipeline(Spy()), threshold="mean-std")
+    assert Spy.seen["code"].dropna().tolist() == frame["code"].dropna().tolist()
+
+
 def test_numbers_with_units_reach_a_pipeline_as_numbers():
     frame = pd.DataFrame({"weight": FRAME["price"].round(2).map("{} kg".format)})
     occbench.fit(frame, make_pipeline(Spy()), threshold="mean-std")
     assert Spy.seen["weight"].tolist() == FRAME["price"].round(2).tolist()
 
 
+def picking(positions):
+    return make_column_transformer(("passthrough", positions))
+
+
 @pytest.mark.parametrize(
-    ("first", "positions", "is_refused"),
-    [(SimpleImputer(), [1], True), (PCA(2), [1], False), (SimpleImputer(), np.s_[0:], False)],
+    ("steps", "is_refused"),
+    [
+        ([SimpleImputer(), picking([1])], True),
+        ([FunctionTransformer(np.log1p), picking([1])], True),
+        ([make_pipeline(SimpleImputer()), "passthrough", picking([1])], True),
+        ([make_union(picking([1]))], True),
+        ([SimpleImputer(), picking(np.s_[0:])], False),
+    ],
 )
-def test_positions_matter_only_while_the_columns_are_the_tables(first, positions, is_refused):
-    pipeline = make_pipeline(first, make_column_transformer(("passthrough", positions)), Spy())
+def test_shifted_positions_are_refused_at_any_depth(steps, is_refused):
+    pipeline = make_pipeline(*steps, Spy())
     frame = FRAME[["price", "grade"]].copy()
     frame.insert(0, "customer_id", np.arange(len(Y)) + 1000)
     with pytest.raises(ValueError, match="by position") if is_refused else nullcontext():

@@ -555,10 +555,25 @@ def test_a_column_that_only_the_last_file_has_keeps_the_false_alarm_rate(
 ):
     write_days(tmp_path, suffix, 9, is_headed)
     model, later = occbench.fit(tmp_path), ROWS_OF_FOUR[3000:]
-    assert "d  left out: it is blank in most files" in model.summary
+    assert "d  left out: it spans under half of the rows" in model.summary
     assert 0.02 < occbench.score(model, later)["is_anomaly"].mean() < 0.08
     assert occbench.score(model, later.assign(a=9))["is_anomaly"].all()
     assert "d" in occbench.schema(tmp_path, keep="d").names
+
+
+@pytest.mark.parametrize("length", [600, 30])
+@pytest.mark.parametrize("kind", ["files", "log", "ended log"])
+def test_a_brief_column_neither_blinds_a_model_nor_raises_alarms(tmp_path, kind, length):
+    time = pd.date_range("2024-01-01", periods=4000, freq="min")
+    rows = ROWS_OF_FOUR.assign(time=time) if "log" in kind else ROWS_OF_FOUR
+    is_recorded = rows.index < length if kind == "ended log" else rows.index >= 3000 - length
+    rows = rows.assign(d=rows["d"].where(is_recorded))
+    history, later = rows[:3000], rows[3000:]
+    for day in range(10):
+        history[300 * day :][:300].to_csv(tmp_path / f"{day}.csv", index=False)
+    model = occbench.fit(history if "log" in kind else tmp_path)
+    assert occbench.score(model, later)["is_anomaly"].mean() < 0.1
+    assert occbench.score(model, later.assign(a=later["a"] + 4))["is_anomaly"].mean() > 0.8
 
 
 def test_a_column_that_most_files_have_is_watched(tmp_path):
@@ -590,12 +605,15 @@ def test_arff_reads_escapes_only_inside_quotation_marks(tmp_path):
         'O\'Neil, J',"p q"
         'a\tb' , C:\temp % A comment
         '50 %',it's
+        O'Neil,it's % it's a comment
+        5",  'a, b'
     """
     (path := tmp_path / "a.arff").write_text(text)
     table = open_table(path)
     assert table.headings == ["driver's name", "b"]
     columns = [cells.to_pylist() for cells in table.whole().columns]
-    assert columns == [["O'Neil, J", "a\tb", "50 %"], ["p q", "C:\\temp", "it's"]]
+    assert columns[0] == ["O'Neil, J", "a\tb", "50 %", "O'Neil", '5"']
+    assert columns[1] == ["p q", "C:\\temp", "it's", "it's", "a, b"]
 
 
 @pytest.mark.parametrize(
