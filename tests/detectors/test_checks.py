@@ -68,8 +68,8 @@ def test_the_command(command, tmp_path, sign, status, words):
     assert done.stderr == ("error: newcomer failed 1 of 5 checks\n" if status else "")
 
 
-def test_the_manuals_examples_pass(problems):
-    manual = (Path(__file__).parents[2] / "docs" / "adding-a-detector.md").read_text("utf-8")
+def test_the_readmes_detector_passes(problems):
+    manual = (Path(__file__).parents[2] / "README.md").read_text("utf-8")
     examples = [code for code in re.findall(r"```python\n(.*?)```", manual, re.S) if "@" in code]
     assert examples
     for code in examples:
