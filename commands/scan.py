@@ -42,8 +42,8 @@ class Batches:
 
     def __init__(self, model: Trained, rows: Excerpt) -> None:
         self.model, self._rows = model, rows
-        self._pasts: list[dict[int, SeriesState]] = [defaultdict(SeriesState)]
-        """What came before each batch of a log, from which it can be seen again."""
+        self._pasts: dict[int, dict[int, SeriesState]] = {0: {}}
+        """By a log's batch, what came before it. With that it can be seen again by itself."""
 
     def of(self, wanted: Array) -> Iterator[tuple[Array, Excerpt]]:
         """Yield some of the wanted places, and their rows."""
@@ -55,19 +55,25 @@ class Batches:
         order = Series(self._rows.metadata, len(self._rows)).order
         is_wanted = np.isin(order, wanted)
         for number, part in enumerate(tiles(len(order), max(1, LOG_BATCH_VALUES // width))):
-            is_first_sight = number + 1 == len(self._pasts)
-            if not (is_first_sight or is_wanted[part].any()):
-                continue
-            batch, pasts = self._rows[order[part]].alone(), copy.deepcopy(self._pasts[number])
-            in_order = replace(batch.metadata, position=np.arange(len(batch)))
-            rows = carried_on(self.model, replace(batch, metadata=in_order), pasts, frozen=True)
-            if is_first_sight:  # Only the last series can go on in the next batch.
-                self._pasts.append(defaultdict(SeriesState, [pasts.popitem()]))
+            if is_wanted[part].any() or number + 1 not in self._pasts:
+                rows = self._observed(number, self._rows[order[part]].alone())
             if is_wanted[part].any():
                 yield order[part][is_wanted[part]], rows[is_wanted[part]]
 
+    def _observed(self, number: int, batch: Excerpt) -> Excerpt:
+        """The rows lie series after series, so only the last series goes on in the next batch."""
+        pasts = defaultdict(SeriesState, copy.deepcopy(self._pasts[number]))
+        metadata = replace(batch.metadata, position=np.arange(len(batch)))
+        rows = carried_on(self.model, replace(batch, metadata=metadata), pasts, frozen=True)
+        last = 0 if metadata.group is None else int(metadata.group[-1])
+        self._pasts[number + 1] = {last: pasts[last]}
+        return rows
+
     def scores(self, *groups: Array) -> tuple[Array, Array]:
-        """Each row's score and whether it breaks a rule, in one pass. No call mixes the groups."""
+        """Each row's score and whether it breaks a rule, in one pass over a log.
+
+        The groups are scored apart, since a transductive detector's scores depend on their company.
+        """
         scores, is_invalid = np.full(len(self._rows), np.nan), np.zeros(len(self._rows), bool)
         for at, rows in self.of(np.concatenate(groups)):
             is_invalid[at] = self.model.severity(rows) > 0
@@ -191,7 +197,7 @@ def scan(
     check_device(settings.device)
     data.check(settings, out, explain)
     settings = data.completed(settings)
-    dataset = data.read(settings)
+    dataset = data.read(settings, to_scan=True)
     settings = with_default_detector(settings, dataset, given)
     if (count := len(dataset.labels)) < MIN_ROWS:
         raise ValueError(f"{data.name} has {count} {data.unit}(s); a scan needs {MIN_ROWS}")

@@ -19,8 +19,8 @@ Classes = Sequence[Label] | Literal["rest"]
 SplitKind = Literal["random", "official", "ordered", "grouped"]
 Step = str | dict[str, Any]
 """One step of preparation, as a suite names it: "min-max", or {"pca": 0.95}."""
-DType = str | dict[str, Any]
-"""A pandas dtype's name, a ``CategoricalDtype``'s arguments, or how text spells its numbers."""
+DType = str | dict[str, Any] | int
+"""A pandas dtype's name, a ``CategoricalDtype``'s arguments, or the least width of numeric text."""
 Headings = dict[str, tuple[DType, tuple[Label, ...]]]
 """A table's columns in order, each with its pandas dtype and any categories, as it spells them."""
 NO_ID = -1

@@ -59,6 +59,8 @@ class Field:
     """The unit that the model works in, if that is not ``unit``."""
     merges_thousands: bool = False
     """Whether "1,000" is the category "1"."""
+    guesses_units: bool = False
+    """Whether a unit may be in any letter case, and ``size`` tells 44% or 44 ms from 0.44."""
 
     @property
     def feature_names(self) -> list[str]:

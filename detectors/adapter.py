@@ -75,9 +75,9 @@ class Adapter(Detector):
                 case {"categories": levels, "ordered": ordered}:  # The same for every batch.
                     new = [NEW_CATEGORY] * bool((values >= len(categories)).any())
                     column = pd.Categorical(column, [*levels, *new], ordered)
-                case {"numbers": numbers, "spellings": texts}:
-                    spelt = column.map(dict(zip(numbers, texts, strict=True)))
-                    column = spelt.fillna(column.dropna().map("{:.15g}".format))
+                case int(width):
+                    texts = column.map(f"{{:0{width}.15g}}".format, na_action="ignore")
+                    column = pd.Series(texts.to_numpy(object))  # It is text even if all is blank.
                 case "int64" | "bool" if _converts_exactly(column, dtype):
                     column = column.astype(dtype)
             columns[name] = column
@@ -129,7 +129,7 @@ def check_positions(detector: Detector, given: Iterable[str] | None, whole: Sequ
             if not is_all and _at(picked, features) != _at(picked, whole):
                 raise ValueError(
                     f"the pipeline's step {name!r} picks columns by position, but it gets only "
-                    f"{some_of(features)}; pick them by name, or give it a table of just those"
+                    f"{some_of(features)}; give it a table of just those, or pick only by name"
                 )
 
 

@@ -36,6 +36,7 @@ def read_features(
     anomalous: Classes = "rest",
     keep_order: bool = False,
     keep_leaks: bool = False,
+    keep_brief: bool = False,
     **options: Any,
 ) -> Dataset:
     """Return the rows of files, folders or a DataFrame, with their whole schema.
@@ -43,7 +44,8 @@ def read_features(
     ``schema`` and ``options``, such as ``ignore`` and ``time``, declare a part of that. With no
     label every row is normal, and with no ``normal`` the commonest class is. Rows to ``test`` on
     decide nothing, and they alone need have the label. A column that gives the label away would
-    flatter a comparison, but a model may ``keep_leaks``.
+    flatter a comparison, but a model may ``keep_leaks``. With no later rows to judge, a scan may
+    ``keep_brief`` columns too.
     """
     table, later = open_table(source), None if test is None else open_table(test)
     if options.get("split") == "official" and not later:
@@ -61,7 +63,8 @@ def read_features(
     rows = roles.assign(table, block, declared, own_label, is_usual, later)
     found, timeline, why = dependence.settle(rows, declared)
     roles.find_states(rows)
-    roles.leave_out_brief_columns(rows, timeline, bool(found.log))
+    if not keep_brief:
+        roles.leave_out_brief_columns(rows, timeline, bool(found.log))
     leaks = leakage.find(rows.with_role(None, "feature"), own_label, is_normal, is_anomalous)
     for column in rows.with_role(None):
         how = None if keep_leaks or table.is_matrix else leaks.get(column.field.name)

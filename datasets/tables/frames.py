@@ -109,9 +109,9 @@ def _restored(cells: Cells, saved: dict[str, Any]) -> Cells:
 
 
 def headings_of(table: Table, schema: Schema, columns: list[Column]) -> Headings | None:
-    by_name = {column.field.name: column for column in columns}
+    cells = {column.field.name: column.cells for column in columns}
     headings = {
-        name: _described(table, by_name[name]) if name == field.name else ("float64", ())
+        name: _described(table, cells[name], field) if name == field.name else ("float64", ())
         for name, field in zip(schema.names, schema.sources, strict=True)
     }
     has_categories = any(categories for _, categories in headings.values())
@@ -128,14 +128,16 @@ def with_unused_levels(schema: Schema, headings: Headings | None) -> Schema:
     return replace(schema, fields=tuple(map(widened, schema.fields)))
 
 
-def _described(table: Table, column: Column) -> tuple[DType, tuple[Label, ...]]:
+def _described(table: Table, cells: Cells, field: Field) -> tuple[DType, tuple[Label, ...]]:
     """A column's dtype, the commonest spelling of each category, and then any unused levels."""
-    cells, field = column.cells, column.field
     dtypes = {"bool": pa.types.is_boolean, "int64": pa.types.is_integer}
     dtype: DType = next((name for name, is_its in dtypes.items() if is_its(cells.type)), "")
     if field.type != "string" or not (known := field.categories):
+        # pandas would have parsed text that is all plain numbers, unless it was meant as text.
         is_text = table.is_frame and cells.type in (pa.string(), pa.large_string())
-        return _spellings(column) if is_text and not field.unit else dtype or "float64", ()
+        if is_text and parsing.are_plain_numbers(codes := cells.filter(~parsing.are_empty(cells))):
+            return _padding(codes), ()
+        return dtype or "float64", ()
     distinct = pc.value_counts(parsing.text(cells) if pa.types.is_nested(cells.type) else cells)
     by_frequency = distinct.field("values").take(
         np.argsort(distinct.field("counts"), kind="stable")
@@ -154,11 +156,11 @@ def _described(table: Table, column: Column) -> tuple[DType, tuple[Label, ...]]:
     return dtype or "object", tuple(labels)
 
 
-def _spellings(column: Column) -> DType:
-    """The commonest spelling of each number, since text such as "00501" may be a code."""
-    pairs = pd.DataFrame({"number": column.values, "text": column.cells.to_pandas()})
-    spelt = pairs.value_counts().index.to_frame(index=False).drop_duplicates("number")
-    return {"numbers": spelt["number"].tolist(), "spellings": spelt["text"].tolist()}
+def _padding(codes: Cells) -> int:
+    """The width that spells codes such as "00501" again from their numbers, or else 0."""
+    width = pc.min(pc.utf8_length(codes)).as_py() or 0
+    is_code = width <= 15 and parsing.matches(codes, rf"^(\d{{{width}}}|[1-9]\d{{0,14}})$").all()
+    return int(width * is_code)
 
 
 def _as_label(value: object) -> Label:

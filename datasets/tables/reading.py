@@ -30,6 +30,7 @@ class FeatureReader:
         names = [name for name in schema.order if table.headings and name not in self._absent]
         self._places = dict(zip(names, table.find(names), strict=True))
         self._units: dict[str, list[str]] = defaultdict(list)
+        self._guesses: dict[str, tuple[str, str]] = {}
         self._counts = Counter[Field]()
         self._examples: dict[Field, str] = {}
 
@@ -107,6 +108,8 @@ class FeatureReader:
         for written, rows in (read.units | bare).items():
             unit = written or self._table.units.get(field.name) or field.unit or ""
             target = field.held_in or field.unit or _assumed_unit(field, unit)
+            if field.guesses_units and (written or not read.units):
+                unit, target = self._guessed(field, values[rows], written, unit, target)
             if not (field.unit or units.is_known(unit)):
                 is_word[rows] = bool(written)
             elif units.are_convertible(unit, target):
@@ -119,6 +122,25 @@ class FeatureReader:
                     fault = f"is in {unit}, which cannot be converted to {field.unit}"
                     self._conflict(field, fault, _first_of(cells, rows, block), not written)
         return np.where(is_word, np.nan, values), is_word
+
+    def _guessed(
+        self, field: Field, values: Values, written: str, unit: str, target: str
+    ) -> tuple[str, str]:
+        """The units to convert from and to. A choice by size is made once for the table."""
+        unit = units.in_known_case(unit)
+        bases = [e for e in (units.FRACTION, units.SECONDS) if units.are_convertible(unit, e)]
+        is_stated = field.unit and (written or field.name in self._table.units)
+        sizes = np.abs(values[np.isfinite(values) & (values != 0)])
+        if is_stated or not (bases and field.size and len(sizes)):
+            return unit, target if field.unit else _assumed_unit(field, unit)
+
+        def distance(option: tuple[str, str]) -> float:
+            return float(abs(np.log(np.median(units.converted(sizes, *option)) / field.size)))
+
+        choices = target if field.unit else bases[0], "%" if unit == units.FRACTION else unit
+        options = [(each, target) if field.unit else (unit, each) for each in choices]
+        bare, target = self._guesses.setdefault(field.name, min(options, key=distance))
+        return bare if field.unit else unit, target
 
     def _ambiguity(self, field: Field, written: str, unit: str, target: str) -> str:
         """Note what is assumed, and say if the cells so far leave a number's unit in doubt."""

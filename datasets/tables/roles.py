@@ -99,20 +99,28 @@ def _leave_out_date_parts(rows: Rows) -> None:
 
 
 def leave_out_brief_columns(rows: Rows, timeline: Timeline | None, is_log: bool) -> None:
-    """Leave out a column that was recorded for under half of the rows, by their times or files.
+    """Leave out a column that was recorded for under half of the normal rows of every series.
 
-    Its blanks would pass for normal, so that its values would all be alarms, or else set a
+    Its blanks would pass for normal, so that its later values would all be alarms, or else set a
     threshold that no other column's fault could reach.
     """
     if not timeline and rows.block.files is None:
         return
-    when = pd.Series(timeline.stamps.written if timeline else range(len(rows.block.lines)))
+    n_rows = len(rows.block.lines)
+    when = pd.Series(timeline.stamps.written if timeline else range(n_rows))
+    when = when[rows.is_normal].dropna()
+    ids = [each.codes[when.index] for each in timeline.series] if timeline and is_log else []
+    series = ids or np.zeros(len(when))
     for column in rows.with_role(None):
-        is_filled = ~np.isnan(column.values.reshape(len(when), -1)[:, 0])
-        # Only a log's sensor has ended when it falls blank. Any other column may be filled again.
-        end = when[is_filled].max() if is_log and column.field.type != "string" else np.inf
-        is_during = when.between(when[is_filled].min(), end).to_numpy()
-        if 0 < is_during.mean() < 1 / 2 < is_filled[is_during].mean():
+        is_filled = ~np.isnan(column.values.reshape(n_rows, -1)[when.index, 0])
+        if is_filled.all() or not is_filled.any():
+            continue
+        recorded = when.where(is_filled).groupby(series)
+        is_during = when >= recorded.transform("min")
+        if is_log and column.field.type != "string":  # Any other column may be filled again.
+            is_during &= when <= recorded.transform("max")
+        is_sparse = is_filled[is_during].mean() <= 1 / 2
+        if not is_sparse and is_during.groupby(series).mean().max() < 1 / 2:
             column.give("ignore", "it spans under half of the rows; give only those, or --keep it")
 
 

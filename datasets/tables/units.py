@@ -7,12 +7,14 @@ units below count, with the prefixes that they really take.
 import re
 from fractions import Fraction
 from functools import cache
+from itertools import product
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 FRACTION, SECONDS = "fraction", "s"
+LONGEST_SYMBOL = 6
 
 _LARGE = "kilo|mega|giga|tera"
 _KNOWN = re.compile(
@@ -85,6 +87,16 @@ def _as_text(spelling: str) -> str:
 
 def is_known(spelling: str) -> bool:
     return _parsed(spelling) is not None
+
+
+@cache
+def in_known_case(spelling: str) -> str:
+    """Correct the letter case of a short unit, if only one can be meant: kw, but not mw."""
+    if is_known(spelling) or len(spelling) > LONGEST_SYMBOL:
+        return spelling
+    cases = map("".join, product(*({each.lower(), each.upper()} for each in spelling)))
+    meanings = {_parsed(each): each for each in sorted(filter(is_known, cases))}
+    return meanings.popitem()[1] if len(meanings) == 1 else spelling
 
 
 def are_same(first: str, second: str) -> bool:

@@ -98,7 +98,7 @@ class Input(ABC):
         return settings
 
     @abstractmethod
-    def read(self, settings: Settings, test: Any = None) -> Dataset:
+    def read(self, settings: Settings, test: Any = None, *, to_scan: bool = False) -> Dataset:
         """Return every row's class and metadata. Work that is costly for each row can wait."""
 
     @abstractmethod

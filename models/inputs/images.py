@@ -128,7 +128,7 @@ class ImageInput(Input):
         limit = min(limit, settings.max_train_rows or limit)
         return replace(settings, patch_shape=shape, max_train_rows=limit)
 
-    def read(self, settings: Settings, test: Any = None) -> Dataset:
+    def read(self, settings: Settings, test: Any = None, *, to_scan: bool = False) -> Dataset:
         folder = self._folder
         if test is not None:
             folder = ImageFolder.of(self._source, test, settings.classes)

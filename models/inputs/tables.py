@@ -67,7 +67,7 @@ class TableInput(Input):
         if settings.label and not settings.classes:
             raise ValueError(_BOTH)
 
-    def read(self, settings: Settings, test: Any = None) -> Dataset:
+    def read(self, settings: Settings, test: Any = None, *, to_scan: bool = False) -> Dataset:
         normal, anomalous = settings.classes or (None, "rest")
         dataset = read_features(
             self._replayed(),
@@ -76,6 +76,7 @@ class TableInput(Input):
             normal=normal,
             anomalous=anomalous,
             keep_leaks=True,
+            keep_brief=to_scan,
             keep_order=settings.keep_order,
             schema=settings.schema,
         )

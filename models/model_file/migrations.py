@@ -121,6 +121,7 @@ def _feature(column: State) -> Field:
         if_absent=column.get("if_absent"),
         held_in=unit,
         merges_thousands=True,
+        guesses_units=True,
     )
 
 

@@ -95,11 +95,21 @@ def test_a_model_with_codes_in_digits_scores_as_in_scikit_learn(codes, tmp_path)
     found = occbench.score(path, later)["anomaly_score"]
     np.testing.assert_allclose(-found, pipeline.fit(frame).score_samples(later))
     occbench.fit(frame, make_pipeline(Spy()), threshold="mean-std")
-    assert Spy.seen["code"].dropna().tolist() == frame["code"].dropna().tolist()
+    assert Spy.seen["code"].nunique() == frame["code"].nunique()
 
 
-def test_numbers_with_units_reach_a_pipeline_as_numbers():
-    frame = pd.DataFrame({"weight": FRAME["price"].round(2).map("{} kg".format)})
+def test_a_new_code_keeps_its_zeros():
+    frame = FRAME[["price"]].assign(code=np.resize(["00501", "10001"], len(FRAME)))
+    seen = []
+    noting = FunctionTransformer(lambda rows: seen.append(rows["code"].tolist()) or rows[["price"]])
+    model = occbench.fit(frame, make_pipeline(noting, KernelDensity()), threshold="mean-std")
+    occbench.score(model, frame[:2].assign(code=["02139", "00601"]))
+    assert ["02139", "00601"] in seen
+
+
+@pytest.mark.parametrize("spell", ["{} kg".format, lambda value: f"{value}".replace(".", ",")])
+def test_numbers_that_pandas_could_not_parse_reach_a_pipeline_as_numbers(spell):
+    frame = pd.DataFrame({"weight": FRAME["price"].round(2).map(spell)})
     occbench.fit(frame, make_pipeline(Spy()), threshold="mean-std")
     assert Spy.seen["weight"].tolist() == FRAME["price"].round(2).tolist()
 

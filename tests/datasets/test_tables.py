@@ -576,6 +576,22 @@ def test_a_brief_column_neither_blinds_a_model_nor_raises_alarms(tmp_path, kind,
     assert occbench.score(model, later.assign(a=later["a"] + 4))["is_anomaly"].mean() > 0.8
 
 
+MINUTES = ROWS_OF_FOUR[:3000].assign(time=pd.date_range("2024-01-01", periods=3000, freq="min"))
+
+
+def test_a_scan_finds_a_fault_in_a_brief_column():
+    log = MINUTES.assign(error=np.where(MINUTES.index // 20 == 35, 17, np.nan))
+    assert occbench.scan(log)["is_anomaly"][700:720].all()
+
+
+def test_a_column_is_not_brief_if_it_spans_one_series_or_the_normal_rows():
+    third = MINUTES.index // 1000
+    log = MINUTES.assign(d=MINUTES["d"].where(third == 1))
+    assert "d" not in occbench.schema(log).names
+    assert "d" in occbench.schema(log.assign(unit=third), group="unit").names
+    assert "d" in occbench.fit(log.assign(state=third), label="state", normal=1).schema.names
+
+
 def test_a_column_that_most_files_have_is_watched(tmp_path):
     write_days(tmp_path, ".csv", 4)
     model, later = occbench.fit(tmp_path), ROWS_OF_FOUR[3000:]

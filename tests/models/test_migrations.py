@@ -2,7 +2,9 @@
 
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+import pytest
 from numpy.testing import assert_allclose
 
 import occbench
@@ -18,3 +20,26 @@ def test_built_in_detectors_inside_a_stored_plug_in_score_as_they_did(tmp_path):
     for path in (STORED / "2-holder.model", tmp_path / "anew"):
         now = occbench.score(occbench.load(path), then)
         assert_allclose(now.anomaly_score, then.anomaly_score, rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("column", "spell"),
+    [
+        ("s", lambda cell: cell.removesuffix("%")),
+        ("s", lambda cell: f"{float(cell[:-1]) / 100:.6f}"),
+        ("d", lambda cell: cell.removesuffix(" s")),
+        ("d", lambda cell: f"{float(cell[:-2]) * 1000:.4f}"),
+        ("p", lambda cell: f"{float(cell[:-2]) / 1e6:.8f} MW"),
+        ("p", lambda cell: cell.replace("W", "w")),
+        ("b", "{}%".format),
+        ("b", "{} min".format),
+        ("a", lambda value: f"{value * 1000:.0f} ms"),
+        ("a", "{}%".format),
+    ],
+)
+def test_format_3_tells_a_unit_by_size_and_in_any_case(column, spell):
+    rows = pd.read_csv(STORED / "3-units.csv")
+    found = occbench.score(
+        STORED / "3-units.model", rows.assign(**{column: rows[column].map(spell)})
+    )
+    np.testing.assert_allclose(found["anomaly_score"], rows["anomaly_score"], rtol=1e-5)
