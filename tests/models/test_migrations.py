@@ -1,8 +1,7 @@
-"""Renamed fields are migrated wherever they are stored, even inside a plug-in's own state."""
+"""Earlier models keep their fields, even inside a plug-in, and their way of reading units."""
 
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
@@ -38,8 +37,8 @@ def test_built_in_detectors_inside_a_stored_plug_in_score_as_they_did(tmp_path):
     ],
 )
 def test_format_3_tells_a_unit_by_size_and_in_any_case(column, spell):
-    rows = pd.read_csv(STORED / "3-units.csv")
+    rows = pd.read_csv(STORED.parent / "3-units.csv")
     found = occbench.score(
-        STORED / "3-units.model", rows.assign(**{column: rows[column].map(spell)})
+        STORED.parent / "3-units.model", rows.assign(**{column: rows[column].map(spell)})
     )
-    np.testing.assert_allclose(found["anomaly_score"], rows["anomaly_score"], rtol=1e-5)
+    assert_allclose(found["anomaly_score"], rows["anomaly_score"], rtol=1e-5)
