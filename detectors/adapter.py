@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -76,7 +77,7 @@ class Adapter(Detector):
                     new = [NEW_CATEGORY] * bool((values >= len(categories)).any())
                     column = pd.Categorical(column, [*levels, *new], ordered)
                 case int(width):
-                    texts = column.map(f"{{:0{width}.15g}}".format, na_action="ignore")
+                    texts = column.map(partial(_spelt, width=width), na_action="ignore")
                     column = pd.Series(texts.to_numpy(object))  # It is text even if all is blank.
                 case "int64" | "bool" if _converts_exactly(column, dtype):
                     column = column.astype(dtype)
@@ -139,6 +140,10 @@ def _at(positions: Any, names: Sequence[str]) -> Any:
         return np.array(names, object)[positions, None].tolist()
     except (IndexError, TypeError):
         return None
+
+
+def _spelt(number: float, width: int) -> str:
+    return np.format_float_positional(number, trim="-").zfill(width)
 
 
 def _converts_exactly(column: Any, dtype: str) -> bool:

@@ -157,7 +157,8 @@ class FeatureReader:
             seen.append(written)
         others = list(filter(None, seen))
         if not field.unit:
-            is_mixed = others[1:] and (field.size or target != units.SECONDS)
+            may_mix = (field.guesses_units or not field.size) and units.are_convertible(target, "s")
+            is_mixed = others[1:] and not may_mix
             return f"is not in {seen[0]}, and the training table had no unit" if is_mixed else ""
         # Beside 1.2 K, 950 may be kelvins or less than a thousand.
         is_several = others[1:] and not field.size  # Once there is a model, its unit is known.

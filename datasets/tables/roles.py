@@ -99,7 +99,7 @@ def _leave_out_date_parts(rows: Rows) -> None:
 
 
 def leave_out_brief_columns(rows: Rows, timeline: Timeline | None, is_log: bool) -> None:
-    """Leave out a column that was recorded for under half of the normal rows of every series.
+    """Leave out a column that was recorded for under half of the normal rows of its series.
 
     Its blanks would pass for normal, so that its later values would all be alarms, or else set a
     threshold that no other column's fault could reach.
@@ -120,7 +120,8 @@ def leave_out_brief_columns(rows: Rows, timeline: Timeline | None, is_log: bool)
         if is_log and column.field.type != "string":  # Any other column may be filled again.
             is_during &= when <= recorded.transform("max")
         is_sparse = is_filled[is_during].mean() <= 1 / 2
-        if not is_sparse and is_during.groupby(series).mean().max() < 1 / 2:
+        spans = is_during.groupby(series).transform("mean")[is_filled]
+        if not is_sparse and spans.median() < 1 / 2:
             column.give("ignore", "it spans under half of the rows; give only those, or --keep it")
 
 

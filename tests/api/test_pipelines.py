@@ -83,7 +83,13 @@ def test_positions_that_a_left_out_column_would_shift_are_refused(positions, tmp
 
 
 @pytest.mark.parametrize(
-    "codes", [["250.00", "401.9", "780.60"], ["7", "01", "-1"], ["00501", "10001", None]]
+    "codes",
+    [
+        ["250.00", "401.9", "780.60"],
+        ["7", "01", "-1"],
+        ["00501", "10001", None],
+        ["1234567890123456", "1234567890123457", "5"],
+    ],
 )
 def test_a_model_with_codes_in_digits_scores_as_in_scikit_learn(codes, tmp_path):
     frame = FRAME[["price"]].assign(code=np.resize(np.array(codes, object), len(FRAME)))

@@ -589,6 +589,8 @@ def test_a_column_is_not_brief_if_it_spans_one_series_or_the_normal_rows():
     log = MINUTES.assign(d=MINUTES["d"].where(third == 1))
     assert "d" not in occbench.schema(log).names
     assert "d" in occbench.schema(log.assign(unit=third), group="unit").names
+    newcomer = log.assign(unit=MINUTES.index // 100 == 15)
+    assert "d" not in occbench.schema(newcomer, group="unit").names
     assert "d" in occbench.fit(log.assign(state=third), label="state", normal=1).schema.names
 
 

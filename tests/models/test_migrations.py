@@ -34,6 +34,7 @@ def test_built_in_detectors_inside_a_stored_plug_in_score_as_they_did(tmp_path):
         ("b", "{} min".format),
         ("a", lambda value: f"{value * 1000:.0f} ms"),
         ("a", "{}%".format),
+        ("a", lambda value: f"{value} s" if value < -1 else f"{value * 1000:.0f} ms"),
     ],
 )
 def test_format_3_tells_a_unit_by_size_and_in_any_case(column, spell):
