@@ -131,11 +131,11 @@ class FeatureReader:
         bases = [e for e in (units.FRACTION, units.SECONDS) if units.are_convertible(unit, e)]
         is_stated = field.unit and (written or field.name in self._table.units)
         sizes = np.abs(values[np.isfinite(values) & (values != 0)])
-        if is_stated or not (bases and field.size and len(sizes)):
+        if is_stated or not (bases and (usual := field.size) and len(sizes)):
             return unit, target if field.unit else _assumed_unit(field, unit)
 
         def distance(option: tuple[str, str]) -> float:
-            return float(abs(np.log(np.median(units.converted(sizes, *option)) / field.size)))
+            return float(abs(np.log(np.median(units.converted(sizes, *option)) / usual)))
 
         choices = target if field.unit else bases[0], "%" if unit == units.FRACTION else unit
         options = [(each, target) if field.unit else (unit, each) for each in choices]
