@@ -287,9 +287,9 @@ def takes_rows_as_given(dataset: Dataset, settings: Settings) -> bool:
     return is_pipeline(settings.detector) and not steps_for(dataset, settings)
 
 
-def learn(dataset: Dataset, settings: Settings) -> Trained:
+def learn(dataset: Dataset, settings: Settings, *, is_clean: bool = True) -> Trained:
     detector, steps = settings.new_detector(), steps_for(dataset, settings)
-    recipe = replace(Recipe.of(dataset), steps=steps, image_shape=None)
+    recipe = replace(Recipe.of(dataset), steps=steps, image_shape=None, is_clean=is_clean)
     if takes_rows_as_given(dataset, settings):
         recipe = recipe.as_given(dataset.headings)
         check_positions(detector, dataset.headings, dataset.schema.unlabelled)

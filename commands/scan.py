@@ -109,7 +109,7 @@ class CrossFit:
         with rows_bar("Scanning", len(whole)) as advance:
             for fold, own in zip(folds, scored, strict=True):
                 learned = within_limit(np.delete(rows, fold), dataset, settings)
-                model = learn(dataset.select(learned), settings)
+                model = learn(dataset.select(learned), settings, is_clean=False)
                 views.append(Batches(model, whole))
                 # A row that needs its past or its subject cannot be made up to serve as a landmark.
                 needs_own_rows = model.preprocessor.looks_back or model.newcomers

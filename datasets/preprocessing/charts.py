@@ -101,18 +101,23 @@ class Neighbours:
         spreads = np.hypot(features.std(axis=0), LEAST_SPREAD)
         scales = np.tile(np.sqrt(spreads[READING] * noise.clip(min=0.01)), (4, 1))
         scales[ROUGHNESS] = spreads[ROUGHNESS] * np.median(spreads[READING] / scales[READING])
-        chosen = np.linspace(0, len(features) - 1, min(len(features), NEIGHBOURS)).astype(int)
-        return cls(scales, features[chosen] / scales)
+        return cls(scales, features[cls.chosen(len(features))] / scales)
 
-    def residuals(self, features: Array, fullness: Array) -> Array:
+    @staticmethod
+    def chosen(count: int) -> Array:
+        return np.linspace(0, count - 1, min(count, NEIGHBOURS)).astype(int)
+
+    def nearest(self, features: Array, fullness: Array) -> Array:
         """A feature counts as far as its window is full."""
         scaled = features / self.scales
         # One product gives each distance, less a term that is the same for all of a row's.
         weighted = (-2 * scaled * fullness[:, :, None]).reshape(len(scaled), -1)
         rows = np.hstack([weighted, fullness])
         parts = np.array_split(rows, 1 + len(rows) // 512)
-        nearest = np.concatenate([(part @ self._with_norms).argmin(axis=1) for part in parts])
-        offsets = scaled - self.points[nearest]
+        return np.concatenate([(part @ self._with_norms).argmin(axis=1) for part in parts])
+
+    def residuals(self, features: Array, fullness: Array) -> Array:
+        offsets = features / self.scales - self.points[self.nearest(features, fullness)]
         sizes = np.sqrt(np.einsum("rf,rfs,rfs->rs", fullness[:, 1:], *[offsets[:, 1:]] * 2))
         return _in_quadrature(offsets[:, READING], sizes)
 

@@ -31,14 +31,16 @@ class History:
 
     @classmethod
     def fit(
-        cls, X: Array, series: Series, has_dates: bool, leads: tuple[float, ...]
+        cls, X: Array, series: Series, has_dates: bool, leads: tuple[float, ...], is_clean: bool
     ) -> tuple[Self, Array]:
         """Also return the `representatives`, each as a reference that did not hold it saw it."""
         time, places = _time(series, leads), dict(series.by_code())
         wanted = representatives(series)
         is_wanted = np.isin(np.arange(len(X)), wanted)
         parts = {code: (X[rows], time[rows]) for code, rows in places.items()}
-        pooled, found = Reference.fit(list(parts.values()), SAMPLE, is_wanted[series.order])
+        pooled, found = Reference.fit(
+            list(parts.values()), SAMPLE, is_wanted[series.order], is_clean
+        )
         found = found[np.argsort(series.order[is_wanted[series.order]])]
         found /= np.sqrt(pooled.tails)[:, None]
 
@@ -46,7 +48,9 @@ class History:
         size = int(np.clip(WHOLE_SAMPLE // len(parts), SMALLEST_SAMPLE, SAMPLE))
         own, residuals = {}, {}
         for code in (code for code in parts if has_own and len(places[code]) >= SHORTEST):
-            own[code], residuals[code] = Reference.fit([parts[code]], size, is_wanted[places[code]])
+            own[code], residuals[code] = Reference.fit(
+                [parts[code]], size, is_wanted[places[code]], is_clean
+            )
         typical = np.median([each.tails for each in own.values()], axis=0) if own else 1
         for code, reference in own.items():
             factor = (typical / reference.tails) ** (PRIOR_ROWS / (PRIOR_ROWS + len(places[code])))

@@ -50,6 +50,8 @@ class Recipe:
     """Whether the rows' times are seconds, and not a clock of their own."""
     leads: tuple[float, ...] = ()
     """For each series, how far its own wall clock is ahead of the rows' times."""
+    is_clean: bool = True
+    """Whether the rows are said to be normal. If not, a far-off stretch is no operating mode."""
 
     @classmethod
     def of(cls, dataset: Dataset) -> Self:
@@ -170,7 +172,7 @@ class Preprocessor:
             stages.append(encoder)
             X, steps = encoder.transform(X, keeps_blanks=has_history), steps[standardises:]
         if has_history:
-            history, X = History.fit(X, series, recipe.has_dates, recipe.leads)
+            history, X = History.fit(X, series, recipe.has_dates, recipe.leads, recipe.is_clean)
             stages.append(history)
         for step in steps:
             stage = _fitted(step, X, is_image=recipe.image_shape is not None)

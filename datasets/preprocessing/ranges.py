@@ -13,6 +13,7 @@ REACH = 5
 
 
 MANY_VALUES = 30
+MOST_SENTINELS = 5  # In a column. More are the readings of another operating mode.
 
 
 SKEW = 2  # A long tail reaches over this many times as far from the median as the short one.
@@ -67,7 +68,7 @@ class Ranges:
         is_outlier = ((low > X) | (high < X)) & ~is_constant
         columns, sentinels = _repeated(X, is_outlier & ~rarely_broken(is_outlier))
         is_sentinel = _matches(X, columns, sentinels)
-        # Many outliers that all differ are another operating mode, so the range takes them in.
+        # Many outliers besides sentinels are another operating mode, so the range takes them in.
         for at in np.flatnonzero(~is_rare(is_outlier & ~is_sentinel)).tolist():
             values = X[np.isfinite(X[:, at]), at]
             middle = (low[at] + high[at]) / 2
@@ -105,7 +106,9 @@ def _repeated(X: Array, is_outlier: NDArray[np.bool_]) -> tuple[NDArray[np.intp]
     cells, counts = np.unique(cells, axis=0, return_counts=True)
     singles, n_columns = np.unique(cells[counts == 1, 1], return_counts=True)
     columns, values = cells[(counts > 1) | np.isin(cells[:, 1], singles[n_columns > 1])].T
-    return columns.astype(np.intp), values
+    columns = columns.astype(np.intp)
+    is_one_of_few = np.bincount(columns)[columns] <= MOST_SENTINELS
+    return columns[is_one_of_few], values[is_one_of_few]
 
 
 def _stands_apart(column: Array, value: float) -> bool:

@@ -15,7 +15,7 @@ from occbench.datasets.preprocessing.charts import (
     DAY,
     N_CHARTS,
     PERIODS,
-    Charts,
+    Whitener,
     sizes,
     usual_sizes,
 )
@@ -28,6 +28,7 @@ from occbench.datasets.preprocessing.dynamics import (
     Points,
     Tail,
 )
+from occbench.datasets.preprocessing.modes import ChartsByMode, Modes, usual_mode
 from occbench.datasets.preprocessing.observation import Observation
 from occbench.datasets.preprocessing.ranges import rarely_broken
 
@@ -48,7 +49,7 @@ SLOW_FEATURES = [SHORT_MEAN, ROUGHNESS]
 class View:
     """The reference as it stands for half of a holding time."""
 
-    charts: Charts
+    charts: ChartsByMode
     usual: Array
     """The size of each chart that about one row in twenty exceeds."""
     limits: Array
@@ -91,14 +92,17 @@ class Reference:
     spacing: float
     """The holding time, and the spacing of the later rows that it samples, in steps."""
     capacity: int
+    usual_mode: Whitener | None = None
+    """If training had a second operating mode, what measures a row's distance from the first."""
 
     @classmethod
     def fit(
-        cls, parts: list[tuple[Array, Array]], size: int, is_wanted: Array
+        cls, parts: list[tuple[Array, Array]], size: int, is_wanted: Array, is_clean: bool
     ) -> tuple[Self, Array]:
         """Sample at most ``size`` rows of these series. Also return the wanted rows' residuals.
 
         Those are cross-validated: by series if there are several, and otherwise by periods.
+        Only if the rows are said to be normal can a far-off stretch be an operating mode.
         """
         dynamics, lengths = Dynamics.fit(parts), [len(X) for X, _ in parts]
         series = np.arange(len(parts)).repeat(lengths)
@@ -113,9 +117,14 @@ class Reference:
         around = folds[(sampled + np.array([[-purged], [0], [purged]])).clip(0, last)]
         sampled, folds = np.cumsum(is_kept)[sampled] - 1, folds[is_kept]
         residuals = np.empty((len(every), N_CHARTS, len(dynamics.centre)))
+        sample, noise = every[sampled], dynamics.usual_moves
+        usual = usual_mode(sample) if is_clean else None
+        modes = Modes(usual, sample, noise) if usual else None
+        # A mode may have come only once, so it is never held out.
+        is_other = modes.are_other(sample) if modes else False
         for fold in np.unique(folds):
-            others = sampled[(around != fold).all(axis=0)]
-            charts = Charts.fit(every[others if len(others) else sampled], dynamics.usual_moves)
+            others = sample[(around != fold).all(axis=0) | is_other]
+            charts = ChartsByMode.fit(others or sample, noise, modes)
             held_out = np.flatnonzero(folds == fold)
             for part in np.array_split(
                 held_out, 1 + len(held_out) // batch_rows(len(dynamics.centre))
@@ -128,12 +137,13 @@ class Reference:
         has_windows = np.median(every.fullness[:, ROUGHNESS]) == 1  # Or none could have been stuck.
         reference = cls(
             dynamics,
-            replace(every[sampled], charts=sizes(residuals[sampled])),
+            replace(sample, charts=sizes(residuals[sampled])),
             ranges,
             np.stack([rarely_broken(lapses[:, 0]), rarely_broken(lapses[:, 1]) & has_windows]),
             float(holding),
             float(spacing),
             max(len(sampled), int(memory / spacing)),
+            usual,
         )
         return reference, residuals[is_wanted[is_kept]]
 
@@ -188,13 +198,21 @@ class Reference:
         """Scale `tails` by these rows' upper quartile, which their faults move less."""
         return np.asarray(self.tails * usual_sizes(points.charts)[0] / self._usual[0])
 
+    def _charts_of(self, points: Points) -> ChartsByMode:
+        return ChartsByMode.fit(points, self.dynamics.usual_moves, self._modes)
+
+    @cached_property
+    def _modes(self) -> Modes | None:
+        usual = self.usual_mode
+        return Modes(usual, self.points, self.dynamics.usual_moves) if usual else None
+
     @cached_property
     def _usual(self) -> Array:
         return usual_sizes(self.points.charts)
 
     @cached_property
     def _as_trained(self) -> View:
-        charts, width = Charts.fit(self.points, self.dynamics.usual_moves), self.ranges.shape[1]
+        charts, width = self._charts_of(self.points), self.ranges.shape[1]
         limits = np.repeat([[1], [1], [0], [0]], width, axis=1)
         return View(charts, self.tails, limits, np.zeros(width, bool), np.zeros(width))
 
@@ -211,7 +229,7 @@ class Reference:
             learned = own[:middle].lowered(shifts[:middle])
             is_kept = self._are_learned(own, middle) & is_settled[:middle]
             points = self.points.joined(learned[is_kept])[-self.capacity :]
-            charts = Charts.fit(points, self.dynamics.usual_moves)
+            charts = self._charts_of(points)
             usual = self._tails_among(points)
             view = replace(view, charts=charts, usual=usual, shifts=shifts[middle - 1])
         if middle == last:
@@ -323,11 +341,11 @@ class Reference:
         return np.asarray(residuals / np.sqrt(self.tails)[:, None])
 
     @cached_property
-    def _held_out_charts(self) -> list[Charts]:
+    def _held_out_charts(self) -> list[ChartsByMode]:
         _, order = self._times
         periods = np.arange(len(order)) * PERIODS // len(order)
         others = (self.points[order[periods != each]] for each in range(PERIODS))
-        return [Charts.fit(each, self.dynamics.usual_moves) for each in others]
+        return [*map(self._charts_of, others)]
 
     @cached_property
     def _times(self) -> tuple[Array, Array]:

@@ -1,0 +1,107 @@
+"""Find a second operating mode in a training log, such as a shutdown, and chart it by itself.
+
+Pooled with the usual mode, it would pass for the sensors' spread, and hide their faults.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from occbench.common.arrays import Array
+from occbench.datasets.preprocessing.charts import LEAST_SPREAD, Charts, Neighbours, Whitener
+from occbench.datasets.preprocessing.dynamics import LONG_MEAN, READING, SHORT_MEAN, Points
+
+# In the usual mode's standard deviations: where it ends, and the least distance to another.
+EDGE, APART = 5, 7
+SHARES = 0.02, 1 / 3  # Of the rows. A rarer mode is an outlier, and a commoner one is usual.
+WIDEST = 0.15  # A mode's median deviation, over its distance. Anything wider is a long tail.
+RESTING_SHARE = 0.3  # A sensor with this many equal readings has no spread to measure by.
+
+
+def usual_mode(points: Points) -> Whitener | None:
+    """Standardise the sensors that have a second mode, and give the others no weight."""
+    readings, means = points.features[:, READING], points.features[:, SHORT_MEAN]
+    is_resting = (readings == np.median(readings, axis=0)).mean(axis=0) >= RESTING_SHARE
+    usual = _sigma_clipped(means)
+    is_bimodal = [*map(_has_second_mode, usual.transform(means).T)] & ~is_resting
+    usual = replace(usual, weights=usual.weights * is_bimodal)
+    return usual if 0 < _are_far(usual, points).mean() < 1 / 2 else None
+
+
+@dataclass(frozen=True)
+class Modes:
+    """Tells which of training's two modes a row is in."""
+
+    usual: Whitener
+    training: Points
+    noise: Array
+
+    def are_other(self, points: Points) -> Array:
+        """A far row is a fault of the usual mode, unless its nearest training row is far too."""
+        found = _are_far(self.usual, points)
+        if found.any():
+            far = points[found]
+            found[found] = self._is_far[self._neighbours.nearest(far.features, far.fullness)]
+        return found
+
+    @cached_property
+    def _neighbours(self) -> Neighbours:
+        return Neighbours.fit(self.training.features, self.noise)
+
+    @cached_property
+    def _is_far(self) -> Array:
+        return _are_far(self.usual, self.training[Neighbours.chosen(len(self.training))])
+
+
+@dataclass(frozen=True)
+class ChartsByMode:
+    usual: Charts
+    other: tuple[Modes, Charts] | None = None
+
+    @classmethod
+    def fit(cls, points: Points, noise: Array, modes: Modes | None) -> Self:
+        if not (modes and 0 < (is_other := modes.are_other(points)).mean() < 1):
+            return cls(Charts.fit(points, noise))
+        usual, other = (Charts.fit(points[each], noise) for each in (~is_other, is_other))
+        return cls(usual, (modes, other))
+
+    def residuals(self, points: Points) -> Array:
+        return self._by_mode(Charts.residuals, points)
+
+    def expected(self, points: Points) -> Array:
+        return self._by_mode(Charts.expected, points)
+
+    def _by_mode(self, method: Callable[[Charts, Points], Array], points: Points) -> Array:
+        found = method(self.usual, points)
+        if self.other:
+            modes, charts = self.other
+            if (is_other := modes.are_other(points)).any():
+                found[is_other] = method(charts, points[is_other])
+        return found
+
+
+def _sigma_clipped(X: Array) -> Whitener:
+    """Each column's mean and spread, among its values within three standard deviations."""
+    centre = np.median(X, axis=0)
+    spread = 1.48 * np.median(np.abs(X - centre), axis=0)
+    for _ in range(3):
+        is_near = np.abs(X - centre) <= 3 * np.hypot(spread, LEAST_SPREAD[READING])
+        centre, spread = X.mean(axis=0, where=is_near), X.std(axis=0, where=is_near)
+    return Whitener(centre, 1 / np.hypot(spread, LEAST_SPREAD[READING]))
+
+
+def _has_second_mode(standardised: Array) -> bool:
+    far = standardised[np.abs(standardised) > EDGE]
+    if not SHARES[0] <= len(far) / len(standardised) <= SHARES[1]:
+        return False
+    level = np.median(far)
+    return bool(abs(level) >= APART and np.median(np.abs(far - level)) <= WIDEST * abs(level))
+
+
+def _are_far(usual: Whitener, points: Points) -> Array:
+    """A row is outside the usual mode for as long as its long mean remembers another."""
+    offsets = usual.transform(points.features[:, [SHORT_MEAN, LONG_MEAN]])
+    return np.asarray(np.abs(offsets).max(axis=(1, 2)) > EDGE)
