@@ -70,6 +70,12 @@ class History:
         """For each column of the output, the column of the input that it came from."""
         return np.tile(np.arange(self.n_sensors), N_CHARTS)
 
+    @property
+    def bimodal(self) -> Array:
+        """The sensors that set a second operating mode apart, in any series."""
+        modes = (each.usual_mode for each in self.own.values() or [self.pooled])
+        return np.flatnonzero(np.any([each.weights for each in modes if each], axis=0))
+
     def observe(
         self, X: Array, series: Series, is_rounded: Any, tracks: Mapping[int, Track], frozen: bool
     ) -> Observation:

@@ -21,7 +21,7 @@ WIDEST = 0.15  # A mode's median deviation, over its distance. Anything wider is
 RESTING_SHARE = 0.3  # A sensor with this many equal readings has no spread to measure by.
 
 
-def usual_mode(points: Points) -> Whitener | None:
+def find_usual_mode(points: Points) -> Whitener | None:
     """Standardise the sensors that have a second mode, and give the others no weight."""
     readings, means = points.features[:, READING], points.features[:, SHORT_MEAN]
     is_resting = (readings == np.median(readings, axis=0)).mean(axis=0) >= RESTING_SHARE
@@ -47,6 +47,21 @@ class Modes:
             found[found] = self._is_far[self._neighbours.nearest(far.features, far.fullness)]
         return found
 
+    def are_displaced(self, points: Points) -> Array:
+        """Rows × sensors: whether a reading is away from its usual level because of the mode."""
+        return np.outer(self.are_other(points), self.usual.weights > 0)
+
+    def as_usual(self, points: Points) -> Points:
+        """Put the last row of the usual mode in the place of each of the other's."""
+        is_usual = ~self.are_other(points)
+        places = np.where(is_usual, np.arange(len(points)), is_usual.argmax())
+        return replace(points, features=points.features[np.maximum.accumulate(places)])
+
+    @cached_property
+    def other_rows(self) -> Array:
+        """Their places in training. They may be few, so they are never held out or forgotten."""
+        return np.flatnonzero(self.are_other(self.training))
+
     @cached_property
     def _neighbours(self) -> Neighbours:
         return Neighbours.fit(self.training.features, self.noise)
@@ -62,10 +77,15 @@ class ChartsByMode:
     other: tuple[Modes, Charts] | None = None
 
     @classmethod
-    def fit(cls, points: Points, noise: Array, modes: Modes | None) -> Self:
-        if not (modes and 0 < (is_other := modes.are_other(points)).mean() < 1):
-            return cls(Charts.fit(points, noise))
-        usual, other = (Charts.fit(points[each], noise) for each in (~is_other, is_other))
+    def fit(cls, points: Points, chosen: Array, noise: Array, modes: Modes | None) -> Self:
+        """Fit the chosen rows. The ``points`` are training's, and then any later ones."""
+        if not modes:
+            return cls(Charts.fit(points[chosen], noise))
+        is_other = modes.are_other(points[chosen])
+        rows = chosen[~is_other], np.union1d(chosen[is_other], modes.other_rows)
+        if not all(map(len, rows)):
+            return cls(Charts.fit(points[chosen], noise))
+        usual, other = (Charts.fit(points[each], noise) for each in rows)
         return cls(usual, (modes, other))
 
     def residuals(self, points: Points) -> Array:

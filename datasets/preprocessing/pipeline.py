@@ -224,6 +224,12 @@ class Preprocessor:
         if self.counters:
             named = first_few([names[at] for at in self.counters.columns])
             lines.append(f"Judged by their rate, as counters: {named}.")
+        if self.history and len(sensors := self.history.bimodal):
+            named = first_few([names[at] for at in np.unique(self.encoded_sources[sensors])])
+            lines.append(
+                f"A second operating mode, such as a shutdown, shows in: {named}. It counts as "
+                "normal, so cut it out if it was a fault."
+            )
         return lines
 
     @property

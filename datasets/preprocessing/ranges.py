@@ -13,7 +13,7 @@ REACH = 5
 
 
 MANY_VALUES = 30
-MOST_SENTINELS = 5  # In a column. More are the readings of another operating mode.
+CLUSTER_SIZE, CLUSTER_WIDTH = 6, 0.15  # The width is a share of its distance from the middle.
 
 
 SKEW = 2  # A long tail reaches over this many times as far from the median as the short one.
@@ -67,6 +67,8 @@ class Ranges:
 
         is_outlier = ((low > X) | (high < X)) & ~is_constant
         columns, sentinels = _repeated(X, is_outlier & ~rarely_broken(is_outlier))
+        is_alone = ~_are_clustered(columns, sentinels, low, high)
+        columns, sentinels = columns[is_alone], sentinels[is_alone]
         is_sentinel = _matches(X, columns, sentinels)
         # Many outliers besides sentinels are another operating mode, so the range takes them in.
         for at in np.flatnonzero(~is_rare(is_outlier & ~is_sentinel)).tolist():
@@ -106,9 +108,20 @@ def _repeated(X: Array, is_outlier: NDArray[np.bool_]) -> tuple[NDArray[np.intp]
     cells, counts = np.unique(cells, axis=0, return_counts=True)
     singles, n_columns = np.unique(cells[counts == 1, 1], return_counts=True)
     columns, values = cells[(counts > 1) | np.isin(cells[:, 1], singles[n_columns > 1])].T
-    columns = columns.astype(np.intp)
-    is_one_of_few = np.bincount(columns)[columns] <= MOST_SENTINELS
-    return columns[is_one_of_few], values[is_one_of_few]
+    return columns.astype(np.intp), values
+
+
+def _are_clustered(
+    columns: NDArray[np.intp], values: Array, low: Array, high: Array
+) -> NDArray[np.bool_]:
+    """A sentinel stands alone, but a coarse sensor in another mode repeats many close values."""
+    found = np.zeros(len(values), dtype=bool)
+    for at in np.unique(columns):
+        own = values[columns == at]  # They are sorted.
+        reach = CLUSTER_WIDTH * np.abs(own - (low[at] + high[at]) / 2)
+        n_near = np.searchsorted(own, own + reach, "right") - np.searchsorted(own, own - reach)
+        found[columns == at] = n_near >= CLUSTER_SIZE
+    return found
 
 
 def _stands_apart(column: Array, value: float) -> bool:

@@ -28,7 +28,7 @@ from occbench.datasets.preprocessing.dynamics import (
     Points,
     Tail,
 )
-from occbench.datasets.preprocessing.modes import ChartsByMode, Modes, usual_mode
+from occbench.datasets.preprocessing.modes import ChartsByMode, Modes, find_usual_mode
 from occbench.datasets.preprocessing.observation import Observation
 from occbench.datasets.preprocessing.ranges import rarely_broken
 
@@ -118,13 +118,12 @@ class Reference:
         sampled, folds = np.cumsum(is_kept)[sampled] - 1, folds[is_kept]
         residuals = np.empty((len(every), N_CHARTS, len(dynamics.centre)))
         sample, noise = every[sampled], dynamics.usual_moves
-        usual = usual_mode(sample) if is_clean else None
-        modes = Modes(usual, sample, noise) if usual else None
-        # A mode may have come only once, so it is never held out.
-        is_other = modes.are_other(sample) if modes else False
+        usual_mode = find_usual_mode(sample) if is_clean else None
+        modes = Modes(usual_mode, sample, noise) if usual_mode else None
         for fold in np.unique(folds):
-            others = sample[(around != fold).all(axis=0) | is_other]
-            charts = ChartsByMode.fit(others or sample, noise, modes)
+            others = np.flatnonzero((around != fold).all(axis=0))
+            others = others if len(others) else np.arange(len(sample))
+            charts = ChartsByMode.fit(sample, others, noise, modes)
             held_out = np.flatnonzero(folds == fold)
             for part in np.array_split(
                 held_out, 1 + len(held_out) // batch_rows(len(dynamics.centre))
@@ -143,7 +142,7 @@ class Reference:
             float(holding),
             float(spacing),
             max(len(sampled), int(memory / spacing)),
-            usual,
+            usual_mode,
         )
         return reference, residuals[is_wanted[is_kept]]
 
@@ -179,7 +178,7 @@ class Reference:
         view = view or self._as_trained
         beyond = (self._excesses(points) - view.limits).clip(0, 1e30).astype(np.float32)
         beyond[:, :2] *= ~points.lapses[:, :1]  # A blank only repeats the last reading.
-        shifts = view.shifts_of(points)
+        shifts = self._applicable(view.shifts_of(points), points)
         return Observation(
             view.charts.residuals(points.lowered(shifts)) / np.sqrt(view.usual)[:, None],
             beyond,
@@ -198,13 +197,23 @@ class Reference:
         """Scale `tails` by these rows' upper quartile, which their faults move less."""
         return np.asarray(self.tails * usual_sizes(points.charts)[0] / self._usual[0])
 
-    def _charts_of(self, points: Points) -> ChartsByMode:
-        return ChartsByMode.fit(points, self.dynamics.usual_moves, self._modes)
+    def _as_usual(self, points: Points) -> Points:
+        """Levels are followed in the usual mode, or each shutdown would pass for a step."""
+        return self._modes.as_usual(points) if self._modes else points
+
+    def _applicable(self, shifts: Array, points: Points) -> Array:
+        """A motor's current may shift while it runs, but not while it is off."""
+        return (
+            shifts * ~self._modes.are_displaced(points) if self._modes and shifts.any() else shifts
+        )
+
+    def _charts_of(self, points: Points, chosen: Array) -> ChartsByMode:
+        return ChartsByMode.fit(points, chosen, self.dynamics.usual_moves, self._modes)
 
     @cached_property
     def _modes(self) -> Modes | None:
-        usual = self.usual_mode
-        return Modes(usual, self.points, self.dynamics.usual_moves) if usual else None
+        noise = self.dynamics.usual_moves
+        return Modes(self.usual_mode, self.points, noise) if self.usual_mode else None
 
     @cached_property
     def _usual(self) -> Array:
@@ -212,7 +221,8 @@ class Reference:
 
     @cached_property
     def _as_trained(self) -> View:
-        charts, width = self._charts_of(self.points), self.ranges.shape[1]
+        charts = self._charts_of(self.points, np.arange(len(self.points)))
+        width = self.ranges.shape[1]
         limits = np.repeat([[1], [1], [0], [0]], width, axis=1)
         return View(charts, self.tails, limits, np.zeros(width, bool), np.zeros(width))
 
@@ -224,20 +234,21 @@ class Reference:
         n_old = np.searchsorted(own.clock, start - 2 * self.holding)
         own = track.points = own[max(0, n_old - self.capacity) :]
         first, middle, last = np.searchsorted(own.clock, start - self.holding * np.array([2, 1, 0]))
+        as_usual = self._as_usual(own)
         if middle:
-            shifts, is_settled = self._shifts(own[:last], start)
-            learned = own[:middle].lowered(shifts[:middle])
+            shifts, is_settled = self._shifts(as_usual[:last], start)
+            learned = own[:middle].lowered(self._applicable(shifts[:middle], own[:middle]))
             is_kept = self._are_learned(own, middle) & is_settled[:middle]
-            points = self.points.joined(learned[is_kept])[-self.capacity :]
-            charts = self._charts_of(points)
-            usual = self._tails_among(points)
+            points = self.points.joined(learned[is_kept])
+            latest = np.arange(len(points))[-self.capacity :]
+            charts, usual = self._charts_of(points, latest), self._tails_among(points[latest])
             view = replace(view, charts=charts, usual=usual, shifts=shifts[middle - 1])
         if middle == last:
             return view
         held, limits = own[middle:last], view.limits
         if first < middle:
             limits = track.limits = self._limits(own[first:middle], held, track.limits)
-        is_away = self._are_away(held) | (limits > view.limits).any(axis=0)
+        is_away = self._are_away(as_usual[middle:last]) | (limits > view.limits).any(axis=0)
         track.is_relearned = self._are_relearned(held, view, track.is_relearned) & ~is_away
         return replace(view, limits=limits, moved=is_away | track.is_relearned)
 
@@ -297,7 +308,7 @@ class Reference:
 
     def _are_relearned(self, held: Points, view: View, before: Array | None) -> Array:
         """The sensors that fit the view's charts better than training's, as by a new relation."""
-        held = held.lowered(view.shifts_of(held))
+        held = held.lowered(self._applicable(view.shifts_of(held), held))
         then, now = (
             (1 / each.usual) @ np.square(each.charts.residuals(held)).sum(axis=0)
             for each in (self._as_trained, view)
@@ -309,7 +320,7 @@ class Reference:
     @cached_property
     def _steady_ranges(self) -> Array:
         """The lowest and the highest medians of training's periods, and a margin beyond them."""
-        features = self.points.features[:, SLOW_FEATURES]
+        features = self._as_usual(self.points).features[:, SLOW_FEATURES]
         count = np.clip(self.points.clock.max() // self.holding, PERIODS, None)
         periods = np.array_split(features, min(count, len(features)))
         medians = np.array([np.median(each, axis=0) for each in periods])
@@ -344,8 +355,7 @@ class Reference:
     def _held_out_charts(self) -> list[ChartsByMode]:
         _, order = self._times
         periods = np.arange(len(order)) * PERIODS // len(order)
-        others = (self.points[order[periods != each]] for each in range(PERIODS))
-        return [*map(self._charts_of, others)]
+        return [self._charts_of(self.points, order[periods != each]) for each in range(PERIODS)]
 
     @cached_property
     def _times(self) -> tuple[Array, Array]:

@@ -67,3 +67,48 @@ def test_a_coarse_sensors_running_values_are_no_sentinels(history, later):
     model = occbench.fit(shut_down(history, WEEKENDS))
     assert "Read as blank" not in model.summary
     assert alarms(model, later).mean() < 0.1
+
+
+def test_sentinels_may_be_many(history, later):
+    for at, code in enumerate(-1111 * np.arange(4, 10)):
+        history.loc[at::140, "pressure"] = code
+    model = occbench.fit(history)
+    later.loc[500:, "pressure"] += 0.6
+    assert "Read as blank: -9999 in pressure" in model.summary
+    assert alarms(model, later)[510:].mean() > 0.9
+
+
+def test_a_fit_names_the_sensors_of_a_mode(history, model):
+    assert "shutdown, shows in: current, load." in occbench.fit(shut_down(history, ONCE)).summary
+    assert "shutdown" not in model.summary
+
+
+def test_the_training_logs_own_shutdown_is_no_alarm(history):
+    stopped = shut_down(history, ONCE)
+    assert alarms(occbench.fit(stopped), stopped, frozen=False)[ONCE].mean() < 0.2
+
+
+def motor(n_rows):
+    rng = np.random.default_rng(0)
+    load, time = (
+        rng.normal(50, 2, n_rows),
+        pd.date_range("2026-01-05", periods=n_rows, freq="30min"),
+    )
+    current, pressure = rng.normal([0.4 * load, 5 + 0 * load], [[0.2], [0.1]])
+    return pd.DataFrame({"time": time, "load": load, "current": current, "pressure": pressure})
+
+
+def test_a_mode_is_not_forgotten_in_service():
+    log = shut_down(motor(8200), np.r_[ONCE, 8000:8150])
+    assert alarms(occbench.fit(log[:3000]), log[3000:], frozen=False)[5000:5150].mean() < 0.2
+
+
+def test_the_running_level_is_followed_between_shutdowns():
+    log, day = motor(9000), np.arange(9000) // 48
+    log[["load", "current"]] *= 1 + np.linspace(-0.2, 0.4, 9000).clip(min=0)[:, None]
+    log = shut_down(log, np.flatnonzero(day % 7 >= 5))
+    is_fault = (day > 145) & (day % 7 == 3) & (log.index % 48 < 14)
+    log.loc[is_fault, "current"] += 2
+    is_alarm = alarms(occbench.fit(log[:3000]), log[3000:], frozen=False)
+    assert is_alarm[is_fault[3000:]].mean() > 0.9
+    assert is_alarm[day[3000:] % 7 >= 5].mean() < 0.15
