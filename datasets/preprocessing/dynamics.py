@@ -161,7 +161,7 @@ class Dynamics:
 
         values = np.concatenate([tail.values, np.empty((len(X), 3, X.shape[1]))])
         values[first:, 0] = (X - self.centre) / self.scale
-        readings, rows = _filled(values[:, 0]), np.arange(first, len(clock))
+        readings, rows = filled(values[:, 0]), np.arange(first, len(clock))
         now, before, earlier = (readings[(rows - lag).clip(min=0)] for lag in range(3))
         values[first:, 0] = now
         # With a median, one spike does not fill a window.
@@ -202,7 +202,7 @@ def _usual_step(parts: list[tuple[Array, Array]]) -> float:
     return float(min(steps, default=0))
 
 
-def _filled(readings: Array) -> Array:
+def filled(readings: Array) -> Array:
     """A blank takes the last reading or, at the start, the training mean."""
     if not (is_blank := np.isnan(readings)).any():
         return readings

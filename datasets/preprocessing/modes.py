@@ -3,7 +3,7 @@
 Pooled with the usual mode, it would pass for the sensors' spread, and hide their faults.
 """
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -19,6 +19,8 @@ EDGE, APART = 5, 7
 SHARES = 0.02, 1 / 3  # Of the rows. A rarer mode is an outlier, and a commoner one is usual.
 WIDEST = 0.15  # A mode's median deviation, over its distance. Anything wider is a long tail.
 RESTING_SHARE = 0.3  # A sensor with this many equal readings has no spread to measure by.
+# A row stays out of the usual mode for as long as its long mean remembers the other.
+BOTH_MEANS = SHORT_MEAN, LONG_MEAN
 
 
 def find_usual_mode(points: Points) -> Whitener | None:
@@ -39,23 +41,19 @@ class Modes:
     training: Points
     noise: Array
 
-    def are_other(self, points: Points) -> Array:
+    def are_other(self, points: Points, means: Sequence[int] = BOTH_MEANS) -> Array:
         """A far row is a fault of the usual mode, unless its nearest training row is far too."""
-        found = _are_far(self.usual, points)
+        found = _are_far(self.usual, points, means)
         if found.any():
             far = points[found]
-            found[found] = self._is_far[self._neighbours.nearest(far.features, far.fullness)]
+            places = self._neighbours.nearest(far.features, far.fullness)
+            nearest = self.training[Neighbours.chosen(len(self.training))[places]]
+            found[found] = _are_far(self.usual, nearest, means)
         return found
 
     def are_displaced(self, points: Points) -> Array:
-        """Rows × sensors: whether a reading is away from its usual level because of the mode."""
-        return np.outer(self.are_other(points), self.usual.weights > 0)
-
-    def as_usual(self, points: Points) -> Points:
-        """Put the last row of the usual mode in the place of each of the other's."""
-        is_usual = ~self.are_other(points)
-        places = np.where(is_usual, np.arange(len(points)), is_usual.argmax())
-        return replace(points, features=points.features[np.maximum.accumulate(places)])
+        """Rows × sensors: whether the other mode sets the reading. After a restart it does not."""
+        return np.outer(self.are_other(points, [SHORT_MEAN]), self.usual.weights > 0)
 
     @cached_property
     def other_rows(self) -> Array:
@@ -65,10 +63,6 @@ class Modes:
     @cached_property
     def _neighbours(self) -> Neighbours:
         return Neighbours.fit(self.training.features, self.noise)
-
-    @cached_property
-    def _is_far(self) -> Array:
-        return _are_far(self.usual, self.training[Neighbours.chosen(len(self.training))])
 
 
 @dataclass(frozen=True)
@@ -82,24 +76,29 @@ class ChartsByMode:
         if not modes:
             return cls(Charts.fit(points[chosen], noise))
         is_other = modes.are_other(points[chosen])
-        rows = chosen[~is_other], np.union1d(chosen[is_other], modes.other_rows)
+        # A long stop must not outweigh the few rows that show how the mode starts and ends.
+        latest = chosen[is_other][-len(modes.other_rows) :]
+        rows = chosen[~is_other], np.union1d(latest, modes.other_rows)
         if not all(map(len, rows)):
             return cls(Charts.fit(points[chosen], noise))
         usual, other = (Charts.fit(points[each], noise) for each in rows)
         return cls(usual, (modes, other))
 
     def residuals(self, points: Points) -> Array:
-        return self._by_mode(Charts.residuals, points)
-
-    def expected(self, points: Points) -> Array:
-        return self._by_mode(Charts.expected, points)
-
-    def _by_mode(self, method: Callable[[Charts, Points], Array], points: Points) -> Array:
-        found = method(self.usual, points)
+        found = self.usual.residuals(points)
         if self.other:
             modes, charts = self.other
             if (is_other := modes.are_other(points)).any():
-                found[is_other] = method(charts, points[is_other])
+                found[is_other] = charts.residuals(points[is_other])
+        return found
+
+    def expected(self, points: Points) -> Array:
+        """After a restart the usual readings are expected, though the long mean lags."""
+        found = self.usual.expected(points)
+        if self.other:
+            modes, charts = self.other
+            is_other = modes.are_other(points, [SHORT_MEAN])
+            found[is_other] = charts.expected(points[is_other])
         return found
 
 
@@ -121,7 +120,6 @@ def _has_second_mode(standardised: Array) -> bool:
     return bool(abs(level) >= APART and np.median(np.abs(far - level)) <= WIDEST * abs(level))
 
 
-def _are_far(usual: Whitener, points: Points) -> Array:
-    """A row is outside the usual mode for as long as its long mean remembers another."""
-    offsets = usual.transform(points.features[:, [SHORT_MEAN, LONG_MEAN]])
+def _are_far(usual: Whitener, points: Points, means: Sequence[int] = BOTH_MEANS) -> Array:
+    offsets = usual.transform(points.features[:, means])
     return np.asarray(np.abs(offsets).max(axis=(1, 2)) > EDGE)

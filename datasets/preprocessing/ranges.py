@@ -13,7 +13,7 @@ REACH = 5
 
 
 MANY_VALUES = 30
-CLUSTER_SIZE, CLUSTER_WIDTH = 6, 0.15  # The width is a share of its distance from the middle.
+FEW_SENTINELS = 5
 
 
 SKEW = 2  # A long tail reaches over this many times as far from the median as the short one.
@@ -67,10 +67,8 @@ class Ranges:
 
         is_outlier = ((low > X) | (high < X)) & ~is_constant
         columns, sentinels = _repeated(X, is_outlier & ~rarely_broken(is_outlier))
-        is_alone = ~_are_clustered(columns, sentinels, low, high)
-        columns, sentinels = columns[is_alone], sentinels[is_alone]
         is_sentinel = _matches(X, columns, sentinels)
-        # Many outliers besides sentinels are another operating mode, so the range takes them in.
+        # Many outliers that all differ are another operating mode, so the range takes them in.
         for at in np.flatnonzero(~is_rare(is_outlier & ~is_sentinel)).tolist():
             values = X[np.isfinite(X[:, at]), at]
             middle = (low[at] + high[at]) / 2
@@ -107,21 +105,12 @@ def _repeated(X: Array, is_outlier: NDArray[np.bool_]) -> tuple[NDArray[np.intp]
     cells = np.column_stack([np.nonzero(is_outlier)[1], X[is_outlier]])
     cells, counts = np.unique(cells, axis=0, return_counts=True)
     singles, n_columns = np.unique(cells[counts == 1, 1], return_counts=True)
-    columns, values = cells[(counts > 1) | np.isin(cells[:, 1], singles[n_columns > 1])].T
-    return columns.astype(np.intp), values
-
-
-def _are_clustered(
-    columns: NDArray[np.intp], values: Array, low: Array, high: Array
-) -> NDArray[np.bool_]:
-    """A sentinel stands alone, but a coarse sensor in another mode repeats many close values."""
-    found = np.zeros(len(values), dtype=bool)
-    for at in np.unique(columns):
-        own = values[columns == at]  # They are sorted.
-        reach = CLUSTER_WIDTH * np.abs(own - (low[at] + high[at]) / 2)
-        n_near = np.searchsorted(own, own + reach, "right") - np.searchsorted(own, own - reach)
-        found[columns == at] = n_near >= CLUSTER_SIZE
-    return found
+    is_kept = (counts > 1) | np.isin(cells[:, 1], singles[n_columns > 1])
+    columns, values = cells[is_kept, 0].astype(np.intp), cells[is_kept, 1]
+    # Many values that fill most of a column are a coarse sensor's readings, in its usual mode.
+    is_many = np.bincount(columns) > FEW_SENTINELS
+    are_readings = (is_many & (np.bincount(columns, counts[is_kept]) > len(X) / 2))[columns]
+    return columns[~are_readings], values[~are_readings]
 
 
 def _stands_apart(column: Array, value: float) -> bool:

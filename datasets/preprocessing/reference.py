@@ -27,6 +27,7 @@ from occbench.datasets.preprocessing.dynamics import (
     Dynamics,
     Points,
     Tail,
+    filled,
 )
 from occbench.datasets.preprocessing.modes import ChartsByMode, Modes, find_usual_mode
 from occbench.datasets.preprocessing.observation import Observation
@@ -58,11 +59,6 @@ class View:
     shifts: Array
     """How far each sensor's level has settled from those of training, or 0."""
     start: float = 0
-
-    def shifts_of(self, points: Points) -> Array:
-        """Rows × sensors. A sensor that has come back is not shifted."""
-        means = points.features[:, SHORT_MEAN]
-        return np.asarray(self.shifts * (np.abs(means - self.shifts) < np.abs(means)))
 
 
 @dataclass
@@ -178,7 +174,7 @@ class Reference:
         view = view or self._as_trained
         beyond = (self._excesses(points) - view.limits).clip(0, 1e30).astype(np.float32)
         beyond[:, :2] *= ~points.lapses[:, :1]  # A blank only repeats the last reading.
-        shifts = self._applicable(view.shifts_of(points), points)
+        shifts = self._shifts_of(points, view)
         return Observation(
             view.charts.residuals(points.lowered(shifts)) / np.sqrt(view.usual)[:, None],
             beyond,
@@ -194,12 +190,28 @@ class Reference:
         return self._usual[1]
 
     def _tails_among(self, points: Points) -> Array:
-        """Scale `tails` by these rows' upper quartile, which their faults move less."""
-        return np.asarray(self.tails * usual_sizes(points.charts)[0] / self._usual[0])
+        """Scale `tails` by the latest rows' upper quartile, which their faults move less."""
+        return np.asarray(self.tails * self._quartiles(points) / self._trained_quartiles)
 
-    def _as_usual(self, points: Points) -> Points:
-        """Levels are followed in the usual mode, or each shutdown would pass for a step."""
-        return self._modes.as_usual(points) if self._modes else points
+    def _quartiles(self, points: Points) -> Array:
+        return np.asarray(usual_sizes(points.charts[self._latest(points)])[0])
+
+    def _latest(self, points: Points) -> Array:
+        """The places of as many rows of the usual mode as the reference holds."""
+        is_other = self._modes.are_other(points) if self._modes else np.zeros(len(points), bool)
+        return np.flatnonzero(~is_other)[-self.capacity :]
+
+    def _slow_features(self, points: Points) -> Array:
+        """They are blank where the other mode sets them, or a shutdown would pass for a step."""
+        features = points.features[:, SLOW_FEATURES]
+        if not self._modes:
+            return features
+        return np.where(self._modes.are_displaced(points)[:, None], np.nan, features)
+
+    def _shifts_of(self, points: Points, view: View) -> Array:
+        """Rows × sensors. A sensor that has come back is not shifted."""
+        means = points.features[:, SHORT_MEAN] - (self.usual_mode.centre if self.usual_mode else 0)
+        return self._applicable(view.shifts * (np.abs(means - view.shifts) < np.abs(means)), points)
 
     def _applicable(self, shifts: Array, points: Points) -> Array:
         """A motor's current may shift while it runs, but not while it is off."""
@@ -214,6 +226,10 @@ class Reference:
     def _modes(self) -> Modes | None:
         noise = self.dynamics.usual_moves
         return Modes(self.usual_mode, self.points, noise) if self.usual_mode else None
+
+    @cached_property
+    def _trained_quartiles(self) -> Array:
+        return self._quartiles(self.points)
 
     @cached_property
     def _usual(self) -> Array:
@@ -234,21 +250,20 @@ class Reference:
         n_old = np.searchsorted(own.clock, start - 2 * self.holding)
         own = track.points = own[max(0, n_old - self.capacity) :]
         first, middle, last = np.searchsorted(own.clock, start - self.holding * np.array([2, 1, 0]))
-        as_usual = self._as_usual(own)
         if middle:
-            shifts, is_settled = self._shifts(as_usual[:last], start)
+            shifts, is_settled = self._shifts(own[:last], start)
             learned = own[:middle].lowered(self._applicable(shifts[:middle], own[:middle]))
             is_kept = self._are_learned(own, middle) & is_settled[:middle]
             points = self.points.joined(learned[is_kept])
-            latest = np.arange(len(points))[-self.capacity :]
-            charts, usual = self._charts_of(points, latest), self._tails_among(points[latest])
+            charts = self._charts_of(points, np.arange(self._latest(points)[0], len(points)))
+            usual = self._tails_among(points)
             view = replace(view, charts=charts, usual=usual, shifts=shifts[middle - 1])
         if middle == last:
             return view
         held, limits = own[middle:last], view.limits
         if first < middle:
             limits = track.limits = self._limits(own[first:middle], held, track.limits)
-        is_away = self._are_away(as_usual[middle:last]) | (limits > view.limits).any(axis=0)
+        is_away = self._are_away(held) | (limits > view.limits).any(axis=0)
         track.is_relearned = self._are_relearned(held, view, track.is_relearned) & ~is_away
         return replace(view, limits=limits, moved=is_away | track.is_relearned)
 
@@ -271,10 +286,10 @@ class Reference:
         """
         ages = np.ceil((start - own.clock) / self.holding)
         _, starts, periods = np.unique(-ages, return_index=True, return_inverse=True)
-        parts = np.split(own.features[:, SHORT_MEAN], starts[1:])
-        levels = np.array([np.median(each, axis=0) for each in parts])
+        parts = np.split(self._slow_features(own)[:, 0], starts[1:])
+        levels = np.array([*map(_medians, parts)])
         low, high, margin = self._steady_ranges[:, 0]
-        excess = levels - levels.clip(low, high)
+        excess = filled(levels - levels.clip(low, high))
         shifts = excess * (np.abs(excess) > margin)
         is_step = (np.abs(np.diff(excess, axis=0)) > LEVEL_STEP * margin).any(axis=1)
         is_settled = ~(np.append(False, is_step) | np.append(is_step, False))
@@ -285,7 +300,7 @@ class Reference:
 
         So a change that lasts is learned, and a brief fault is not, even if it recurs.
         """
-        tails = self._tails_among(self.points.joined(own[:count])[-self.capacity :])
+        tails = self._tails_among(self.points.joined(own[:count]))
         is_odd = (own.charts / tails).mean(axis=1) > 1  # Beyond the 95th percentiles.
         around = own.clock[:count] + self.holding * np.array([[-0.5], [0.5]])
         places = np.searchsorted(own.clock, around)
@@ -303,12 +318,12 @@ class Reference:
     def _are_away(self, held: Points) -> Array:
         """The sensors whose level or roughness is unlike that of any period of training."""
         low, high, margin = self._steady_ranges
-        medians = np.median(held.features[:, SLOW_FEATURES], axis=0)
+        medians = _medians(self._slow_features(held))
         return np.asarray((np.abs(medians - medians.clip(low, high)) > margin).any(axis=0))
 
     def _are_relearned(self, held: Points, view: View, before: Array | None) -> Array:
         """The sensors that fit the view's charts better than training's, as by a new relation."""
-        held = held.lowered(self._applicable(view.shifts_of(held), held))
+        held = held.lowered(self._shifts_of(held, view))
         then, now = (
             (1 / each.usual) @ np.square(each.charts.residuals(held)).sum(axis=0)
             for each in (self._as_trained, view)
@@ -320,12 +335,13 @@ class Reference:
     @cached_property
     def _steady_ranges(self) -> Array:
         """The lowest and the highest medians of training's periods, and a margin beyond them."""
-        features = self._as_usual(self.points).features[:, SLOW_FEATURES]
+        features = self._slow_features(self.points)
         count = np.clip(self.points.clock.max() // self.holding, PERIODS, None)
         periods = np.array_split(features, min(count, len(features)))
-        medians = np.array([np.median(each, axis=0) for each in periods])
-        margin = np.maximum(np.ptp(medians, axis=0) / 2, features.std(axis=0)) + 1e-6
-        return np.stack([medians.min(axis=0), medians.max(axis=0), margin])
+        medians = np.array([*map(_medians, periods)])
+        low, high = np.nanmin(medians, axis=0), np.nanmax(medians, axis=0)
+        margin = np.maximum((high - low) / 2, np.nanstd(features, axis=0)) + 1e-6
+        return np.stack([low, high, margin])
 
     def _are_replayed(self, points: Points, track: Track) -> Array:
         """Whether each row is within training's times, and repeated its last sampled reading."""
@@ -366,6 +382,14 @@ class Reference:
 def batch_rows(n_sensors: int) -> int:
     """How many rows' charts to work out at a time, so that they stay in the cache."""
     return max(200, 30_000 // n_sensors)
+
+
+def _medians(X: Array) -> Array:
+    """Of the values that are not blank, if those are half or more."""
+    if not (is_blank := np.isnan(X)).any():
+        return np.asarray(np.median(X, axis=0))
+    is_known = is_blank.mean(axis=0) <= 1 / 2
+    return np.where(is_known, np.nanmedian(np.where(is_known, X, 0), axis=0), np.nan)
 
 
 def _kept_points(

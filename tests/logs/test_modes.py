@@ -103,12 +103,30 @@ def test_a_mode_is_not_forgotten_in_service():
     assert alarms(occbench.fit(log[:3000]), log[3000:], frozen=False)[5000:5150].mean() < 0.2
 
 
-def test_the_running_level_is_followed_between_shutdowns():
+@pytest.mark.parametrize("drift", [0.4, -0.3])
+def test_the_running_level_is_followed_between_shutdowns(drift):
     log, day = motor(9000), np.arange(9000) // 48
-    log[["load", "current"]] *= 1 + np.linspace(-0.2, 0.4, 9000).clip(min=0)[:, None]
+    log[["load", "current"]] *= 1 + drift * np.linspace(-0.5, 1, 9000).clip(min=0)[:, None]
     log = shut_down(log, np.flatnonzero(day % 7 >= 5))
     is_fault = (day > 145) & (day % 7 == 3) & (log.index % 48 < 14)
     log.loc[is_fault, "current"] += 2
     is_alarm = alarms(occbench.fit(log[:3000]), log[3000:], frozen=False)
     assert is_alarm[is_fault[3000:]].mean() > 0.9
     assert is_alarm[day[3000:] % 7 >= 5].mean() < 0.15
+    assert is_alarm[~is_fault[3000:]].mean() < 0.2
+
+
+def test_running_is_normal_and_unmoved_after_a_long_stop():
+    log = shut_down(motor(8500), np.r_[500:650, 1500:1650, 2400:2550, 3300:7000])
+    scored = occbench.score(occbench.fit(log[:3000]), log[3000:])
+    assert scored.is_anomaly[4000:].mean() < 0.1
+    assert not scored.moved.fillna("").any()
+
+
+def test_a_state_gives_the_same_scores_to_a_log_that_starts_in_a_stop(tmp_path):
+    log = shut_down(motor(3420), np.r_[500:650, 1500:1650, 3000:3200])
+    log.loc[3200:, ["load", "current"]] *= 1.2
+    model, state = occbench.fit(log[:3000]), tmp_path / "motor.state"
+    batches = (occbench.score(model, log[at : at + 7], state=state) for at in range(3000, 3420, 7))
+    whole = occbench.score(model, log[3000:])
+    np.testing.assert_allclose(pd.concat(batches).anomaly_score, whole.anomaly_score)
