@@ -203,7 +203,7 @@ def _usual_step(parts: list[tuple[Array, Array]]) -> float:
 
 
 def filled(readings: Array) -> Array:
-    """A blank takes the last reading or, at the start, the training mean."""
+    """A blank takes the last reading or, at the start, 0, which is the training mean."""
     if not (is_blank := np.isnan(readings)).any():
         return readings
     latest = np.maximum.accumulate(np.where(is_blank, 0, np.arange(len(readings))[:, None]))

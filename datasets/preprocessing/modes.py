@@ -12,7 +12,13 @@ import numpy as np
 
 from occbench.common.arrays import Array
 from occbench.datasets.preprocessing.charts import LEAST_SPREAD, Charts, Neighbours, Whitener
-from occbench.datasets.preprocessing.dynamics import LONG_MEAN, READING, SHORT_MEAN, Points
+from occbench.datasets.preprocessing.dynamics import (
+    LONG_MEAN,
+    READING,
+    ROUGHNESS,
+    SHORT_MEAN,
+    Points,
+)
 
 # In the usual mode's standard deviations: where it ends, and the least distance to another.
 EDGE, APART = 5, 7
@@ -21,6 +27,7 @@ WIDEST = 0.15  # A mode's median deviation, over its distance. Anything wider is
 RESTING_SHARE = 0.3  # A sensor with this many equal readings has no spread to measure by.
 # A row stays out of the usual mode for as long as its long mean remembers the other.
 BOTH_MEANS = SHORT_MEAN, LONG_MEAN
+SLOW_FEATURES = [SHORT_MEAN, ROUGHNESS]
 
 
 def find_usual_mode(points: Points) -> Whitener | None:
@@ -35,25 +42,32 @@ def find_usual_mode(points: Points) -> Whitener | None:
 
 @dataclass(frozen=True)
 class Modes:
-    """Tells which of training's two modes a row is in."""
+    """Tells which of training's modes a row is in. With only one, every row is in that."""
 
-    usual: Whitener
+    usual: Whitener | None
     training: Points
     noise: Array
 
     def are_other(self, points: Points, means: Sequence[int] = BOTH_MEANS) -> Array:
         """A far row is a fault of the usual mode, unless its nearest training row is far too."""
+        if not self.usual:
+            return np.zeros(len(points), bool)
         found = _are_far(self.usual, points, means)
         if found.any():
-            far = points[found]
-            places = self._neighbours.nearest(far.features, far.fullness)
+            places = self._neighbours.nearest(points.features[found], points.fullness[found])
             nearest = self.training[Neighbours.chosen(len(self.training))[places]]
             found[found] = _are_far(self.usual, nearest, means)
         return found
 
     def are_displaced(self, points: Points) -> Array:
         """Rows × sensors: whether the other mode sets the reading. After a restart it does not."""
-        return np.outer(self.are_other(points, [SHORT_MEAN]), self.usual.weights > 0)
+        is_bimodal = self.usual.weights > 0 if self.usual else False
+        return np.outer(self.are_other(points, [SHORT_MEAN]), is_bimodal)
+
+    def slow_features(self, points: Points) -> Array:
+        """They are blank where the other mode sets them, or a shutdown would pass for a step."""
+        features = points.features[:, SLOW_FEATURES]
+        return np.where(self.are_displaced(points)[:, None], np.nan, features)
 
     @cached_property
     def other_rows(self) -> Array:
@@ -67,38 +81,32 @@ class Modes:
 
 @dataclass(frozen=True)
 class ChartsByMode:
+    modes: Modes
     usual: Charts
-    other: tuple[Modes, Charts] | None = None
+    other: Charts | None = None
 
     @classmethod
-    def fit(cls, points: Points, chosen: Array, noise: Array, modes: Modes | None) -> Self:
+    def fit(cls, points: Points, chosen: Array, modes: Modes) -> Self:
         """Fit the chosen rows. The ``points`` are training's, and then any later ones."""
-        if not modes:
-            return cls(Charts.fit(points[chosen], noise))
-        is_other = modes.are_other(points[chosen])
+        rows = points[chosen]
+        is_other = modes.are_other(rows)
+        if is_other.all() or not len(modes.other_rows):
+            return cls(modes, Charts.fit(rows, modes.noise))
         # A long stop must not outweigh the few rows that show how the mode starts and ends.
-        latest = chosen[is_other][-len(modes.other_rows) :]
-        rows = chosen[~is_other], np.union1d(latest, modes.other_rows)
-        if not all(map(len, rows)):
-            return cls(Charts.fit(points[chosen], noise))
-        usual, other = (Charts.fit(points[each], noise) for each in rows)
-        return cls(usual, (modes, other))
+        other = points[np.union1d(chosen[is_other][-len(modes.other_rows) :], modes.other_rows)]
+        return cls(modes, Charts.fit(rows[~is_other], modes.noise), Charts.fit(other, modes.noise))
 
     def residuals(self, points: Points) -> Array:
         found = self.usual.residuals(points)
-        if self.other:
-            modes, charts = self.other
-            if (is_other := modes.are_other(points)).any():
-                found[is_other] = charts.residuals(points[is_other])
+        if self.other and (is_other := self.modes.are_other(points)).any():
+            found[is_other] = self.other.residuals(points[is_other])
         return found
 
     def expected(self, points: Points) -> Array:
         """After a restart the usual readings are expected, though the long mean lags."""
         found = self.usual.expected(points)
-        if self.other:
-            modes, charts = self.other
-            is_other = modes.are_other(points, [SHORT_MEAN])
-            found[is_other] = charts.expected(points[is_other])
+        if self.other and (is_other := self.modes.are_other(points, [SHORT_MEAN])).any():
+            found[is_other] = self.other.expected(points[is_other])
         return found
 
 

@@ -43,7 +43,6 @@ RELEARNED_RATIOS = 1.5, 1.15
 # Odd rows are learned if over this share of the rows around them are odd too.
 LASTING_SHARE = 1 / 2
 LEVEL_STEP = 4  # In margins. The rows beside a larger change of level are not learned.
-SLOW_FEATURES = [SHORT_MEAN, ROUGHNESS]
 
 
 @dataclass(frozen=True)
@@ -113,13 +112,12 @@ class Reference:
         around = folds[(sampled + np.array([[-purged], [0], [purged]])).clip(0, last)]
         sampled, folds = np.cumsum(is_kept)[sampled] - 1, folds[is_kept]
         residuals = np.empty((len(every), N_CHARTS, len(dynamics.centre)))
-        sample, noise = every[sampled], dynamics.usual_moves
-        usual_mode = find_usual_mode(sample) if is_clean else None
-        modes = Modes(usual_mode, sample, noise) if usual_mode else None
+        sample = every[sampled]
+        modes = Modes(find_usual_mode(sample) if is_clean else None, sample, dynamics.usual_moves)
         for fold in np.unique(folds):
             others = np.flatnonzero((around != fold).all(axis=0))
             others = others if len(others) else np.arange(len(sample))
-            charts = ChartsByMode.fit(sample, others, noise, modes)
+            charts = ChartsByMode.fit(sample, others, modes)
             held_out = np.flatnonzero(folds == fold)
             for part in np.array_split(
                 held_out, 1 + len(held_out) // batch_rows(len(dynamics.centre))
@@ -138,7 +136,7 @@ class Reference:
             float(holding),
             float(spacing),
             max(len(sampled), int(memory / spacing)),
-            usual_mode,
+            modes.usual,
         )
         return reference, residuals[is_wanted[is_kept]]
 
@@ -184,29 +182,18 @@ class Reference:
             + self.dynamics.scale * (view.charts.expected(points) + shifts[:, None]),
         )
 
-    @property
+    @cached_property
     def tails(self) -> Array:
         """Each chart's 95th percentile in training, by which the charts are made alike."""
-        return self._usual[1]
+        return np.asarray(usual_sizes(self.points.charts)[1])
 
-    def _tails_among(self, points: Points) -> Array:
-        """Scale `tails` by the latest rows' upper quartile, which their faults move less."""
-        return np.asarray(self.tails * self._quartiles(points) / self._trained_quartiles)
-
-    def _quartiles(self, points: Points) -> Array:
-        return np.asarray(usual_sizes(points.charts[self._latest(points)])[0])
+    def _tails_among(self, charts: Array) -> Array:
+        """Scale `tails` by these rows' upper quartile, which their faults move less."""
+        return np.asarray(self.tails * usual_sizes(charts)[0] / self._trained_quartiles)
 
     def _latest(self, points: Points) -> Array:
         """The places of as many rows of the usual mode as the reference holds."""
-        is_other = self._modes.are_other(points) if self._modes else np.zeros(len(points), bool)
-        return np.flatnonzero(~is_other)[-self.capacity :]
-
-    def _slow_features(self, points: Points) -> Array:
-        """They are blank where the other mode sets them, or a shutdown would pass for a step."""
-        features = points.features[:, SLOW_FEATURES]
-        if not self._modes:
-            return features
-        return np.where(self._modes.are_displaced(points)[:, None], np.nan, features)
+        return np.flatnonzero(~self._modes.are_other(points))[-self.capacity :]
 
     def _shifts_of(self, points: Points, view: View) -> Array:
         """Rows × sensors. A sensor that has come back is not shifted."""
@@ -215,29 +202,19 @@ class Reference:
 
     def _applicable(self, shifts: Array, points: Points) -> Array:
         """A motor's current may shift while it runs, but not while it is off."""
-        return (
-            shifts * ~self._modes.are_displaced(points) if self._modes and shifts.any() else shifts
-        )
-
-    def _charts_of(self, points: Points, chosen: Array) -> ChartsByMode:
-        return ChartsByMode.fit(points, chosen, self.dynamics.usual_moves, self._modes)
+        return shifts * ~self._modes.are_displaced(points) if shifts.any() else shifts
 
     @cached_property
-    def _modes(self) -> Modes | None:
-        noise = self.dynamics.usual_moves
-        return Modes(self.usual_mode, self.points, noise) if self.usual_mode else None
+    def _modes(self) -> Modes:
+        return Modes(self.usual_mode, self.points, self.dynamics.usual_moves)
 
     @cached_property
     def _trained_quartiles(self) -> Array:
-        return self._quartiles(self.points)
-
-    @cached_property
-    def _usual(self) -> Array:
-        return usual_sizes(self.points.charts)
+        return np.asarray(usual_sizes(self.points.charts[self._latest(self.points)])[0])
 
     @cached_property
     def _as_trained(self) -> View:
-        charts = self._charts_of(self.points, np.arange(len(self.points)))
+        charts = ChartsByMode.fit(self.points, np.arange(len(self.points)), self._modes)
         width = self.ranges.shape[1]
         limits = np.repeat([[1], [1], [0], [0]], width, axis=1)
         return View(charts, self.tails, limits, np.zeros(width, bool), np.zeros(width))
@@ -255,8 +232,9 @@ class Reference:
             learned = own[:middle].lowered(self._applicable(shifts[:middle], own[:middle]))
             is_kept = self._are_learned(own, middle) & is_settled[:middle]
             points = self.points.joined(learned[is_kept])
-            charts = self._charts_of(points, np.arange(self._latest(points)[0], len(points)))
-            usual = self._tails_among(points)
+            latest = self._latest(points)
+            charts = ChartsByMode.fit(points, np.arange(latest[0], len(points)), self._modes)
+            usual = self._tails_among(points.charts[latest])
             view = replace(view, charts=charts, usual=usual, shifts=shifts[middle - 1])
         if middle == last:
             return view
@@ -286,7 +264,7 @@ class Reference:
         """
         ages = np.ceil((start - own.clock) / self.holding)
         _, starts, periods = np.unique(-ages, return_index=True, return_inverse=True)
-        parts = np.split(self._slow_features(own)[:, 0], starts[1:])
+        parts = np.split(self._modes.slow_features(own)[:, 0], starts[1:])
         levels = np.array([*map(_medians, parts)])
         low, high, margin = self._steady_ranges[:, 0]
         excess = filled(levels - levels.clip(low, high))
@@ -300,7 +278,8 @@ class Reference:
 
         So a change that lasts is learned, and a brief fault is not, even if it recurs.
         """
-        tails = self._tails_among(self.points.joined(own[:count]))
+        points = self.points.joined(own[:count])
+        tails = self._tails_among(points.charts[self._latest(points)])
         is_odd = (own.charts / tails).mean(axis=1) > 1  # Beyond the 95th percentiles.
         around = own.clock[:count] + self.holding * np.array([[-0.5], [0.5]])
         places = np.searchsorted(own.clock, around)
@@ -318,7 +297,7 @@ class Reference:
     def _are_away(self, held: Points) -> Array:
         """The sensors whose level or roughness is unlike that of any period of training."""
         low, high, margin = self._steady_ranges
-        medians = _medians(self._slow_features(held))
+        medians = _medians(self._modes.slow_features(held))
         return np.asarray((np.abs(medians - medians.clip(low, high)) > margin).any(axis=0))
 
     def _are_relearned(self, held: Points, view: View, before: Array | None) -> Array:
@@ -335,7 +314,7 @@ class Reference:
     @cached_property
     def _steady_ranges(self) -> Array:
         """The lowest and the highest medians of training's periods, and a margin beyond them."""
-        features = self._slow_features(self.points)
+        features = self._modes.slow_features(self.points)
         count = np.clip(self.points.clock.max() // self.holding, PERIODS, None)
         periods = np.array_split(features, min(count, len(features)))
         medians = np.array([*map(_medians, periods)])
@@ -371,7 +350,8 @@ class Reference:
     def _held_out_charts(self) -> list[ChartsByMode]:
         _, order = self._times
         periods = np.arange(len(order)) * PERIODS // len(order)
-        return [self._charts_of(self.points, order[periods != each]) for each in range(PERIODS)]
+        others = (order[periods != each] for each in range(PERIODS))
+        return [ChartsByMode.fit(self.points, each, self._modes) for each in others]
 
     @cached_property
     def _times(self) -> tuple[Array, Array]:
