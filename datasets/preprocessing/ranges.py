@@ -13,7 +13,7 @@ REACH = 5
 
 
 MANY_VALUES = 30
-FEW_SENTINELS = 5
+CLUSTER_SIZE, CLUSTER_WIDTH = 6, 0.15  # The width is a share of its distance from the middle.
 
 
 SKEW = 2  # A long tail reaches over this many times as far from the median as the short one.
@@ -91,6 +91,18 @@ class Ranges:
             return np.asarray(self.are_outside(X) & ~self.is_constant & np.isin(X, self.sentinels))
         return _matches(X, self.sentinel_columns, self.sentinels)
 
+    def clustered_sentinels(self) -> NDArray[np.bool_]:
+        """Whether each is one of many close values in its column."""
+        assert self.sentinel_columns is not None
+        found = np.zeros(len(self.sentinels), dtype=bool)
+        for at in np.unique(self.sentinel_columns):
+            is_its = self.sentinel_columns == at
+            values = self.sentinels[is_its]  # They are sorted.
+            reach = CLUSTER_WIDTH * np.abs(values - (self.low[at] + self.high[at]) / 2)
+            ends = np.searchsorted(values, values + reach, "right")
+            found[is_its] = ends - np.searchsorted(values, values - reach) >= CLUSTER_SIZE
+        return found
+
     def excess(self, values: Array, columns: NDArray[np.intp]) -> Array:
         """How far outside its column's range each value lies, in half-widths or in its constant."""
         low, high = self.low[columns], self.high[columns]
@@ -105,12 +117,8 @@ def _repeated(X: Array, is_outlier: NDArray[np.bool_]) -> tuple[NDArray[np.intp]
     cells = np.column_stack([np.nonzero(is_outlier)[1], X[is_outlier]])
     cells, counts = np.unique(cells, axis=0, return_counts=True)
     singles, n_columns = np.unique(cells[counts == 1, 1], return_counts=True)
-    is_kept = (counts > 1) | np.isin(cells[:, 1], singles[n_columns > 1])
-    columns, values = cells[is_kept, 0].astype(np.intp), cells[is_kept, 1]
-    # Many values that fill most of a column are a coarse sensor's readings, in its usual mode.
-    is_many = np.bincount(columns) > FEW_SENTINELS
-    are_readings = (is_many & (np.bincount(columns, counts[is_kept]) > len(X) / 2))[columns]
-    return columns[~are_readings], values[~are_readings]
+    columns, values = cells[(counts > 1) | np.isin(cells[:, 1], singles[n_columns > 1])].T
+    return columns.astype(np.intp), values
 
 
 def _stands_apart(column: Array, value: float) -> bool:

@@ -104,7 +104,8 @@ class Validator:
         """Leave to that step the rules that a log must be able to outgrow."""
         ranges, is_text = self.ranges, ~self.is_numeric
         assert ranges.sentinel_columns is not None
-        is_kept = ranges.sentinels != 0  # In a log, 0 is a machine that is off.
+        # In a log, 0 is a machine that is off, and a cluster is a coarse sensor in another mode.
+        is_kept = (ranges.sentinels != 0) & ~ranges.clustered_sentinels()
         sentinels, columns = ranges.sentinels[is_kept], ranges.sentinel_columns[is_kept]
         return replace(
             self,

@@ -69,6 +69,15 @@ def test_a_coarse_sensors_running_values_are_no_sentinels(history, later):
     assert alarms(model, later).mean() < 0.1
 
 
+def test_a_coarse_sensors_stopped_values_are_no_sentinels_but_a_lone_code_is():
+    log, stops = shut_down(motor(3000), WEEKENDS), IS_WEEKEND[:3000]
+    heat = np.random.default_rng(1).normal(np.where(stops, 20, 70), np.where(stops, 0.03, 0.5))
+    log["heat"] = np.where(log.index % 50, heat.round(2), -9999)
+    summary = occbench.fit(log).summary
+    assert "Read as blank: -9999 in heat." in summary
+    assert "shows in: current, heat, load." in summary
+
+
 def test_sentinels_may_be_many(history, later):
     for at, code in enumerate(-1111 * np.arange(4, 10)):
         history.loc[at::140, "pressure"] = code
